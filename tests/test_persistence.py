@@ -50,7 +50,7 @@ def rewritten(content, member, change):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "command_line" not in name])
 def test_predictions_are_identical_after_loading(name, path):
     model, data = fitted(name)
     expected = responses(model, data)

@@ -29,7 +29,10 @@ def main(folder):
             continue
         model, data = fitted(name)
         path = folder / f"{name}.multix"
-        sklearn_multix.save(model, path)
+        if isinstance(model, bytes):
+            path.write_bytes(model)
+        else:
+            sklearn_multix.save(model, path)
         if path.stat().st_size > MAX_BYTES:
             path.unlink()
             sys.exit(f"{name} takes over {MAX_BYTES:,} bytes. Shrink it in models.py.")

@@ -1,9 +1,13 @@
 """A small fitted model of every estimator, and the data to predict with it."""
 
 import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -12,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
 
 from sklearn_multix.bags import InstanceTransformer
+from sklearn_multix.cli import main
 from sklearn_multix.comparison import estimator_names, make_estimator
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.model_selection import (
@@ -44,6 +49,16 @@ BAGS = [row + _rng.normal(size=(1 + i % 3, 4)) for i, row in enumerate(X)]
 TEXTS = [" ".join(np.array(["red", "big", "old", "wet"])[row > 0]) + " box" for row in X]
 SENTENCES = [text.split() for text in TEXTS]
 TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": list("xyz") * 8, "note": TEXTS})
+WORDS = sparse.csr_matrix(_rng.poisson(0.08, size=(24, 40)).astype(float))
+CLASSES = np.array(list("abc"))[X[:, :3].argmax(axis=1)]
+OUTPUTS = np.where(Y[:, :2] < 0, np.nan, np.column_stack([X[:, :3].argmax(axis=1), X[:, 3] > 0]))
+
+
+class Case(NamedTuple):
+    model: Any
+    data: Any
+    y: Any = Y
+    train: Any = lambda model, X, y: model.fit(X, y)
 
 
 def small(name, **params):
@@ -69,6 +84,28 @@ def search(model, grid):
     return GridSearchCV(model, grid, scoring=scoring, refit="f1", cv=cv)
 
 
+def streamed(model):
+    """Has the model trained by two calls of ``partial_fit``, so that it holds momentum."""
+    return Case(model, X, train=lambda m, X, y: m.partial_fit(X[:12], y[:12]).partial_fit(X, y))
+
+
+def from_the_command_line(labels, *flags):
+    """``sklearn-multix fit`` on a table with numbers, a category and text."""
+
+    def train(_, data, y):
+        with TemporaryDirectory() as folder:
+            table, path = f"{folder}/table.csv", f"{folder}/model.multix"
+            data.assign(**labels).to_csv(table, index=False)
+            options = ["--labels", ",".join(labels), "--text", "note", "--categories", "kind"]
+            assert main(["fit", table, "-o", path, "-q", *options, *flags]) == 0
+            return Path(path).read_bytes()
+
+    return Case(None, TABLE, train=train)
+
+
+TAGS = dict(zip(["red", "big", "old"], Y.T, strict=True))
+TINY = [f"--set={name}={SMALL[name]}" for name in ("hidden_size", "max_epochs", "n_members")]
+
 COMPOSED = {
     "views_of_slices": lambda: (small("clb", views={"u": slice(np.int64(1)), "v": range(1, 4)}), X),
     "views_of_columns": lambda: (small("clb", views=columns(), threshold="f1_micro"), TABLE),
@@ -83,27 +120,48 @@ COMPOSED = {
     ),
     "tuned_thresholds": lambda: (TunedLabelThresholds(small("br"), cv=2), X),
     "calibrated": lambda: (CalibratedLabels(small("br"), cv=2), X),
+    "sparse_bundle": lambda: (small("clb", threshold="f1_macro"), WORDS),
+    "sparse_c2ae": lambda: (small("c2ae"), WORDS),
+    "sparse_bags": lambda: (small("miclb"), [WORDS[i : i + 1 + i % 3] for i in range(24)]),
+    "sparse_sleec": lambda: (small("SLEEC"), WORDS),
+    "members": lambda: (small("clb", n_members=3, class_weight={0: 1, 1: 2}), X),
+    "members_of_c2ae": lambda: (small("c2ae", n_members=2, feature_loss=0.0), X),
+    "members_of_views": lambda: (small("clb", n_members=2, views=columns()), TABLE),
+    "binary": lambda: (small("clb", threshold=0.4), X, CLASSES == "b"),
+    "binary_baseline": lambda: (small("br", threshold="f1_micro"), X, CLASSES == "b"),
+    "classes": lambda: (small("clb", class_weight="balanced"), X, CLASSES),
+    "classes_of_bags": lambda: (small("miclb", n_members=2), BAGS, CLASSES),
+    "classes_baseline": lambda: (small("pcc"), X, CLASSES),
+    "outputs": lambda: (small("clb", target_type="multiclass-multioutput"), X, OUTPUTS),
+    "momentum": lambda: streamed(small("clb")),
+    "momentum_of_rmsprop": lambda: streamed(small("c2ae", optimizer="rmsprop")),
+    "command_line": lambda: from_the_command_line(TAGS, *TINY),
+    "command_line_classes": lambda: from_the_command_line({"team": CLASSES}, *TINY),
+    "command_line_baseline": lambda: from_the_command_line(TAGS, "--model", "br"),
 }
 NAMES = [*estimator_names(), *COMPOSED]
 
 
 def unfitted(name):
-    """The model of that name, and its input."""
     if name in COMPOSED:
-        return COMPOSED[name]()
+        return Case(*COMPOSED[name]())
     model = small(name)
     if "views" in model.get_params() and name != "ColumnBundleClassifier":
         model.set_params(views=[1, 3])
-    return model, BAGS if get_tags(model).input_tags.three_d_array else X
+    return Case(model, BAGS if get_tags(model).input_tags.three_d_array else X)
 
 
 def fitted(name):
-    model, data = unfitted(name)
+    """The model, or the bytes of its file if the command line fits it; and its input."""
+    model, data, y, train = unfitted(name)
     with warnings.catch_warnings():
         # So little data and training draw warnings, which are beside the point here.
         warnings.simplefilter("ignore")
-        return model.fit(data, Y), data
+        return train(model, data, y), data
 
 
 def responses(model, data):
-    return {method: getattr(model, method)(data) for method in METHODS if hasattr(model, method)}
+    found = {method: getattr(model, method)(data) for method in METHODS if hasattr(model, method)}
+    # Through a list, an array of string objects becomes one that .npz holds without pickle.
+    found["predict"] = np.array(found["predict"].tolist())
+    return {key: np.hstack(v) if isinstance(v, list) else v for key, v in found.items()}

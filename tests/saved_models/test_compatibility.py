@@ -6,12 +6,12 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import InconsistentVersionWarning
 
 import sklearn_multix
 from sklearn_multix._persistence import FORMAT
-from tests.saved_models.models import NAMES, unfitted
+from tests.saved_models.models import NAMES, responses, unfitted
 
 EXPECTED = sorted(Path(__file__).parent.glob("format_*/*.npz"))
 LOADERS = {".multix": sklearn_multix.load, ".joblib": joblib.load}
@@ -26,11 +26,12 @@ def test_saved_model_predicts_as_it_did(path, suffix):
             model = LOADERS[suffix](path.with_suffix(suffix))
         finally:
             skip_if_from_a_newer_scikit_learn(caught)
-    _, data = unfitted(path.stem)
+    data = unfitted(path.stem).data
     with np.load(path) as expected:
-        for method, values in expected.items():
-            found = getattr(model, method)(data[: len(values)])
-            assert_allclose(found, values, rtol=1e-4, atol=1e-5, err_msg=method)
+        found = responses(model, data[: len(expected["predict"])])
+        assert_array_equal(found["predict"], expected["predict"])
+        for method in expected.keys() - {"predict"}:
+            assert_allclose(found[method], expected[method], rtol=1e-4, atol=1e-5, err_msg=method)
 
 
 def skip_if_from_a_newer_scikit_learn(caught):
