@@ -2,6 +2,7 @@
 
 import platform
 import sys
+import sysconfig
 
 from setuptools import Extension, setup
 
@@ -14,21 +15,22 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 # OpenMP runtime in the process is a hazard, so the kernel stays on one thread.
 OPENMP = ["-fopenmp"] if sys.platform == "linux" else []
 
-setup(
-    ext_modules=[
-        Extension(
-            f"sklearn_multix.nn._columns_{name}",
-            ["sklearn_multix/nn/_columns_module.cpp"],
-            depends=[
-                f"sklearn_multix/nn/_{part}.hpp" for part in ("columns", "product", "vectors")
-            ],
-            define_macros=[("MODULE", f"_columns_{name}"), ("Py_LIMITED_API", "0x030B0000")],
-            extra_compile_args=["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", *flags, *OPENMP],
-            extra_link_args=OPENMP,
-            py_limited_api=True,
-            optional=True,
-        )
-        for name, flags in INSTRUCTION_SETS.items()
-    ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
-)
+KERNELS = [
+    Extension(
+        f"sklearn_multix.nn._columns_{name}",
+        ["sklearn_multix/nn/_columns_module.cpp"],
+        depends=[f"sklearn_multix/nn/_{part}.hpp" for part in ("columns", "product", "vectors")],
+        define_macros=[("MODULE", f"_columns_{name}"), ("Py_LIMITED_API", "0x030B0000")],
+        extra_compile_args=["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", *flags, *OPENMP],
+        extra_link_args=OPENMP,
+        py_limited_api=True,
+        optional=True,
+    )
+    for name, flags in INSTRUCTION_SETS.items()
+]
+
+# Free-threaded Python has no limited API, so there plain torch does the kernel's work.
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    setup()
+else:
+    setup(ext_modules=KERNELS, options={"bdist_wheel": {"py_limited_api": "cp311"}})
