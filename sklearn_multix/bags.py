@@ -1,20 +1,20 @@
-"""Make bags of instances from a long table, and transform their instances in a Pipeline."""
+"""Make bags of instances from a long table, and transform them in a Pipeline."""
 
 from itertools import chain, pairwise
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Bunch, Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data.bags import is_bag_sequence, offsets_of
 from ._data.labels import UNKNOWN, as_label_matrix, cells_and_missing, compact
-from ._optional import require
 from ._sklearn import HasMethods, fit_context
 
-__all__ = ["InstanceTransformer", "from_table"]
+__all__ = ["BagSummary", "InstanceTransformer", "from_table"]
 
 
 def from_table(
@@ -27,7 +27,7 @@ def from_table(
     Parameters
     ----------
     table : DataFrame, array-like or sparse matrix of shape (n_instances, n_columns)
-        Every column but the id and the labels is a feature.
+        Every column but the id and the labels is a feature. A DataFrame is pandas' or Polars'.
     bag_id : str, int or array-like of shape (n_instances,)
         The column that names each row's bag, or the ids themselves. Columns go by name in a
         DataFrame, and otherwise by position.
@@ -57,21 +57,20 @@ def from_table(
     """
     if combine not in ("same", "any"):
         raise ValueError(f"combine is 'same' or 'any'; got {combine!r}.")
-    table = _row_indexable(table)
-    if table.ndim != 2 or table.shape[0] == 0:
+    table = _indexable(table)
+    if len(table.shape) != 2 or table.shape[0] == 0:
         raise ValueError(f"table needs one row an instance, but has shape {table.shape}.")
     names = list(getattr(table, "columns", range(table.shape[1])))
     label_columns = [] if labels is None else _positions(names, labels, "labels")
     id_column = _positions(names, bag_id, "bag_id") if np.ndim(bag_id) == 0 else []
     features = sorted(set(range(len(names))) - {*label_columns, *id_column})
 
-    ids, order, offsets = _group(
-        _columns(table, id_column) if id_column else bag_id, table.shape[0]
-    )
-    table = _by_position(table)[order]
+    row_ids = _native(table[:, id_column]) if id_column else bag_id
+    ids, order, offsets = _group(row_ids, table.shape[0])
+    table = table[order]
     target = None
     if labels is not None:
-        cells = _columns(table, label_columns)
+        cells = _native(table[:, label_columns])
         if np.ndim(labels) == 0 and combine == "same":
             target = _bag_classes(cells, offsets, ids)
         else:
@@ -79,7 +78,7 @@ def from_table(
         if np.ndim(labels) == 0 and combine == "any":
             _require_class(target[:, 0] != UNKNOWN, ids)
             target = target[:, 0]
-    bags = _split(_columns(table, features), offsets)
+    bags = _split(_native(table[:, features]), offsets)
     if return_X_y:
         return bags, target
     return Bunch(
@@ -186,18 +185,55 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         return tags
 
 
-def _row_indexable(table: Any) -> Any:
-    if sparse.issparse(table):
-        return table.tocsr()
-    return table if hasattr(table, "iloc") else np.asarray(table)
+class BagSummary(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn each bag into one row, for a model that takes no bags.
+
+    The row holds each feature's mean over the instances, then the minima, then the maxima.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The instances' width.
+    feature_names_in_ : ndarray of str
+        The instances' column names, if they have any.
+
+    Examples
+    --------
+    >>> BagSummary().fit_transform([[[1], [5]], [[2]]]).tolist()
+    [[3.0, 1.0, 5.0], [2.0, 2.0, 2.0]]
+    """
+
+    def fit(self, X: Any, y: Any = None) -> "BagSummary":
+        """Record the features of ``X``, a sequence of bags of numbers. ``y`` is ignored."""
+        validate_data(self, _stack(X)[0], accept_sparse="csr")
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A matrix of shape (n_bags, 3 * n_features): CSR if the bags are sparse."""
+        check_is_fitted(self)
+        instances, offsets = _stack(X)
+        instances = validate_data(self, instances, accept_sparse="csr", reset=False)
+        dense = (b.toarray() if sparse.issparse(b) else b for b in _split(instances, offsets))
+        rows = (np.concatenate([bag.mean(0), bag.min(0), bag.max(0)]) for bag in dense)
+        if sparse.issparse(instances):
+            return sparse.vstack([sparse.csr_matrix(row) for row in rows], format="csr")
+        return np.array(list(rows))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
 
 
-def _by_position(table: Any) -> Any:
-    return getattr(table, "iloc", table)
+def _indexable(table: Any) -> Any:
+    """An array, CSR matrix or narwhals frame, all of which take ``[rows, columns]`` by position."""
+    if nw.dependencies.is_into_dataframe(table):
+        return nw.from_native(table, eager_only=True)
+    return table.tocsr() if sparse.issparse(table) else np.asarray(table)
 
 
-def _columns(table: Any, positions: list[int]) -> Any:
-    return _by_position(table)[:, positions]
+def _native(table: Any) -> Any:
+    return nw.to_native(table, pass_through=True)
 
 
 def _positions(names: list[Any], wanted: Any, option: str) -> list[int]:
@@ -285,21 +321,20 @@ def _stack(X: Any) -> tuple[Any, np.ndarray]:
         return list(chain.from_iterable(bags)), offsets_of(sizes)
     if not is_bag_sequence(bags):
         return np.asarray(X), np.arange(len(bags) + 1)
-    return _stack_matrices([_row_indexable(bag) for bag in bags]), offsets_of(sizes)
+    return _stack_matrices([_indexable(bag) for bag in bags]), offsets_of(sizes)
 
 
 def _stack_matrices(bags: list[Any]) -> Any:
     named = all(hasattr(bag, "columns") for bag in bags)
     for index, bag in enumerate(bags):
-        if bag.shape[1:] != bags[0].shape[1:] or (
-            named and not bag.columns.equals(bags[0].columns)
-        ):
+        if bag.shape[1:] != bags[0].shape[1:] or (named and bag.columns != bags[0].columns):
             raise ValueError(
                 f"Bag {index}, of shape {bag.shape}, has other columns than bag 0, of shape "
                 f"{bags[0].shape}. Every instance needs the same features."
             )
     if named:
-        return require("pandas", "pandas").concat(bags, ignore_index=True)
+        return nw.maybe_reset_index(nw.concat(bags)).to_native()
+    bags = [bag.to_numpy() if hasattr(bag, "columns") else bag for bag in bags]
     if any(sparse.issparse(bag) for bag in bags):
         return sparse.vstack([sparse.csr_matrix(bag) for bag in bags], format="csr")
     return np.concatenate(bags)
@@ -308,18 +343,17 @@ def _stack_matrices(bags: list[Any]) -> Any:
 def _repeat(y: Any, offsets: np.ndarray) -> Any:
     if y is None:
         return None
-    y = _row_indexable(y)
+    y = _indexable(y)
     if y.shape[0] != len(offsets) - 1:
         raise ValueError(f"X holds {len(offsets) - 1} bags, but y has {y.shape[0]} rows.")
-    return _by_position(y)[np.repeat(np.arange(y.shape[0]), np.diff(offsets))]
+    return _native(y[np.repeat(np.arange(y.shape[0]), np.diff(offsets))])
 
 
 def _split(instances: Any, offsets: np.ndarray) -> list[Any]:
-    instances = _row_indexable(instances)
+    instances = _indexable(instances)
     if instances.shape[0] != offsets[-1]:
         raise ValueError(
             f"The transformer returned {instances.shape[0]} rows for {offsets[-1]} instances. "
             "It must keep one row an instance."
         )
-    rows = _by_position(instances)
-    return [rows[start:end] for start, end in pairwise(offsets)]
+    return [_native(instances[start:end]) for start, end in pairwise(offsets.tolist())]

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -10,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from sklearn_multix.bags import InstanceTransformer, from_table
+from sklearn_multix.bags import BagSummary, InstanceTransformer, from_table
 
 
 @pytest.fixture
@@ -149,3 +150,45 @@ def test_transformer_checks_lengths_and_state(bags):
         InstanceTransformer(StandardScaler()).fit(bags, [0, 1])
     with pytest.raises(NotFittedError):
         InstanceTransformer(StandardScaler()).transform(bags)
+
+
+def test_polars_tables_give_polars_bags():
+    table = pl.DataFrame(
+        {
+            "clip": ["b", "a", "b"],
+            "pitch": [1.0, 2.0, 3.0],
+            "owl": [None, 0, 1],
+            "wren": ["no", None, "no"],
+        }
+    )
+    found = from_table(table, "clip", labels=["owl", "wren"])
+    assert [bag.to_dict(as_series=False) for bag in found.data] == [
+        {"pitch": [1, 3]},
+        {"pitch": [2]},
+    ]
+    assert found.target.tolist() == [[1, 0], [0, -1]] and found.bag_ids.tolist() == ["b", "a"]
+    assert from_table(table, table["clip"], labels="owl").target.tolist() == [1, 0]
+    with pytest.raises(ValueError, match="Row 1 has no bag id"):
+        from_table(table, "wren")
+
+    model = InstanceTransformer(MaxAbsScaler().set_output(transform="polars"))
+    scaled = model.fit_transform(found.data, pl.DataFrame(found.target))
+    assert scaled[0]["pitch"].to_list() == pytest.approx([1 / 3, 1])
+    assert model.feature_names_in_.tolist() == ["pitch"]
+
+
+def test_a_frame_with_numbered_columns_goes_by_name():
+    found = from_table(pd.DataFrame({2: [7, 8, 7], 0: [0.1, 0.2, 0.3], 1: [1, 0, 1]}), 2, labels=1)
+    assert [bag[0].tolist() for bag in found.data] == [[0.1, 0.3], [0.2]]
+    assert InstanceTransformer(MaxAbsScaler()).fit_transform(found.data)[0][1].tolist() == [1]
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array, pd.DataFrame, pl.DataFrame])
+def test_bag_summary(container):
+    bags = [container(np.array(bag)) for bag in ([[-1, 0], [-5, 4]], [[2, 0]])]
+    model = BagSummary().fit(bags)
+    found = model.transform(bags)
+    assert sparse.issparse(found) == (container is sparse.csr_array)
+    assert_array_equal(sparse.csr_array(found).toarray(), [[-3, 2, -5, 0, -1, 4], [2, 0] * 3])
+    with pytest.raises(ValueError, match="Bag 1 is empty"):
+        model.transform([bags[0], bags[0][:0]])
