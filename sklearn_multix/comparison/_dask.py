@@ -1,8 +1,7 @@
-"""joblib's Dask backend, set up so that a lost worker loses no data."""
+"""A joblib backend for Dask on which a lost worker loses no data."""
 
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
+from weakref import WeakSet
 
 import joblib
 
@@ -26,12 +25,31 @@ def dask_backend(client: Any = None) -> Any:
     joblib.parallel_config
         Use it in a ``with`` statement.
     """
-    require("distributed", "dask")
-    from joblib._dask import DaskDistributedBackend
+    distributed = require("distributed", "dask")
+    return joblib.parallel_config(backend=_Backend(client or distributed.get_client()))
 
-    class WithoutScattering(DaskDistributedBackend):
-        async def _to_func_args(self, batch: Any) -> Any:
-            calls: list[Any] = [(partial(f, *args, **kw), (), {}) for f, args, kw in batch.items]
-            return await super()._to_func_args(SimpleNamespace(items=calls))
 
-    return joblib.parallel_config(backend=WithoutScattering(client=client))
+class _Backend(joblib.ParallelBackendBase):
+    default_n_jobs = -1
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self.client = client
+        self.futures: WeakSet[Any] = WeakSet()
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        # With one, joblib would run the fits in this process.
+        return max(2, sum(self.client.nthreads().values()))
+
+    def submit(self, func: Any, callback: Any = None) -> Any:
+        future = self.client.submit(func, pure=False)
+        self.futures.add(future)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Any) -> Any:
+        return future.result()
+
+    def abort_everything(self, ensure_ready: bool = True) -> None:
+        self.client.cancel(list(self.futures))

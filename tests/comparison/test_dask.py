@@ -69,3 +69,11 @@ def test_a_search_equals_the_serial_run_and_survives_a_killed_worker(client, tmp
         remote = search.fit(X, Y).cv_results_["mean_test_score"]
     assert (tmp_path / "killed").exists()
     np.testing.assert_array_equal(remote, serial)
+
+
+def test_tasks_run_on_the_workers_and_their_errors_come_back(client):
+    with dask_backend():
+        assert os.getpid() not in joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(4))
+        with pytest.raises(ValueError, match="invalid literal"):
+            joblib.Parallel()(joblib.delayed(int)(text) for text in "12x456789")
+        assert joblib.Parallel()(joblib.delayed(int)(text) for text in "123") == [1, 2, 3]
