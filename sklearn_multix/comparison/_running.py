@@ -18,7 +18,7 @@ from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer, get_scorer_names
 from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._split import Fold
-from ._cache import TrialCache, read_outcome, write_outcome
+from ._cache import entry_paths, read_outcome, write_outcome
 from ._result import OTHER_COLUMNS, Comparison
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
@@ -131,7 +131,7 @@ def run_studies(
 
 
 def _run_trials(trials: list[Trial], n_jobs: int | None, cache: Any, verbose: int) -> list[Any]:
-    paths = [None] * len(trials) if cache is None else list(map(TrialCache(cache).path, trials))
+    paths: list[Any] = [None] * len(trials) if cache is None else entry_paths(cache, trials)
     outcomes = [path and read_outcome(path) for path in paths]
     pending = [index for index, outcome in enumerate(outcomes) if outcome is None]
     parallel = Parallel(n_jobs=n_jobs, batch_size=1, return_as="generator_unordered")

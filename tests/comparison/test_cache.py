@@ -1,7 +1,10 @@
+import functools
+import json
 import os
 import subprocess
 import sys
 import threading
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -19,11 +22,11 @@ from sklearn_multix.comparison._cache import digest
 
 X, Y = make_multilabel_classification(40, 6, n_classes=2, random_state=0)
 
-SCRIPT = """
+LIBRARY = """
 import os
-from sklearn.datasets import make_multilabel_classification
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn_multix import compare
+
+__version__ = "1.0"
 
 class Loud(KNeighborsClassifier):
     def fit(self, X, y):
@@ -31,10 +34,14 @@ class Loud(KNeighborsClassifier):
             os._exit(9)
         print("fit", flush=True)
         return super().fit(X, y)
+"""
+SCRIPT = """
+from sklearn.datasets import make_multilabel_classification
+from sklearn_multix import compare
+from library import Loud
 
 X, Y = make_multilabel_classification(40, 6, n_classes=2, random_state=0)
-result = compare(Loud(), X, Y, cv=5, cache="cache", scoring=lambda model, X, y: model.score(X, y))
-print(result.scores.iloc[:, 2].notna().sum())
+print(compare(Loud(), X, Y, cv=5, cache="cache").scores.f1_micro.notna().sum())
 """
 
 
@@ -43,6 +50,8 @@ def model(function=None, alpha=1.0):
 
 
 def test_a_killed_run_resumes_in_a_new_process(tmp_path):
+    (tmp_path / "library.py").write_text(LIBRARY)
+
     def run(die_after):
         environment = os.environ | {"DIE_AFTER": str(die_after)}
         command = [sys.executable, "-c", SCRIPT]
@@ -70,8 +79,8 @@ def test_only_an_identical_run_is_reused(tmp_path):
         {"X": nudged},
         {"Y": hidden},
         {"estimators": model(alpha=2.0)},
-        {"estimators": model(lambda X: X - 1)},
-        {"estimators": model(lambda X: X - 2)},
+        {"estimators": model(np.sqrt)},
+        {"estimators": model(np.log1p)},
         {"cv": KFold(2, shuffle=True, random_state=0)},
         {"scoring": {"f1_micro": "f1_macro"}},
         {"threshold": 0.4},
@@ -82,47 +91,99 @@ def test_only_an_identical_run_is_reused(tmp_path):
         seen |= times
 
 
-def test_a_model_that_cannot_be_hashed_runs_uncached(tmp_path):
-    lock = threading.Lock()
-    models = {"plain": model(), "locked": model(lambda X: X + lock.locked())}
+def unversioned(X):
+    return X
+
+
+@functools.cache
+def wrapped():
+    return X
+
+
+class Unversioned(BernoulliNB):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (model(lambda X: X), "edit to <lambda>"),
+        (model(unversioned), "edit to unversioned"),
+        (model(functools.partial(unversioned)), "edit to unversioned"),
+        (model().set_params(functiontransformer__inv_kw_args={"f": wrapped}), "edit to wrapped"),
+        (BinaryRelevance(Unversioned()), "edit to Unversioned"),
+        (model(functools.partial(np.add, 0)), None),
+    ],
+)
+def test_code_that_could_be_edited_runs_uncached(tmp_path, estimator, cause, recwarn):
+    result = compare({"plain": model(), "own": estimator}, X, Y, cv=2, cache=tmp_path)
+    said = [str(warning.message) for warning in recwarn if "not cached" in str(warning.message)]
+    assert [cause in message for message in said] == ([True] if cause else [])
+    assert not result.failures and len(list(tmp_path.iterdir())) == (2 if cause else 4)
+
+
+def test_one_lambda_never_gets_anothers_score(tmp_path):
+    for value in (0.25, 0.75):
+        with pytest.warns(UserWarning, match="not cached"):
+            result = compare(model(), X, Y, cv=2, cache=tmp_path, scoring=lambda *_, v=value: v)
+        assert result.scores["<lambda>"].tolist() == [value, value]
+
+
+def test_data_that_cannot_be_pickled_runs_uncached(tmp_path):
+    locked = np.column_stack([X, [threading.Lock()] * 40])
+    first_six = functools.partial(np.delete, obj=6, axis=1)
     with pytest.warns(UserWarning, match="not cached.*lock"):
-        result = compare(models, X, Y, cv=2, cache=tmp_path)
-    assert not result.failures and len(list(tmp_path.iterdir())) == 2
+        result = compare(model(first_six), locked, Y, cv=2, cache=tmp_path)
+    assert not result.failures and not list(tmp_path.iterdir())
 
 
-def test_a_damaged_file_is_computed_again(tmp_path):
+def test_a_new_version_of_a_library_is_computed_again(tmp_path, monkeypatch):
+    library = ModuleType("library")
+    exec("def same(X): return X", vars(library))
+    monkeypatch.setitem(sys.modules, "library", library)
+    for library.__version__, n_entries in [("1", 2), ("1", 2), ("2", 4)]:
+        compare(model(library.same), X, Y, cv=2, cache=tmp_path)
+        assert len(list(tmp_path.iterdir())) == n_entries
+
+
+def changed(**fields):
+    def damage(text, other):
+        entry = json.loads(text)
+        entry["outcome"] |= fields
+        return json.dumps(entry)
+
+    return damage
+
+
+DAMAGE = {
+    "empty": lambda text, other: "",
+    "truncated": lambda text, other: text[:50],
+    "not text": lambda text, other: "\xff\xfe\x00",
+    "no keys": lambda text, other: "{}",
+    "a list": lambda text, other: "[1]",
+    "a number": lambda text, other: "1",
+    "too deep": lambda text, other: "[" * 100_000,
+    "wrong key": lambda text, other: text.replace("f1_micro", "f2_micro"),
+    "wrong type": changed(scores=[]),
+    "wrong value": changed(fit_time=1.5),
+    "another entry": lambda text, other: other,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_file_is_computed_again(tmp_path, damage):
     first = compare(model(), X, Y, cv=2, cache=tmp_path).scores
-    next(tmp_path.iterdir()).write_text("")
+    path, other = tmp_path.iterdir()
+    path.write_text(damage(path.read_text(), other.read_text()), encoding="latin-1")
     second = compare(model(), X, Y, cv=2, cache=tmp_path).scores
     assert first.f1_micro.equals(second.f1_micro) and sum(first.fit_time == second.fit_time) == 1
+    assert compare(model(), X, Y, cv=2, cache=tmp_path).scores.equals(second)
 
 
 def test_failures_are_not_kept(tmp_path):
     with pytest.warns(FitFailedWarning):
         compare({"good": model(), "bad": model(alpha=-1)}, X, Y, cv=2, cache=tmp_path)
     assert len(list(tmp_path.iterdir())) == 2
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "def made(x): return x + {}",
-        "SHIFT = {}\ndef made(x): return [v + SHIFT for v in x]",
-        "def helper(x): return made(x) + {}\ndef made(x): return helper(x)",
-        "made = (lambda shift: lambda x: x + shift)({})",
-        "class made:\n def fit(self): return super().fit() + {}",
-        "class made:\n @staticmethod\n def shift(): return {}",
-        "class made:\n @property\n def shift(self): return {}",
-        "class made:\n widths = (8, {})",
-    ],
-)
-def test_edited_code_has_a_new_digest(source):
-    def made(number):
-        namespace = {"__name__": "__main__"}
-        exec(source.format(number), namespace)
-        return namespace["made"]
-
-    assert digest(made(1)) == digest(made(1)) != digest(made(2))
 
 
 def test_using_a_sparse_matrix_does_not_change_its_digest():
