@@ -94,13 +94,28 @@ def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
         raise TooLittleEvidenceError(
             f"Too few data sets to test the ranks: {n}, and it takes {fewest}. Folds do not count."
         )
-    if (table == table[0]).all():
-        statistic, p_value = 0.0, 1.0
-    else:
-        statistic, p_value = (stats.wilcoxon if k == 2 else stats.friedmanchisquare)(*table)
+    if k == 2:
+        return RankTest("Wilcoxon", *wilcoxon(table[0] - table[1]), mean_ranks(scores), np.nan, n)
+    statistic, p_value = (0, 1) if (table == table[0]).all() else stats.friedmanchisquare(*table)
     gap = stats.studentized_range.ppf(1 - ALPHA, k, np.inf) * np.sqrt(k * (k + 1) / (12 * n))
-    name, gap = ("Wilcoxon", np.nan) if k == 2 else ("Friedman", float(gap))
-    return RankTest(name, float(statistic), float(p_value), mean_ranks(scores), gap, n)
+    return RankTest("Friedman", float(statistic), float(p_value), mean_ranks(scores), float(gap), n)
+
+
+def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
+    """The smaller signed-rank sum, and its exact two-sided p-value. Zeros are left out.
+
+    With ties or zeros, SciPy's p-value is an approximation that depends on its version.
+    """
+    # Rounded, so that the error of a subtraction does not break a tie.
+    differences = differences.round(10)
+    differences = differences[differences != 0]
+    ranks = stats.rankdata(np.abs(differences))
+    statistic = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    # The chance of each sum up to the statistic under random signs, in half ranks.
+    chances = np.r_[1.0, np.zeros(int(2 * statistic))]
+    for step in (2 * ranks).astype(int):
+        chances = (chances + np.pad(chances, (step, 0))[:-step]) / 2
+    return float(statistic), min(1.0, 2 * float(chances.sum()))
 
 
 def alike_spans(result: RankTest) -> list[tuple[float, float]]:

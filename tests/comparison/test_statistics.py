@@ -1,5 +1,8 @@
+from itertools import product
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.datasets import make_multilabel_classification
 from sklearn.dummy import DummyClassifier
@@ -58,7 +61,7 @@ def test_friedman_reads_one_mean_a_data_set():
     assert test.p_value == pytest.approx(stats.friedmanchisquare(*means.to_numpy().T).pvalue)
     expected = means.rank(axis=1, ascending=False).mean().to_dict()
     assert test.mean_ranks == result.summary().mean_rank.to_dict() == pytest.approx(expected)
-    assert "critical difference 1.48" in result._figure("f1_micro").axes[0].texts[0].get_text()
+    assert "critical difference 1.48" in result.plot(ax=Figure().subplots()).texts[0].get_text()
 
 
 def test_the_critical_difference_is_demsars_worked_example():
@@ -69,6 +72,26 @@ def test_two_models_get_wilcoxons_test():
     pair = scores(2, 8)
     test = rank_test(pair)
     assert (test.test, test.p_value) == ("Wilcoxon", stats.wilcoxon(*pair.values()).pvalue)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_wilcoxons_p_value_counts_every_choice_of_signs(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(0, 6, (2, 6 + seed % 9))
+    gaps = (a - b)[a != b]
+    ranks = np.array([(abs(gaps) < g).sum() + ((abs(gaps) == g).sum() + 1) / 2 for g in abs(gaps)])
+    sums = np.array(list(product([-1, 1], repeat=len(gaps)))) @ ranks
+    # In tenths, equal gaps differ in their last bits.
+    test = rank_test({"a": a / 10, "b": b / 10})
+    assert test.p_value == pytest.approx(np.mean(abs(sums) >= abs(np.sign(gaps) @ ranks)))
+    assert test.statistic == min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+
+
+@pytest.mark.parametrize(
+    ("gaps", "p_value"), [(range(6), 0.0625), ([1] * 20, 2**-19), ([0] * 6, 1)]
+)
+def test_wilcoxon_with_zeros_and_ties(gaps, p_value):
+    assert rank_test({"a": np.array(gaps), "b": np.zeros(len(gaps))}).p_value == p_value
 
 
 def test_bars_join_the_models_that_are_not_told_apart():
