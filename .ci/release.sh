@@ -38,6 +38,7 @@ sklearn_multix.show_versions()
 package = Path(sklearn_multix.__file__).parent
 assert package.resolve().is_relative_to(Path(sys.prefix).resolve()), f"imported from {package}"
 assert (package / "py.typed").exists(), "py.typed is missing"
+assert (package / "comparison/_report.html.jinja").exists(), "the report's template is missing"
 assert bool(instruction_sets()) == (sys.argv[1] == "kernel"), f"expected: {sys.argv[1]}"
 PYTHON
 }
@@ -57,7 +58,7 @@ sdist_without_a_compiler() {
 }
 
 git_url_on_the_oldest() {
-    install env "$OLDEST" hypothesis matplotlib pandas pytest skops
+    install env "$OLDEST" hypothesis matplotlib pandas polars pytest skops
     install env --no-cache-dir "git+file://$work/source"
     expect_install kernel | tee versions.log
     grep -q "scikit-learn: ${OLDEST#*==}" versions.log

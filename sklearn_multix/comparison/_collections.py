@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _plots
-from ._html import Table
-from ._report import Report, best_first, data_frame, mean_and_spread, number, p_statement
+from ._report import Report, Table, best_first, data_frame, mean_and_spread, number, p_statement
 from ._result import TIMES, Comparison
 from ._statistics import (
     ALPHA,

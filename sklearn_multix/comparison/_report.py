@@ -1,17 +1,30 @@
 """What every result can do: be printed, plotted, shown in a notebook and saved as a page."""
 
+import io
 import textwrap
+import warnings
+from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from jinja2 import Environment, PackageLoader
+from tabulate import tabulate
 
 from .._atomic import atomic_path
 from .._optional import require
-from ..metrics._table import text_table
-from . import _html
+
+_TEMPLATES = Environment(loader=PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
+
+
+class Table(NamedTuple):
+    """The first row is the header, and the first column names the rows."""
+
+    title: str
+    caption: str
+    rows: list[list[str]]
 
 
 class Report:
@@ -55,46 +68,56 @@ class Report:
         -------
         str
         """
-        figures = {metric: self._figure(metric) for metric in self.metrics}
-        body = _html.fragment(self._main_table(), self._remarks(), figures, self._detail_tables())
-        page = _html.page(title, body)
+        images = {metric: self._image(metric) for metric in self.metrics}
+        page = self._render(title=str(title), images=images, details=self._detail_tables())
         if path is not None:
             with atomic_path(Path(path).expanduser()) as partial:
                 partial.write_text(page, encoding="utf-8")
         return page
 
     def _repr_html_(self) -> str:
-        figures = {}
+        images = {}
         with suppress(ImportError):
-            figures[self.metrics[0]] = self._figure(self.metrics[0])
-        return _html.fragment(self._main_table(), self._remarks(), figures, [])
+            images[self.metrics[0]] = self._image(self.metrics[0])
+        return self._render(title=None, images=images, details=[])
 
     def __repr__(self) -> str:
-        table = self._main_table()
+        _, caption, rows = self._main_table()
+        alignment = ["left", *["right"] * (len(rows[0]) - 1)]
+        table = tabulate(rows, tablefmt="plain", colalign=alignment, disable_numparse=True)
         remarks = (textwrap.fill(remark, 100, subsequent_indent="  ") for remark in self._remarks())
-        return "\n".join(
-            [textwrap.fill(table.caption, 100), "", text_table(table.rows), "", *remarks]
-        )
+        return "\n".join([textwrap.fill(caption, 100), "", table, "", *remarks])
+
+    def _render(self, **parts: Any) -> str:
+        template = _TEMPLATES.get_template("_report.html.jinja")
+        return template.render(main=self._main_table(), remarks=self._remarks(), **parts)
 
     def _check_metric(self, metric: str | None) -> str:
         if metric is not None and metric not in self.metrics:
             raise ValueError(f"{metric!r} was not scored. The metrics are {self.metrics}.")
         return self.metrics[0] if metric is None else metric
 
-    def _figure(self, metric: str) -> Any:
+    def _image(self, metric: str) -> str:
+        """The figure as SVG in base 64."""
         # Without pyplot, so that no window opens and no notebook shows it twice.
         figures = require("matplotlib.figure", "plot")
-        figure = figures.Figure(figsize=self._figure_size(), layout="constrained")
+        figure = figures.Figure(self._figure_size(), layout="constrained")
         self._draw(figure.subplots(), metric)
-        return figure
+        svg = io.BytesIO()
+        # The browser sets the text, so that names in any script are shown.
+        as_text = require("matplotlib", "plot").rc_context({"svg.fonttype": "none"})
+        with as_text, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure.savefig(svg, format="svg", metadata={"Date": None})
+        return b64encode(svg.getvalue()).decode()
 
     def _figure_size(self) -> tuple[float, float]:
         return 6.4, 1.25 + 0.35 * len(self.models)
 
-    def _main_table(self) -> _html.Table:
+    def _main_table(self) -> Table:
         raise NotImplementedError
 
-    def _detail_tables(self) -> list[_html.Table]:
+    def _detail_tables(self) -> list[Table]:
         raise NotImplementedError
 
     def _remarks(self) -> list[str]:

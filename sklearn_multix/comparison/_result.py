@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from . import _plots
-from ._html import Table
 from ._report import (
     Report,
+    Table,
     best_first,
     data_frame,
     mean_and_spread,
