@@ -1,4 +1,4 @@
-"""The ``sklearn-multix`` command."""
+"""The ``sklearn-multix`` command. ``_fit.py`` runs ``fit``, and so on."""
 
 from ._main import main
 

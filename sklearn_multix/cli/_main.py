@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 from ._parser import FILE_OPTIONS, PROGRAM, make_parser
 
@@ -27,16 +26,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         The exit status: 0 for success, 1 for a failure and 130 for an interrupt. Wrong usage
         exits with 2.
     """
-    arguments = vars(make_parser().parse_args(argv))
-    name, debug = arguments.pop("command"), arguments.pop("debug")
-    if "file" in arguments:
-        arguments["options"] = {key: arguments.pop(key) for key in FILE_OPTIONS if key in arguments}
+    args = make_parser().parse_args(argv)
+    args.options = {key: value for key, value in vars(args).items() if key in FILE_OPTIONS}
     try:
         # Each command imports only what it needs, since torch takes seconds.
-        command = getattr(import_module(f".._commands.{name}", __package__), name)
+        command = import_module(f"._{args.command}", __package__)
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            command(**arguments)
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            command.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         _say("interrupted")
@@ -46,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        if debug:
+        if args.debug:
             raise
         _say(f"error: {_explain(error)}")
         return 1
@@ -59,10 +56,6 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ValueError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error} (--debug shows where)"
-
-
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    _say(f"warning: {message}")
 
 
 def _say(message: str) -> None:

@@ -159,6 +159,9 @@ def _add_file(command: argparse.ArgumentParser, without: tuple[str, ...] = ()) -
 
 def _add_training(command: argparse.ArgumentParser) -> None:
     command.add_argument(
+        "--groups", metavar="COLUMN", help="hold rows out together if they share this column"
+    )
+    command.add_argument(
         "--threshold", type=_value, help="a probability, or f1_micro, f1_macro or f1_samples"
     )
     command.add_argument(

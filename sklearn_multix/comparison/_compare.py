@@ -55,7 +55,8 @@ def compare(
         thresholds are tuned on a fifth of each training fold, before a refit on all of it.
         None scores each model's own ``predict``, as does 0.5 for one without probabilities.
     groups : array-like of shape (n_samples,), default=None
-        Rows of one group stay in one fold. Searches get them too, for their own ``cv``.
+        Rows of one group stay in one fold. Searches and this package's estimators get each
+        training fold's groups, for the rows that they hold out themselves.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights the rows in every fit and score.
     n_jobs : int, default=None

@@ -3,18 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from .._data.bags import is_bag_sequence
 from .._data.targets import MULTILABEL, encode_targets
-from ..bags import InstanceTransformer
-from ..datasets._preprocessing import make_preprocessor, string_columns
+from .._unwrap import layers
+from ..bags import BagSummary
+from ..datasets._preprocessing import count_blanks, holds_bags, matrices, preprocessing_steps
 from ._names import make_estimator
 
 # Beyond this a chain's inference would take most of the comparison's time.
@@ -28,9 +23,9 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     ----------
     X : array-like of length n_samples
         Features, raw texts, or bags of either. Texts get a ``TfidfVectorizer``, and a table
-        with text or categories gets :func:`~sklearn_multix.datasets.make_preprocessor`. For the
-        classical models, dense features are standardised, and a bag becomes its mean, minimum
-        and maximum.
+        with text, categories or blanks gets :func:`~sklearn_multix.datasets.make_preprocessor`.
+        For the classical models, dense features are standardised, and bags go through
+        :class:`~sklearn_multix.bags.BagSummary`.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)
         A label matrix gets the column bundle, C2AE, a classifier chain (up to 50 labels) and
         binary relevance; classes get the column bundle, logistic regression and extra trees.
@@ -42,31 +37,20 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     -------
     dict of str to estimator
     """
-    targets = encode_targets(Y)
-    bags = is_bag_sequence(X) or _is_text_bags(X)
-    instances = next(iter(X)) if bags else X
-    encoder = _encoder(instances)
-    networks = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
-    if targets.kind == MULTILABEL:
-        if not bags:
-            networks["C2AE"] = "c2ae"
-        chain = {"PCC": "pcc"} if len(targets.classes) <= _MOST_LABELS_IN_A_CHAIN else {}
-        classical = {**chain, "BR": "br"}
-    else:
-        classical = {"Logistic": "br"}
-    models = {name: _seeded(key, random_state) for name, key in (networks | classical).items()}
-    if targets.kind != MULTILABEL:
+    targets, bags = encode_targets(Y), holds_bags(X)
+    labels = targets.kind == MULTILABEL
+    names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
+    if labels and not bags:
+        names["C2AE"] = "c2ae"
+    if labels and len(targets.classes) <= _MOST_LABELS_IN_A_CHAIN:
+        names["PCC"] = "pcc"
+    models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
+    if not labels:
         models["Extra trees"] = ExtraTreesClassifier(random_state=random_state)
-
+    blanks = any(map(count_blanks, matrices(X)))
     for name, model in models.items():
-        steps = []
-        if encoder is not None:
-            steps.append(clone(InstanceTransformer(encoder) if bags else encoder))
-        if name not in networks and bags:
-            steps.append(FunctionTransformer(_summarise_bags))
-        if name not in networks and encoder is None and not sparse.issparse(instances):
-            steps.append(StandardScaler())
-        models[name] = make_pipeline(*steps, model) if steps else model
+        if steps := preprocessing_steps(model, X, impute=blanks):
+            models[name] = make_pipeline(*steps.values(), model)
     return models
 
 
@@ -88,44 +72,28 @@ def name_estimators(estimators: Any, random_state: Any) -> dict[str, Any]:
                 f"{name!r} is not an estimator instance or a name. The arguments are "
                 "(estimators, X, Y), with None for the default estimators."
             )
-        named[name] = _seeded(model, random_state) if isinstance(model, str) else model
+        named[name] = make_seeded(model, random_state) if isinstance(model, str) else model
     return named
 
 
-def _title(model: Any) -> str:
-    if isinstance(model, str):
-        return model
-    return type(model[-1] if isinstance(model, Pipeline) else model).__name__
-
-
-def _seeded(name: str, random_state: Any) -> Any:
+def make_seeded(name: str, random_state: Any) -> Any:
     model = make_estimator(name)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=random_state)
+    set_known(model, random_state=random_state)
     return model
 
 
-def _encoder(X: Any) -> Any:
-    """What turns ``X`` into numbers, or None if it holds only numbers."""
-    if isinstance(_first_row(X), str):
-        return TfidfVectorizer(sublinear_tf=True)
-    return make_preprocessor(X) if any(string_columns(X)) else None
+def set_known(estimator: Any, **params: Any) -> set[str]:
+    """Set those parameters that the estimator has, and return their names."""
+    known = params.keys() & estimator.get_params().keys()
+    estimator.set_params(**{name: params[name] for name in known})
+    return known
 
 
-def _is_text_bags(X: Any) -> bool:
-    bag = _first_row(X)
-    return np.ndim(bag) == 1 and getattr(X, "ndim", 1) == 1 and isinstance(_first_row(bag), str)
-
-
-def _first_row(X: Any) -> Any:
-    """The first item of a sequence; None for a sparse matrix or a DataFrame."""
-    return None if sparse.issparse(X) or hasattr(X, "columns") else next(iter(X), None)
+def _title(model: Any) -> str:
+    inner = next(layer for layer in layers(model) if not isinstance(layer, Pipeline))
+    return model if isinstance(model, str) else type(inner).__name__
 
 
 def _summarise_bags(bags: Any) -> Any:
-    """A row a bag: the mean, minimum and maximum of its instances. Sparse if the bags are."""
-    dense = (bag.toarray() if sparse.issparse(bag) else np.asarray(bag) for bag in bags)
-    rows = (np.concatenate([bag.mean(0), bag.min(0), bag.max(0)]) for bag in dense)
-    if sparse.issparse(_first_row(bags)):
-        return sparse.vstack([sparse.csr_matrix(row) for row in rows], format="csr")
-    return np.array(list(rows))
+    """Pipelines pickled by release 0.1.0 call this by name."""
+    return BagSummary().fit_transform(bags)

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 
 from .._data.labels import UNKNOWN, Labels
 from .._sklearn import safe_indexing
+from .._unwrap import layers
 from ..metrics import MaskedScorer
 from ..metrics._responses import label_response
 from ..model_selection import TunedLabelThresholds
@@ -58,7 +59,7 @@ class Trial:
             "notes": [],
             "error": None,
         }
-        if isinstance(self.estimator, FrozenEstimator):
+        if any(isinstance(layer, FrozenEstimator) for layer in layers(self.estimator)):
             outcome["notes"].append(
                 "It is frozen: its scores hold only if it never saw these rows."
             )

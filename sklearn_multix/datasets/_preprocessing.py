@@ -1,14 +1,20 @@
-"""The transformer that turns a loaded file's features into numbers without gaps."""
+"""The transformers that turn any features into numbers without gaps."""
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import get_tags
 
-from ..bags import InstanceTransformer
+from .._data.bags import is_bag_sequence
+from .._data.labels import cells_and_missing
+from ..bags import BagSummary, InstanceTransformer
 
 
 def make_preprocessor(X: Any) -> Any:
@@ -24,7 +30,7 @@ def make_preprocessor(X: Any) -> Any:
     Parameters
     ----------
     X : array, sparse matrix, DataFrame, or a list of them for bags
-        The ``data`` that :func:`load` returned.
+        The ``data`` that :func:`load` returned, or a pandas or Polars DataFrame.
 
     Returns
     -------
@@ -49,18 +55,62 @@ def make_preprocessor(X: Any) -> Any:
         handle_unknown="infrequent_if_exist", min_frequency=2, max_categories=1000
     )
     # Raw numbers would dwarf the other columns, which lie between 0 and 1.
-    steps: list[tuple[str, Any, Any]] = [
-        ("numbers", make_pipeline(fill, StandardScaler()), numbers)
-    ]
-    steps.append(("categories", one_hot, categories))
+    scaled = make_pipeline(fill, StandardScaler())
+    steps: list[Any] = [("numbers", scaled, numbers), ("categories", one_hot, categories)]
     for index, name in enumerate(text):
         words = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, max_features=50_000)
         steps.append((f"text_{index}", words, name))
     return ColumnTransformer([step for step in steps if step[2] != []])
 
 
+def preprocessing_steps(estimator: Any, X: Any, *, impute: bool = False) -> dict[str, Any]:
+    """The named steps that take ``X`` to the estimator. ``impute`` allows for blanks to come."""
+    bags, first, steps = holds_bags(X), matrices(X)[0], {}
+    text, mixed = isinstance(_first_row(first), str), any(string_columns(first))
+    if text:
+        steps["prepare"] = TfidfVectorizer(sublinear_tf=True)
+    elif mixed or impute:
+        steps["prepare"] = make_preprocessor(first if mixed else None)
+    if bags:
+        steps = {name: InstanceTransformer(step) for name, step in steps.items()}
+        if not get_tags(estimator).input_tags.three_d_array:
+            steps["summarise"], bags = BagSummary(), False
+    # The networks scale their own input, and so does the preprocessor of a mixed table.
+    if not ("scaling" in estimator.get_params() or text or mixed or sparse.issparse(first)):
+        steps["scale"] = InstanceTransformer(StandardScaler()) if bags else StandardScaler()
+    return steps
+
+
+def holds_bags(X: Any) -> bool:
+    """Whether each sample is a matrix, or a sequence of texts."""
+    row: Any = _first_row(X) if getattr(X, "ndim", 1) == 1 else None
+    return is_bag_sequence(X) or (np.ndim(row) == 1 and isinstance(_first_row(row), str))
+
+
+def matrices(X: Any) -> list[Any]:
+    """The bags, or else ``X`` alone."""
+    return list(X) if holds_bags(X) else [X]
+
+
 def string_columns(X: Any) -> tuple[list[str], list[str]]:
     """The names of a DataFrame's text columns, and of its category columns."""
-    types = X.dtypes.items() if hasattr(X, "columns") else ()
-    strings = {name: dtype.name == "category" for name, dtype in types if dtype.kind not in "biuf"}
-    return [name for name in strings if not strings[name]], [n for n in strings if strings[n]]
+    types = nw.from_native(X).schema if nw.dependencies.is_into_dataframe(X) else {}
+    # pandas' sparse numbers are Unknown.
+    others = [n for n, t in types.items() if not (t.is_numeric() or t in (nw.Boolean, nw.Unknown))]
+    categories = [name for name in others if isinstance(types[name], nw.Categorical | nw.Enum)]
+    return [name for name in others if name not in categories], categories
+
+
+def count_blanks(X: Any) -> int:
+    """The missing numbers in one matrix or DataFrame."""
+    if isinstance(_first_row(X), str):
+        return 0
+    text, categories = string_columns(X)
+    if text or categories:
+        X = nw.from_native(X).drop([*text, *categories]).to_native()
+    return int(cells_and_missing(X.tocsr().data if sparse.issparse(X) else X)[1].sum())
+
+
+def _first_row(X: Any) -> Any:
+    """The first item of a sequence; None for a sparse matrix or a DataFrame."""
+    return None if sparse.issparse(X) or hasattr(X, "columns") else next(iter(X), None)

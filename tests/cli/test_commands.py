@@ -19,6 +19,7 @@ from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.cli import main
 from sklearn_multix.comparison import estimator_names, make_estimator
 from sklearn_multix.datasets import load, make_preprocessor
+from sklearn_multix.model_selection import TunedLabelThresholds
 from tests.saved_models.models import SMALL
 
 TINY = "--set max_epochs=2 --set n_members=1 --set hidden_size=8"
@@ -202,11 +203,82 @@ def test_compare_writes_a_table_and_a_report(run, songs, tmp_path):
     assert "pcc failed" in run(line, 1)
 
 
-def test_demo_is_the_librarys(run, monkeypatch):
-    reports = []
-    monkeypatch.setattr("sklearn_multix._commands.demo.run_demo", reports.append)
-    run("demo --report d.html")
-    assert [path.name for path in reports] == ["d.html"]
+@pytest.fixture
+def fits(monkeypatch):
+    """The features and groups of each fit of ``--model br``."""
+    seen, fit = [], BinaryRelevance.fit
+
+    def spy(self, X, y, groups=None):
+        seen.append((X, groups))
+        return fit(self, X, y)
+
+    monkeypatch.setattr(BinaryRelevance, "fit", spy)
+    for module in ("cli._fit", "comparison._trial"):
+        route = f"sklearn_multix.{module}.group_params"
+        monkeypatch.setattr(route, lambda model, groups: {"model__groups": groups})
+    return seen
+
+
+PATIENTS = [f"p{row % 10}" for row in range(40)]
+
+
+@pytest.mark.parametrize("declared", [None, "string", f"{{{','.join(PATIENTS[:10])}}}"])
+def test_groups_reach_the_fit_and_are_no_feature(run, fits, tmp_path, declared):
+    frame = pd.DataFrame({"patient": PATIENTS, "x": X[:, 0], "a": Y[:, 0], "b": Y[:, 1]})
+    name, head = "a.csv", "patient,x,a,b\n"
+    if declared:
+        kinds = zip(frame, [declared, "real", "{0,1}", "{0,1}"], strict=True)
+        lines = "".join(f"@attribute {column} {kind}\n" for column, kind in kinds)
+        name, head = "a.arff", f"@relation r\n{lines}@data\n"
+    (tmp_path / name).write_text(head + frame.to_csv(index=False, header=False))
+    frame[["x"]].to_csv("new.csv", index=False)
+
+    run(f"fit {name} --labels a,b --groups Patient --model br -o m")
+    ((features, groups),) = fits
+    assert features.shape == (40, 1) and groups.tolist() == PATIENTS
+    assert_allclose(
+        table(run("predict m new.csv --proba")), table(run(f"predict m {name} --proba"))
+    )
+
+    run(f"compare {name} --labels a,b --groups patient --drop patient --models br --cv 2")
+    first, second = (groups.tolist() for _, groups in fits[1:])
+    assert sorted(first + second) == sorted(PATIENTS) and not set(first) & set(second)
+
+
+def test_groups_follow_the_rows_that_have_a_class(run, fits):
+    classes = np.where(np.arange(40) < 4, "", np.where(Y[:, 0], "hi", "lo"))
+    pd.DataFrame({"g": np.arange(40), "x": X[:, 0], "y": classes}).to_csv("a.csv", index=False)
+    run("fit a.csv --labels y --groups g --model br -o m")
+    assert fits[0][1].tolist() == [str(row) for row in range(4, 40)]
+
+
+def test_a_bag_has_one_group(run, fits):
+    clips = np.arange(40) % 20
+    rows = pd.DataFrame({"clip": clips, "site": clips // 2, "x": X[:, 0], "bird": clips % 2})
+    rows.to_csv("bags.csv", index=False)
+    line = "compare bags.csv --labels bird --bag-id clip --models br --cv 2 -q"
+    run(f"{line} --groups site")
+    (features, first), (_, second) = fits
+    assert features.shape[1] == 3 and not set(first) & set(second)
+    assert sorted(map(int, [*first, *second])) == [clip // 2 for clip in range(20)]
+    run(f"{line} --groups clip")
+    assert sorted(map(int, [*fits[2][1], *fits[3][1]])) == list(range(20))
+    assert "differs within bag 1" in run(f"{line} --groups x", 1)
+
+
+def test_groups_need_named_columns(run):
+    np.savez("a.npz", X=X, Y=Y)
+    assert "column of a CSV" in run("fit a.npz --groups g -o m -q", 1)
+
+
+def test_a_wrapper_saved_from_python_keeps_its_label_names(run):
+    frame = pd.DataFrame(X, columns=list("wxyz"))
+    frame.to_csv("a.csv", index=False)
+    model = make_pipeline(TunedLabelThresholds(BinaryRelevance(), cv=2))
+    sklearn_multix.save(model.fit(frame, pd.DataFrame(Y, columns=["a", "b"])), "m")
+    found = table(run("predict m a.csv --proba"))
+    assert list(found) == ["a", "b"]
+    assert_allclose(found, model.predict_proba(frame))
 
 
 @pytest.mark.parametrize(
@@ -221,6 +293,9 @@ def test_demo_is_the_librarys(run, monkeypatch):
         ("fit songs.csv --labels tag_ --drop id -o m -q --model forest", "no estimator 'forest'"),
         ("fit songs.csv --labels -2 --drop id -o m -q --set depth=3", "no parameter 'depth'"),
         ("compare songs.csv --labels tag_ --drop id -q --cv file", "marks no test rows"),
+        ("fit songs.csv --labels tag_ -o m -q --groups band", "no column 'band'"),
+        ("fit songs.csv --labels tag_ -o m -q --groups tempo", "--groups tempo is blank in row 1"),
+        ("compare songs.csv --labels tag_ -q --groups tag_live", "is a label"),
         ("predict songs.csv songs.csv", "not a model"),
     ],
 )
@@ -287,7 +362,7 @@ def test_an_interrupt_keeps_the_old_output(run, songs, tmp_path, monkeypatch):
 
     run("fit songs.csv --labels tag_ --drop id --model br -o m")
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr("sklearn_multix._commands.predict._write_csv", interrupt)
+    monkeypatch.setattr("sklearn_multix.cli._predict._write_csv", interrupt)
     assert main(["predict", "m", "songs.csv", "-o", "out.csv"]) == 130
     assert (tmp_path / "out.csv").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"m", "out.csv", "songs.csv"}

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from joblib import parallel_config
@@ -18,7 +19,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from sklearn_multix import baselines, compare
+from sklearn_multix import baselines, compare, load, save
+from sklearn_multix._unwrap import final_estimator
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.comparison import (
     compare_datasets,
@@ -27,6 +29,7 @@ from sklearn_multix.comparison import (
     make_estimator,
     sweep_hidden_labels,
 )
+from sklearn_multix.comparison._estimators import set_known
 from sklearn_multix.datasets import hide_labels
 from sklearn_multix.metrics import f1_score, get_scorer
 from sklearn_multix.model_selection import MultilabelStratifiedKFold
@@ -132,6 +135,8 @@ def test_a_search_that_scored_nothing_is_a_failure():
 def test_a_frozen_model_is_flagged():
     result = compare({"old": FrozenEstimator(BinaryRelevance().fit(X, Y))}, X, Y, cv=2)
     assert "never saw these rows" in result.notes["old"][0]
+    piped = make_pipeline(FrozenEstimator(BinaryRelevance().fit(X, Y)))
+    assert "never saw these rows" in compare(piped, X, Y, cv=2).notes["FrozenEstimator"][0]
 
 
 def test_a_scorers_options_are_part_of_its_name():
@@ -179,37 +184,71 @@ def test_classes():
 TEXTS = [" ".join(np.array(["jazz", "live", "solo"])[row == 1]) + " music" for row in Y]
 BAGS = [np.tile(row, (1 + index % 3, 1)) for index, row in enumerate(X)]
 TABLE = pd.DataFrame({"text": TEXTS, "kind": pd.Categorical(ROWS % 3), "size": X[:, 0]})
-
-
-@pytest.mark.parametrize(
-    ("features", "target", "names"),
-    [
-        (pd.DataFrame(X), PARTIAL, ["Column bundle", "C2AE", "PCC", "BR"]),
-        (sparse.coo_array(X), Y[:, 0], ["Column bundle", "Logistic", "Extra trees"]),
-        (TEXTS, PARTIAL, ["Column bundle", "C2AE", "PCC", "BR"]),
-        (BAGS, PARTIAL, ["MultiInstanceCLB", "PCC", "BR"]),
-        (TABLE, PARTIAL, ["Column bundle", "C2AE", "PCC", "BR"]),
-        (pd.Series(map(str.split, TEXTS)), PARTIAL, ["MultiInstanceCLB", "PCC", "BR"]),
-        ([*map(sparse.csr_array, BAGS)], Y[:, 0], ["MultiInstanceCLB", "Logistic", "Extra trees"]),
-    ],
-    ids=["table", "sparse classes", "texts", "bags", "mixed table", "text bags", "sparse bags"],
+POLARS = pl.DataFrame({"text": TEXTS, "kind": list("abc") * 20, "size": X[:, 0]}).cast(
+    {"kind": pl.Categorical}
 )
-def test_the_default_estimators_suit_the_data(features, target, names):
+FOR_LABELS = ["Column bundle", "C2AE", "PCC", "BR"]
+FOR_BAGS = ["MultiInstanceCLB", "PCC", "BR"]
+FOR_CLASSES = ["Logistic", "Extra trees"]
+INPUTS = {
+    "table": (pd.DataFrame(X), PARTIAL, FOR_LABELS),
+    "blanks": (np.where(X == 3, np.nan, X).tolist(), PARTIAL, FOR_LABELS),
+    "sparse classes": (sparse.coo_array(X), Y[:, 0], ["Column bundle", *FOR_CLASSES]),
+    "texts": (TEXTS, PARTIAL, FOR_LABELS),
+    "mixed table": (TABLE, PARTIAL, FOR_LABELS),
+    "polars": (POLARS, pl.DataFrame(PARTIAL), FOR_LABELS),
+    "bags": (BAGS, PARTIAL, FOR_BAGS),
+    "text bags": (pd.Series(map(str.split, TEXTS)), PARTIAL, FOR_BAGS),
+    "polars bags": ([POLARS[row : row + 2] for row in range(60)], PARTIAL, FOR_BAGS),
+    "sparse bags": ([*map(sparse.csr_array, BAGS)], Y[:, 0], ["MultiInstanceCLB", *FOR_CLASSES]),
+}
+
+
+def quick_defaults(features, target):
     models = default_estimators(features, target)
     for model in models.values():
-        last = model[-1] if isinstance(model, Pipeline) else model
-        quick = {"max_epochs": 1, "n_members": 1, "n_estimators": 3}
-        last.set_params(**{key: quick[key] for key in quick if key in last.get_params()})
-    result = compare(models, features, target, cv=0.3)
+        set_known(final_estimator(model), max_epochs=1, n_members=1, n_estimators=3)
+    return models
+
+
+@pytest.mark.parametrize(("features", "target", "names"), INPUTS.values(), ids=INPUTS)
+def test_the_default_estimators_suit_the_data(features, target, names):
+    result = compare(quick_defaults(features, target), features, target, cv=0.3)
     assert result.models == names
     assert result.scores[result.metrics].notna().all(axis=None)
 
 
-def test_sparse_bags_are_summarised_as_dense_ones_are():
-    summary = default_estimators(BAGS, Y)["BR"][0]
-    found = summary.transform([sparse.csr_array(-X[:3]), sparse.csr_array(X[3:5])])
-    expected = [np.r_[bag.mean(0), bag.min(0), bag.max(0)] for bag in (-X[:3], X[3:5])]
-    assert found.toarray() == pytest.approx(np.array(expected))
+@pytest.mark.parametrize(
+    ("kind", "name"), [(kind, name) for kind, (*_, names) in INPUTS.items() for name in names]
+)
+def test_every_default_estimator_can_be_saved(kind, name, tmp_path, request):
+    if name == "Extra trees":
+        request.applymarker(pytest.mark.xfail(reason="save refuses trees", strict=True))
+    features, target, _ = INPUTS[kind]
+    model = quick_defaults(features, target)[name].fit(features, target)
+    save(model, tmp_path / "model")
+    found = load(tmp_path / "model").predict_proba(features)
+    np.testing.assert_array_equal(found, model.predict_proba(features))
+
+
+def test_polars_scores_as_pandas_does():
+    table = TABLE.assign(kind=pd.Categorical(POLARS["kind"].to_list()))
+    first, second = (
+        compare(default_estimators(frame, Y)["BR"], frame, Y, cv=2, groups=groups).scores.roc_auc
+        for frame, groups in [(table, ROWS // 2), (POLARS, pl.Series(ROWS // 2))]
+    )
+    assert first.tolist() == pytest.approx(second.tolist())
+
+
+def test_pandas_sparse_and_nullable_numbers_are_not_text():
+    types = {0: "Sparse[float]", 1: "Float64", 2: "boolean"}
+    frame = pd.DataFrame(Y).astype(types)
+    assert not isinstance(default_estimators(frame, Y)["Column bundle"], Pipeline)
+
+
+def test_the_bag_summary_that_old_pickles_name_still_works():
+    summarise = pickle.loads(b"csklearn_multix.comparison._estimators\n_summarise_bags\n.")
+    assert summarise([np.array([[1.0], [5.0]])]).tolist() == [[3, 1, 5]]
 
 
 def test_estimators_by_name():

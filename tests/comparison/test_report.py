@@ -10,7 +10,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_multix import _optional, compare
-from sklearn_multix.comparison import _demo, compare_datasets, sweep_hidden_labels
+from sklearn_multix.cli import _demo, main
+from sklearn_multix.comparison import compare_datasets, sweep_hidden_labels
 from sklearn_multix.datasets import hide_labels
 
 pyplot.switch_backend("agg")
@@ -64,6 +65,12 @@ def test_the_page_is_self_contained_and_names_stay_text(run, tmp_path):
     assert NAME in "".join(ElementTree.fromstring(svg).itertext())
 
 
+def test_names_that_look_like_numbers_are_printed_as_written():
+    lines = str(compare({"1e3": "br", "0.10": "br"}, X, Y, **OPTIONS)).splitlines()[2:5]
+    assert [line.split()[0] for line in lines] == ["model", "1e3", "0.10"]
+    assert len(set(map(len, lines))) == 1
+
+
 def test_the_plot_shows_each_fold_and_the_mean():
     result = RUNS["one"]()
     ax = result.plot()
@@ -83,7 +90,7 @@ def test_text_and_notebook_views_need_no_extra(run, without_extras):
 
 
 def test_the_demo_prints_its_table_and_leaves_its_report(quick_demo, tmp_path, capsys):
-    _demo.run_demo(tmp_path / "demo.html")
+    assert main(["demo", "--report", str(tmp_path / "demo.html")]) == 0
     printed = capsys.readouterr().out
     assert "30% unknown" in printed and "f1_micro" in printed and "demo.html" in printed
     assert "plain" in (tmp_path / "demo.html").read_text(encoding="utf-8")
@@ -92,6 +99,6 @@ def test_the_demo_prints_its_table_and_leaves_its_report(quick_demo, tmp_path, c
 def test_without_extras_the_demo_names_the_one_it_lacks(
     quick_demo, without_extras, tmp_path, capsys
 ):
-    _demo.run_demo(tmp_path / "demo.html")
+    assert main(["demo", "--report", str(tmp_path / "demo.html")]) == 0
     printed = capsys.readouterr().out
     assert "f1_micro" in printed and "[plot]" in printed and not list(tmp_path.iterdir())

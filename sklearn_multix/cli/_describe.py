@@ -1,19 +1,18 @@
 """The ``describe`` command."""
 
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
+from tabulate import tabulate
 
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from ..datasets import load
-from ..datasets._preprocessing import string_columns
-from .files import first_matrix
+from ..datasets._preprocessing import count_blanks, matrices, string_columns
 
 # With fewer positives, five folds leave one or two to score in each.
 _RARE = 10
@@ -22,17 +21,16 @@ _MOST_LISTED = 10
 Facts = Iterator[tuple[str, str]]
 
 
-def describe(file: Path, options: dict[str, Any]) -> None:
-    dataset = load(file, **options)
-    facts = [("file", str(file)), *_features(dataset)]
+def run(args: Namespace) -> None:
+    dataset = load(args.file, **args.options)
+    facts = [("file", str(args.file)), *_features(dataset)]
     if dataset.target is None:
         facts.append(("labels", "none"))
     else:
         facts += _labels(dataset) if dataset.target_type == MULTILABEL else _classes(dataset)
     if dataset.is_test is not None:
         facts.append(("test rows", f"{dataset.is_test.sum():,}"))
-    width = max(len(name) for name, _ in facts)
-    print("\n".join(f"{name:{width}}  {fact}" for name, fact in facts))
+    print(tabulate(facts, tablefmt="plain", disable_numparse=True))
 
 
 def _some(items: list[str], total: int | None = None) -> str:
@@ -41,9 +39,8 @@ def _some(items: list[str], total: int | None = None) -> str:
 
 
 def _features(dataset: Bunch) -> Facts:
-    X = first_matrix(dataset.data)
-    parts = dataset.data if isinstance(dataset.data, list) else [X]
-    sizes = [part.shape[0] for part in parts]
+    parts = matrices(dataset.data)
+    X, sizes = parts[0], [part.shape[0] for part in parts]
     if isinstance(dataset.data, list):
         yield "bags", f"{len(sizes):,}"
         yield "instances", f"{sum(sizes):,} ({min(sizes):,} to {max(sizes):,} a bag)"
@@ -56,16 +53,10 @@ def _features(dataset: Bunch) -> Facts:
     for kind, names in zip(("text", "categories"), string_columns(X), strict=True):
         if names:
             yield kind, _some(names)
-    if blank := sum(map(_count_blanks, parts)):
+    if blank := sum(map(count_blanks, parts)):
         yield "blank numbers", f"{blank:,} ({blank / cells:.1%} of the feature cells)"
     if dataset.views:
         yield "views", _some([f"{name} ({v.stop - v.start})" for name, v in dataset.views.items()])
-
-
-def _count_blanks(X: Any) -> int:
-    if hasattr(X, "isna"):
-        return int(X.isna().to_numpy().sum())
-    return int(np.isnan(X.data if sparse.issparse(X) else X).sum())
 
 
 def _labels(dataset: Bunch) -> Facts:

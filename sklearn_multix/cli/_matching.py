@@ -5,17 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
 from .._optional import require
+from .._unwrap import final_estimator, preprocessing
 from ..datasets import load
 from ..datasets._columns import listed, loosely
-from ..datasets._preprocessing import string_columns
-from .files import file_format, first_matrix, view_widths
-
-_TABLES = ("csv", "excel", "parquet")
-_LAYOUT_OPTIONS = ("format", "separator", "header", "encoding", "sheet")
+from ..datasets._preprocessing import matrices, string_columns
+from ._files import TABLES, file_format, view_widths
 
 
 def load_as_in_training(
@@ -23,7 +20,7 @@ def load_as_in_training(
 ) -> Bunch:
     """``notes`` are those of the ``fit`` command; a model saved from Python has none."""
     format = file_format(file, options)
-    names = notes.get("feature_names") if notes else _names_of(model)
+    names = notes.get("feature_names", list(getattr(model, "feature_names_in_", ())) or None)
     if names is not None and "features" in options and format != "matlab":
         raise ValueError(
             f"The model finds its columns by name: {listed(names)}. Leave out --features."
@@ -32,11 +29,11 @@ def load_as_in_training(
     # A column that was text or a category in training is read as one again.
     kinds = {key: remembered[key] for key in ("text", "categories") if remembered.get(key)}
     dataset = load(file, [], **{**remembered, **options, **kinds})
-    X, bags = first_matrix(dataset.data), isinstance(dataset.data, list)
+    X, bags = matrices(dataset.data)[0], isinstance(dataset.data, list)
     width = getattr(model, "n_features_in_", None)
     if not notes and width is None and X.shape[1] == 1 and any(string_columns(X)):
         # The model starts with a vectoriser, which takes a plain sequence of texts.
-        texts = [part.iloc[:, 0].tolist() for part in (dataset.data if bags else [X])]
+        texts = [part.iloc[:, 0].tolist() for part in matrices(dataset.data)]
         dataset.data = texts if bags else texts[0]
         return dataset
     if format == "matlab" and not bags and X.shape[1] != width == X.shape[0]:
@@ -46,21 +43,9 @@ def load_as_in_training(
     if width is not None and X.shape[1] != width:
         raise ValueError(f"The model takes {width} features, but {file} has {X.shape[1]}.")
     container = notes.get("container", "frame" if names else None)
-    parts = [_convert(part, names, container) for part in (dataset.data if bags else [X])]
+    parts = [_convert(part, names, container) for part in matrices(dataset.data)]
     dataset.data = parts if bags else parts[0]
     return dataset
-
-
-def load_kept_columns(
-    file: Path, options: dict[str, Any], notes: dict[str, Any], keep: list[str]
-) -> dict[str, list[str]]:
-    """Columns to copy beside the predictions, as they are written."""
-    layout = {key: options[key] for key in _LAYOUT_OPTIONS if key in options}
-    if file_format(file, options) not in _TABLES:
-        raise ValueError("--keep copies columns of a CSV, Excel or Parquet table.")
-    layout.setdefault("header", not notes.get("headerless"))
-    # No number is read, so the decimal mark needs no guessing.
-    return load(file, [], features=keep, text=keep, decimal=".", **layout).data.to_dict("list")
 
 
 def _check_as_in_training(file: Path, dataset: Bunch, notes: dict[str, Any]) -> None:
@@ -75,7 +60,7 @@ def _check_as_in_training(file: Path, dataset: Bunch, notes: dict[str, Any]) -> 
         )
     # The file may spell a name in another case.
     expected = {loosely(name) for name in (*notes["text"], *notes["categories"])}
-    for column in chain(*string_columns(first_matrix(dataset.data))):
+    for column in chain(*string_columns(matrices(dataset.data)[0])):
         if loosely(column) not in expected:
             raise ValueError(
                 f"{file}: the column {column!r} holds words, but held numbers in training."
@@ -84,11 +69,8 @@ def _check_as_in_training(file: Path, dataset: Bunch, notes: dict[str, Any]) -> 
 
 def _string_columns_of(model: Any) -> dict[str, list[str]]:
     """The columns that a model's leading ColumnTransformer takes as text or as categories."""
-    first = getattr(model, "best_estimator_", model)
-    while isinstance(first, Pipeline):
-        first = first[0]
     kinds: dict[str, list[str]] = {"text": [], "categories": []}
-    for _, step, columns in getattr(first, "transformers_", ()):
+    for _, step, columns in getattr(_first_step(model), "transformers_", ()):
         if hasattr(step, "build_analyzer") and isinstance(columns, str):
             kinds["text"].append(columns)
         elif hasattr(step, "categories_") and hasattr(step, "feature_names_in_"):
@@ -97,9 +79,9 @@ def _string_columns_of(model: Any) -> dict[str, list[str]]:
     return kinds
 
 
-def _names_of(model: Any) -> list[str] | None:
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else names.tolist()
+def _first_step(model: Any) -> Any:
+    steps = preprocessing(model)
+    return _first_step(steps[0]) if steps else final_estimator(model)
 
 
 def _remembered(format: str | None, names: Any, notes: dict[str, Any]) -> dict[str, Any]:
@@ -113,7 +95,7 @@ def _remembered(format: str | None, names: Any, notes: dict[str, Any]) -> dict[s
     options = {"features": names}
     if format != "npz":
         options |= {key: notes.get(key) for key in ("text", "categories")}
-    if format in _TABLES:
+    if format in TABLES:
         options |= {key: given.get(key) for key in ("bag_id", "decimal")}
         if notes.get("headerless"):
             # Columns go by position, so a missing one must fail rather than shift the rest.

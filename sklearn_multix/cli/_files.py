@@ -1,9 +1,7 @@
 """Reading a command's input, and checking its output before any long work."""
 
 import os
-import re
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +10,17 @@ from sklearn.utils import Bunch
 from ..datasets import load
 from ..datasets._load import format_of
 
-_ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
+TABLES = ("csv", "excel", "parquet")
+_LAYOUT_OPTIONS = ("format", "separator", "header", "encoding", "sheet")
 
 
-def load_labelled(file: Path, options: dict[str, Any], quiet: bool) -> Bunch:
-    progress(f"Reading {file}", quiet)
-    dataset = load(file, **options)
-    if dataset.target is None:
-        raise ValueError(f"{file} holds no labels to learn from.")
-    if "features" not in options and hasattr(dataset.data, "columns"):
-        _warn_of_ids(dataset.data)
-    return dataset
-
-
-def _warn_of_ids(frame: Any) -> None:
-    """In a file sorted by label, a row's number gives its labels away."""
-    for name in frame.columns:
-        if re.fullmatch(_ID_NAME, name) and frame[name].is_unique:
-            warnings.warn(
-                f"The column {name!r} looks like an id, but is used as a feature. Leave it out "
-                f"with --drop {name!r}.",
-                stacklevel=2,
-            )
-
-
-def first_matrix(data: Any) -> Any:
-    """The features, or the first bag of them."""
-    return data[0] if isinstance(data, list) else data
+def load_as_written(file: Path, options: dict[str, Any], names: list[str], bag_id: Any) -> Any:
+    """Some columns as strings: a DataFrame, or one a bag."""
+    layout = {key: options[key] for key in _LAYOUT_OPTIONS if key in options}
+    if file_format(file, options) in TABLES:
+        # No number is read, so the decimal mark needs no guessing.
+        layout["decimal"] = "."
+    return load(file, [], features=names, text=names, bag_id=bag_id, **layout).data
 
 
 def file_format(file: Path, options: dict[str, Any]) -> str | None:

@@ -1,0 +1,64 @@
+"""The ``compare`` command."""
+
+import warnings
+from argparse import Namespace
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from .._data.targets import MULTIOUTPUT
+from .._optional import require
+from .._unwrap import final_estimator
+from ..comparison import compare, default_estimators, make_estimator
+from ..comparison._estimators import set_known
+from ._files import check_output, progress
+from ._training import load_training_data, make_model
+
+
+def run(args: Namespace) -> None:
+    if args.report is not None:
+        check_output(args.report, args.file)
+        require("matplotlib", "plot")
+    dataset, cv = load_training_data(args), args.cv
+    if dataset.target_type == MULTIOUTPUT:
+        raise ValueError(
+            f"The label columns of {args.file} hold classes, which have no common score. Compare "
+            f"on one of them, such as --labels {dataset.label_names[0]}, and --drop the others."
+        )
+    if cv == "file":
+        if dataset.is_test is None:
+            raise ValueError(f"{args.file} marks no test rows. Give --cv a number of folds.")
+        cv = [(np.flatnonzero(~dataset.is_test), np.flatnonzero(dataset.is_test))]
+    elif isinstance(cv, str):
+        raise ValueError(f"--cv is a number of folds, a share or 'file'; got {cv!r}.")
+
+    named = {name: make_estimator(name) for name in args.models or ()}
+    named = named or default_estimators(dataset.data, dataset.target)
+    estimators = {name: final_estimator(model) for name, model in named.items()}
+    chosen = {"random_state": args.seed, **dict(args.settings)}
+    used = set().union(*(set_known(estimator, **chosen) for estimator in estimators.values()))
+    if unknown := dict(args.settings).keys() - used:
+        raise ValueError(f"None of the models has the parameter {min(unknown)!r}.")
+
+    # The table lists the models that failed.
+    with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
+        result = compare(
+            {name: make_model(estimator, dataset) for name, estimator in estimators.items()},
+            dataset.data,
+            dataset.target,
+            cv=cv,
+            scoring=args.scoring,
+            threshold=0.5 if args.threshold is None else args.threshold,
+            groups=dataset.groups,
+            sample_weight=dataset.sample_weight,
+            n_jobs=args.n_jobs,
+            cache=args.cache,
+            random_state=args.seed,
+            verbose=int(not args.quiet),
+        )
+    print(result, flush=True)
+    if args.report is not None:
+        result.to_html(args.report, title=f"Models compared on {args.file.name}")
+        progress(f"Wrote {args.report}", args.quiet)
+    for name, error in result.failures.items():
+        raise ValueError(f"{name} failed. {error}")
