@@ -3,7 +3,6 @@
 import time
 import warnings
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from benchmarks.data import Split
 from benchmarks.peers import PEERS, run_peer
 from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, metrics
 from sklearn_multix._data.labels import Labels
-from sklearn_multix.estimators import _base
 from sklearn_multix.metrics._thresholds import best_thresholds
 
 NETWORKS = {"Column Bundle": ColumnBundleClassifier, "C2AE": C2AEClassifier}
@@ -39,13 +37,11 @@ def score_model(model: str, task: str, split: Split, seed: int) -> Scores:
 
 def score_network(network: Any, split: Split) -> Scores:
     start = time.process_time()
-    # Training does not depend on which F1 is tuned, so one fit can serve both.
-    with patch.object(_base, "tuned_thresholds", wraps=_base.tuned_thresholds) as tune:
-        network.set_params(threshold="f1_micro").fit(split.X_train, split.Y_train)
+    network.set_params(threshold="f1_micro").fit(split.X_train, split.Y_train)
     probabilities = network.predict_proba(split.X_test)
     seconds = time.process_time() - start
-    macro = _base.tuned_thresholds("f1_macro", *tune.call_args.args[1:])
-    return _scores(split.Y_test, probabilities, network.thresholds_, macro, seconds)
+    micro, macro = network.thresholds_, network.set_params(threshold="f1_macro").thresholds_
+    return _scores(split.Y_test, probabilities, micro, macro, seconds)
 
 
 def _scores(

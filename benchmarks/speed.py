@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 from benchmarks.data import DATA, standard_split
 from benchmarks.timing import in_turns, side_by_side
 from sklearn_multix import ColumnBundleClassifier, show_versions
-from sklearn_multix._training.optimizers import make_optimizer
+from sklearn_multix._learners.network.optimizers import make_optimizer
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.nn import ColumnBundle, SparseRows, _product, label_cross_entropy
 

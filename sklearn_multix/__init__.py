@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._data.labels import as_label_matrix
-    from ._persistence import load, save
+    from ._io.saving import load, save
     from ._versions import show_versions
     from .comparison import compare
     from .estimators.c2ae import C2AEClassifier
@@ -36,8 +36,8 @@ _HOMES = {
     "as_label_matrix": "_data.labels",
     "compare": "comparison",
     "complete_labels": "inspection",
-    "load": "_persistence",
-    "save": "_persistence",
+    "load": "_io.saving",
+    "save": "_io.saving",
     "show_versions": "_versions",
     "suspect_labels": "inspection",
 }

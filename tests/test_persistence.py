@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import re
+import stat
 import sys
 import zipfile
 
@@ -152,7 +154,7 @@ def test_names_outside_the_allow_list_are_refused_without_import(path, content, 
         return json.dumps({**json.loads(schema), "__module__": module, "__class__": attribute})
 
     path.write_bytes(rewritten(content, "schema.json", rename))
-    with pytest.raises(ValueError, match=f"not trusted.*{name}"):
+    with pytest.raises(ValueError, match=f"not trusted.*{attribute}"):
         load(path)
     assert "this" not in sys.modules
 
@@ -167,8 +169,8 @@ def test_names_outside_the_allow_list_are_refused_without_import(path, content, 
         (lambda content: pickle.dumps([1]), "not a model.*joblib.load"),
         (lambda content: skops.dumps([1]), "not a model"),
         (
-            lambda content: rewritten(content, "sklearn_multix.json", lambda _: '{"format": 2}'),
-            "format 2, from a newer release",
+            lambda content: rewritten(content, "sklearn_multix.json", lambda _: '{"format": 99}'),
+            "format 99, from a newer release",
         ),
     ],
 )
@@ -176,3 +178,36 @@ def test_bad_files_say_what_they_are(path, content, change, message):
     path.write_bytes(change(content))
     with pytest.raises(ValueError, match=f"model.multix .*{message}"):
         load(path)
+
+
+def test_a_file_names_our_classes_by_their_public_paths(path):
+    save(fitted("text_search")[0], path)
+    with zipfile.ZipFile(path) as archive:
+        modules = set(re.findall(r"sklearn_multix[\w.]*", archive.read("schema.json").decode()))
+    assert modules == {
+        f"sklearn_multix.{name}" for name in ("baselines", "metrics", "model_selection")
+    }
+
+
+def test_saving_keeps_permissions_and_symlinks_and_respects_read_only(path):
+    model, link = small("br").fit(X, Y), path.with_name("latest")
+    path.touch(mode=0o600)
+    link.symlink_to(path)
+    save(model, link)
+    assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o600
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        save(small("MLkNN").fit(X, Y), link)
+    assert type(load(path)) is type(model) and set(path.parent.iterdir()) == {link, path}
+
+
+def test_an_archive_that_would_swell_is_refused_but_a_model_of_zeros_is_not(path, content):
+    path.write_bytes(content)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros.npy", bytes(2**25))
+    with pytest.raises(ValueError, match="would expand to 34 MB"):
+        load(path)
+    model = small("br").fit(X, Y)
+    model.zeros_ = np.zeros(2**23)
+    save(model, path)
+    assert load(path).zeros_.shape == (2**23,)

@@ -17,10 +17,6 @@ class Bags(NamedTuple):
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def take(self, rows: np.ndarray) -> "Bags":
-        members, offsets = take_runs(self.offsets, rows)
-        return Bags(self.instances[members], offsets)
-
 
 def offsets_of(sizes: Any) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
@@ -71,7 +67,7 @@ def check_bags(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float32) 
 def _check_shape(bag: Any, index: int, first: Any) -> None:
     if bag.shape[:1] == (0,):
         raise ValueError(f"Bag {index} is empty. Drop it and its label, or give it an instance.")
-    if bag.ndim != 2:
+    if len(bag.shape) != 2:
         raise ValueError(
             f"Bag {index} has shape {bag.shape}, but a bag is 2-d: (instances, features). "
             "Reshape a single instance with bag.reshape(1, -1)."

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import indexable
 from sklearn.utils.validation import validate_data
 
-from .bags import check_bags, take_runs
+from .._sklearn import num_samples, safe_indexing
+from .bags import Bags, check_bags, take_runs
 
 _BLOCK_CELLS = 2**20
 
@@ -30,6 +32,9 @@ class Matrix:
         while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
             array = array.base
         return isinstance(array, np.memmap)
+
+    def narrowed(self, columns: np.ndarray) -> "Matrix":
+        return Matrix(self.source, columns if self.columns is None else self.columns[columns])
 
     def take(self, rows: np.ndarray) -> Any:
         """A float64 copy of the rows, dense or CSR without duplicates and stored zeros."""
@@ -67,7 +72,21 @@ class Inputs:
         return "matrix" if self.present is None else "views"
 
     def __len__(self) -> int:
-        return self.parts[0].source.shape[0] if self.offsets is None else len(self.offsets) - 1
+        return num_samples(self.parts[0].source) if self.offsets is None else len(self.offsets) - 1
+
+    @property
+    def data(self) -> Any:
+        """All the columns as they came, or the bags."""
+        source = self.parts[0].source
+        return source if self.offsets is None else Bags(source, self.offsets)
+
+    def take(self, samples: np.ndarray) -> "Inputs":
+        rows, offsets = (
+            (samples, None) if self.offsets is None else take_runs(self.offsets, samples)
+        )
+        source = safe_indexing(self.parts[0].source, rows)
+        present = None if self.present is None else self.present[samples]
+        return Inputs([Matrix(source, part.columns) for part in self.parts], present, offsets)
 
     def sizes(self, samples: np.ndarray) -> np.ndarray:
         """How many matrix rows each sample has."""
@@ -84,6 +103,11 @@ def check_matrix_inputs(estimator: Any, X: Any, *, reset: bool) -> Inputs:
     return Inputs([Matrix(validate_data(estimator, X, reset=reset, accept_sparse="csr"))])
 
 
-def check_bag_inputs(estimator: Any, X: Any, *, reset: bool) -> Inputs:
-    bags = check_bags(estimator, X, reset=reset, dtype="numeric")
+def unchecked_inputs(X: Any) -> Inputs:
+    """For an estimator that only hands rows of ``X`` to another."""
+    return Inputs([Matrix(indexable(X)[0])])
+
+
+def check_bag_inputs(estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric") -> Inputs:
+    bags = check_bags(estimator, X, reset=reset, dtype=dtype)
     return Inputs([Matrix(bags.instances)], offsets=bags.offsets)

@@ -69,6 +69,15 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     >>> as_label_matrix([[1, None], ["FALSE", float("nan")]]).tolist()
     [[1, -1], [0, -1]]
     """
+    return _read_matrix(Y, may_lack_zeros=False)
+
+
+def read_label_subset(Y: Any) -> np.ndarray:
+    """Like :func:`as_label_matrix`, for rows of a known coding, which may hold no 0 by chance."""
+    return _read_matrix(Y, may_lack_zeros=True)
+
+
+def _read_matrix(Y: Any, *, may_lack_zeros: bool) -> np.ndarray:
     cells, missing = cells_and_missing(Y)
     if cells.ndim != 2:
         raise ValueError(
@@ -84,7 +93,7 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     if invalid.any():
         row, column = np.argwhere(invalid)[0]
         raise _not_a_label(cells[row, column].item(), row, column)
-    if minus_one.any() and positive.any() and not negative.any():
+    if minus_one.any() and positive.any() and not (negative.any() or may_lack_zeros):
         raise ValueError(
             "The label matrix holds only -1 and +1, which is ambiguous. If -1 means negative, "
             "convert with (Y > 0).astype(int). If -1 means unknown, no label is ever known to be "

@@ -16,6 +16,10 @@ _CENTRED_DENSITY = 0.3
 _SPARSE_DENSITY = 0.12
 _SOFT_LIMIT = 3.0
 _ROW_LENGTH = 4.0
+# A value this many typical deviations out takes no part in its column's centre and spread.
+_FENCE = 20.0
+_SAMPLE_CELLS = 2**20
+_LARGEST = 1e140
 
 
 class Scaling(TypedDict):
@@ -23,6 +27,7 @@ class Scaling(TypedDict):
 
     With a ``row_gain``, a row is multiplied by it and divided by the square root of its length:
     halfway to unit length, since a long document is surer than a short one, but not in proportion.
+    The ``dense_columns`` among mostly-zero ones, such as an age beside words, stay out of that.
     """
 
     centre: np.ndarray | None
@@ -31,6 +36,7 @@ class Scaling(TypedDict):
     row_gain: float | None
     sparse: bool
     frequency: np.ndarray
+    dense_columns: np.ndarray
 
 
 def fit_scaling(
@@ -41,6 +47,8 @@ def fit_scaling(
     count = np.zeros(matrix.width)
     for block in matrix.blocks(rows):
         count += (block != 0).sum(axis=0)
+        if method is not None and abs(block).max() > _LARGEST:
+            raise ValueError("X holds values too large to square in float64. Rescale them.")
     frequency = count / n_rows
     scaling = Scaling(
         centre=None,
@@ -49,72 +57,110 @@ def fit_scaling(
         row_gain=None,
         sparse=bool(frequency.mean() < _SPARSE_DENSITY),
         frequency=frequency.astype(np.float32),
+        dense_columns=np.arange(0),
     )
     if method is not None:
         if earlier is not None:
-            centred = earlier["centre"] is not None
+            centred = earlier["row_gain"] is None
         else:
             centred = count.sum() > _CENTRED_DENSITY * n_rows * np.count_nonzero(count)
         if centred:
-            scaling["centre"], spread = _mean_and_deviation(matrix, rows)
+            scaling["centre"], spread = mean_and_deviation(matrix, rows)
             scaling["sparse"] = False
         else:
-            spread = np.sqrt(_sum_of_squares(matrix, rows) / np.maximum(count, 1))
-        if not np.isfinite(spread).all():
-            raise ValueError("X holds values too large to square in float64. Rescale them.")
+            spread = _typical_size(matrix, rows, count)
+            dense = np.flatnonzero(frequency > 0.5) if earlier is None else earlier["dense_columns"]
+            scaling["row_gain"] = float(
+                _ROW_LENGTH / max(np.delete(frequency, dense).sum(), 1) ** 0.25
+            )
+            if len(dense):
+                centre = np.zeros(matrix.width)
+                centre[dense], spread[dense] = mean_and_deviation(matrix.narrowed(dense), rows)
+                scaling["centre"], scaling["dense_columns"] = centre, dense
         # A constant column's weights never train, so a later value there would only add noise.
         scaling["scale"] = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         scaling["limit"] = _SOFT_LIMIT
-        if not centred:
-            scaling["row_gain"] = float(_ROW_LENGTH / max(frequency.sum(), 1) ** 0.25)
     return scaling if earlier is None else _fill_constant_columns(earlier, scaling)
 
 
 def apply_scaling(block: Any, scaling: Scaling) -> Any:
     """Scale a block from :meth:`Matrix.take` in place. NaN, which marks absent views, becomes 0."""
+    centre, dense = scaling["centre"], scaling["dense_columns"]
     if scaling["sparse"]:
         block = sparse.csr_array(block)
-        values = block.data
-        values *= scaling["scale"][block.indices]
+        if centre is not None:
+            block = block - sparse.csr_array(np.ones((block.shape[0], 1))) @ sparse.csr_array(
+                [centre]
+            )
+        values, columns = block.data, block.indices
     else:
         values = block = block.toarray() if sparse.issparse(block) else block
-        if scaling["centre"] is not None:
-            values -= scaling["centre"]
-        values *= scaling["scale"]
+        columns = np.arange(block.shape[1])
+        if centre is not None:
+            values -= centre
+    values *= scaling["scale"][columns]
     values[np.isnan(values)] = 0
     if scaling["limit"] is not None:
         values /= np.sqrt(1 + np.minimum(np.abs(values) / scaling["limit"], 1e100) ** 2)
     if scaling["row_gain"] is not None:
-        gains = scaling["row_gain"] / np.maximum((block * block).sum(axis=1), 1) ** 0.25
-        values *= np.repeat(gains, np.diff(block.indptr)) if scaling["sparse"] else gains[:, None]
+        squares = (block * block).sum(axis=1) - (block[:, dense] ** 2).sum(axis=1)
+        gains = scaling["row_gain"] / np.maximum(squares, 1) ** 0.25
+        gains = np.repeat(gains, np.diff(block.indptr)) if scaling["sparse"] else gains[:, None]
+        # Together, the dense columns are no longer than the rest of a typical row.
+        dense_gain = min(1, _ROW_LENGTH / max(len(dense), 1) ** 0.5)
+        values *= np.where(np.isin(columns, dense), dense_gain, gains)
     return block
 
 
-def _sum_of_squares(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        squares = ((block * block).sum(axis=0) for block in matrix.blocks(rows))
-        return sum(squares, np.zeros(matrix.width))
+def _typical_size(matrix: Matrix, rows: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The root mean square of each column's non-zero values, but for outliers."""
+    logs, squares, kept = np.zeros((3, matrix.width))
+    for block in map(sparse.csr_array, matrix.blocks(rows)):
+        logs += np.bincount(block.indices, np.log(np.abs(block.data)), matrix.width)
+    fences = _FENCE * np.exp(logs / np.maximum(count, 1))
+    for block in map(sparse.csr_array, matrix.blocks(rows)):
+        inside = np.abs(block.data) <= fences[block.indices]
+        squares += np.bincount(block.indices[inside], block.data[inside] ** 2, matrix.width)
+        kept += np.bincount(block.indices[inside], minlength=matrix.width)
+    return np.sqrt(squares / np.maximum(kept, 1))
 
 
-def _mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # Sums about the first row lose no digits to a large offset, and are exactly 0 if constant.
-    origin, total, squares = np.zeros((3, matrix.width))
-    with np.errstate(over="ignore", invalid="ignore"):
-        for index, block in enumerate(matrix.blocks(rows, dense=True)):
-            block = block.toarray() if sparse.issparse(block) else block
-            if index == 0:
-                origin = block[0].copy()
-            block -= origin
-            total += block.sum(axis=0)
-            squares += np.square(block).sum(axis=0)
-        shift = total / max(1, len(rows))
-        return origin + shift, np.sqrt(np.maximum(squares / max(1, len(rows)) - shift**2, 0))
+def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column, but for outliers."""
+    total, squares, kept = np.zeros((3, matrix.width))
+    if len(rows) == 0:
+        return total, squares
+    size = min(len(rows), max(100, _SAMPLE_CELLS // matrix.width))
+    sample = _dense(matrix.take(rows[np.linspace(0, len(rows) - 1, size).astype(int)]))
+    # Sums about a value of the column lose no digits to an offset, and are 0 if it is constant.
+    origin = np.quantile(sample, 0.5, axis=0, method="lower")
+    fences = _FENCE * np.array([_typical_deviation(column) for column in (sample - origin).T])
+    for block in map(_dense, matrix.blocks(rows, dense=True)):
+        block -= origin
+        inside = np.abs(block) <= fences
+        block[~inside] = 0
+        total += block.sum(axis=0)
+        squares += np.square(block).sum(axis=0)
+        kept += inside.sum(axis=0)
+    shift = total / kept
+    return origin + shift, np.sqrt(np.maximum(squares / kept - shift**2, 0))
+
+
+def _typical_deviation(deviations: np.ndarray) -> float:
+    # Of the distinct values, so that neither a common value nor a repeated 9999 can set it.
+    sizes = np.unique(np.abs(deviations[deviations != 0]))
+    return sizes[(len(sizes) - 1) // 2] if len(sizes) else np.inf
+
+
+def _dense(block: Any) -> np.ndarray:
+    return block.toarray() if sparse.issparse(block) else block
 
 
 def _fill_constant_columns(earlier: Scaling, later: Scaling) -> Scaling:
     constant = earlier["scale"] == 0
     merged = earlier.copy()
     merged["scale"] = np.where(constant, later["scale"], earlier["scale"])
+    merged["frequency"] = later["frequency"]
     if earlier["centre"] is not None and later["centre"] is not None:
         merged["centre"] = np.where(constant, later["centre"], earlier["centre"])
     return merged

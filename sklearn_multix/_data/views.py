@@ -1,5 +1,6 @@
 """The ``views`` parameter: which columns form each view, and which rows lack it."""
 
+import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -41,6 +42,24 @@ def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> 
     parts = [Matrix(X, columns) for columns in estimator.views_.values()]
     present = [_present(part, name) for part, name in zip(parts, estimator.views_, strict=True)]
     return Inputs(parts, present=np.column_stack(present))
+
+
+def views_changed(estimator: Any) -> bool:
+    """Whether ``views`` now says something else than it did in the fit."""
+    views, fitted = getattr(estimator, "views", None), getattr(estimator, "views_", None)
+    if views is None or fitted is None:
+        return views is not fitted
+    if isinstance(views, ColumnTransformer) or estimator.view_transformer_ is not None:
+        return _settings(views) != _settings(estimator.view_transformer_)
+    names = getattr(estimator, "feature_names_in_", None)
+    now = resolve_views(views, estimator.n_features_in_, names)
+    return [part.tolist() for part in now.values()] != [part.tolist() for part in fitted.values()]
+
+
+def _settings(transformer: Any) -> str | None:
+    if not isinstance(transformer, ColumnTransformer):
+        return None
+    return re.sub(r" at 0x\w+", "", repr(clone(transformer).get_params()))
 
 
 def resolve_views(views: Any, n_features: int, names: np.ndarray | None) -> dict[Any, np.ndarray]:

@@ -9,9 +9,14 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 from sklearn.utils import Tags, gen_batches
 
-from .._data.bags import Bags, check_bags
+from .._data.bags import Bags
+from .._data.inputs import Inputs, check_bag_inputs
 from .._data.labels import Labels
-from ._base import COUNT
+from .._model.inputs import TakesBags
+from .._model.parameters import (
+    COUNT,
+    estimator_class,
+)
 from ._geometry import cluster_centres, nearest_centre
 from ._members import OneModelALabel
 
@@ -19,29 +24,13 @@ from ._members import OneModelALabel
 _MAX_DENSE_CELLS = 2**24
 
 
-class BagEncoder(OneModelALabel):
+@estimator_class
+class BagEncoder(TakesBags, OneModelALabel):
     """Base of the bag encoders, which differ in ``_fit_components`` and ``_describe``."""
 
-    _parameter_constraints = {**OneModelALabel._parameter_constraints, "n_components": COUNT}
+    n_components: int = 2
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_components: int = 2,
-        threshold: Any = "auto",
-        validation_fraction: float = 0.2,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        super().__init__(
-            estimator,
-            threshold=threshold,
-            validation_fraction=validation_fraction,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
+    _parameter_constraints = {"n_components": [COUNT]}
 
     def _fit_components(self, instances: Any, seed: int) -> None:
         raise NotImplementedError
@@ -52,21 +41,15 @@ class BagEncoder(OneModelALabel):
     def _member(self) -> Any:
         return LinearSVC(dual=False) if self.estimator is None else self.estimator
 
-    def _check_input(self, X: Any, *, reset: bool) -> Bags:
-        return check_bags(self, X, reset=reset, dtype=np.float64)
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
 
-    def _count_rows(self, X: Bags) -> int:
-        return len(X.sizes)
-
-    def _take_rows(self, X: Bags, rows: np.ndarray) -> Bags:
-        return X.take(rows)
-
-    def _fit(self, X: Bags, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _fit(self, X: Bags, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         # Clustering depends on the order of its input, so give it one that the bags' own
         # order cannot change.
         direction = np.random.default_rng(seed).normal(size=X.instances.shape[1])
         self._fit_components(X.instances[np.argsort(X.instances @ direction)], seed)
-        super()._fit(self._encode(X), labels, weights, seed)
+        super()._fit(self._encode(X), labels, weights, seed, **params)
 
     def _scores(self, X: Bags) -> np.ndarray:
         return super()._scores(self._encode(X))
@@ -75,12 +58,8 @@ class BagEncoder(OneModelALabel):
         vectors = self._describe(bags)
         return normalize(np.copysign(np.sqrt(np.abs(vectors)), vectors, out=vectors), copy=False)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
 
-
+@estimator_class
 class MiVLAD(BagEncoder):
     """Bags as vectors of locally aggregated descriptors (Wei, Wu and Zhou, 2017).
 
@@ -93,15 +72,9 @@ class MiVLAD(BagEncoder):
         Fitted to the vectors, once a label. None is ``LinearSVC(dual=False)``.
     n_components : int, default=2
         k-means centres.
-    threshold : float, array-like or str, default="auto"
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it. "auto" is 0 for
-        decision values and 0.5 for probabilities.
-    validation_fraction : float, default=0.2
-        Share of the bags held out to tune ``threshold``.
     n_jobs : int, default=None
         Labels handled at once.
-    random_state : int, RandomState or None, default=None
-        Seeds the components, the held-out bags and ``estimator``.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -135,6 +108,7 @@ class MiVLAD(BagEncoder):
         return tags
 
 
+@estimator_class
 class MiFV(BagEncoder):
     """Bags as Fisher vectors (Wei, Wu and Zhou, 2017).
 
@@ -148,15 +122,9 @@ class MiFV(BagEncoder):
         Fitted to the vectors, once a label. None is ``LinearSVC(dual=False)``.
     n_components : int, default=2
         Gaussians in the mixture.
-    threshold : float, array-like or str, default="auto"
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it. "auto" is 0 for
-        decision values and 0.5 for probabilities.
-    validation_fraction : float, default=0.2
-        Share of the bags held out to tune ``threshold``.
     n_jobs : int, default=None
         Labels handled at once.
-    random_state : int, RandomState or None, default=None
-        Seeds the components, the held-out bags and ``estimator``.
+    {shared_parameters}
 
     Attributes
     ----------

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from sklearn.utils import Tags
 from torch import Tensor, nn
 
-from .._data.inputs import Inputs, check_bag_inputs
-from .._data.targets import Targets
+from .._learners.network.defaults import Problem, Settings
+from .._model.inputs import TakesBags
+from .._model.parameters import AUTO, COUNT, estimator_class
 from .._sklearn import StrOptions
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import AUTO, COUNT, network_estimator
 from ..nn import BagBatch, RandomSource
 from ..nn._groups import Ragged
 from ..nn._layers import Dense, Dropout
@@ -77,8 +75,8 @@ class PooledInstances(nn.Module):
         return self.head(self.pool(states, Ragged(batch.sizes, len(batch.instances))))
 
 
-@network_estimator
-class BagNetwork(NetworkBaseline):
+@estimator_class
+class BagNetwork(TakesBags, NetworkBaseline):
     """Base of :class:`MINet` and :class:`AttentionMIL`."""
 
     encoder: str = "highway"
@@ -87,7 +85,6 @@ class BagNetwork(NetworkBaseline):
     batch_size: int | str = "auto"
 
     _parameter_constraints = {
-        **NetworkBaseline._parameter_constraints,
         "encoder": [StrOptions({"highway", "dense"})],
         "n_layers": [COUNT, AUTO],
     }
@@ -98,16 +95,8 @@ class BagNetwork(NetworkBaseline):
         "n_layers": lambda _, settings: 11 if settings["encoder"] == "highway" else 3,
     }
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
-
-
-@network_estimator
+@estimator_class
 class MINet(BagNetwork):
     """Pools the instances' encodings unit by unit (Wang, Yan, Tang, Bai and Liu, 2016).
 
@@ -134,7 +123,6 @@ class MINet(BagNetwork):
     pooling: str = "mean"
 
     _parameter_constraints = {
-        **BagNetwork._parameter_constraints,
         "pooling": [StrOptions({"mean", "max", "log_mean_exp"})],
     }
 
@@ -142,7 +130,7 @@ class MINet(BagNetwork):
         return self._shape(problem, settings, "encoder", "n_layers", "pooling")
 
 
-@network_estimator
+@estimator_class
 class AttentionMIL(BagNetwork):
     """Pools the instances' encodings by gated attention (Ilse, Tomczak and Welling, 2018).
 
@@ -163,7 +151,7 @@ class AttentionMIL(BagNetwork):
 
     attention_size: int = 128
 
-    _parameter_constraints = {**BagNetwork._parameter_constraints, "attention_size": [COUNT]}
+    _parameter_constraints = {"attention_size": [COUNT]}
 
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         shape = self._shape(problem, settings, "encoder", "n_layers", "attention_size")

@@ -2,18 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags, gen_batches, get_tags
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import validate_data
 
+from .._data.inputs import Inputs
 from .._data.labels import Labels
+from .._learners.classical import MetaBaseline
+from .._model.parameters import (
+    COUNT,
+    estimator_class,
+)
 from .._sklearn import HasMethods, Interval, StrOptions
-from . import _chain_inference as inference
-from ._base import COUNT, Baseline
+from . import _chain_inference as search
 from ._members import N_JOBS, fit_label, logistic_unless, positive_score
 
 _AUTO_EXACT_LABELS = 10
@@ -22,7 +27,8 @@ _PATHS_A_CHUNK = 2**16
 _F1_CELLS_A_CHUNK = 2**22
 
 
-class ProbabilisticClassifierChain(Baseline):
+@estimator_class
+class ProbabilisticClassifierChain(MetaBaseline):
     """A chain of classifiers that models the labels' joint probability.
 
     ``p(y | x)`` is the product over the links of ``p(y_j | x, y_1, ..., y_{j-1})``. A link is
@@ -51,17 +57,10 @@ class ProbabilisticClassifierChain(Baseline):
         has at least this probability.
     n_draws : int, default=1000
         Vectors sampled for each row.
-    threshold : float, array-like or str, default=0.5
-        Cut on the marginals under Hamming loss, or "f1_micro", "f1_macro" or "f1_samples" to
-        tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
     n_jobs : int, default=None
         Links fitted at once, and threads that predict. A link waits for the earlier links whose
         labels have unknown cells.
-    random_state : int, RandomState or None, default=None
-        Seeds the order, the draws, the held-out rows, and each ``random_state`` in ``estimator``
-        that is None.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -81,76 +80,56 @@ class ProbabilisticClassifierChain(Baseline):
     [[1, 0], [0, 1]]
     """
 
+    estimator: Any = field(default=None, kw_only=False)
+    order: Any = None
+    inference: str = "auto"
+    loss: str = "auto"
+    beam_width: int = 10
+    epsilon: float = 0.01
+    n_draws: int = 1000
+    threshold: Any = 0.5
+    n_jobs: int | None = None
+
     _parameter_constraints = {
-        **Baseline._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict_proba"]), None],
         "order": ["array-like", StrOptions({"random"}), None],
         "inference": [StrOptions({"auto", "exact", "beam", "epsilon", "monte_carlo"})],
         "loss": [StrOptions({"auto", "hamming", "subset", "f1"})],
-        "beam_width": COUNT,
+        "beam_width": [COUNT],
         "epsilon": [Interval(Real, 0, 0.5, closed="both")],
-        "n_draws": COUNT,
+        "n_draws": [COUNT],
         "n_jobs": N_JOBS,
     }
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        order: Any = None,
-        inference: str = "auto",
-        loss: str = "auto",
-        beam_width: int = 10,
-        epsilon: float = 0.01,
-        n_draws: int = 1000,
-        threshold: Any = 0.5,
-        validation_fraction: float = 0.2,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.order = order
-        self.inference = inference
-        self.loss = loss
-        self.beam_width = beam_width
-        self.epsilon = epsilon
-        self.n_draws = n_draws
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _gives_probabilities(self) -> bool:
         return True
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
-        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite
-        )
+    def _member(self) -> Any:
+        return logistic_unless(self.estimator)
 
-    def _fit_labels(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _forget(self, seed: int) -> None:
         self.order_, self.draw_seed_ = np.arange(0), seed
         self.estimators_: list[Any] = []
-        super()._fit_labels(X, labels, weights, seed)
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         order = self._label_order(seed)
         self.order_ = order[np.isin(order, self.learned_labels_)]
         self._pruning(for_mode=True)  # Refuses a search that is too large, before the training.
         labels = labels.take(np.s_[:, np.searchsorted(self.learned_labels_, self.order_)])
-        estimator = logistic_unless(self.estimator)
+        estimator = self._member()
         filled = labels.positive.astype(np.float64)
         incomplete = np.flatnonzero(~labels.observed[:, :-1].all(axis=0))
         with Parallel(self.n_jobs) as parallel:
             for last in [*incomplete, len(self.order_) - 1]:
                 self.estimators_ += parallel(
-                    delayed(_fit_link)(estimator, X, filled[:, :link], labels, weights, seed)
+                    delayed(_fit_link)(
+                        estimator, X, filled[:, :link], labels, weights, seed, params
+                    )
                     for link in range(len(self.estimators_), last + 1)
                 )
                 if last in incomplete:
                     unknown = np.flatnonzero(~labels.observed[:, last])
-                    inputs = inference.with_labels(X[unknown], filled[unknown, :last])
+                    inputs = search.with_labels(X[unknown], filled[unknown, :last])
                     filled[unknown, last] = positive_score(self.estimators_[last], inputs)
 
     def _label_order(self, seed: int) -> np.ndarray:
@@ -166,16 +145,16 @@ class ProbabilisticClassifierChain(Baseline):
             )
         return order
 
-    def _pruning(self, *, for_mode: bool) -> tuple[inference.Pruning, int]:
+    def _pruning(self, *, for_mode: bool) -> tuple[search.Pruning, int]:
         """The rule that stands for the inference method, and the most paths it keeps a row."""
         method, n_links = self.inference, len(self.order_)
         if method == "auto" or (method in {"beam", "epsilon"} and not for_mode):
             approximate = "beam" if for_mode else "monte_carlo"
             method = "exact" if n_links <= _AUTO_EXACT_LABELS else approximate
         if method == "beam":
-            return inference.keep_best(self.beam_width), min(self.beam_width, 2**n_links)
+            return search.keep_best(self.beam_width), min(self.beam_width, 2**n_links)
         if method == "monte_carlo":
-            pruning = inference.keep_sampled(self.n_draws, self.draw_seed_)
+            pruning = search.keep_sampled(self.n_draws, self.draw_seed_)
             return pruning, min(self.n_draws, 2**n_links)
         epsilon = self.epsilon if method == "epsilon" else 0
         n_paths = min(1 / epsilon, 2**n_links) if epsilon else 2**n_links
@@ -185,7 +164,7 @@ class ProbabilisticClassifierChain(Baseline):
                 f"{_MAX_EXACT_LABELS} labels. Set inference to 'auto', 'beam' or 'monte_carlo', "
                 "or to 'epsilon' with an epsilon of 1e-6 or more."
             )
-        return inference.keep_likely(epsilon), int(n_paths)
+        return search.keep_likely(epsilon), int(n_paths)
 
     def _in_chunks(self, infer: Callable[[Any], np.ndarray], X: Any, n_rows: int) -> np.ndarray:
         """Run ``infer`` on ``n_rows`` at a time, and put its columns back in label order."""
@@ -198,44 +177,39 @@ class ProbabilisticClassifierChain(Baseline):
         pruning, n_paths = self._pruning(for_mode=False)
 
         def marginals(chunk: Any) -> np.ndarray:
-            steps = inference.walk(self.estimators_, chunk, pruning)
+            steps = search.walk(self.estimators_, chunk, pruning)
             return np.column_stack([marginal for _, marginal in steps])
 
         return self._in_chunks(marginals, X, _PATHS_A_CHUNK // n_paths)
 
-    def _decide(self, X: Any) -> np.ndarray:
+    def _decide(self, inputs: Inputs) -> np.ndarray:
         loss = self.loss
         if loss == "auto":
             loss = "subset" if self.inference in {"beam", "epsilon"} else "hamming"
-        if loss == "hamming":
-            return super()._decide(X)
-        decisions = self._constant_scores(X) > 0.5
-        if not self.estimators_:
-            return decisions
-        n_certain = np.delete(decisions[0], self.learned_labels_).sum()
+        if loss == "hamming" or not self.estimators_ or len(self._head.cut_columns) == 0:
+            return super()._decide(inputs)
+        n_certain = np.delete(self.label_priors_ > 0.5, self.learned_labels_).sum()
         pruning, n_paths = self._pruning(for_mode=loss == "subset")
         n_rows = _PATHS_A_CHUNK // n_paths
         if loss == "f1":
             n_rows = min(n_rows, _F1_CELLS_A_CHUNK // len(self.order_) ** 2)
 
         def decide(chunk: Any) -> np.ndarray:
-            paths, _ = deque(inference.walk(self.estimators_, chunk, pruning), maxlen=1).pop()
+            paths, _ = deque(search.walk(self.estimators_, chunk, pruning), maxlen=1).pop()
             if loss == "subset":
-                return inference.likeliest(paths)
-            return inference.best_for_f1(paths, n_certain)
+                return search.likeliest(paths)
+            return search.best_for_f1(paths, n_certain)
 
-        decisions[:, self.learned_labels_] = self._in_chunks(decide, X, n_rows)
-        return decisions
+        decisions = self._all_columns(self._in_chunks(decide, inputs.data, n_rows), len(inputs))
+        return self._head.decide(decisions, np.array(0.5))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        accepted = get_tags(logistic_unless(self.estimator)).input_tags
+        accepted = get_tags(self._member()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = accepted.sparse, accepted.allow_nan
         return tags
 
 
-def _fit_link(
-    estimator: Any, X: Any, earlier: np.ndarray, labels: Labels, weights: np.ndarray, seed: int
-) -> Any:
-    inputs = inference.with_labels(X, earlier)
-    return fit_label(estimator, inputs, labels, earlier.shape[1], weights, seed)
+def _fit_link(estimator: Any, X: Any, earlier: np.ndarray, labels: Labels, *rest: Any) -> Any:
+    inputs = search.with_labels(X, earlier)
+    return fit_label(estimator, inputs, labels, earlier.shape[1], *rest)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._data.inputs import Inputs, check_matrix_inputs
-from .._data.targets import Targets
-from .._training.outputs import Target
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import COUNT, network_estimator
+from .._data.inputs import Inputs
+from .._data.targets import TargetTable
+from .._learners.network.defaults import Problem, Settings
+from .._learners.network.outputs import Target
+from .._model.parameters import COUNT, estimator_class
 from ..nn import RandomSource
 from ..nn._layers import Dense, Dropout, Features
 from ._networks import COSTS_ONLY, NetworkBaseline
@@ -143,7 +143,7 @@ def _along(index: Tensor, values: Tensor) -> Tensor:
     return index[..., None].expand(*index.shape, values.shape[-1])
 
 
-@network_estimator
+@estimator_class
 class CNNRNN(NetworkBaseline):
     """The recurrent half of CNN-RNN (Wang et al., 2016), on features that are already extracted.
 
@@ -172,21 +172,15 @@ class CNNRNN(NetworkBaseline):
     beam_width: int = 3
 
     _parameter_constraints = {
-        **NetworkBaseline._parameter_constraints,
         **COSTS_ONLY,
         "embedding_size": [COUNT],
         "beam_width": [COUNT],
     }
     _network = LabelSequence
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
-        inputs = check_matrix_inputs(self, X, reset=reset)
-        if reset:
-            labels, weights, rows = self._training_rows(inputs, targets)
-            positive = labels.positive[rows]
-            self.label_order_ = np.argsort(-(weights[rows] @ positive), kind="stable")
-            self._longest = int(positive.sum(axis=1).max())
-        return inputs
+    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
+        self.label_order_ = np.argsort(-targets.counts[1], kind="stable")
+        self._longest = int(targets.values[targets.rows].sum(axis=1).max())
 
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         shape = self._shape(problem, settings, "embedding_size", "beam_width")

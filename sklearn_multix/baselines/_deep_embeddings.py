@@ -1,21 +1,25 @@
 """CPLST and FaIE with a network in place of their ridge regression."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.inputs import Inputs, check_matrix_inputs
+from .._data.inputs import Inputs
 from .._data.scaling import apply_scaling, fit_scaling
-from .._data.targets import Targets
-from .._training.outputs import Target
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import network_estimator
+from .._data.targets import TargetTable
+from .._learners.network.defaults import Problem, Settings
+from .._learners.network.outputs import Target
+from .._model.parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    SHARE,
+    estimator_class,
+)
 from ..nn import SparseRows
 from ..nn._layers import Features
 from ..nn._sparse import sparse_product
-from ._base import LATENT_SIZE, NON_NEGATIVE
 from ._embeddings import Embedding, cplst_embedding, faie_embedding
 from ._feedforward import FeedForward, Perceptron
 from ._label_space import latent_count, mean_filled, positive_rates
@@ -47,7 +51,7 @@ class CodeRegressor(Perceptron):
         return self.decode(self.codes(x))
 
 
-@network_estimator
+@estimator_class
 class DeepEmbedding(FeedForward):
     """Base of the deep embeddings, which differ in ``_embed``."""
 
@@ -55,12 +59,12 @@ class DeepEmbedding(FeedForward):
     l2_penalty: float | str = "auto"
 
     _parameter_constraints = {
-        **FeedForward._parameter_constraints,
         **COSTS_ONLY,
-        "latent_size": LATENT_SIZE,
+        "latent_size": [COUNT, SHARE],
         "l2_penalty": L2_PENALTY,
     }
     _network = CodeRegressor
+    _prepared_from: ClassVar[tuple[str, ...]] = ("latent_size", "l2_penalty")
     _activation = "leaky_relu"
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
@@ -69,16 +73,10 @@ class DeepEmbedding(FeedForward):
     def _scores_are_logits(self) -> bool:
         return False
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
-        inputs = check_matrix_inputs(self, X, reset=reset)
-        if reset:
-            self._fit_embedding(inputs, targets)
-        return inputs
-
-    def _fit_embedding(self, inputs: Inputs, targets: Targets | None) -> None:
+    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
         """Fit the linear method's encoder and decoder, on the features as the network sees them."""
-        labels, weights, rows = self._training_rows(inputs, targets)
-        labels, weights, matrix = labels.take(rows), weights[rows], inputs.parts[0]
+        rows = targets.rows
+        labels, weights, matrix = targets.labels.take(rows), targets.weights[rows], inputs.parts[0]
         n_labels, positives = labels.positive.shape[1], labels.positive.sum(axis=0)
         learned = np.flatnonzero((positives > 0) & (positives < labels.observed.sum(axis=0)))
         if len(learned) == 0:
@@ -129,7 +127,7 @@ class DeepEmbedding(FeedForward):
         return target.mean(errors.square().sum(-1)), network.decode(codes.detach())
 
 
-@network_estimator
+@estimator_class
 class DeepCPLST(DeepEmbedding):
     """:class:`CPLST`'s codes, predicted by a leaky ReLU network trained on squared error.
 
@@ -156,7 +154,7 @@ class DeepCPLST(DeepEmbedding):
         return cplst_embedding(design, signs, size)
 
 
-@network_estimator
+@estimator_class
 class DeepFaIE(DeepEmbedding):
     """:class:`FaIE`'s codes, predicted by a leaky ReLU network trained on squared error.
 
@@ -184,9 +182,9 @@ class DeepFaIE(DeepEmbedding):
     predictability: float = 0.1
 
     _parameter_constraints = {
-        **DeepEmbedding._parameter_constraints,
-        "predictability": NON_NEGATIVE,
+        "predictability": [NON_NEGATIVE],
     }
+    _prepared_from = (*DeepEmbedding._prepared_from, "predictability")
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         return faie_embedding(design, signs, size, self.predictability)

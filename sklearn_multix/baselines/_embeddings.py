@@ -1,12 +1,19 @@
 """Label embeddings: compress the labels to a code, regress the code, and decode linearly."""
 
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.labels import Labels
+from .._learners.classical import MetaBaseline
+from .._model.parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    SHARE,
+    estimator_class,
+)
 from .._sklearn import HasMethods
-from ._base import LATENT_SIZE, NON_NEGATIVE, Baseline
 from ._label_space import latent_count, mean_filled, top_eigenpairs
 from ._members import fit_member
 from ._ridge import L2_PENALTY, Design
@@ -52,23 +59,27 @@ def faie_embedding(
     return Embedding(from_signs, from_features, offset, decoder, np.zeros(n_labels))
 
 
-class LabelEmbedding(Baseline):
-    """Base of the embeddings, which differ in ``_embed``.
+@estimator_class
+class LabelEmbedding(MetaBaseline):
+    """Base of the embeddings, which differ in ``_embed``."""
 
-    ``_fit_codes`` and ``_predict_codes`` are the regression from the features to the codes.
-    """
+    regressor: Any = field(default=None, kw_only=False)
+    latent_size: float = 0.8
+    l2_penalty: float | str = "auto"
 
     _parameter_constraints = {
-        **Baseline._parameter_constraints,
         "regressor": [HasMethods(["fit", "predict"]), None],
-        "latent_size": LATENT_SIZE,
+        "latent_size": [COUNT, SHARE],
         "l2_penalty": L2_PENALTY,
     }
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         raise NotImplementedError
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _member(self) -> Any:
+        return self.regressor
+
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         design = Design(X, weights, self.l2_penalty)
         signs = 2 * mean_filled(labels, weights) - 1
         embedding = self._embed(design, signs, latent_count(self.latent_size, signs.shape[1]))
@@ -76,26 +87,23 @@ class LabelEmbedding(Baseline):
         codes = signs @ embedding.from_signs + embedding.code_offset
         if len(embedding.from_features):
             codes += X @ embedding.from_features
-        self._fit_codes(X, design, codes, seed)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        return self._predict_codes(X) @ self.decoder_ + self.decoder_offset_
-
-    def _fit_codes(self, X: Any, design: Design, codes: np.ndarray, seed: int) -> None:
         if self.regressor is None:
             self.regressor_ = None
             self.encoder_ = design.solve(codes)
             self.encoder_offset_ = design.intercept(codes, self.encoder_)
         else:
             targets = codes[:, 0] if codes.shape[1] == 1 else codes
-            self.regressor_ = fit_member(self.regressor, X, targets, design.weights, seed)
+            self.regressor_ = fit_member(self.regressor, X, targets, weights, seed, params)
 
-    def _predict_codes(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any) -> np.ndarray:
         if self.regressor_ is None:
-            return X @ self.encoder_ + self.encoder_offset_
-        return self.regressor_.predict(X).reshape(X.shape[0], -1)
+            codes = X @ self.encoder_ + self.encoder_offset_
+        else:
+            codes = self.regressor_.predict(X).reshape(X.shape[0], -1)
+        return codes @ self.decoder_ + self.decoder_offset_
 
 
+@estimator_class
 class CPLST(LabelEmbedding):
     """Conditional principal label space transformation (Chen and Lin, 2012).
 
@@ -110,12 +118,7 @@ class CPLST(LabelEmbedding):
         Dimensions of the label code: a count, or a share of the labels.
     l2_penalty : float or "auto", default="auto"
         Ridge penalty. "auto" follows the number and the scale of the features.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows and ``regressor``.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -130,27 +133,11 @@ class CPLST(LabelEmbedding):
     [[1, 0], [0, 1]]
     """
 
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        latent_size: float = 0.8,
-        l2_penalty: float | str = "auto",
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.regressor = regressor
-        self.latent_size = latent_size
-        self.l2_penalty = l2_penalty
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         return cplst_embedding(design, signs, size)
 
 
+@estimator_class
 class FaIE(LabelEmbedding):
     """Feature-aware implicit label space encoding (Lin, Ding, Hu and Wang, 2014).
 
@@ -168,12 +155,7 @@ class FaIE(LabelEmbedding):
         labels.
     l2_penalty : float or "auto", default="auto"
         Ridge penalty. "auto" follows the number and the scale of the features.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows and ``regressor``.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -181,29 +163,11 @@ class FaIE(LabelEmbedding):
         Maps codes to scores.
     """
 
-    _parameter_constraints = {
-        **LabelEmbedding._parameter_constraints,
-        "predictability": NON_NEGATIVE,
-    }
+    predictability: float = 0.1
 
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        latent_size: float = 0.8,
-        predictability: float = 0.1,
-        l2_penalty: float | str = "auto",
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.regressor = regressor
-        self.latent_size = latent_size
-        self.predictability = predictability
-        self.l2_penalty = l2_penalty
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "predictability": [NON_NEGATIVE],
+    }
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         return faie_embedding(design, signs, size, self.predictability)

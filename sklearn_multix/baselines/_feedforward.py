@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from .._learners.network.defaults import Problem, Settings
+from .._learners.network.outputs import Target
+from .._model.parameters import estimator_class
 from .._sklearn import Interval
-from .._training.outputs import Target
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import network_estimator
 from ..nn import RandomSource, pairwise_ranking_loss
 from ..nn._layers import Dense, Dropout, Features
 from ._networks import COSTS_ONLY, NetworkBaseline
@@ -78,14 +78,13 @@ def warp_loss(scores: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
     return torch.zeros_like(scores[..., 0]).index_add(1, rows, weights * violations.sum(-1))
 
 
-@network_estimator
+@estimator_class
 class FeedForward(NetworkBaseline):
     """Base of the estimators that train a :class:`Perceptron`."""
 
     n_layers: int = 2
 
     _parameter_constraints = {
-        **NetworkBaseline._parameter_constraints,
         "n_layers": [Interval(Integral, 0, None, closed="left")],
     }
     _network: ClassVar[type[Perceptron]] = Perceptron
@@ -95,7 +94,7 @@ class FeedForward(NetworkBaseline):
         return {**self._shape(problem, settings, "n_layers"), "activation": self._activation}
 
 
-@network_estimator
+@estimator_class
 class DNNBCE(FeedForward):
     """A ReLU network trained on the cross-entropy of the known cells (Nam et al., 2014).
 
@@ -123,7 +122,7 @@ class DNNBCE(FeedForward):
 class Ranker(FeedForward):
     """Base of the networks that rank each row's known positives above its known negatives."""
 
-    _parameter_constraints = {**FeedForward._parameter_constraints, **COSTS_ONLY}
+    _parameter_constraints = {**COSTS_ONLY}
 
     def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
         raise NotImplementedError
@@ -143,7 +142,7 @@ class Ranker(FeedForward):
         return target.mean(self._row_losses(scores, target)), scores
 
 
-@network_estimator
+@estimator_class
 class BPMLL(Ranker):
     """A ReLU network trained on Zhang and Zhou's (2006) exponential ranking loss.
 
@@ -167,7 +166,7 @@ class BPMLL(Ranker):
         return pairwise_ranking_loss(scores.tanh(), target.positive, target.observed)
 
 
-@network_estimator
+@estimator_class
 class WARP(Ranker):
     """A ReLU network trained on the weighted pairwise ranking loss (Gong et al., 2013).
 
@@ -192,7 +191,7 @@ class WARP(Ranker):
         return warp_loss(scores, target.positive, target.observed)
 
 
-@network_estimator
+@estimator_class
 class BPNN(FeedForward):
     """Meka's small sigmoid network, trained on the squared error of the known cells.
 

@@ -8,7 +8,8 @@ from scipy.special import softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
 from .._data.labels import Labels
-from ._base import COUNT, NON_NEGATIVE, POSITIVE, Baseline
+from .._learners.classical import Baseline
+from .._model.parameters import COUNT, NON_NEGATIVE, POSITIVE, estimator_class
 from ._geometry import nearest, neighbour_graph
 from ._label_space import signs
 from ._solvers import solve_positive_definite
@@ -16,6 +17,7 @@ from ._solvers import solve_positive_definite
 _BANDWIDTH_NEIGHBOUR = 7
 
 
+@estimator_class
 class GraphBaseline(Baseline):
     """Base of the graph methods, which differ in ``_complete``.
 
@@ -24,10 +26,9 @@ class GraphBaseline(Baseline):
     """
 
     _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "n_neighbors": COUNT,
-        "row_smoothness": POSITIVE,
-        "label_smoothness": NON_NEGATIVE,
+        "n_neighbors": [COUNT],
+        "row_smoothness": [POSITIVE],
+        "label_smoothness": [NON_NEGATIVE],
     }
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
@@ -58,6 +59,7 @@ class GraphBaseline(Baseline):
         return -(distances**2) / bandwidths
 
 
+@estimator_class
 class MLML(GraphBaseline):
     """Multi-label learning with missing labels (Wu, Liu, Wang, Hu and Ji, 2014).
 
@@ -72,12 +74,7 @@ class MLML(GraphBaseline):
         Weight of the row graph.
     label_smoothness : float, default=0.1
         Weight of the label graph.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -85,22 +82,9 @@ class MLML(GraphBaseline):
         The score of every training cell, on the ±1 scale.
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 20,
-        row_smoothness: float = 1.0,
-        label_smoothness: float = 0.1,
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.row_smoothness = row_smoothness
-        self.label_smoothness = label_smoothness
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    n_neighbors: int = 20
+    row_smoothness: float = 1.0
+    label_smoothness: float = 0.1
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         S = signs(labels)
@@ -113,6 +97,7 @@ class MLML(GraphBaseline):
         return solve_positive_definite(sylvester, S, rtol=1e-10)
 
 
+@estimator_class
 class MLMG(GraphBaseline):
     """Multi-label learning with missing labels using a mixed graph (Wu, Lyu and Ghanem, 2015).
 
@@ -134,12 +119,7 @@ class MLMG(GraphBaseline):
         Reward for agreeing with a known positive; a known negative's is 1.
     max_iter : int, default=100
         Projected gradient steps.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -147,35 +127,18 @@ class MLMG(GraphBaseline):
         The score of every training cell, on the ±1 scale.
     """
 
-    _parameter_constraints = {
-        **GraphBaseline._parameter_constraints,
-        "n_label_neighbors": COUNT,
-        "positive_weight": POSITIVE,
-        "max_iter": COUNT,
-    }
+    n_neighbors: int = 20
+    n_label_neighbors: int = 10
+    row_smoothness: float = 0.1
+    label_smoothness: float = 0.01
+    positive_weight: float = 100.0
+    max_iter: int = 100
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 20,
-        n_label_neighbors: int = 10,
-        row_smoothness: float = 0.1,
-        label_smoothness: float = 0.01,
-        positive_weight: float = 100.0,
-        max_iter: int = 100,
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_label_neighbors = n_label_neighbors
-        self.row_smoothness = row_smoothness
-        self.label_smoothness = label_smoothness
-        self.positive_weight = positive_weight
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "n_label_neighbors": [COUNT],
+        "positive_weight": [POSITIVE],
+        "max_iter": [COUNT],
+    }
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         Z = labels.positive.astype(np.float64)

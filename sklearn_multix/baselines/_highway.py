@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import COUNT, network_estimator
+from .._learners.network.defaults import Problem, Settings
+from .._model.parameters import COUNT, estimator_class
 from ..nn import RandomSource
 from ..nn._layers import Dense, Dropout, Features, highway
 from ._networks import NetworkBaseline
@@ -79,7 +79,7 @@ class Highway(nn.Module):
         return logits.transpose(1, 2).flatten(2) + self.output_bias
 
 
-@network_estimator
+@estimator_class
 class HighwayNetwork(NetworkBaseline):
     """A deep, thin network of gated layers that share their weights, for each label or for all.
 
@@ -104,7 +104,6 @@ class HighwayNetwork(NetworkBaseline):
     n_layers: int = 11
 
     _parameter_constraints = {
-        **NetworkBaseline._parameter_constraints,
         "per_label": ["boolean"],
         "n_layers": [COUNT],
     }

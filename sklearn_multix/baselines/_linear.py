@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from .._data.labels import Labels
-from .._sklearn import StrOptions
-from ._base import COUNT, LATENT_SIZE, NON_NEGATIVE, Baseline
+from .._learners.classical import Baseline
+from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, SHARE, estimator_class
 from ._label_space import label_cosines, latent_count, mean_filled, positive_rates, top_eigenpairs
 from ._ridge import L2_PENALTY, Design
 from ._solvers import solve_positive_definite
@@ -16,6 +16,7 @@ from ._solvers import solve_positive_definite
 _INNER_SOLVE: dict[str, Any] = {"rtol": 1e-6, "max_steps": 10}
 
 
+@estimator_class
 class LinearBaseline(Baseline):
     """Base of the models whose score is ``X @ coef_.T + intercept_``."""
 
@@ -28,6 +29,7 @@ class LinearBaseline(Baseline):
         return X @ self.coef_.T + self.intercept_
 
 
+@estimator_class
 class LEML(LinearBaseline):
     """Low-rank empirical risk minimisation (Yu, Jain, Kar and Dhillon, 2014).
 
@@ -42,12 +44,7 @@ class LEML(LinearBaseline):
         Ridge penalty. "auto" follows the number and the scale of the features.
     max_iter : int, default=20
         Alternations.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -57,29 +54,15 @@ class LEML(LinearBaseline):
         Added to the scores.
     """
 
-    _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "latent_size": LATENT_SIZE,
-        "l2_penalty": L2_PENALTY,
-        "max_iter": COUNT,
-    }
+    latent_size: float = 0.8
+    l2_penalty: float | str = "auto"
+    max_iter: int = 20
 
-    def __init__(
-        self,
-        *,
-        latent_size: float = 0.8,
-        l2_penalty: float | str = "auto",
-        max_iter: int = 20,
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.latent_size = latent_size
-        self.l2_penalty = l2_penalty
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "latent_size": [COUNT, SHARE],
+        "l2_penalty": L2_PENALTY,
+        "max_iter": [COUNT],
+    }
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         design, rates = Design(X, weights, self.l2_penalty), positive_rates(labels, weights)
@@ -125,6 +108,7 @@ def _update_label_factor(
     )
 
 
+@estimator_class
 class LLSF(LinearBaseline):
     """Learning label-specific features (Huang, Li, Huang and Wu, 2015).
 
@@ -140,12 +124,7 @@ class LLSF(LinearBaseline):
         Makes each label use few features.
     max_iter : int, default=100
         Accelerated proximal gradient steps, starting from ridge regression.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -155,29 +134,15 @@ class LLSF(LinearBaseline):
         Added to the scores.
     """
 
-    _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "correlation_penalty": [*NON_NEGATIVE, StrOptions({"auto"})],
-        "l1_penalty": NON_NEGATIVE,
-        "max_iter": COUNT,
-    }
+    correlation_penalty: float | str = "auto"
+    l1_penalty: float = 0.1
+    max_iter: int = 100
 
-    def __init__(
-        self,
-        *,
-        correlation_penalty: float | str = "auto",
-        l1_penalty: float = 0.1,
-        max_iter: int = 100,
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.correlation_penalty = correlation_penalty
-        self.l1_penalty = l1_penalty
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "correlation_penalty": [NON_NEGATIVE, AUTO],
+        "l1_penalty": [NON_NEGATIVE],
+        "max_iter": [COUNT],
+    }
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         design, rates = Design(X, weights, "auto"), positive_rates(labels, weights)

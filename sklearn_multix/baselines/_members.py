@@ -1,5 +1,6 @@
 """Clones of a user's estimator: one binary classifier a label, fitted to the rows observing it."""
 
+from dataclasses import field
 from numbers import Integral
 from typing import Any
 
@@ -9,8 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.labels import Labels
-from .._sklearn import HasMethods, safe_indexing
-from ._base import MAX_SEED, Baseline
+from .._learners.classical import MetaBaseline
+from .._model.parameters import (
+    MAX_SEED,
+    estimator_class,
+)
+from .._model.routing import weight_params
+from .._sklearn import HasMethods, check_method_params, safe_indexing
 
 N_JOBS = [Integral, None]
 
@@ -30,22 +36,25 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
     return member.set_params(**seeds)
 
 
-def fit_member(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray, seed: int) -> Any:
-    # Without weights, estimators that take none work too.
-    options = {} if (weights == 1).all() else {"sample_weight": weights}
+def fit_member(
+    estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray, seed: int, params: dict[str, Any]
+) -> Any:
     member = seeded_clone(estimator, seed)
-    member.fit(X, y, **options)
+    # Without weights, estimators that take none work too.
+    member.fit(
+        X, y, **{**weight_params(member, None if (weights == 1).all() else weights), **params}
+    )
     return member
 
 
 def fit_label(
-    estimator: Any, X: Any, labels: Labels, label: int, weights: np.ndarray, seed: int
+    estimator: Any, X: Any, labels: Labels, label: int, weights: np.ndarray, seed: int, params: Any
 ) -> Any:
     rows = np.flatnonzero(labels.observed[:, label])
     if len(rows) < len(weights):
-        X = safe_indexing(X, rows)
+        X, params = safe_indexing(X, rows), check_method_params(X, params, rows)
     y = labels.positive[rows, label].astype(int)
-    return fit_member(estimator, X, y, weights[rows], seed + label)
+    return fit_member(estimator, X, y, weights[rows], seed + label, params)
 
 
 def positive_score(member: Any, X: Any) -> np.ndarray:
@@ -57,29 +66,18 @@ def positive_score(member: Any, X: Any) -> np.ndarray:
     return 2.0 * member.predict(X) - 1
 
 
-class OneModelALabel(Baseline):
+@estimator_class
+class OneModelALabel(MetaBaseline):
     """Base of the methods that fit a clone of ``_member()`` to each label."""
 
+    estimator: Any = field(default=None, kw_only=False)
+    threshold: Any = "auto"
+    n_jobs: int | None = None
+
     _parameter_constraints = {
-        **Baseline._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict"]), None],
         "n_jobs": N_JOBS,
     }
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        threshold: Any = "auto",
-        validation_fraction: float = 0.2,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _member(self) -> Any:
         return logistic_unless(self.estimator)
@@ -87,13 +85,12 @@ class OneModelALabel(Baseline):
     def _gives_probabilities(self) -> bool:
         return hasattr(self._member(), "predict_proba")
 
-    def _fit_labels(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
-        self.estimators_: list[Any] = [None] * labels.positive.shape[1]
-        super()._fit_labels(X, labels, weights, seed)
+    def _forget(self, seed: int) -> None:
+        self.estimators_: list[Any] = [None] * len(self.label_priors_)
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         members = Parallel(self.n_jobs)(
-            delayed(fit_label)(self._member(), X, labels, label, weights, seed)
+            delayed(fit_label)(self._member(), X, labels, label, weights, seed, params)
             for label in range(len(self.learned_labels_))
         )
         for label, member in zip(self.learned_labels_, members, strict=True):

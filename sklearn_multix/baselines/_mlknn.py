@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from .._data.labels import Labels
-from ._base import COUNT, POSITIVE, Baseline
+from .._learners.classical import Baseline
+from .._model.parameters import COUNT, POSITIVE, estimator_class
 from ._geometry import nearest, neighbour_graph
 
 
+@estimator_class
 class MLkNN(Baseline):
     """Bayes' rule on the number of neighbours that carry each label (Zhang and Zhou, 2007).
 
@@ -21,12 +23,7 @@ class MLkNN(Baseline):
         Neighbours counted. A training row is not its own neighbour.
     smoothing : float, default=1.0
         Added to every count in the prior and the likelihood.
-    threshold : float, array-like or str, default=0.5
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -41,26 +38,14 @@ class MLkNN(Baseline):
     [[1, 0], [0, 1]]
     """
 
-    _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "n_neighbors": COUNT,
-        "smoothing": POSITIVE,
-    }
+    n_neighbors: int = 10
+    smoothing: float = 1.0
+    threshold: Any = 0.5
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 10,
-        smoothing: float = 1.0,
-        threshold: Any = 0.5,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.smoothing = smoothing
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "n_neighbors": [COUNT],
+        "smoothing": [POSITIVE],
+    }
 
     def _gives_probabilities(self) -> bool:
         return True

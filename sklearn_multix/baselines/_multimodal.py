@@ -1,23 +1,24 @@
 """A highway network on the joint layer of a deep Boltzmann machine."""
 
 import math
-from collections.abc import Iterator, Mapping
-from numbers import Real
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
-from .._data.inputs import Inputs, Matrix, check_matrix_inputs
-from .._data.targets import Targets
-from .._data.views import check_view_inputs
-from .._sklearn import Interval
-from ..estimators._parameters import AUTO, COUNT, network_estimator
-from ..estimators.column_bundle import _for_transformers
-from ._base import MAX_SEED
+from .._data.inputs import Inputs, Matrix
+from .._data.scaling import mean_and_deviation
+from .._data.targets import TargetTable
+from .._model.inputs import VIEWS, TakesViews
+from .._model.parameters import (
+    AUTO,
+    COUNT,
+    MAX_SEED,
+    POSITIVE,
+    estimator_class,
+)
 from ._boltzmann import BINARY, COUNTS, GAUSSIAN, Batch, fit_machine, mean_field
 from ._highway import HighwayNetwork
 
@@ -26,6 +27,8 @@ _CHUNK_SIZE = 500
 _MOST_ROWS_A_STAGE = 50_000
 # Denser whole numbers are more often measurements, such as pixels, than counts of words.
 _DENSEST_COUNTS = 0.3
+# In deviations. One wild value would otherwise swamp a step of the machine.
+_FARTHEST = 30
 
 
 class Coding(TypedDict):
@@ -37,8 +40,8 @@ class Coding(TypedDict):
     mean: np.ndarray
 
 
-@network_estimator
-class MultimodalDBM(HighwayNetwork):
+@estimator_class
+class MultimodalDBM(TakesViews, HighwayNetwork):
     """Srivastava and Salakhutdinov's (2014) Boltzmann machine, read by a :class:`HighwayNetwork`.
 
     The machine learns without labels, so from unlabelled rows too, on the CPU. Each view has two
@@ -85,25 +88,17 @@ class MultimodalDBM(HighwayNetwork):
     n_sweeps: int = 10
 
     _parameter_constraints = {
-        **HighwayNetwork._parameter_constraints,
-        "views": [list, tuple, np.ndarray, Mapping, ColumnTransformer, None],
+        "views": VIEWS,
         "pathway_size": [COUNT],
         "joint_size": [COUNT],
         "machine_epochs": [COUNT, AUTO],
-        "machine_rate": [Interval(Real, 0, None, closed="neither")],
+        "machine_rate": [POSITIVE],
         "n_sweeps": [COUNT],
     }
+    _prepared_from = ("pathway_size", "joint_size", "machine_epochs", "machine_rate", "n_sweeps")
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
+    def _encode(self, inputs: Inputs) -> Inputs:
         """The joint layer's probabilities, which are all that the highway network sees."""
-        if reset and self.views is None:
-            self.views_ = self.view_transformer_ = None
-        if self.views is None if reset else self.views_ is None:
-            inputs = check_matrix_inputs(self, X, reset=reset)
-        else:
-            inputs = check_view_inputs(self, X, reset=reset, y=_for_transformers(targets))
-        if reset:
-            self._fit_machine(inputs, self._training_rows(inputs, targets)[1])
         joint = np.empty((len(inputs), len(self._machine["joint_bias"])), dtype=np.float32)
         for rows in _chunks(np.arange(len(inputs))):
             # In double precision a result does not depend on the rows that share its chunk.
@@ -111,8 +106,8 @@ class MultimodalDBM(HighwayNetwork):
             joint[rows] = mean_field(self._machine, batch, self._n_sweeps).joint
         return Inputs([Matrix(joint)])
 
-    def _fit_machine(self, inputs: Inputs, weights: np.ndarray) -> None:
-        rows = np.flatnonzero(weights)
+    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
+        weights, rows = targets.weights, np.flatnonzero(targets.weights)
         self._codings = [
             _choose_coding(part, rows[_presence(inputs, rows)[:, view]])
             for view, part in enumerate(inputs.parts)
@@ -146,12 +141,10 @@ class MultimodalDBM(HighwayNetwork):
             np.where(here, (_dense(part, rows) - coding["centre"]) / coding["spread"], 0)
             for part, coding, here in zip(inputs.parts, self._codings, present, strict=True)
         ]
+        for view, coding in zip(views, self._codings, strict=True):
+            if coding["units"] == GAUSSIAN:
+                view.clip(-_FARTHEST, _FARTHEST, out=view)
         return Batch([view.astype(dtype) for view in views], list(present))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = isinstance(self.views, ColumnTransformer)
-        return tags
 
 
 def _presence(inputs: Inputs, rows: np.ndarray) -> np.ndarray:
@@ -170,13 +163,14 @@ def _dense(part: Matrix, rows: np.ndarray) -> np.ndarray:
 def _choose_coding(part: Matrix, rows: np.ndarray) -> Coding:
     if len(rows) == 0:
         raise ValueError("A view is absent from every training row. Remove it from X and views.")
-    scaler, whole, largest, n_nonzero = StandardScaler(), True, 0.0, 0
+    total, whole, largest, n_nonzero = np.zeros(part.width), True, 0.0, 0
     for block in (_dense(part, chunk) for chunk in _chunks(rows)):
-        scaler.partial_fit(block)
+        total += block.sum(axis=0)
         whole = whole and np.array_equal(block, np.abs(np.rint(block)))
         largest, n_nonzero = max(largest, block.max()), n_nonzero + int(np.count_nonzero(block))
     zeros, ones = np.zeros(part.width), np.ones(part.width)
     if whole and (largest <= 1 or n_nonzero < _DENSEST_COUNTS * len(rows) * part.width):
         units = BINARY if largest <= 1 else COUNTS
-        return Coding(units=units, centre=zeros, spread=ones, mean=scaler.mean_)
-    return Coding(units=GAUSSIAN, centre=scaler.mean_, spread=scaler.scale_, mean=zeros)
+        return Coding(units=units, centre=zeros, spread=ones, mean=total / len(rows))
+    centre, spread = mean_and_deviation(part, rows)
+    return Coding(units=GAUSSIAN, centre=centre, spread=np.where(spread > 0, spread, 1), mean=zeros)

@@ -3,20 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from .._data.inputs import Inputs
-from .._data.labels import Labels
-from .._data.targets import Targets
-from ..estimators._base import NetworkClassifier, _weigh
-from ..estimators._defaults import Problem, Settings
-from ..estimators._parameters import network_estimator
+from .._learners.network.defaults import Problem, Settings
+from .._learners.network.estimator import NetworkClassifier
+from .._model.parameters import estimator_class
 
 # For losses that have no term of a single cell to weigh. A dict of costs still tilts the result.
 COSTS_ONLY = {"class_weight": [Mapping, None]}
 
 
-@network_estimator
+@estimator_class
 class NetworkBaseline(NetworkClassifier):
     """One network, trained by Adam in batches of 128 until the validation loss stalls."""
 
@@ -35,18 +30,3 @@ class NetworkBaseline(NetworkClassifier):
         names = ("n_members", "hidden_size", "dropout", "input_dropout", *names)
         sizes = {"n_features": problem.n_features, "n_outputs": problem.n_outputs}
         return sizes | {name: settings[name] for name in names}
-
-    def _train(self, X: Any, y: Any, sample_weight: Any, *args: Any, **kwargs: Any) -> None:
-        # Some baselines learn from the rows in _check_inputs, which is not given their weights.
-        self._sample_weight = sample_weight
-        try:
-            super()._train(X, y, sample_weight, *args, **kwargs)
-        finally:
-            del self._sample_weight
-
-    def _training_rows(
-        self, inputs: Inputs, targets: Targets | None
-    ) -> tuple[Labels, np.ndarray, np.ndarray]:
-        """The labels and weights of all rows, and the rows that have a label and a weight."""
-        assert targets is not None
-        return _weigh(inputs, targets, self._sample_weight)

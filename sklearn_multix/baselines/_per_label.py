@@ -3,16 +3,23 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
+from .._data.inputs import Inputs, unchecked_inputs
 from .._data.labels import Labels
-from ._base import LATENT_SIZE, Baseline
+from .._learners.classical import Baseline
+from .._model.parameters import (
+    COUNT,
+    SHARE,
+    estimator_class,
+)
 from ._label_space import latent_count, signs
 from ._members import OneModelALabel
 from ._ridge import L2_PENALTY, Design
 
 
+@estimator_class
 class BinaryRelevance(OneModelALabel):
     """One classifier a label, each fitted to the rows where its label is known.
 
@@ -22,15 +29,9 @@ class BinaryRelevance(OneModelALabel):
         Cloned for each label, and given ``X`` as it is, so a Pipeline may read raw text or named
         columns. None is ``LogisticRegression(max_iter=1000)``. The model has ``predict_proba`` if
         ``estimator`` has, and otherwise ``decision_function``.
-    threshold : float, array-like or str, default="auto"
-        A label is predicted when its score is above this. "auto" is 0.5 for probabilities and 0
-        for decision values; "f1_micro", "f1_macro" and "f1_samples" tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
     n_jobs : int, default=None
         Labels handled at once.
-    random_state : int, RandomState or None, default=None
-        Seeds the held-out rows, and each ``random_state`` in ``estimator`` that is None.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -47,10 +48,10 @@ class BinaryRelevance(OneModelALabel):
     [[1, 0], [0, 1]]
     """
 
-    def _check_input(self, X: Any, *, reset: bool) -> Any:
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         if self.estimator is None:
-            return super()._check_input(X, reset=reset)
-        return indexable(validate_data(self, X, reset=reset, skip_check_array=True))[0]
+            return super()._read_inputs(X, reset=reset)
+        return unchecked_inputs(validate_data(self, X, reset=reset, skip_check_array=True))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,6 +60,7 @@ class BinaryRelevance(OneModelALabel):
         return tags
 
 
+@estimator_class
 class PartialBinaryRelevance(Baseline):
     """Ridge regression for a random subset of the labels; the others are never predicted.
 
@@ -70,12 +72,7 @@ class PartialBinaryRelevance(Baseline):
         Labels drawn: a count, or a share of those that have a positive and a negative.
     l2_penalty : float or "auto", default="auto"
         Ridge penalty. "auto" follows the number and the scale of the features.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the draw and the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -87,30 +84,16 @@ class PartialBinaryRelevance(Baseline):
         Added to the scores.
     """
 
+    latent_size: float = 0.8
+    l2_penalty: float | str = "auto"
+
     _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "latent_size": LATENT_SIZE,
+        "latent_size": [COUNT, SHARE],
         "l2_penalty": L2_PENALTY,
     }
 
-    def __init__(
-        self,
-        *,
-        latent_size: float = 0.8,
-        l2_penalty: float | str = "auto",
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.latent_size = latent_size
-        self.l2_penalty = l2_penalty
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-
-    def _fit_labels(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _forget(self, seed: int) -> None:
         self.selected_labels_ = np.arange(0)
-        super()._fit_labels(X, labels, weights, seed)
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         n_labels = len(self.learned_labels_)
@@ -131,8 +114,9 @@ class PartialBinaryRelevance(Baseline):
     def _scores(self, X: Any) -> np.ndarray:
         return X @ self.coef_.T + self.intercept_
 
-    def _decide(self, X: Any) -> np.ndarray:
-        decisions = super()._decide(X)
+    def _decide(self, inputs: Inputs) -> np.ndarray:
+        response = self._respond(inputs)
         # A tuned threshold can be below -1.
-        decisions[:, np.setdiff1d(self.learned_labels_, self.selected_labels_)] = False
-        return decisions
+        left_out = np.setdiff1d(self.learned_labels_, self.selected_labels_)
+        response[:, self._n_implied + left_out] = -np.inf
+        return self._head.decide(response, self.thresholds_)

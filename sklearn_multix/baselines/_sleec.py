@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from sklearn.utils import gen_batches
 
 from .._data.labels import Labels
-from ._base import COUNT, LATENT_SIZE, MAX_SEED, Baseline
+from .._learners.classical import Baseline
+from .._model.parameters import COUNT, MAX_SEED, SHARE, estimator_class
 from ._geometry import cluster_centres, nearest, nearest_centre, neighbour_graph
 from ._label_space import latent_count, mean_filled, positive_rates, top_eigenpairs
 from ._ridge import L2_PENALTY, Design
@@ -15,6 +16,7 @@ from ._ridge import L2_PENALTY, Design
 _CELLS_A_CHUNK = 2**18
 
 
+@estimator_class
 class SLEEC(Baseline):
     """Sparse local embeddings for extreme classification (Bhatia et al., 2015).
 
@@ -38,12 +40,7 @@ class SLEEC(Baseline):
         Ridge penalty. "auto" follows the number and the scale of the features.
     max_iter : int, default=50
         Most L-BFGS steps for one embedding.
-    threshold : float, array-like or str, default=0.0
-        Cut on the scores, or "f1_micro", "f1_macro" or "f1_samples" to tune it.
-    validation_fraction : float, default=0.2
-        Share of the rows held out to tune ``threshold``.
-    random_state : int, RandomState or None, default=None
-        Seeds the clusterings and the held-out rows.
+    {shared_parameters}
 
     Attributes
     ----------
@@ -51,41 +48,23 @@ class SLEEC(Baseline):
         Each clustering's "centres", and under "clusters" the rows and embedding of each.
     """
 
-    _parameter_constraints = {
-        **Baseline._parameter_constraints,
-        "latent_size": LATENT_SIZE,
-        "n_neighbors": COUNT,
-        "n_label_neighbors": COUNT,
-        "cluster_size": COUNT,
-        "n_members": COUNT,
-        "l2_penalty": L2_PENALTY,
-        "max_iter": COUNT,
-    }
+    latent_size: float = 100
+    n_neighbors: int = 10
+    n_label_neighbors: int = 50
+    cluster_size: int = 1000
+    n_members: int = 5
+    l2_penalty: float | str = "auto"
+    max_iter: int = 50
 
-    def __init__(
-        self,
-        *,
-        latent_size: float = 100,
-        n_neighbors: int = 10,
-        n_label_neighbors: int = 50,
-        cluster_size: int = 1000,
-        n_members: int = 5,
-        l2_penalty: float | str = "auto",
-        max_iter: int = 50,
-        threshold: Any = 0.0,
-        validation_fraction: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.latent_size = latent_size
-        self.n_neighbors = n_neighbors
-        self.n_label_neighbors = n_label_neighbors
-        self.cluster_size = cluster_size
-        self.n_members = n_members
-        self.l2_penalty = l2_penalty
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    _parameter_constraints = {
+        "latent_size": [COUNT, SHARE],
+        "n_neighbors": [COUNT],
+        "n_label_neighbors": [COUNT],
+        "cluster_size": [COUNT],
+        "n_members": [COUNT],
+        "l2_penalty": L2_PENALTY,
+        "max_iter": [COUNT],
+    }
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         self.positive_, self.observed_ = labels

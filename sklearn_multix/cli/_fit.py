@@ -9,11 +9,11 @@ from scipy.sparse import issparse
 from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from .._io.saving import write_model
+from .._model.routing import group_params, weight_params
 from .._optional import require
-from .._persistence import write_model
 from ..comparison._estimators import make_seeded, set_known
 from ..datasets._preprocessing import matrices, string_columns
-from ..model_selection._fitting import group_params, weight_params
 from ._files import check_output, file_format, progress, view_widths
 from ._training import load_training_data, make_model
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._atomic import atomic_path
 from .._data.targets import MULTILABEL
-from .._persistence import read_model
+from .._io.saving import read_model
 from .._unwrap import final_estimator, layers
 from ..datasets._sheets import NUMBER
 from ._files import TABLES, check_output, file_format, load_as_written

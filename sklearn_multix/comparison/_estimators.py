@@ -6,7 +6,8 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._data.targets import MULTILABEL, encode_targets
+from .._data.targets import MULTILABEL
+from .._heads import read_targets
 from .._unwrap import layers
 from ..bags import BagSummary
 from ..datasets._preprocessing import count_blanks, holds_bags, matrices, preprocessing_steps
@@ -37,12 +38,12 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     -------
     dict of str to estimator
     """
-    targets, bags = encode_targets(Y), holds_bags(X)
-    labels = targets.kind == MULTILABEL
+    head, bags = read_targets(Y)[0], holds_bags(X)
+    labels = head.kind == MULTILABEL
     names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
     if labels and not bags:
         names["C2AE"] = "c2ae"
-    if labels and len(targets.classes) <= _MOST_LABELS_IN_A_CHAIN:
+    if labels and len(head.classes) <= _MOST_LABELS_IN_A_CHAIN:
         names["PCC"] = "pcc"
     models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
     if not labels:

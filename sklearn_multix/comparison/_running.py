@@ -13,7 +13,8 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .._data.targets import MULTILABEL, encode_targets
+from .._data.targets import MULTILABEL
+from .._heads import read_targets
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer, get_scorer_names
 from ..metrics._thresholds import OBJECTIVES
@@ -35,9 +36,9 @@ class Study(NamedTuple):
 
 
 def check_data(X: Any, Y: Any, groups: Any = None, sample_weight: Any = None) -> Data:
-    targets = encode_targets(Y)
-    y = targets.codes if targets.kind == MULTILABEL else targets.classes[targets.codes[:, 0]]
-    if targets.kind == MULTILABEL and not targets.as_labels().observed.any():
+    head, codes = read_targets(Y)
+    y = codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
+    if not head.columns(codes).observed.any():
         raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
     X, y, groups = indexable(X, y, None if groups is None else np.asarray(groups))
     if sample_weight is not None:

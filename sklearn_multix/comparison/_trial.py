@@ -11,12 +11,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from .._data.labels import UNKNOWN, Labels
+from .._model.routing import group_params, weight_params
 from .._sklearn import safe_indexing
 from .._unwrap import layers
 from ..metrics import MaskedScorer
 from ..metrics._responses import label_response
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows, group_params, weight_params
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows
 from ..model_selection._split import Fold, make_folds
 
 HELD_OUT_SHARE = 0.2

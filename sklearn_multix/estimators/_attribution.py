@@ -50,7 +50,7 @@ class InstanceScoresMixin:
                 scores.append(network(singles).mean(0))
             return torch.cat(scores)
 
-        scores = np.concatenate(self._evaluate(X, alone))
+        scores = np.concatenate(self._evaluate(self._inputs_of(X), alone))
         probabilities = self._outputs.probabilities(scores, self._state["link"])
         return np.split(probabilities, np.cumsum(sizes)[:-1])
 
@@ -84,7 +84,7 @@ class ViewContributionsMixin:
             batches = [batch, *(_blank(batch, view) for view in range(len(batch.views)))]
             return torch.stack([network(altered).mean(0) for altered in batches], dim=1)
 
-        scores = np.concatenate(self._evaluate(X, whole_and_blanked))
+        scores = np.concatenate(self._evaluate(self._inputs_of(X), whole_and_blanked))
         flat = self._outputs.probabilities(scores.reshape(-1, scores.shape[2]), self._state["link"])
         log_odds = logit(flat).reshape(scores.shape)
         return log_odds[:, :1] - log_odds[:, 1:]

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from .._heads import HEADS
+from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
+from .._learners.network.estimator import NetworkClassifier
+from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import StrOptions
 from ..nn import ColumnBundle
-from ._base import NetworkClassifier
-from ._defaults import NETWORK_RULES, Problem, Settings
-from ._parameters import AUTO, COUNT, NON_NEGATIVE, network_estimator
 
 _PAPER = {
     "hidden_size": 50,
@@ -36,7 +36,7 @@ _PAPER = {
 }
 
 
-@network_estimator
+@estimator_class
 class BundleClassifier(NetworkClassifier):
     """Base of :class:`ColumnBundleClassifier` and :class:`MultiInstanceCLB`."""
 
@@ -51,8 +51,7 @@ class BundleClassifier(NetworkClassifier):
     lasso: float = 1.0
 
     _parameter_constraints = {
-        **NetworkClassifier._parameter_constraints,
-        "target_type": [StrOptions({"auto", MULTICLASS, MULTILABEL, MULTIOUTPUT})],
+        "target_type": [StrOptions({"auto", *HEADS})],
         "column_size": [COUNT, AUTO],
         "n_layers": [COUNT],
         "share_layers": ["boolean"],

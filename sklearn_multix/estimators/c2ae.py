@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor
 
+from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
+from .._learners.network.estimator import NetworkClassifier
+from .._learners.network.outputs import Target
+from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import Interval, RealNotInt
-from .._training.outputs import Target
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
-from ._base import NetworkClassifier
-from ._defaults import NETWORK_RULES, Problem, Settings
-from ._parameters import AUTO, COUNT, NON_NEGATIVE, network_estimator
 
 _PAPER = {
     "hidden_size": 512,
@@ -40,7 +40,7 @@ _PAPER = {
 }
 
 
-@network_estimator
+@estimator_class
 class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkClassifier):
     """Encodes features and labels into one latent space, and decodes labels from it.
 
@@ -97,7 +97,6 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
     lasso: float | str = "auto"
 
     _parameter_constraints = {
-        **NetworkClassifier._parameter_constraints,
         "n_layers": [COUNT],
         "latent_size": [COUNT, Interval(RealNotInt, 0, 1, closed="right"), AUTO],
         "alpha": [NON_NEGATIVE],
@@ -146,7 +145,8 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
         ndarray of shape (n_samples, n_members * latent_size)
             Members learn unrelated axes, so their codes stand side by side.
         """
-        chunks = self._evaluate(X, lambda network, batch: network.feature_encoder(batch))
+        inputs = self._inputs_of(X)
+        chunks = self._evaluate(inputs, lambda network, batch: network.feature_encoder(batch))
         return np.concatenate([np.hstack([*codes]) for codes in chunks])
 
     @property
@@ -182,5 +182,8 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
         row_losses = self.alpha * ranking
         if settings["feature_loss"]:
             row_losses = row_losses + settings["feature_loss"] * target.cross_entropy(scores)
-        alignment = alignment_loss(feature_code, label_code, self.orthogonality, target.shares)
-        return alignment + target.mean(row_losses), scores
+        # The codes' second moments are compared with the identity, so their shares must sum to 1.
+        total = target.shares.sum(-1)
+        shares = target.shares / total.clamp(min=1e-30)[:, None]
+        alignment = alignment_loss(feature_code, label_code, self.orthogonality, shares)
+        return total * alignment + target.mean(row_losses), scores

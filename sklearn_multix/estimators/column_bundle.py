@@ -1,24 +1,16 @@
 """The Column Bundle for a feature matrix or several views."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from sklearn.compose import ColumnTransformer
-from sklearn.utils import Tags
-
-from .._data.inputs import Inputs, check_matrix_inputs
-from .._data.labels import UNKNOWN
-from .._data.targets import MULTICLASS, Targets
-from .._data.views import check_view_inputs
+from .._learners.network.defaults import Problem, Settings
+from .._model.inputs import VIEWS, TakesViews
+from .._model.parameters import AUTO, estimator_class
 from ._attribution import ViewContributionsMixin
 from ._bundle_base import BundleClassifier
-from ._defaults import Problem, Settings
-from ._parameters import AUTO, network_estimator
 
 
-@network_estimator
-class ColumnBundleClassifier(ViewContributionsMixin, BundleClassifier):
+@estimator_class
+class ColumnBundleClassifier(ViewContributionsMixin, TakesViews, BundleClassifier):
     """A Column Bundle for many labels, several views, or both.
 
     Each label or view has a thin highway network, a mini-column, and they exchange information
@@ -83,30 +75,10 @@ class ColumnBundleClassifier(ViewContributionsMixin, BundleClassifier):
     linear_path: bool | str = "auto"
 
     _parameter_constraints = {
-        **BundleClassifier._parameter_constraints,
-        "views": [list, tuple, np.ndarray, Mapping, ColumnTransformer, None],
+        "views": VIEWS,
         "linear_path": ["boolean", AUTO],
     }
     _paper = {**BundleClassifier._paper, "linear_path": False}
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
-        if reset and self.views is None:
-            self.views_ = self.view_transformer_ = None
-        elif reset or self.views_ is not None:
-            return check_view_inputs(self, X, reset=reset, y=_for_transformers(targets))
-        return check_matrix_inputs(self, X, reset=reset)
-
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         return {**super()._architecture(problem, settings), "linear_path": settings["linear_path"]}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = isinstance(self.views, ColumnTransformer)
-        return tags
-
-
-def _for_transformers(targets: Targets | None) -> np.ndarray | None:
-    """The ``y`` of supervised transformers, which would mistake unknown for a class."""
-    if targets is None or (targets.codes == UNKNOWN).any():
-        return None
-    return targets.codes[:, 0] if targets.kind == MULTICLASS else targets.codes

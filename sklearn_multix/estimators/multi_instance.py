@@ -2,18 +2,15 @@
 
 from typing import Any
 
-from sklearn.utils import Tags
-
-from .._data.inputs import Inputs, check_bag_inputs
-from .._data.targets import Targets
+from .._learners.network.defaults import Problem, Settings
+from .._model.inputs import TakesBags
+from .._model.parameters import estimator_class
 from ._attribution import InstanceScoresMixin
 from ._bundle_base import BundleClassifier
-from ._defaults import Problem, Settings
-from ._parameters import network_estimator
 
 
-@network_estimator
-class MultiInstanceCLB(InstanceScoresMixin, BundleClassifier):
+@estimator_class
+class MultiInstanceCLB(InstanceScoresMixin, TakesBags, BundleClassifier):
     """A Column Bundle that classifies bags, with one mini-column an instance.
 
     ``X`` is a sequence of 2-d dense or sparse arrays, or a 3-d array; a 2-d ``X`` is one instance
@@ -70,7 +67,6 @@ class MultiInstanceCLB(InstanceScoresMixin, BundleClassifier):
     bag_extremes: bool = True
 
     _parameter_constraints = {
-        **BundleClassifier._parameter_constraints,
         "bag_extremes": ["boolean"],
     }
     _rules = {
@@ -82,14 +78,6 @@ class MultiInstanceCLB(InstanceScoresMixin, BundleClassifier):
     }
     _paper = {**BundleClassifier._paper, "bag_extremes": False}
 
-    def _check_inputs(self, X: Any, *, reset: bool, targets: Targets | None = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset)
-
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         extremes = self.bag_extremes and not problem.is_sparse
         return {**super()._architecture(problem, settings), "bag_extremes": extremes}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags

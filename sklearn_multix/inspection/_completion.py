@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_scalar, get_tags, indexable
 
-from .._classifier import MultixClassifier
 from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
-from .._sklearn import BaseSearchCV
+from .._model.estimator import Estimator
+from .._unwrap import layers
 from ..baselines import BinaryRelevance
 from ..metrics._responses import first_method
 from ..model_selection import cross_val_predict
@@ -148,22 +147,19 @@ def _scores_out_of_fold(
         estimator = BinaryRelevance(estimator, random_state=0)
     X, Y, groups = indexable(X, Y, groups)
     folds = make_folds(cv, X, Y, groups, random_state=0)
-    scores = cross_val_predict(estimator, X, Y, cv=folds, method=method, n_jobs=n_jobs)
+    scores = cross_val_predict(
+        estimator, X, Y, groups=groups, cv=folds, method=method, n_jobs=n_jobs
+    )
     if not np.isfinite(scores).all():
         raise ValueError(f"The estimator's {method} gave NaN or infinity.")
     return (as_logits(scores) if method == "predict_proba" else scores.astype(float)), folds
 
 
 def _needs_one_model_a_label(estimator: Any, Y: np.ndarray) -> bool:
-    while not getattr(estimator, "accepts_unknown_labels", False):
-        if isinstance(estimator, MultixClassifier | FrozenEstimator):
-            break
-        if isinstance(estimator, Pipeline):
-            estimator = estimator[-1]
-        elif isinstance(estimator, BaseSearchCV):
-            estimator = estimator.estimator
-        else:
-            tags = get_tags(estimator)
-            takes_matrix = tags.classifier_tags is not None and tags.classifier_tags.multi_label
-            return tags.target_tags.single_output and ((Y == UNKNOWN).any() or not takes_matrix)
-    return False
+    for layer in layers(estimator):
+        ours = isinstance(layer, Estimator | FrozenEstimator)
+        if ours or getattr(layer, "accepts_unknown_labels", False):
+            return False
+    tags = get_tags(layer)
+    takes_matrix = tags.classifier_tags is not None and tags.classifier_tags.multi_label
+    return tags.target_tags.single_output and ((Y == UNKNOWN).any() or not takes_matrix)

@@ -152,5 +152,5 @@ def _first_member_states(model: Any, one: Any) -> dict[str, np.ndarray]:
             states["present"] = batch.present[0].cpu().numpy()
         return layers[-1]
 
-    model._evaluate(one, record)
+    model._evaluate(model._inputs_of(one), record)
     return states

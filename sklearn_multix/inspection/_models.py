@@ -4,13 +4,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.labels import label_names
 from .._data.targets import MULTICLASS, MULTIOUTPUT
-from .._sklearn import BaseSearchCV
+from .._model.estimator import Estimator
+from .._unwrap import layers
+from ..metrics._responses import fitted_label_names
 
 
 def unwrap(estimator: Any, X: Any = None, *, wrappers: bool = True) -> tuple[Any, Any]:
@@ -18,20 +19,13 @@ def unwrap(estimator: Any, X: Any = None, *, wrappers: bool = True) -> tuple[Any
 
     ``wrappers`` also looks inside those that tune thresholds or calibrate.
     """
-    while True:
-        check_is_fitted(estimator)
-        if isinstance(estimator, Pipeline):
-            if X is not None and len(estimator) > 1:
-                X = estimator[:-1].transform(X)
-            estimator = estimator[-1]
-        elif isinstance(estimator, BaseSearchCV):
-            estimator = estimator.best_estimator_
-        elif isinstance(estimator, FrozenEstimator):
-            estimator = estimator.estimator
-        elif wrappers and getattr(estimator, "_passes_labels_on", False):
-            estimator = estimator.estimator_
-        else:
-            return estimator, X
+    for layer in layers(estimator):
+        check_is_fitted(layer)
+        if not wrappers and isinstance(layer, Estimator):
+            break
+        if isinstance(layer, Pipeline) and X is not None and len(layer) > 1:
+            X = layer[:-1].transform(X)
+    return layer, X
 
 
 def require_model(model: Any, attribute: str, needed: str) -> None:
@@ -41,18 +35,11 @@ def require_model(model: Any, attribute: str, needed: str) -> None:
 
 def names_of(estimator: Any, count: int, given: Any, Y: Any = None) -> list[Any]:
     """Label names: those given, or the model's, or those of a DataFrame, or else positions."""
-    fitted = (fitted_names(estimator), label_names(Y), range(count))
+    fitted = (fitted_label_names(estimator), label_names(Y), range(count))
     names = np.asarray(next(n for n in (given, *fitted) if n is not None), dtype=object).tolist()
     if len(names) != count:
         raise ValueError(f"label_names has {len(names)} names, but {count} are needed.")
     return names
-
-
-def fitted_names(estimator: Any) -> Any:
-    """The label columns seen in fit. A wrapper keeps them, and hands its model an array."""
-    if estimator is None:
-        return None
-    return getattr(unwrap(estimator, wrappers=False)[0], "label_names_", None)
 
 
 def output_names(estimator: Any, count: int, given: Any) -> list[Any]:
@@ -69,7 +56,7 @@ def output_names(estimator: Any, count: int, given: Any) -> list[Any]:
 def check_same_labels(estimator: Any, Y: Any, n_labels: int, n_given: int) -> None:
     if n_given != n_labels:
         raise ValueError(f"Y has {n_given} labels, but the model has {n_labels}.")
-    fitted, given = fitted_names(estimator), label_names(Y)
+    fitted, given = fitted_label_names(estimator), label_names(Y)
     if fitted is not None and given is not None and not np.array_equal(fitted, given):
         raise ValueError(
             "The label columns differ from those seen in fit, in name or order. "

@@ -5,21 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import Labels, as_label_matrix, cells_and_missing, label_names
+from .._data.labels import Labels, as_label_matrix, label_names
 from .._sklearn import check_sample_weight
-
-
-def read_label_subset(y: Any) -> np.ndarray:
-    """Like ``as_label_matrix``, for a few rows of a matrix, which may hold no 0 by chance."""
-    try:
-        return as_label_matrix(y)
-    except ValueError:
-        cells, missing = cells_and_missing(y)
-        if cells.ndim != 2:
-            raise
-    # A row of zeros settles the reading of -1; any other fault raises again.
-    padded = np.vstack([np.where(missing, np.nan, cells.astype(object)), np.zeros(cells.shape[1])])
-    return as_label_matrix(padded)[:-1]
 
 
 def check_scores(

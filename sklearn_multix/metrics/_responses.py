@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from .._data.labels import UNKNOWN
+from .._unwrap import layers
 
 USE_BINARY_RELEVANCE = (
     "Wrap a single-label classifier in sklearn_multix.baselines.BinaryRelevance, which fits "
@@ -28,13 +27,10 @@ def first_method(estimator: Any, methods: Sequence[str]) -> str:
 
 def fitted_label_names(estimator: Any) -> np.ndarray | None:
     """The ``label_names_`` of a classifier, also at the end of a Pipeline or inside a search."""
-    if isinstance(estimator, FrozenEstimator):
-        return fitted_label_names(estimator.estimator)
-    if isinstance(estimator, Pipeline):
-        return fitted_label_names(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return fitted_label_names(estimator.best_estimator_)
-    return getattr(estimator, "label_names_", None)
+    named = (
+        layer for layer in layers(estimator) if "label_names_" in getattr(layer, "__dict__", ())
+    )
+    return next((layer.label_names_ for layer in named), None)
 
 
 def label_response(estimator: Any, method: str, X: Any, n_labels: int) -> np.ndarray:

@@ -12,9 +12,9 @@ import sklearn
 from sklearn import metrics
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names
+from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
 from . import _decisions, _probabilities, _rankings
-from ._inputs import check_same_names, read_label_subset
+from ._inputs import check_same_names
 from ._responses import first_method, fitted_label_names, label_response
 
 _DECISIONS = ("predict",)

@@ -8,14 +8,16 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.isotonic import IsotonicRegression
 
-from .._data.labels import Labels
+from .._data.inputs import Inputs
+from .._model.parameters import estimator_class
+from .._model.task import Task
 from .._sklearn import StrOptions
-from ..metrics._thresholds import check_thresholds
 from ._wrapper import OutOfFoldWrapper
 
 _TINY = 1e-7
 
 
+@estimator_class
 class CalibratedLabels(OutOfFoldWrapper):
     """Any multi-label classifier, with probabilities calibrated label by label.
 
@@ -61,44 +63,21 @@ class CalibratedLabels(OutOfFoldWrapper):
     (100, 5)
     """
 
+    method: str = "sigmoid"
+    threshold: Any = 0.5
+
     _parameter_constraints = {
-        **OutOfFoldWrapper._parameter_constraints,
         "method": [StrOptions({"sigmoid", "isotonic"})],
         "threshold": [Real, "array-like"],
     }
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        method: str = "sigmoid",
-        threshold: Any = 0.5,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.method = method
-        self.threshold = threshold
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities in (0, 1), of shape (n_samples, n_labels)."""
-        scores = self._unbounded(self._response(X))
+    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
+        scores = self._unbounded(super()._respond(inputs))
         probabilities = expit(scores * self.slopes_ + self.intercepts_)
         for label, curve in enumerate(self.isotonic_curves_):
             if curve is not None:
                 probabilities[:, label] = np.interp(scores[:, label], curve[0], curve[1])
         return probabilities.clip(_TINY, 1 - _TINY)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The 0/1 matrix of shape (n_samples, n_labels)."""
-        return (self.predict_proba(X) > self.thresholds_).astype(int)
-
-    def _check_options(self, n_labels: int) -> None:
-        self.thresholds_ = check_thresholds(self.threshold, n_labels)
 
     def _unbounded(self, scores: np.ndarray) -> np.ndarray:
         scores = scores.astype(np.float64)
@@ -106,7 +85,13 @@ class CalibratedLabels(OutOfFoldWrapper):
             return logit(scores.clip(_TINY, 1 - _TINY))
         return scores
 
-    def _learn(self, scores: np.ndarray, labels: Labels, weights: np.ndarray) -> None:
+    def _tune_decisions(self, held_out: Any, task: Task) -> None:
+        super()._tune_decisions(None, task)
+        scores, labels, weights = (
+            held_out.response,
+            held_out.targets.labels,
+            held_out.targets.weights,
+        )
         cells = np.broadcast_arrays(self._unbounded(scores), labels.positive, weights[:, None])
         counted = labels.observed & (cells[2] > 0)
         pooled, truth, pooled_weights = (part[counted] for part in cells)

@@ -3,15 +3,13 @@
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._classifier import MultixClassifier
 from .._data.labels import UNKNOWN
+from .._model.estimator import Estimator
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
+from .._unwrap import layers
 from ..metrics._responses import USE_BINARY_RELEVANCE
 
 
@@ -22,23 +20,16 @@ def check_takes_unknown(estimator: Any, Y: np.ndarray) -> None:
     """
     if not (Y == UNKNOWN).any():
         return
-    while not getattr(estimator, "accepts_unknown_labels", False):
-        if isinstance(estimator, FrozenEstimator):
+    for layer in layers(estimator):
+        if getattr(layer, "accepts_unknown_labels", False) or isinstance(layer, FrozenEstimator):
             return
-        if isinstance(estimator, Pipeline):
-            estimator = estimator[-1]
-        elif isinstance(estimator, BaseSearchCV):
-            _check_search_scoring(estimator.scoring)
-            estimator = estimator.estimator
-        elif getattr(estimator, "_passes_labels_on", False):
-            estimator = estimator.estimator
-        elif isinstance(estimator, MultixClassifier):
-            return
-        else:
-            raise ValueError(
-                f"{type(estimator).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
-                "A model that does leave -1 out says so with accepts_unknown_labels = True."
-            )
+        if isinstance(layer, BaseSearchCV):
+            _check_search_scoring(layer.scoring)
+    if not isinstance(layer, Estimator):
+        raise ValueError(
+            f"{type(layer).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
+            "A model that does leave -1 out says so with accepts_unknown_labels = True."
+        )
 
 
 def _check_search_scoring(scoring: Any) -> None:
@@ -58,7 +49,8 @@ def fit_on_rows(estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[s
     fitted.fit(
         safe_indexing(X, rows), safe_indexing(y, rows), **check_method_params(X, params, rows)
     )
-    _check_search_chose(_last_step(fitted)[1])
+    for layer in layers(fitted):
+        _check_search_chose(layer)
     return fitted
 
 
@@ -69,40 +61,3 @@ def _check_search_chose(search: Any) -> None:
             "The search could score none of its candidates, so it tuned nothing. On unknown "
             "labels, give it scoring=sklearn_multix.metrics.get_scorer(name)."
         )
-
-
-def _last_step(estimator: Any) -> tuple[str, Any]:
-    """The end of any nested Pipelines, and the prefix of the keywords that reach it."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        prefix += f"{estimator.steps[-1][0]}__"
-        estimator = estimator[-1]
-    return prefix, estimator
-
-
-def group_params(estimator: Any, groups: Any) -> dict[str, Any]:
-    """The keyword by which ``groups`` reaches a search or wrapper, for the folds it draws."""
-    if groups is None:
-        return {}
-    prefix, last = _last_step(estimator)
-    wrapper = getattr(last, "_passes_labels_on", False)
-    if sklearn.get_config()["enable_metadata_routing"]:
-        asked = get_routing_for_object(estimator).consumes("fit", ["groups"])
-        return {"groups": groups} if asked or (wrapper and not prefix) else {}
-    return {f"{prefix}groups": groups} if wrapper or isinstance(last, BaseSearchCV) else {}
-
-
-def weight_params(estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """The keyword by which ``sample_weight`` reaches the classifier at the end of ``estimator``."""
-    if sample_weight is None:
-        return {}
-    prefix = ""
-    while not sklearn.get_config()["enable_metadata_routing"]:
-        if isinstance(estimator, Pipeline):
-            prefix += f"{estimator.steps[-1][0]}__"
-            estimator = estimator[-1]
-        elif isinstance(estimator, BaseSearchCV):
-            estimator = estimator.estimator
-        else:
-            break
-    return {f"{prefix}sample_weight": sample_weight}

@@ -8,7 +8,9 @@ from sklearn import model_selection
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._data.targets import MULTILABEL, encode_targets
+from .._data.targets import MULTILABEL
+from .._heads import read_targets
+from .._model.routing import group_params
 from .._sklearn import safe_indexing
 from ..metrics._responses import first_method, label_response
 from ._fitting import check_takes_unknown, fit_on_rows
@@ -42,7 +44,7 @@ def cross_val_predict(
     y : array-like of shape (n_samples, n_labels) or (n_samples,)
         A label matrix. A 1-d target gives scikit-learn's result.
     groups : array-like of shape (n_samples,), default=None
-        Rows of one group stay in one fold.
+        Rows of one group stay in one fold, here and in the estimator's own folds.
     cv : int, splitter or list of (train, test), default=5
         A number means stratified folds, the same on every call. Each row must be tested once.
     method : {"predict", "predict_proba", "decision_function"}, default="predict"
@@ -66,18 +68,19 @@ def cross_val_predict(
     if method not in _METHODS:
         raise ValueError(f"method must be one of {_METHODS}; got {method!r}.")
     X, y, groups = indexable(X, y, groups)
-    targets = encode_targets(y)
-    if targets.kind != MULTILABEL:
-        folds = make_folds(cv, X, targets.codes[:, 0], groups, random_state=0)
+    head, codes = read_targets(y)
+    params = {**group_params(estimator, groups), **(params or {})}
+    if head.kind != MULTILABEL:
+        folds = make_folds(cv, X, codes[:, 0], groups, random_state=0)
         return model_selection.cross_val_predict(
             estimator, X, y, cv=folds, method=method, params=params, n_jobs=n_jobs
         )
-    check_takes_unknown(estimator, targets.codes)
-    folds = make_folds(cv, X, targets.codes, groups, random_state=0)
+    check_takes_unknown(estimator, codes)
+    folds = make_folds(cv, X, codes, groups, random_state=0)
     tested = np.concatenate([test for _, test in folds])
-    if not np.array_equal(np.sort(tested), np.arange(len(targets.codes))):
+    if not np.array_equal(np.sort(tested), np.arange(len(codes))):
         raise ValueError("cross_val_predict needs a cv that tests every row exactly once.")
-    fitted = predict_folds(estimator, X, targets.codes, folds, [method], params or {}, n_jobs)
+    fitted = predict_folds(estimator, X, codes, folds, [method], params, n_jobs)
     return np.concatenate(fitted)[np.argsort(tested)]
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, ShuffleSplit, check_cv
 from sklearn.utils import check_random_state, check_scalar, indexable
-from sklearn.utils.validation import check_array, check_consistent_length
+from sklearn.utils.validation import check_consistent_length
 
-from .._data.labels import Labels, cells_and_missing
-from .._data.targets import encode_targets
+from .._data.folds import check_groups
+from .._data.labels import Labels, cells_and_missing, read_label_subset
+from .._heads import read_targets
 from .._sklearn import num_samples, safe_indexing
-from ..metrics._inputs import read_label_subset
 from ._stratification import stratify_groups, stratify_rows
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -139,11 +139,10 @@ class MultilabelStratifiedGroupKFold(_StratifiedSplitter):
     ) -> Iterator[np.ndarray]:
         if groups is None:
             raise ValueError("MultilabelStratifiedGroupKFold needs groups: pass one id a row.")
-        groups = check_array(groups, input_name="groups", ensure_2d=False, dtype=None)
-        ids, codes = np.unique(groups.ravel(), return_inverse=True)
-        if len(ids) < self.n_splits:
-            raise ValueError(f"{len(ids)} groups cannot fill n_splits={self.n_splits} folds.")
-        yield stratify_groups(labels, codes, self.n_splits, rng)
+        ids: Any = check_groups(groups, len(labels.observed))
+        if ids.max() + 1 < self.n_splits:
+            raise ValueError(f"{ids.max() + 1} groups cannot fill n_splits={self.n_splits} folds.")
+        yield stratify_groups(labels, ids, np.full(self.n_splits, 1 / self.n_splits), rng)
 
 
 def train_test_split(
@@ -152,6 +151,7 @@ def train_test_split(
     train_size: float | None = None,
     random_state: Any = None,
     stratify: Any = None,
+    groups: Any = None,
 ) -> list[Any]:
     """Split arrays in two, giving each side its share of every label.
 
@@ -165,6 +165,8 @@ def train_test_split(
         Seed.
     stratify : array-like, default=None
         The labels to balance; by default the last of ``arrays``.
+    groups : array-like, default=None
+        Rows of one group stay on one side, and the sizes are as near as that allows.
 
     Returns
     -------
@@ -188,7 +190,11 @@ def train_test_split(
     sizing = ShuffleSplit(1, test_size=test_size, train_size=train_size, random_state=0)
     sizes = np.array([len(rows) for rows in next(sizing.split(np.empty(n)))])
     rng = check_random_state(random_state)
-    parts = stratify_rows(_strata(y), np.trim_zeros(np.append(sizes, n - sizes.sum())), rng)
+    sizes, ids = np.trim_zeros(np.append(sizes, n - sizes.sum())), check_groups(groups, n)
+    if ids is None:
+        parts = stratify_rows(_strata(y), sizes, rng)
+    else:
+        parts = stratify_groups(_strata(y), ids, sizes / n, rng)
     sides = [rng.permutation(np.flatnonzero(parts == side)) for side in (0, 1)]
     return [safe_indexing(array, rows) for array in indexed for rows in sides]
 
@@ -197,9 +203,9 @@ def make_folds(cv: Any, X: Any, y: np.ndarray, groups: Any, random_state: Any) -
     """The folds that a ``cv`` parameter means: a count, a held-out share, a splitter or a list."""
     rows = np.arange(len(y))
     if isinstance(cv, float):
-        if groups is not None:
-            raise ValueError(f"cv={cv} would split the groups. Pass a number of folds instead.")
-        train, test = train_test_split(rows, test_size=cv, stratify=y, random_state=random_state)
+        train, test = train_test_split(
+            rows, test_size=cv, stratify=y, groups=groups, random_state=random_state
+        )
         return [(np.sort(train), np.sort(test))]
     if isinstance(cv, Integral):
         splitter = MultilabelStratifiedKFold if groups is None else MultilabelStratifiedGroupKFold
@@ -221,5 +227,6 @@ def _strata(y: Any) -> Labels:
     if y is None:
         raise ValueError("Stratified splitting needs the labels y.")
     if cells_and_missing(y)[0].ndim == 1:
-        return encode_targets(y).as_labels()
+        head, codes = read_targets(y)
+        return head.columns(codes)
     return Labels.from_matrix(read_label_subset(y))

@@ -24,17 +24,19 @@ def stratify_rows(labels: Labels, sizes: np.ndarray, rng: np.random.RandomState)
 
 
 def stratify_groups(
-    labels: Labels, groups: np.ndarray, n_parts: int, rng: np.random.RandomState
+    labels: Labels, groups: np.ndarray, shares: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
     """The part of each row, such that a group (0, 1, ...) stays whole and no part is empty."""
     n = len(groups)
+    if groups.max() + 1 < len(shares):
+        raise ValueError(f"{groups.max() + 1} group(s) cannot fill {len(shares)} parts.")
     members = sparse.csr_array((np.ones(n), (groups, np.arange(n))))
     counts = _weighted(members @ _traits(labels))
     # Sizes cannot be exact, so they are one more trait, as heavy as all the others together.
     sizes = np.bincount(groups)[:, None] * np.sqrt(max(counts.shape[1], 1) / n)
     traits = sparse.hstack([counts, sparse.csr_array(sizes)], format="csr")
     order = np.argsort(-traits.power(2).sum(axis=1) * rng.uniform(0.5, 1, len(sizes)))
-    shares, unlimited = np.full(n_parts, 1 / n_parts), np.full(n_parts, len(sizes))
+    unlimited = np.full(len(shares), len(sizes))
     return _swap(traits, _deal(traits, order, shares, unlimited, rng), shares, rng)[groups]
 
 

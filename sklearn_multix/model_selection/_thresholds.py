@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from .._data.labels import Labels
+from .._model.parameters import estimator_class
 from ..metrics import MaskedScorer
-from ..metrics._thresholds import OBJECTIVES, best_thresholds
+from ..metrics._thresholds import OBJECTIVES
 from ._wrapper import OutOfFoldWrapper
 
 
@@ -16,6 +16,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
+@estimator_class
 class TunedLabelThresholds(OutOfFoldWrapper):
     """Any multi-label classifier, with the thresholds that maximise F1 on held-out rows.
 
@@ -53,50 +54,23 @@ class TunedLabelThresholds(OutOfFoldWrapper):
     (5,)
     """
 
+    scoring: Any = "f1_micro"
+
     _parameter_constraints = {
-        **OutOfFoldWrapper._parameter_constraints,
         "scoring": [str, MaskedScorer],
     }
-
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        scoring: Any = "f1_micro",
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.scoring = scoring
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The 0/1 matrix of shape (n_samples, n_labels)."""
-        return (self._response(X) > self.thresholds_).astype(int)
-
-    @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The estimator's probabilities, of shape (n_samples, n_labels)."""
-        return self._response(X, "predict_proba")
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
         """The estimator's scores, of shape (n_samples, n_labels)."""
-        return self._response(X, "decision_function")
+        return self._respond(self._inputs_of(X), "decision_function")
+
+    def _gives_probabilities(self) -> bool:
+        return _estimator_has("predict_proba")(self)
 
     @property
-    def _objective(self) -> str:
-        return getattr(self.scoring, "name", self.scoring)
-
-    def _check_options(self, n_labels: int) -> None:
-        if self._objective not in OBJECTIVES or getattr(self.scoring, "options", None):
+    def _threshold(self) -> str:
+        objective = getattr(self.scoring, "name", self.scoring)
+        if objective not in OBJECTIVES or getattr(self.scoring, "options", None):
             raise ValueError(f"scoring must be one of {OBJECTIVES}; got {self.scoring!r}.")
-
-    def _learn(self, scores: np.ndarray, labels: Labels, weights: np.ndarray) -> None:
-        neutral = 0.5 if self.response_method_ == "predict_proba" else 0.0
-        self.thresholds_ = best_thresholds(
-            scores, labels, self._objective, weights, fallback=neutral
-        )
+        return objective

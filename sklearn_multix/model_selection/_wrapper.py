@@ -1,37 +1,42 @@
 """What the wrappers share: they learn something from a classifier's out-of-fold scores."""
 
+from dataclasses import field
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, get_tags
 
-from .._classifier import MultixClassifier
-from .._data.labels import Labels, cells_and_missing
-from .._data.targets import MULTILABEL
-from .._sklearn import HasMethods, Interval, RealNotInt, check_sample_weight, fit_context
+from .._data.inputs import Inputs, unchecked_inputs
+from .._data.labels import UNKNOWN, cells_and_missing, compact
+from .._model.classifier import Classifier
+from .._model.parameters import estimator_class
+from .._model.routing import Router, weight_params
+from .._model.task import HeldOut, Task
+from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names, label_response
-from ._fitting import check_takes_unknown, group_params, weight_params
+from ._fitting import check_takes_unknown
 from ._predict import predict_folds
-from ._split import make_folds
+from ._split import Fold, make_folds
 
 SCORE_METHODS = ("predict_proba", "decision_function")
 
 
-class OutOfFoldWrapper(MetaEstimatorMixin, MultixClassifier):
-    """Subclasses supply ``_learn`` and ``predict``."""
+@estimator_class
+class OutOfFoldWrapper(MetaEstimatorMixin, Router, Classifier):
+    """Learns by cross-validating another classifier, and responds as that one does."""
 
-    estimator: Any
-    cv: Any
-    n_jobs: int | None
-    random_state: Any
+    estimator: Any = field(kw_only=False)
+    cv: Any = 5
+    n_jobs: int | None = None
+    random_state: Any = None
 
+    target_type = "multilabel"
     _passes_labels_on = True
-    _parameter_constraints: dict[str, list[Any]] = {
+    _parameter_constraints = {
         "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
         "cv": [
             Interval(Integral, 2, None, closed="left"),
@@ -58,9 +63,9 @@ class OutOfFoldWrapper(MetaEstimatorMixin, MultixClassifier):
         sample_weight : array-like of shape (n_samples,), default=None
             Weight of each row, here and in the estimator's ``fit``.
         groups : array-like of shape (n_samples,), default=None
-            Rows of one group stay in one fold.
+            Rows of one group stay in one fold. So do identical rows, if ``cv`` is a number.
         **params
-            Passed to the estimator's ``fit``.
+            Passed or routed to the estimator's ``fit``.
 
         Returns
         -------
@@ -71,38 +76,40 @@ class OutOfFoldWrapper(MetaEstimatorMixin, MultixClassifier):
                 f"{type(self).__name__} needs a label matrix. For a 1-d target, scikit-learn has "
                 "TunedThresholdClassifierCV and CalibratedClassifierCV."
             )
-        Y = self._learn_targets(y, MULTILABEL).codes
-        X, Y, groups = indexable(X, Y, groups)
-        self._check_options(Y.shape[1])
-        check_takes_unknown(self.estimator, Y)
-        weights = check_sample_weight(sample_weight, Y, ensure_non_negative=True)
-        params |= weight_params(self.estimator, None if sample_weight is None else weights)
-        params |= group_params(self.estimator, groups)
+        return self._run(X, y, sample_weight, groups, params=params)
 
-        if isinstance(self.estimator, FrozenEstimator):
-            check_same_names(fitted_label_names(self.estimator), self.label_names_)
-            folds = [(np.arange(len(Y)),) * 2]
-        else:
-            folds = make_folds(self.cv, X, Y, groups, self.random_state)
+    def _member(self) -> Any:
+        return self.estimator
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return unchecked_inputs(X)
+
+    def _learn(self, task: Task) -> HeldOut:
+        inputs, targets = task.training
+        X, Y = inputs.data, compact(np.where(targets.observed, targets.values, np.int8(UNKNOWN)))
+        check_takes_unknown(self.estimator, Y)
+        weights = None if (targets.weights == 1).all() else targets.weights
+        params = weight_params(self.estimator, weights) | self._member_params(task)
+        folds = self._folds(task, Y)
         scores = predict_folds(self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs)
         self.estimator_ = clone(self.estimator)
         self.estimator_.fit(X, Y, **params)
         self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
         rows = np.concatenate([test for _, test in folds])
-        self._learn(np.concatenate(scores), Labels.from_matrix(Y[rows]), weights[rows])
-        return self
+        return HeldOut(rows, np.concatenate(scores), targets.take(rows))
 
-    def _check_options(self, n_labels: int) -> None:
-        """Raise before any training for what the parameter constraints cannot express."""
-        raise NotImplementedError
+    def _folds(self, task: Task, Y: np.ndarray) -> list[Fold]:
+        if isinstance(self.estimator, FrozenEstimator):
+            check_same_names(fitted_label_names(self.estimator), self.label_names_)
+            return [(np.arange(len(Y)),) * 2]
+        groups = task.folds.given_groups
+        if isinstance(self.cv, Integral | float) and task.folds.groups.max() + 1 < len(Y):
+            groups = task.folds.groups
+        return make_folds(self.cv, task.training.inputs.data, Y, groups, self.random_state)
 
-    def _learn(self, scores: np.ndarray, labels: Labels, weights: np.ndarray) -> None:
-        raise NotImplementedError
-
-    def _response(self, X: Any, method: str | None = None) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
+    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
         method = method or self.response_method_
-        return label_response(self.estimator_, method, X, len(self.classes_))
+        return label_response(self.estimator_, method, inputs.data, len(self.classes_))
 
     @property
     def n_features_in_(self) -> int:

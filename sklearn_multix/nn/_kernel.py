@@ -3,7 +3,6 @@
 import os
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -19,11 +18,19 @@ _TASKS = 16
 
 @cache
 def instruction_sets() -> tuple[str, ...]:
-    """The builds of the kernel that exist and that this processor can run, widest first."""
+    """The builds of the kernel that load and that this processor can run, widest first."""
     if os.environ.get("SKLEARN_MULTIX_KERNEL") == "0":
         return ()
     runnable = _RUNNABLE.get(torch.backends.cpu.get_cpu_capability(), ("portable",))
-    return tuple(name for name in runnable if find_spec(f"{__package__}._columns_{name}"))
+    return tuple(filter(_loads, runnable))
+
+
+def _loads(instruction_set: str) -> bool:
+    try:
+        build(instruction_set)
+    except ImportError:
+        return False
+    return True
 
 
 @cache

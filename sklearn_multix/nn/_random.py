@@ -30,8 +30,10 @@ class RandomSource:
         if deviation is None:
             deviation = math.sqrt(2 / (shape[-2] + shape[-1]))
         bound = math.sqrt(3) * deviation
-        empty = torch.empty(shape)
-        return nn.Parameter(empty.uniform_(-bound, bound, generator=self.generator(empty.device)))
+        # Single precision draws the same numbers whatever the default type is.
+        draws = torch.empty(shape, dtype=torch.float32)
+        draws.uniform_(-bound, bound, generator=self.generator(draws.device))
+        return nn.Parameter(draws.to(torch.get_default_dtype()))
 
     def keep_mask(self, like: Tensor, rate: float) -> Tensor:
         """Zeros at the given rate, and ``1 / (1 - rate)`` elsewhere."""

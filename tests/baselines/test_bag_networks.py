@@ -37,7 +37,10 @@ def test_pooling_equals_a_loop_over_the_bags(model):
     weights = {name: weight[0] for name, weight in model._state["weights"].items()}
     encoder = model._fitted_network(torch.device("cpu")).encoder
     pooled = [pool(model, weights, encoder(torch.tensor(bag))[0].detach().numpy()) for bag in BAGS]
-    assert_allclose(model._scores(BAGS), pooled @ weights["head.weight"] + weights["head.bias"])
+    assert_allclose(
+        model._scores(model._inputs_of(BAGS)),
+        pooled @ weights["head.weight"] + weights["head.bias"],
+    )
 
 
 @every_pooling
@@ -53,9 +56,13 @@ def test_attention_without_scores_is_the_mean():
     attention, mean = AttentionMIL(**QUICK).fit(BAGS, Y), MINet(**QUICK).fit(BAGS, Y)
     weights = attention._state["weights"]
     mean._state["weights"] = {name: weights[name] for name in mean._state["weights"]}
-    assert not np.allclose(attention._scores(BAGS), mean._scores(BAGS))
+    assert not np.allclose(
+        attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
+    )
     weights["attention_score.weight"][:] = 0
-    assert_allclose(attention._scores(BAGS), mean._scores(BAGS))
+    assert_allclose(
+        attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
+    )
 
 
 def test_the_dense_encoder_has_the_originals_widths():

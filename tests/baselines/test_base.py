@@ -168,11 +168,11 @@ def test_thresholds_apply_per_label_and_to_a_binary_target(make_problem):
         ({"threshold": [0.1, 0.2]}, {}, "there are 4 labels"),
         ({"threshold": "f2"}, {}, "'threshold' parameter"),
         ({"latent_size": 1.5}, {}, "'latent_size' parameter"),
-        ({}, {"y": np.eye(79, 4)}, "80 in X, 79 in y"),
+        ({}, {"y": np.eye(79, 4)}, "X has 80 and y has 79"),
         ({}, {"y": 2 * np.eye(80, 4)}, "target_type"),
         ({}, {"sample_weight": -np.ones(80)}, "negative"),
         ({}, {"X_val": np.ones((2, 5))}, "both X_val and y_val"),
-        ({"threshold": "f1_micro"}, {"X_val": np.eye(5), "y_val": np.eye(5)}, "y_val has 5 labels"),
+        ({"threshold": "f1_micro"}, {"X_val": np.eye(5), "y_val": np.eye(5)}, "y has 5 labels"),
     ],
 )
 def test_bad_input_is_named(make_problem, params, change, message):

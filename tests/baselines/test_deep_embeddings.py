@@ -38,7 +38,11 @@ def test_without_hidden_layers_it_trains_to_the_linear_methods_scores(make_probl
     X, Y = make_problem(hidden=0.15)
     plain = {"early_stopping": False, "weight_averaging": False, "scaling": None}
     model = deep(n_layers=0, learning_rate=0.1, max_epochs=200, **plain, **SHARED).fit(X, Y)
-    assert_allclose(model._scores(X), linear(**SHARED).fit(X, Y).decision_function(X), atol=5e-3)
+    assert_allclose(
+        model._scores(model._inputs_of(X)),
+        linear(**SHARED).fit(X, Y).decision_function(X),
+        atol=5e-3,
+    )
 
 
 def test_labels_with_nothing_to_embed_are_refused(deep, linear):

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from skorch.callbacks import Callback
 
-from sklearn_multix._training.outputs import Target
+from sklearn_multix._learners.network.outputs import Target
 from sklearn_multix.baselines import BPMLL, BPNN, DNNBCE, WARP
 
 PLAIN = {"early_stopping": False, "weight_averaging": False, "scaling": None, "random_state": 0}

@@ -29,9 +29,9 @@ def test_it_equals_its_equations_and_closed_gates_leave_one_layer(
     X, Y = make_problem(hidden=0.2)
     model = HighwayNetwork(per_label=per_label, **QUICK).fit(X, Y)
     assert len(model._state["weights"]["head"][0]) == n_networks
-    assert_allclose(model._scores(X), by_loops(model, X, n_steps=10))
+    assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=10))
     model._state["weights"]["columns.bias"][..., 6:] = -1e4
-    assert_allclose(model._scores(X), by_loops(model, X, n_steps=0))
+    assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=0))
 
 
 @pytest.mark.parametrize("n_layers", [2, 11])

@@ -213,9 +213,6 @@ def fits(monkeypatch):
         return fit(self, X, y)
 
     monkeypatch.setattr(BinaryRelevance, "fit", spy)
-    for module in ("cli._fit", "comparison._trial"):
-        route = f"sklearn_multix.{module}.group_params"
-        monkeypatch.setattr(route, lambda model, groups: {"model__groups": groups})
     return seen
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import cross_validate
 
-from sklearn_multix._training import batches
+from sklearn_multix._learners.network import batches
 
 seeds = st.integers(0, 2**16)
 quick = settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture])

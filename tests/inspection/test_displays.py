@@ -86,7 +86,9 @@ def test_hidden_states_are_the_networks(bundle):
     absent = HiddenStatesDisplay.from_estimator(bundle, [[np.nan, np.nan, 1, 2]])
     assert absent.column_names == ["right"]
     labels = HiddenStatesDisplay.from_estimator(bundle, X, sample=3, bundle="output", labels=[2, 0])
-    (top,) = bundle._evaluate(X, lambda net, batch: net.hidden_states(batch)["output_columns"][-1])
+    (top,) = bundle._evaluate(
+        bundle._inputs_of(X), lambda net, batch: net.hidden_states(batch)["output_columns"][-1]
+    )
     np.testing.assert_allclose(labels.columns[-1], top[0, 3, [2, 0]], atol=1e-9)
     assert labels.column_names == ["dog", "sea"]
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from sklearn_multix import C2AEClassifier
-from sklearn_multix._training.outputs import Target
-from sklearn_multix.estimators._defaults import Problem
+from sklearn_multix._learners.network.defaults import Problem
+from sklearn_multix._learners.network.outputs import Target
 from sklearn_multix.nn import (
     C2AE,
     alignment_loss,

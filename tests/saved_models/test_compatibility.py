@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import InconsistentVersionWarning
 
 import sklearn_multix
-from sklearn_multix._persistence import FORMAT
-from tests.saved_models.models import NAMES, responses, unfitted
+from sklearn_multix._model.migrations import FORMAT
+from sklearn_multix._unwrap import final_estimator
+from sklearn_multix.inspection._models import unwrap
+from tests.saved_models.models import CLASSES, NAMES, responses, unfitted
 
 EXPECTED = sorted(Path(__file__).parent.glob("format_*/*.npz"))
 LOADERS = {".multix": sklearn_multix.load, ".joblib": joblib.load}
@@ -20,18 +22,48 @@ LOADERS = {".multix": sklearn_multix.load, ".joblib": joblib.load}
 @pytest.mark.parametrize("suffix", LOADERS)
 @pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_saved_model_predicts_as_it_did(path, suffix):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            model = LOADERS[suffix](path.with_suffix(suffix))
-        finally:
-            skip_if_from_a_newer_scikit_learn(caught)
-    data = unfitted(path.stem).data
+    model, data = opened(path.with_suffix(suffix)), unfitted(path.stem).data
     with np.load(path) as expected:
         found = responses(model, data[: len(expected["predict"])])
         assert_array_equal(found["predict"], expected["predict"])
         for method in expected.keys() - {"predict"}:
             assert_allclose(found[method], expected[method], rtol=1e-4, atol=1e-5, err_msg=method)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
+    model, case = opened(path.with_suffix(".multix")), unfitted(path.stem)
+    last, y = final_estimator(model), CLASSES if path.stem == "command_line_classes" else case.y
+    if hasattr(last, "partial_fit"):
+        X, before = unwrap(model, case.data)[1], last.n_iter_
+        last.partial_fit(X, y, X_val=X, y_val=y).set_params(warm_start=True).fit(X, y)
+        assert last.n_iter_ == before + 3
+    else:
+        model.fit(case.data, y)
+    sklearn_multix.save(model, tmp_path / "again")
+    assert_array_equal(
+        sklearn_multix.load(tmp_path / "again").predict(case.data), model.predict(case.data)
+    )
+
+
+def test_a_stream_from_format_1_keeps_its_momentum():
+    path, case = EXPECTED[0].with_name("momentum.multix"), unfitted("momentum")
+    steps = [
+        state["step"]
+        for state in opened(path).partial_fit(case.data, case.y)._state["momentum"]["optimizer"]
+        if state
+    ]
+    assert set(map(float, steps)) == {3}
+
+
+def opened(path):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            return LOADERS[path.suffix](path)
+        finally:
+            skip_if_from_a_newer_scikit_learn(caught)
 
 
 def skip_if_from_a_newer_scikit_learn(caught):

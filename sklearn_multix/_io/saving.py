@@ -1,12 +1,8 @@
-"""Saved models: a skops archive, with a manifest that says which format it follows."""
+"""Saving and loading models."""
 
 import copy
-import io
-import json
 import os
-import zipfile
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,60 +10,18 @@ import numpy as np
 import sklearn
 from sklearn.base import BaseEstimator
 
-from . import __version__
-from ._atomic import atomic_path
-from ._optional import require
-
-FORMAT = 1
-_MANIFEST = "sklearn_multix.json"
-
-# Beyond what skops trusts, a file may name only the following. Building or calling any of them
-# runs no code from the file. SciPy's distributions do, and trees index memory unchecked.
-_ALLOWED = {
-    "builtins.NoneType",
-    "builtins.dict",
-    "builtins.object",
-    "builtins.range",
-    "numpy.dtype",
-    "numpy.ma.MaskedArray",
-    "scipy.sparse._csc.csc_array",
-    "scipy.sparse._csr.csr_array",
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.compose._column_transformer._RemainderColsList",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.metrics._scorer._MultimetricScorer",
-    "sklearn.metrics._scorer._PassthroughScorer",
-    "sklearn.metrics._scorer._Scorer",
-    "sklearn.model_selection._split._CVIterableWrapper",
-    "sklearn.utils._bunch.Bunch",
-    "sklearn.utils._metadata_requests.MetadataRequest",
-    "sklearn.utils._metadata_requests.MethodMetadataRequest",
-    "torch.device",
-}
-# The public names that these modules define: splitters, metrics and scores of features.
-_ALLOWED_MODULES = {
-    "sklearn.feature_selection._mutual_info": "sklearn.feature_selection",
-    "sklearn.feature_selection._univariate_selection": "sklearn.feature_selection",
-    "sklearn.metrics._classification": "sklearn.metrics",
-    "sklearn.metrics._ranking": "sklearn.metrics",
-    "sklearn.model_selection._split": "sklearn.model_selection",
-}
-# Our public estimators, splitters, scorers and metrics, by the package that defines them.
-_OUR_PACKAGES = {
-    "bags": ".bags",
-    "baselines": ".baselines",
-    "estimators": ".",
-    "metrics": ".metrics",
-    "model_selection": ".model_selection",
-}
+from .. import __version__
+from .._atomic import atomic_path
+from .._optional import require
+from .archive import pack, unpack
+from .trust import untrusted
 
 
 def save(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> None:
     """Save a model to a file that opens without running pickled code. Needs the "save" extra.
 
     The file is read back first, so a model that could not be loaded is refused now. An existing
-    file is replaced only once the new one is complete.
+    file is replaced only once the new one is complete, and keeps its permissions.
 
     Parameters
     ----------
@@ -114,8 +68,8 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     Raises
     ------
     ValueError
-        If the file is cut short, is not a saved model, comes from a newer release, or uses a
-        type that is not trusted.
+        If the file is cut short, is not a saved model, comes from a newer release, uses a type
+        that is not trusted, or would expand to over 250 times its size.
     """
     return read_model(path, trusted)[0]
 
@@ -125,14 +79,16 @@ def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, 
     skops = require("skops.io", "save")
     if isinstance(model, type) or not hasattr(model, "get_params"):
         raise TypeError(f"save takes (model, path), but the model is a {type(model).__name__}.")
+    versions = {"sklearn-multix": __version__, "scikit-learn": sklearn.__version__}
     try:
-        content = skops.dumps(_portable(model), compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        packed = pack(skops.dumps(_portable(model)), {"versions": versions, "notes": notes})
+        content, _ = unpack(packed, "its file")
         needed = skops.get_untrusted_types(data=content)
     except Exception as error:
         raise _unsavable(f"{type(error).__name__}: {error}") from error
     if any(name.endswith(".<lambda>") for name in needed):
         raise _unsavable("it holds a lambda, which has no name to be found by")
-    if foreign := _foreign(needed, trusted):
+    if foreign := untrusted(needed, trusted):
         raise ValueError(
             f"The model holds types that load would refuse. Pass trusted={foreign} to both save "
             "and load; or take them out, such as with set_params(callbacks=None); or use joblib."
@@ -141,24 +97,17 @@ def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, 
         skops.loads(content, trusted=needed)
     except Exception as error:
         raise _unsavable(f"it would not load again ({type(error).__name__}: {error})") from error
-
-    versions = {"sklearn-multix": __version__, "scikit-learn": sklearn.__version__}
-    buffer = io.BytesIO(content)
-    with zipfile.ZipFile(buffer, "a") as archive:
-        manifest = {"format": FORMAT, "versions": versions, "notes": notes}
-        archive.writestr(_MANIFEST, json.dumps(manifest), zipfile.ZIP_DEFLATED)
     with atomic_path(Path(path).expanduser()) as partial:
-        partial.write_bytes(buffer.getbuffer())
+        partial.write_bytes(packed)
 
 
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     """:func:`load`, and the notes."""
     skops = require("skops.io", "save")
-    content = Path(path).expanduser().read_bytes()
-    manifest = _read_manifest(content, path)
+    content, manifest = unpack(Path(path).expanduser().read_bytes(), path)
     try:
         needed = skops.get_untrusted_types(data=content)
-        foreign = _foreign(needed, trusted)
+        foreign = untrusted(needed, trusted)
         if not foreign:
             return skops.loads(content, trusted=needed), manifest.get("notes", {})
     except Exception as error:
@@ -172,56 +121,11 @@ def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     )
 
 
-def _read_manifest(content: bytes, path: Any) -> dict[str, Any]:
-    foreign = f"{path} is not a model that sklearn_multix.save wrote."
-    if not b"PK".startswith(content[:2]):
-        raise ValueError(f"{foreign} If it is a pickle that you trust, open it with joblib.load.")
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            ours = _MANIFEST in archive.namelist()
-            manifest = json.loads(archive.read(_MANIFEST)) if ours else None
-    except Exception as error:
-        raise ValueError(f"{path} is truncated or damaged. Copy or save it again.") from error
-    if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
-        raise ValueError(foreign)
-    if manifest["format"] > FORMAT:
-        raise ValueError(
-            f"{path} is in format {manifest['format']}, from a newer release than this one, which "
-            f"reads up to format {FORMAT}. Upgrade sklearn-multix."
-        )
-    return manifest
-
-
 def _unsavable(cause: str) -> ValueError:
     return ValueError(
         f"The model cannot be saved: {cause}. Define its functions and classes at the top level "
         "of a module and list them in trusted=, or take that part out of the model."
     )
-
-
-def _foreign(needed: list[str], trusted: Iterable[Any]) -> list[str]:
-    if isinstance(trusted, str | bool | type):
-        raise TypeError("trusted is a list of classes, functions or their full names.")
-    names = {t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted}
-    return [name for name in needed if name not in names and not _is_allowed(name)]
-
-
-def _is_allowed(full_name: str) -> bool:
-    """The file chooses the name, so only modules from the lists above are imported."""
-    module, _, name = full_name.rpartition(".")
-    if full_name in _ALLOWED:
-        return True
-    top, package, *_ = f"{module}.".split(".")
-    if top == __package__ and package in _OUR_PACKAGES:
-        home = import_module(_OUR_PACKAGES[package], __package__)
-    elif module in _ALLOWED_MODULES:
-        home = import_module(_ALLOWED_MODULES[module])
-    else:
-        return False
-    if name not in home.__all__ or getattr(home, name).__module__ != module:
-        return False
-    # Loading may call a function, and some of ours fit models.
-    return isinstance(getattr(home, name), type) or package in ("metrics", "feature_selection")
 
 
 def _portable(value: Any) -> Any:

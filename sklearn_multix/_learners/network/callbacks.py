@@ -16,44 +16,43 @@ _FORGETTING = 4
 _SMALLEST_GAIN = 1e-3
 
 
-class Finished(Exception):
-    """Training has run its course."""
-
-
 class WeightAverage(Callback):
     """A running mean of the weights that forgets in proportion to its age.
 
-    It smooths as a decaying learning rate would, without knowing when training will end.
+    It smooths as a decaying learning rate would, without knowing when training will end. An
+    update counts as ``step``, which is below 1 for a chunk that is too small to earn a whole one.
     """
 
-    def __init__(self, weights: Weights, n_updates: int, interval: int) -> None:
-        self.weights, self.n_updates, self.interval = weights, n_updates, interval
+    def __init__(self, weights: Weights, n_updates: float, interval: int, step: float) -> None:
+        self.weights, self.n_updates, self.interval, self.step = weights, n_updates, interval, step
 
     def on_batch_end(self, net: Any, batch: Any = None, training: Any = None, **_: Any) -> None:
         # Counting down makes the last batch of an epoch one of those averaged.
         if training and net.batches_left_ % self.interval == 0:
-            share = _FORGETTING / (_FORGETTING + self.n_updates)
-            self.n_updates += 1
+            share = _FORGETTING / (_FORGETTING + self.n_updates / self.step)
+            self.n_updates += self.step
             for name, weight in net.module_.named_parameters():
                 self.weights[name].lerp_(weight.detach(), share)
 
+    def exchange(self, module: torch.nn.Module) -> None:
+        """Give the module the weights held here, and hold its own."""
+        for name, weight in module.named_parameters():
+            weight.data, self.weights[name] = self.weights[name], weight.data
+
 
 class KeepBest(Callback):
-    """The weights and validation scores of the epoch with the lowest validation loss."""
+    """Ends training with the weights of the epoch with the lowest validation loss."""
 
     def __init__(self) -> None:
         self.weights: Weights = {}
-        self.scores: Tensor | None = None
 
     def on_epoch_end(self, net: Any, *_: Any, **__: Any) -> None:
-        if not net.history[-1, "valid_loss_best"]:
-            return
-        self.scores = net.validation_scores_
-        for name, weight in net.evaluated_weights().items():
-            if name in self.weights:
-                self.weights[name].copy_(weight)
-            else:
-                self.weights[name] = weight.clone()
+        if net.history[-1, "valid_loss_best"]:
+            self.weights.clear()
+            self.weights.update((n, w.detach().clone()) for n, w in net.module_.named_parameters())
+
+    def on_train_end(self, net: Any, *_: Any, **__: Any) -> None:
+        net.module_.load_state_dict(self.weights)
 
 
 class Plateau(Callback):
@@ -78,8 +77,7 @@ class Plateau(Callback):
             return
         self.waited = 0
         self.n_plateaus += 1
-        if self.may_stop and self.n_plateaus >= (4 if self.halving else 1):
-            raise Finished
+        net.finished_ = self.may_stop and self.n_plateaus >= (4 if self.halving else 1)
         if self.halving:
             for group in net.optimizer_.param_groups:
                 group["lr"] /= 2
@@ -123,7 +121,3 @@ class Progress(Callback):
         """Not ``on_train_end``, which skorch skips when training fails."""
         if self.bar is not None:
             self.bar.close()
-
-
-def has_finite_weights(weights: Weights) -> bool:
-    return all(torch.isfinite(weight.sum()) for weight in weights.values())

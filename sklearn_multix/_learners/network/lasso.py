@@ -7,7 +7,7 @@ import torch
 from skorch.callbacks import Callback
 from torch import Tensor
 
-from ..nn._layers import FeatureLayer, LinearPath
+from ...nn._layers import FeatureLayer, LinearPath
 
 # A feature's hidden weights serve every label at once, so they bear a higher price.
 _GROUP_FACTOR = 3.0

@@ -1,7 +1,7 @@
 """Whole batches sliced from the data, in place of skorch's row-by-row collation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .._data.bags import take_runs
-from .._data.inputs import Inputs, Matrix
-from .._data.scaling import Scaling, apply_scaling
-from ..nn import BagBatch, SparseRows, ViewBatch
-from ..nn._layers import Features
+from ..._data.bags import take_runs
+from ..._data.inputs import Inputs, Matrix
+from ..._data.scaling import Scaling, apply_scaling
+from ...nn import BagBatch, SparseRows, ViewBatch
+from ...nn._layers import Features
 from .devices import data_budget, send
 
 _CHUNK_CELLS = 2**22
@@ -133,6 +133,9 @@ class Samples(torch.utils.data.Dataset):
 
     def __len__(self) -> int:
         return sum(len(rows) for rows, _ in self.plan)
+
+    def in_order(self) -> "Samples":
+        return replace(self, shuffler=None)
 
     def __iter__(self) -> Iterator[tuple[Rows, Tensor]]:
         plan = self.plan

@@ -1,26 +1,25 @@
-"""The parameters that all networks share: defaults, constraints and documentation.
-
-They are dataclass fields, so a subclass lists only its own and the defaults that it changes.
-A model saved before a parameter existed finds that parameter's default on the class.
-"""
+"""The parameters that all networks share: defaults, constraints and documentation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, TypeVar, dataclass_transform
+from numbers import Real
+from typing import Any, Self
 
 import torch
 
-from .._sklearn import Interval, StrOptions
-from .._training.optimizers import OPTIMIZERS
-from ..metrics._thresholds import OBJECTIVES
-
-Class = TypeVar("Class", bound=type)
-
-AUTO = StrOptions({"auto"})
-COUNT = Interval(Integral, 1, None, closed="left")
-RATE = Interval(Real, 0, 1, closed="left")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+from ..._model.classifier import Classifier
+from ..._model.parameters import (
+    AUTO,
+    COUNT,
+    FRACTION,
+    NON_NEGATIVE,
+    POSITIVE,
+    RATE,
+    estimator_class,
+)
+from ..._sklearn import Interval, StrOptions
+from ...metrics._thresholds import OBJECTIVES
+from .optimizers import OPTIMIZERS
+from .stock_callbacks import named, with_params
 
 _SHARED_PARAMETERS = """dropout : float or "auto"
         The share of hidden units dropped in training.
@@ -64,7 +63,8 @@ _SHARED_PARAMETERS = """dropout : float or "auto"
     n_members : int or "auto"
         The number of networks, trained together, whose logits are averaged.
     callbacks : list of skorch callbacks or None
-        Run in training. They see classes one-hot.
+        Copies of them run in training. Name one with a pair, ``("stop", EarlyStopping())``, to set
+        ``callbacks__stop__patience``.
     device : str or torch.device
         "cpu", "cuda", or "auto" for a GPU if there is one.
     warm_start : bool
@@ -94,19 +94,8 @@ _SHARED_ATTRIBUTES = """classes_ : ndarray or list of ndarray
         Their names, if ``X`` had them."""
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def network_estimator(cls: Class) -> Class:
-    """Give a class a keyword-only constructor that only stores, and the shared documentation."""
-    cls.__doc__ = (
-        (cls.__doc__ or "")
-        .replace("{shared_parameters}", _SHARED_PARAMETERS)
-        .replace("{shared_attributes}", _SHARED_ATTRIBUTES)
-    )
-    return dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[return-value]
-
-
-@network_estimator
-class NetworkParameters:
+@estimator_class
+class NetworkParameters(Classifier):
     """The fields of every network estimator."""
 
     hidden_size: int | str = "auto"
@@ -139,7 +128,7 @@ class NetworkParameters:
         "input_dropout": [RATE, AUTO],
         "scaling": [AUTO, None],
         "optimizer": [StrOptions(set(OPTIMIZERS)), callable],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), AUTO],
+        "learning_rate": [POSITIVE, AUTO],
         "weight_decay": [NON_NEGATIVE, AUTO],
         "schedule": [StrOptions({"constant", "halving"})],
         "patience": [COUNT, AUTO],
@@ -147,7 +136,7 @@ class NetworkParameters:
         "batch_size": [COUNT, AUTO],
         "max_epochs": [COUNT],
         "early_stopping": ["boolean"],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither"), AUTO],
+        "validation_fraction": [FRACTION, AUTO],
         "class_weight": [StrOptions({"log", "balanced"}), Mapping, None],
         "calibrate": ["boolean"],
         "threshold": [
@@ -162,3 +151,24 @@ class NetworkParameters:
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _shared_docs = {
+        "shared_parameters": _SHARED_PARAMETERS,
+        "shared_attributes": _SHARED_ATTRIBUTES,
+    }
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; if ``deep``, also those of the callbacks, as ``callbacks__name__*``."""
+        params = super().get_params(deep)
+        listed = deep and isinstance(self.callbacks, list | tuple)
+        for name, callback in named(self.callbacks) if listed else ():
+            params[f"callbacks__{name}"] = callback
+            if not isinstance(callback, type | None):
+                params |= {f"callbacks__{name}__{k}": v for k, v in callback.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set any parameter that :meth:`get_params` lists."""
+        nested = [key for key in params if key.startswith("callbacks__")]
+        if changes := {key.partition("__")[2]: params.pop(key) for key in nested}:
+            params["callbacks"] = with_params(params.get("callbacks", self.callbacks), changes)
+        return super().set_params(**params)

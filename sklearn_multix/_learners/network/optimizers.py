@@ -29,7 +29,7 @@ class LazyAdamW(torch.optim.AdamW):
         state = self.state[table]
         if not state:
             state.update(
-                step=torch.zeros(()),
+                step=torch.zeros((), dtype=torch.float32),
                 exp_avg=torch.zeros_like(table),
                 exp_avg_sq=torch.zeros_like(table),
             )

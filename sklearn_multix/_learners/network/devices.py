@@ -1,4 +1,7 @@
-"""The ``device`` parameter."""
+"""The ``device`` parameter, and torch's global modes."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -34,3 +37,15 @@ def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
     if device.type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=True)
+
+
+@contextmanager
+def standard_modes() -> Iterator[None]:
+    """Sets aside the caller's ``no_grad``, inference mode, autocast and default device."""
+    with torch.inference_mode(False), torch.enable_grad(), ExitStack() as modes:
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            modes.enter_context(torch.autocast(kind, enabled=False))
+        # Only if needed, because a device context slows every operation.
+        if torch.get_default_device().type != "cpu":
+            modes.enter_context(torch.device("cpu"))
+        yield

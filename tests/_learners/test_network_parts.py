@@ -6,22 +6,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 
-from sklearn_multix._data.labels import Labels
-from sklearn_multix._training.folds import held_out_rows
-from sklearn_multix._training.lasso import Lasso
-from sklearn_multix._training.optimizers import LazyAdamW
-from sklearn_multix._training.outputs import Calibrator, Outputs
+from sklearn_multix._data.targets import TargetTable
+from sklearn_multix._heads import ClassHead, LabelHead
+from sklearn_multix._learners.network.lasso import Lasso
+from sklearn_multix._learners.network.optimizers import LazyAdamW
+from sklearn_multix._learners.network.outputs import Calibrator, Outputs
 from sklearn_multix.nn import RandomSource
 from sklearn_multix.nn._layers import FeatureLayer, LinearPath
-
-
-@pytest.mark.parametrize(("fraction", "n_members"), [(0.2, 5), (0.1, 1), (0.3, 3)])
-def test_folds_are_disjoint_sized_and_stratified(fraction, n_members):
-    positive = (np.arange(200) < 20)[:, None]
-    labels = Labels(positive, np.ones_like(positive))
-    folds = held_out_rows(labels, np.arange(200), fraction, n_members, seed=0)
-    assert len(set(np.concatenate(folds))) == n_members * round(200 * fraction)
-    assert [positive[fold].sum() for fold in folds] == [round(20 * fraction)] * n_members
 
 
 def test_lazy_adamw_equals_adamw_on_the_rows_it_touches_and_only_decays_the_rest():
@@ -42,19 +33,27 @@ def test_lazy_adamw_equals_adamw_on_the_rows_it_touches_and_only_decays_the_rest
 
 def test_class_weights_match_their_definitions():
     counts = np.array([[9000.0, 7000, 4000], [1000, 3000, 6000]])
-    assert_allclose(Outputs(counts, []).class_weights("log", None), np.log(1e4 / counts), rtol=1e-3)
+    assert_allclose(
+        Outputs(counts, LabelHead(np.arange(3))).class_weights("log"),
+        np.log(1e4 / counts),
+        rtol=1e-3,
+    )
     y = np.repeat([0, 1, 2], [1000, 3000, 6000])
     expected = compute_class_weight("balanced", classes=np.arange(3), y=y)
-    assert_allclose(Outputs(counts, [3]).class_weights("balanced", None)[1], expected, rtol=1e-3)
+    assert_allclose(
+        Outputs(counts, ClassHead(np.arange(3))).class_weights("balanced")[1], expected, rtol=1e-3
+    )
 
 
 def test_calibration_is_a_logistic_regression_on_score_and_prior():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(5000, 3))
     Y = (rng.random(scores.shape) < expit(2 * scores - [0, 1, 3])).astype(np.int8)
-    outputs = Outputs(np.stack([(1 - Y).sum(axis=0), Y.sum(axis=0)]), [])
-    calibrator = Calibrator(outputs, np.zeros(3), torch.tensor(Y), torch.ones(5000), enabled=True)
-    actual = outputs.probabilities(scores, calibrator.link(torch.tensor(scores)))
+    targets = TargetTable(Y == 1, Y >= 0, np.ones(5000))
+    outputs = Outputs(targets.counts, LabelHead(np.arange(3)))
+    calibrator = Calibrator(outputs, None, np.arange(5000), targets, enabled=True)
+    calibrator.fit(torch.tensor(scores))
+    actual = outputs.probabilities(scores, calibrator.link())
     cells = np.column_stack([scores.ravel(), np.tile(outputs.prior_logits, 5000)])
     expected = LogisticRegression(C=1e6).fit(cells, Y.ravel()).predict_proba(cells)[:, 1]
     assert_allclose(actual.ravel(), expected, atol=5e-3)

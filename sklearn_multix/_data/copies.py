@@ -1,0 +1,47 @@
+"""Rows that are copies of each other, and so would leak from training into validation."""
+
+from typing import Any
+
+import joblib
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from .inputs import Inputs, Matrix
+
+# A row that recurs more than this is a common case rather than a copy: new data holds it too.
+_MOST_COPIES, _LARGEST_SHARE = 25, 0.05
+
+
+def copy_ids(inputs: Inputs) -> np.ndarray:
+    """For each sample, the rank of its first copy among the first copies."""
+    keys = _row_keys(inputs.parts[0].source)
+    if inputs.offsets is not None:
+        keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
+    _, first, kind, counts = np.unique(keys, True, True, True)
+    common = counts[kind] > min(_MOST_COPIES, _LARGEST_SHARE * len(keys))
+    return np.unique(np.where(common, np.arange(len(keys)), first[kind]), return_inverse=True)[1]
+
+
+def _row_keys(X: Any) -> np.ndarray:
+    """Equal for equal rows, whether dense or sparse."""
+    if (
+        not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2))
+        or X.dtype.kind in "OUS"
+    ):
+        table = nw.from_native(X, eager_only=True, pass_through=True)
+        rows = map(repr, table.iter_rows()) if isinstance(table, nw.DataFrame) else X
+        seen: dict[Any, int] = {}
+        texts = (row if isinstance(row, str) else joblib.hash(row) for row in rows)
+        return np.array([seen.setdefault(text, len(seen)) for text in texts], dtype=np.uint64)
+    salts, keys = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64), []
+    for block in map(sparse.csr_array, Matrix(X).blocks(np.arange(X.shape[0]))):
+        cells = _scramble(_scramble(block.data.view(np.uint64)) + salts[block.indices])
+        keys.append(np.diff(np.append(np.uint64(0), cells.cumsum())[block.indptr]))
+    return np.concatenate(keys)
+
+
+def _scramble(words: np.ndarray) -> np.ndarray:
+    """So that sums of different words differ, but by a chance of 2**-64."""
+    words = (words ^ (words >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return words ^ (words >> np.uint64(29))

@@ -1,0 +1,82 @@
+"""Which rows a learner may validate on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from .copies import copy_ids
+from .inputs import Inputs
+from .labels import cells_and_missing
+from .targets import TargetTable
+
+
+@dataclass
+class FoldPlan:
+    """Stratified folds of the rows that teach, which never part a group or identical rows."""
+
+    inputs: Inputs
+    targets: TargetTable
+    given_groups: np.ndarray | None
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each row's group, from 0. A row with no companion is a group of its own."""
+        copies, given = copy_ids(self.inputs), self.given_groups
+        if given is None:
+            return copies
+        n = len(given)
+        links = sparse.coo_array((np.ones(n), (given, n + copies)), shape=(2 * n, 2 * n))
+        joined = np.unique(connected_components(links)[1][given], return_inverse=True)[1]
+        # Copies can chain all the groups into one, and then the user's word stands alone.
+        return joined if np.bincount(joined).max() <= n / 2 else given
+
+    def held_out(self, fraction: float, count: int, seed: int) -> list[np.ndarray]:
+        """``count`` folds, disjoint as far as the rows go round.
+
+        Each is an evenly spaced sample of the groups, ordered by their rarest positive label.
+        """
+        rows = self.targets.rows
+        group_of = np.unique(self.groups[rows], return_inverse=True)[1]
+        sizes = np.bincount(group_of)
+        if len(sizes) < 2:
+            raise ValueError(
+                "Holding rows out needs two labelled rows in different groups. Leave out groups, "
+                "pass X_val and y_val, or use a fixed threshold and no early stopping."
+            )
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        order = order[np.argsort(self._strata(rows, group_of)[order], kind="stable")]
+        # Holding out a group with most of the rows would leave little to learn from.
+        order = order[sizes[order] <= len(rows) / 2]
+        n = len(order)
+        size = int(np.clip(round(fraction * n), 1, len(sizes) - 1))
+        phase = np.arange(n) * size % n
+        folds = (order[(phase - fold * size) % n < size] for fold in range(count))
+        return [rows[np.isin(group_of, fold)] for fold in folds]
+
+    def _strata(self, rows: np.ndarray, group_of: np.ndarray) -> np.ndarray:
+        positive = self.targets.values[rows]
+        rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
+        rarest = np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
+        return rarest[np.unique(group_of, return_index=True)[1]]
+
+
+def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A user's group ids as 0, 1, ..."""
+    if groups is None:
+        return None
+    ids, missing = cells_and_missing(groups)
+    if ids.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups has shape {ids.shape}, but needs one id for each of {n_rows} rows."
+        )
+    if missing.any():
+        raise ValueError(
+            f"groups has no id in row {np.argwhere(missing)[0, 0]}. Give such a row one of its own."
+        )
+    return np.unique(ids.astype(str) if ids.dtype == object else ids, return_inverse=True)[
+        1
+    ].ravel()

@@ -1,0 +1,30 @@
+"""One head for each kind of target. A new kind is a new file here, and a line in ``HEADS``."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.labels import NotALabelError, cells_and_missing
+from .base import Head
+from .classes import ClassHead
+from .labels import LabelHead
+from .outputs import OutputsHead
+
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (LabelHead, ClassHead, OutputsHead)}
+
+
+def read_targets(y: Any, kind: str = "auto", classes: Any = None) -> tuple[Head, np.ndarray]:
+    """The head that fits ``y``, and ``y`` in that head's codes."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    if kind != "auto":
+        return HEADS[kind].read(y, classes)
+    shape = y.shape if len(getattr(y, "shape", ())) > 1 else cells_and_missing(y)[0].shape
+    if len(shape) > 1:
+        try:
+            return LabelHead.read(y)
+        except NotALabelError:
+            # One column of class values is scikit-learn's column vector, not a label matrix.
+            if shape[1] != 1:
+                raise
+    return ClassHead.read(y, classes)

@@ -1,0 +1,133 @@
+"""What a kind of target must say about itself."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._data.labels import UNKNOWN, Labels, label_names
+
+
+@dataclass(frozen=True)
+class Head(ABC):
+    """The path from a user's ``y`` to columns of scores, and from scores back to predictions.
+
+    In between, ``y`` is *codes*: integers of shape (n, outputs), with -1 for unknown.
+    ``classes`` and ``names`` are the estimator's ``classes_`` and ``label_names_``.
+    """
+
+    classes: Any
+    names: np.ndarray | None = None
+
+    kind: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def read(cls, y: Any, classes: Any = None) -> tuple["Head", np.ndarray]:
+        """A head for ``y``, and its codes."""
+
+    @property
+    @abstractmethod
+    def class_counts(self) -> list[int]:
+        """The width of each softmax among the columns."""
+
+    @property
+    @abstractmethod
+    def cut_columns(self) -> np.ndarray:
+        """The columns that a threshold decides."""
+
+    @abstractmethod
+    def columns(self, codes: np.ndarray) -> Labels:
+        """The truth of each column."""
+
+    @abstractmethod
+    def spell(self, cells: np.ndarray) -> np.ndarray:
+        """The user's ``y`` for columns of 1, 0 and -1."""
+
+    @abstractmethod
+    def cell_classes(self) -> tuple[np.ndarray, Any]:
+        """The class that a 0 and a 1 weigh as, (2, columns), and how many classes compete there."""
+
+    @abstractmethod
+    def loss(self, logits: Any, values: Any, weights: Any) -> Any:
+        """Each row's negative log-likelihood, from torch tensors."""
+
+    @abstractmethod
+    def link(self, weights: np.ndarray) -> np.ndarray:
+        """The logits of columns whose negatives and positives have these (2, columns) weights."""
+
+    @abstractmethod
+    def inverse_link(self, logits: np.ndarray) -> np.ndarray:
+        """Probabilities."""
+
+    @abstractmethod
+    def join(self, probabilities: np.ndarray) -> np.ndarray:
+        """Probabilities of columns that were learnt apart, made to agree."""
+
+    @abstractmethod
+    def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
+        """What ``predict`` returns."""
+
+    def arrange(self, probabilities: np.ndarray) -> Any:
+        """What ``predict_proba`` returns."""
+        return probabilities
+
+    def constant(self, counts: np.ndarray) -> np.ndarray:
+        """Which columns get their prior whatever the scores, given ``TargetTable.counts``."""
+        return np.zeros(counts.shape[1], dtype=bool)
+
+    def encode(self, y: Any) -> np.ndarray:
+        """The codes of a later ``y``, which must agree with the first."""
+        self.check_names(y)
+        return self.read(y, self.classes)[1]
+
+    def check_names(self, y: Any) -> None:
+        names = label_names(y)
+        if not (names is None or self.names is None or np.array_equal(names, self.names)):
+            raise ValueError(
+                "The label columns differ from those seen in fit, in name or order. "
+                "Select them with y[model.label_names_]."
+            )
+
+    def accuracy(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
+        """The share of rows whose observed cells are all right."""
+        truth, unknown = self._comparable(y)
+        if truth.shape != predicted.shape:
+            raise ValueError(f"y has shape {truth.shape}, but the predictions {predicted.shape}.")
+        scored = ~unknown.all(axis=1)
+        if not scored.any():
+            raise ValueError("Every cell of y is unknown, so there is nothing to score.")
+        right = (np.where(unknown, predicted, truth) == predicted).all(axis=1)
+        return float(np.average(right[scored], weights=weights[scored]))
+
+    def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """``y`` as ``predict`` spells it, and where it is unknown."""
+        codes = self.encode(y)
+        return codes, codes == UNKNOWN
+
+    def check_learnable(self, codes: np.ndarray) -> None:
+        """Raise if nothing is observed, and warn of what can only get a constant."""
+        observed = (codes != UNKNOWN).any(axis=0)
+        if not observed.any():
+            raise ValueError("Every cell of y is unknown, so there is nothing to learn from.")
+        if not observed.all():
+            columns = np.flatnonzero(~observed)
+            names = (columns if self.names is None else self.names[columns]).tolist()
+            warnings.warn(
+                f"{len(names)} label(s) are never observed and get a constant probability: "
+                f"{names[:10]}",
+                stacklevel=3,
+            )
+
+    def for_transformers(self, codes: np.ndarray) -> np.ndarray:
+        """The ``y`` of supervised transformers, which would mistake unknown for a class.
+
+        An unknown cell gets a draw from its column's known ones, which favours no feature.
+        """
+        filled, rng = codes.copy(), np.random.default_rng(0)
+        for column in filled.T:
+            unknown = column == UNKNOWN
+            column[unknown] = 0 if unknown.all() else rng.choice(column[~unknown], unknown.sum())
+        return filled

@@ -1,0 +1,54 @@
+"""A 1-d ``y``: one softmax. Of two classes, a threshold decides the second."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import column_or_1d
+
+from .._data.labels import cells_and_missing
+from .._data.targets import MULTICLASS
+from .base import Head
+from .outputs import OutputsHead, encode_column
+
+
+class ClassHead(OutputsHead):
+    kind = MULTICLASS
+
+    @classmethod
+    def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
+        cells, missing = cells_and_missing(y)
+        if missing.any():
+            raise ValueError(
+                f"Input y contains NaN or another missing value, first in row "
+                f"{np.argwhere(missing)[0, 0]}. A 1-d y has no unknown class: drop those rows, or "
+                "pass a label matrix."
+            )
+        codes, classes = encode_column(column_or_1d(cells, warn=True), classes)
+        return cls(classes), codes[:, None]
+
+    @property
+    def class_counts(self) -> list[int]:
+        return [len(self.classes)]
+
+    @property
+    def cut_columns(self) -> np.ndarray:
+        return np.arange(1, 2) if len(self.classes) == 2 else np.arange(0)
+
+    def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
+        chosen = scores.argmax(axis=1) if thresholds is None else scores[:, 1] > thresholds
+        return self.classes[chosen.astype(int)]
+
+    def arrange(self, probabilities: np.ndarray) -> Any:
+        return probabilities
+
+    def accuracy(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
+        return float(accuracy_score(y, predicted, sample_weight=weights))
+
+    def check_learnable(self, codes: np.ndarray) -> None:
+        super().check_learnable(codes)
+        if len(self.classes) < 2:
+            raise ValueError(f"y holds one class, {self.classes[0]!r}; a classifier needs two.")
+
+    def for_transformers(self, codes: np.ndarray) -> np.ndarray:
+        return codes[:, 0]

@@ -1,0 +1,1 @@
+"""The ways to learn from a task: networks, and classical methods."""

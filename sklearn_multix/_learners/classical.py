@@ -1,0 +1,169 @@
+"""Methods that fit all rows at once, so that each adds only its mathematics."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
+
+from .._data.inputs import Inputs, Matrix
+from .._data.labels import Labels
+from .._model.classifier import Classifier
+from .._model.parameters import FRACTION, MAX_SEED, estimator_class
+from .._model.routing import Router
+from .._model.task import Examples, HeldOut, Task
+from .._sklearn import StrOptions, check_method_params, fit_context
+from ..metrics._thresholds import OBJECTIVES
+
+_SHARED_PARAMETERS = """threshold : float, array-like or str
+        A label is predicted when its score is above this. "auto" is 0.5 for probabilities and 0
+        for decision values; "f1_micro", "f1_macro" and "f1_samples" tune it.
+    validation_fraction : float, default=0.2
+        The share of rows that a first fit holds out to tune ``threshold``. A second uses all.
+    random_state : int, RandomState or None, default=None
+        Seeds the held-out rows, every draw, and each ``random_state`` inside that is None."""
+
+
+@estimator_class
+class Baseline(Classifier):
+    """A subclass writes ``_fit`` and ``_scores``.
+
+    Those hooks see a label matrix in which every column has a positive and a negative, and rows
+    of positive weight. A 1-d ``y`` arrives as one column a class, or as one column if binary.
+    """
+
+    threshold: Any = 0.0
+    validation_fraction: float = 0.2
+    random_state: Any = None
+
+    _parameter_constraints = {
+        "threshold": [Real, "array-like", StrOptions({"auto", *OBJECTIVES})],
+        "validation_fraction": [FRACTION],
+        "random_state": ["random_state"],
+    }
+    _shared_docs = {"shared_parameters": _SHARED_PARAMETERS}
+    _refuses_idle_threshold = False
+
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """(n, learned labels): probabilities, or values that are positive where one is likely."""
+        raise NotImplementedError
+
+    def _forget(self, seed: int) -> None:
+        """Set what must exist even if no label can be learned."""
+
+    def _gives_probabilities(self) -> bool:
+        return False
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+        options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
+        return Inputs([Matrix(validate_data(self, X, reset=reset, **options))])
+
+    @available_if(lambda self: not self._gives_probabilities())
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score of each label or class: positive where it is likely, but no probability.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples, as in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), (n_samples, n_classes) or (n_samples,)
+            The last after a fit to a binary 1-d ``y``.
+        """
+        response = self._respond(self._inputs_of(X))
+        return response[:, 1] if self._n_implied else response
+
+    @property
+    def _n_implied(self) -> int:
+        """The leading columns that need no model: of two classes, the first."""
+        return int(self._head.cut_columns[:1].sum())
+
+    def _learn(self, task: Task) -> HeldOut | None:
+        seed = check_random_state(self.random_state).randint(MAX_SEED)
+        rows, judged = np.flatnonzero(task.training.targets.weights), task.validation
+        if judged is None and task.needs_held_out:
+            (fold,) = task.folds.held_out(self.validation_fraction, 1, seed)
+            self._fit_rows(task, np.setdiff1d(rows, fold), seed)
+            held_out = self._judge(task.training.take(fold), fold)
+            self._fit_rows(task, rows, seed)
+            return held_out
+        self._fit_rows(task, rows, seed)
+        return None if judged is None else self._judge(judged, np.arange(len(judged.inputs)))
+
+    def _judge(self, examples: Examples, rows: np.ndarray) -> HeldOut:
+        return HeldOut(rows, self._respond(examples.inputs), examples.targets)
+
+    def _fit_rows(self, task: Task, rows: np.ndarray, seed: int) -> None:
+        """Give a constant to the labels that lack a positive or a negative, and learn the rest."""
+        training = task.training
+        inputs, targets = training.take(rows) if len(rows) < len(training.inputs) else training
+        labels = targets.labels.take(np.s_[:, self._n_implied :])
+        positives, observed = labels.positive.sum(axis=0), labels.observed.sum(axis=0)
+        overall = (positives.sum() + 0.5) / (observed.sum() + 1)
+        self.label_priors_ = np.where(observed > 0, (positives + 0.5) / (observed + 1), overall)
+        self.learned_labels_ = np.flatnonzero((positives > 0) & (positives < observed))
+        self._forget(seed)
+        if len(self.learned_labels_):
+            labels = labels.take(np.s_[:, self.learned_labels_])
+            self._fit(inputs.data, labels, targets.weights, seed, **self._fit_params(task, rows))
+
+    def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
+        """Further keywords of ``_fit``, for these rows."""
+        return {}
+
+    def _constant_scores(self, n_rows: int) -> np.ndarray:
+        priors = self.label_priors_ if self._gives_probabilities() else 2 * self.label_priors_ - 1
+        return np.tile(priors, (n_rows, 1))
+
+    def _respond(self, inputs: Inputs) -> np.ndarray:
+        learned = self._scores(inputs.data) if len(self.learned_labels_) else 0
+        return self._all_columns(learned, len(inputs))
+
+    def _all_columns(self, learned: Any, n_rows: int) -> np.ndarray:
+        scores = self._constant_scores(n_rows)
+        scores[:, self.learned_labels_] = learned
+        if self._n_implied:
+            return np.hstack([2 * self._neutral - scores, scores])
+        return self._head.join(scores) if self._gives_probabilities() else scores
+
+
+class MetaBaseline(Router, Baseline):
+    """A baseline that fits clones of ``_member()``. Its ``_fit`` takes their ``params``."""
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Learn from the observed cells of ``y``.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, X_val, y_val
+            As in :meth:`sklearn_multix.ColumnBundleClassifier.fit`.
+        **params
+            Passed or routed to the estimator inside; those with one entry a row follow the rows.
+
+        Returns
+        -------
+        self
+        """
+        return self._run(X, y, sample_weight, groups, X_val, y_val, params=params)
+
+    def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
+        return check_method_params(task.training.targets.weights, self._member_params(task), rows)

@@ -1,0 +1,1 @@
+"""Training a torch network. Only this part imports skorch."""

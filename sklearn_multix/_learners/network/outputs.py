@@ -1,0 +1,167 @@
+"""From a network's scores to probabilities: priors, class weights and calibration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+
+from ..._data.targets import TargetTable
+from ..._heads import Head
+from ..._model.task import HeldOut
+
+_SMALLEST_PROBABILITY = 1e-12
+_SMALLEST_SLOPE = 0.02
+_NEUTRAL = (1.0, 0.0, 0.0)
+
+
+class Target(NamedTuple):
+    """What a loss needs to know about a batch of B rows and O outputs.
+
+    Attributes
+    ----------
+    positive, observed : (B, O)
+        Zeros and ones. Classes are one-hot.
+    cell_weights : (B, O)
+        ``observed`` times the class weights.
+    shares : (members, B)
+        Each row's share of a member's mean loss: its sample weight, or zero if it is held out.
+    """
+
+    positive: Tensor
+    observed: Tensor
+    cell_weights: Tensor
+    shares: Tensor
+    head: Head
+
+    def cross_entropy(self, logits: Tensor) -> Tensor:
+        """The loss of each member and row."""
+        return self.head.loss(logits, self.positive, self.cell_weights)
+
+    def mean(self, row_losses: Tensor) -> Tensor:
+        """The loss of each member."""
+        return (row_losses * self.shares).sum(-1)
+
+
+class Link(TypedDict):
+    """``slope * scores + offset`` are logits."""
+
+    slope: float
+    offset: np.ndarray
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the training labels say about the outputs. ``counts`` are ``TargetTable.counts``."""
+
+    counts: np.ndarray
+    head: Head
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return (self.counts + 0.5) / (self.counts.sum(axis=0) + 1)
+
+    @property
+    def prior_logits(self) -> np.ndarray:
+        return self.head.link(self.frequencies)
+
+    def class_weights(self, scheme: Any) -> np.ndarray:
+        """(2, O) weights for negative and positive cells; a softmax uses only the second row."""
+        if scheme is None:
+            return np.ones(self.counts.shape)
+        if scheme == "log":
+            return -np.log(self.frequencies)
+        classes, n_rivals = self.head.cell_classes()
+        if scheme == "balanced":
+            return 1 / (n_rivals * self.frequencies)
+        values = list(dict.fromkeys(classes.ravel().tolist()))
+        if not set(scheme) <= set(values) or not all(0 < w < np.inf for w in scheme.values()):
+            raise ValueError(
+                f"class_weight must map classes among {values} to positive numbers; got {scheme}."
+            )
+        return np.vectorize(lambda value: scheme.get(value, 1), otypes=[float])(classes)
+
+    def probabilities(self, scores: np.ndarray, link: Link) -> np.ndarray:
+        probabilities = self.head.inverse_link(link["slope"] * scores + link["offset"])
+        constant = self.head.constant(self.counts)
+        probabilities[:, constant] = self.frequencies[1, constant]
+        bounds = _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY
+        return np.clip(probabilities, *bounds, out=probabilities)
+
+
+@dataclass
+class Calibrator:
+    """Judges scores for fixed ``rows`` by their log loss, and finds the link that minimises it.
+
+    The logits are ``a * (scores - shift) + b * prior_logits + c``, where ``shift`` undoes the
+    class weights. Uncalibrated is a = 1 and b = c = 0, which a weak penalty favours.
+    """
+
+    outputs: Outputs
+    class_weight: Any
+    rows: np.ndarray
+    targets: TargetTable
+    enabled: bool
+
+    def __post_init__(self) -> None:
+        head = self.outputs.head
+        self.targets = self.targets.without(head.constant(self.outputs.counts))
+        self.shift = head.link(self.outputs.class_weights(self.class_weight))
+        self.coefficients = np.array(_NEUTRAL)
+
+    def log_loss(self, scores: Tensor) -> float:
+        """The mean over rows, after a quick calibration on some of them."""
+        self.fit(scores, max_cells=2**16)
+        coefficients = torch.tensor(self.coefficients)
+        step = max(1, 2**20 // scores.shape[1])
+        blocks = (slice(start, start + step) for start in range(0, len(scores), step))
+        total = sum(self._total(coefficients, scores[b], self._truth(b, scores)) for b in blocks)
+        return float(total / self.targets.weights.sum())
+
+    def link(self) -> Link:
+        slope, offset = self._line(torch.tensor(self.coefficients))
+        # A dict states costs, which are meant to tilt the predictions.
+        tilt = self.shift if isinstance(self.class_weight, Mapping) else 0
+        return Link(slope=slope.item(), offset=offset.numpy() + tilt)
+
+    def held_out(self, scores: Tensor, link: Link) -> HeldOut:
+        return HeldOut(self.rows, self.outputs.probabilities(scores.numpy(), link), self.targets)
+
+    def fit(self, scores: Tensor, max_cells: int = 2**21) -> None:
+        if not self.enabled or not scores.isfinite().all():
+            return
+        rows = slice(None, None, 1 + scores.numel() // max_cells)
+        sample = scores[rows].double()
+        truth, neutral = self._truth(rows, sample), sample.new_tensor(_NEUTRAL)
+
+        def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = torch.tensor(values, requires_grad=True)
+            penalty = (coefficients - neutral).square().sum() / 2
+            loss = (self._total(coefficients, sample, truth) + penalty) / len(sample)
+            return loss.item(), torch.autograd.grad(loss, coefficients)[0].numpy()
+
+        bounds = [(_SMALLEST_SLOPE, None), (None, None), (None, None)]
+        # L-BFGS-B would wake OpenBLAS's threads, which then spin against torch's for an epoch.
+        self.coefficients = minimize(
+            loss_and_gradient, self.coefficients, method="TNC", jac=True, bounds=bounds, tol=1e-5
+        ).x
+
+    @cached_property
+    def _baselines(self) -> tuple[Tensor, Tensor]:
+        return torch.tensor(self.outputs.prior_logits), torch.tensor(self.shift)
+
+    def _line(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+        (a, b, c), (prior_logits, shift) = coefficients, self._baselines
+        return a, b * prior_logits - a * shift + c
+
+    def _truth(self, rows: slice, like: Tensor) -> list[Tensor]:
+        return [like.new_tensor(part) for part in self.targets.take(rows)]
+
+    def _total(self, coefficients: Tensor, scores: Tensor, truth: list[Tensor]) -> Tensor:
+        slope, offset = (part.to(scores.dtype) for part in self._line(coefficients))
+        values, observed, weights = truth
+        return self.outputs.head.loss(slope * scores + offset, values, observed) @ weights

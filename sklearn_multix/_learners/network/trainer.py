@@ -1,0 +1,266 @@
+"""One run of training: rows into batches, callbacks round the net, and the weights that it left."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+import torch
+from skorch.callbacks import EarlyStopping, PrintLog
+from torch import Tensor, nn
+
+from ..._data.labels import UNKNOWN
+from ..._data.targets import TargetTable
+from ..._model.task import HeldOut, Task
+from ...nn._layers import FeatureLayer
+from .batches import FeatureSource, Samples
+from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage
+from .devices import send
+from .lasso import Lasso
+from .net import Interrupted, Net, Objective, diverged
+from .optimizers import make_optimizer
+from .outputs import Calibrator, Link, Outputs
+from .stock_callbacks import ResumeSchedules, monitors_validation, private_copies, watch_validation
+
+Arrays = dict[str, np.ndarray]
+
+# With fewer rows, a validation loss says less than the rows would teach.
+MIN_ROWS_TO_HOLD_OUT = 10
+
+
+class Data(NamedTuple):
+    features: FeatureSource
+    targets: TargetTable
+
+
+class Momentum(TypedDict):
+    """What a stream of ``partial_fit`` calls carries from one to the next."""
+
+    weights: Arrays
+    optimizer: list[Arrays]
+    optimizer_name: str
+    schedulers: dict[str, Any]
+
+
+class Result(NamedTuple):
+    weights: Arrays
+    history: list[dict[str, Any]]
+    link: Link
+    held_out: HeldOut | None
+    n_averaged: float
+    momentum: Momentum | None
+
+
+@dataclass
+class Trainer:
+    """``settings`` are the estimator's parameters, with every "auto" resolved.
+
+    ``cells`` is the room that one member needs for a sample and for a matrix row. The same
+    ``fold_seed`` gives the same validation rows. ``must_calibrate`` is for scores that are no
+    logits. A streaming task is one epoch on all rows, which make ``n_rows`` so far.
+    """
+
+    task: Task
+    network: nn.Module
+    objective: Objective
+    choose_thresholds: Callable[[HeldOut | None], Any]
+    outputs: Outputs
+    settings: Mapping[str, Any]
+    cells: tuple[int, int]
+    first_n_rows: int
+    n_rows: float
+    fold_seed: int
+    shuffle_seed: int
+    must_calibrate: bool
+    title: str
+
+    def run(self, data: Data, given: Data | None, n_averaged: float, momentum: Any) -> Result:
+        settings, streams = self.settings, self.task.streams
+        self.network.to(data.features.device)
+        theirs = private_copies(settings["callbacks"])
+        training, validation = self._split(data, given, watch_validation(theirs))
+        if validation is None and any(map(monitors_validation, theirs)):
+            raise ValueError("A callback monitors validation rows, but there are none. Pass X_val.")
+        judged = validation
+        if validation is None and (
+            self.must_calibrate or (self.task.needs_held_out and not streams)
+        ):
+            judged = self._for_scoring(data, [(data.targets.rows, None)])
+        rows = np.arange(0) if judged is None else judged.rows
+        calibrator = Calibrator(
+            self.outputs,
+            settings["class_weight"],
+            rows,
+            (given or data).targets.take(rows),
+            enabled=self.must_calibrate or (settings["calibrate"] and validation is not None),
+        )
+        average = self._weight_average(training, n_averaged, momentum)
+        schedules = ResumeSchedules(momentum["schedulers"] if momentum else {})
+        progress = Progress(self.title) if settings["verbose"] else None
+        best, plateau = self._stopping(theirs, validation is not None and not streams)
+        ours = [self._lasso(data), average, best, FlushTinyValues(), progress]
+        net = Net(
+            self.network,
+            objective=self.objective,
+            outputs=self.outputs,
+            cell_weights=self.outputs.class_weights(settings["class_weight"]),
+            validation=validation,
+            calibrator=calibrator,
+            average=average,
+            choose_thresholds=self.choose_thresholds,
+            optimizer=self._optimizer(data, momentum),
+            lr=settings["learning_rate"],
+            batch_size=settings["batch_size"],
+            max_epochs=1 if streams else settings["max_epochs"],
+            device=data.features.device,
+            callbacks=[c for c in (*ours, *theirs, schedules, plateau) if c is not None],
+            verbose=any(isinstance(callback, PrintLog) for callback in theirs),
+        )
+        try:
+            net.fit(training)
+        except Interrupted:
+            raise KeyboardInterrupt from None
+        finally:
+            if progress is not None:
+                progress.close()
+        weights = _arrays(dict(self.network.named_parameters()))
+        if not all(np.isfinite(weight.sum()) for weight in weights.values()):
+            raise diverged(len(net.history))
+        held_out = None
+        if judged is not None:
+            scores = torch.cat(list(net.forward_iter(judged)))
+            calibrator.fit(scores)
+            held_out = calibrator.held_out(scores, calibrator.link())
+        momentum = Momentum(
+            weights=weights if average is None else _arrays(average.weights),
+            optimizer=[_arrays(net.optimizer_.state[w]) for w in self.network.parameters()],
+            optimizer_name=self._optimizer_name,
+            schedulers=schedules.states,
+        )
+        history = [_epoch_summary(epoch) for epoch in net.history]
+        n_averaged = 0 if average is None else average.n_updates
+        return Result(
+            weights, history, calibrator.link(), held_out, n_averaged, momentum if streams else None
+        )
+
+    def _split(
+        self, data: Data, given: Data | None, watched: bool
+    ) -> tuple[Samples, Samples | None]:
+        settings, task, rows = self.settings, self.task, data.targets.rows
+        weights = np.tile(data.targets.weights.astype(np.float32), (settings["n_members"], 1))
+        validation = (
+            None if given is None else self._for_scoring(given, [(given.targets.rows, None)])
+        )
+        wanted = (settings["early_stopping"] or task.needs_held_out or watched) and not task.streams
+        if given is None and wanted and len(rows) >= MIN_ROWS_TO_HOLD_OUT:
+            folds = task.folds.held_out(
+                settings["validation_fraction"], len(weights), self.fold_seed
+            )
+            for member, fold in enumerate(folds):
+                weights[member, fold] = 0
+            validation = self._for_scoring(data, [(fold, m) for m, fold in enumerate(folds)])
+        rows = rows[weights[:, rows].any(axis=0)]
+        # Batches of equal size, so that no step rests on a few leftover rows.
+        batches = np.array_split(rows, math.ceil(len(rows) / settings["batch_size"]))
+        shuffler = np.random.default_rng(self.shuffle_seed)
+        return _samples(data, weights, [(batch, None) for batch in batches], shuffler), validation
+
+    def _for_scoring(self, data: Data, folds: list[tuple[np.ndarray, int | None]]) -> Samples:
+        plan = []
+        for rows, member in folds:
+            n_members = self.settings["n_members"] if member is None else 1
+            chunks = data.features.chunks(rows, *(n_members * cells for cells in self.cells))
+            plan += [(chunk, member) for chunk in chunks]
+        return _samples(data, data.targets.weights[None].astype(np.float32), plan)
+
+    def _stopping(self, theirs: list[Any], has_validation: bool) -> tuple[KeepBest | None, Plateau]:
+        """The user's callbacks have the last word on when to stop, and on which epoch to keep."""
+        settings = self.settings
+        stops_early = settings["early_stopping"] and has_validation
+        restores = any(getattr(callback, "load_best", False) for callback in theirs)
+        stops = any(isinstance(callback, EarlyStopping) for callback in theirs)
+        plateau = Plateau(
+            settings["patience"], settings["schedule"] == "halving", stops_early and not stops
+        )
+        return KeepBest() if stops_early and not restores else None, plateau
+
+    def _weight_average(
+        self, training: Samples, n_updates: float, momentum: Any
+    ) -> WeightAverage | None:
+        if not self.settings["weight_averaging"]:
+            return None
+        weights = {name: w.detach().clone() for name, w in self.network.named_parameters()}
+        if momentum is not None:
+            load_weights(self.network, momentum["weights"])
+        whole = min(self.first_n_rows, 4 * self.settings["batch_size"])
+        step = min(1, len(self.task.training.targets.rows) / whole)
+        return WeightAverage(weights, n_updates, max(4, len(training.plan) // 8), step)
+
+    @property
+    def _optimizer_name(self) -> str:
+        optimizer = self.settings["optimizer"]
+        return str(getattr(getattr(optimizer, "func", optimizer), "__name__", optimizer))
+
+    def _optimizer(self, data: Data, momentum: Any) -> torch.optim.Optimizer:
+        settings = self.settings
+        if settings["optimizer"] == "adamw" and data.features.device.type == "cpu":
+            self._use_sparse_gradients(data)
+        optimizer = make_optimizer(
+            settings["optimizer"], self.network, settings["learning_rate"], settings["weight_decay"]
+        )
+        if momentum is not None and momentum["optimizer_name"] == self._optimizer_name:
+            for weight, state in zip(self.network.parameters(), momentum["optimizer"], strict=True):
+                for key, array in state.items():
+                    optimizer.state[weight][key] = torch.tensor(array, device=weight.device)
+        return optimizer
+
+    def _use_sparse_gradients(self, data: Data) -> None:
+        """Where a batch holds few of many features, update only the weights of those."""
+        for layer in self._feature_layers():
+            chances = self._chances_in_a_batch(data, layer.view)
+            if data.features.parts[layer.view].is_sparse:
+                layer.sparse_gradient = len(chances) > 4096 and bool(chances.mean() < 0.25)
+
+    def _lasso(self, data: Data) -> Lasso | None:
+        if not self.settings.get("lasso"):
+            return None
+        views = range(len(data.features.parts))
+        gaps = [1 / self._chances_in_a_batch(data, view).clip(min=1e-4) for view in views]
+        return Lasso(
+            self._feature_layers(),
+            # The loss is a mean, and a prior weighs against all the rows seen so far.
+            self.settings["lasso"] / self.n_rows,
+            [torch.tensor(gap, dtype=torch.float32) for gap in gaps],
+        )
+
+    def _feature_layers(self) -> list[FeatureLayer]:
+        return [layer for layer in self.network.modules() if isinstance(layer, FeatureLayer)]
+
+    def _chances_in_a_batch(self, data: Data, view: int) -> np.ndarray:
+        n_rows = self.settings["batch_size"] * data.features.inputs.sizes(data.targets.rows).mean()
+        return -np.expm1(-n_rows * data.features.parts[view].scaling["frequency"])
+
+
+def load_weights(network: nn.Module, weights: Arrays) -> None:
+    network.load_state_dict({name: send(w, torch.device("cpu")) for name, w in weights.items()})
+
+
+def _samples(
+    data: Data,
+    weights: np.ndarray,
+    plan: list[tuple[np.ndarray, int | None]],
+    shuffler: np.random.Generator | None = None,
+) -> Samples:
+    labels = np.where(data.targets.observed, data.targets.values, np.int8(UNKNOWN))
+    device = data.features.device
+    return Samples(data.features, send(labels, device), send(weights, device), plan, shuffler)
+
+
+def _arrays(tensors: Mapping[str, Any]) -> Arrays:
+    return {name: t.detach().cpu().numpy() for name, t in tensors.items() if isinstance(t, Tensor)}
+
+
+def _epoch_summary(epoch: dict[str, Any]) -> dict[str, Any]:
+    """Without the batches, and without the duration, which would make equal fits differ."""
+    return {key: value for key, value in epoch.items() if key not in ("batches", "dur")}

@@ -1,0 +1,1 @@
+"""The one fit, and what a fitted classifier does with its scores."""

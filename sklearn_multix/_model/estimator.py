@@ -1,0 +1,161 @@
+"""The one fit. Every estimator of the package runs it, and differs in ``_learn``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.folds import FoldPlan, check_groups
+from .._data.inputs import Inputs, check_matrix_inputs
+from .._data.targets import TargetTable
+from .._heads import HEADS, Head, read_targets
+from .._sklearn import check_sample_weight, fit_context
+from .migrations import FORMAT, migrate
+from .task import Examples, HeldOut, Task
+
+
+class Estimator(BaseEstimator):
+    """A learner is a subclass that writes ``_learn`` and ``_respond``."""
+
+    __metadata_request__fit = {"groups": True}
+
+    def _learn(self, task: Task) -> HeldOut | None:
+        """Train, and keep the result in plain attributes."""
+        raise NotImplementedError
+
+    def _respond(self, inputs: Inputs) -> np.ndarray:
+        """A score for each sample and each of the head's columns."""
+        raise NotImplementedError
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return check_matrix_inputs(self, X, reset=reset)
+
+    def _plan_decisions(self) -> bool:
+        """Check how scores will become predictions, and say if that takes held-out scores."""
+        return False
+
+    def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
+        """Learn how scores become predictions."""
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Learn from the observed cells of ``y``. A fit that fails leaves the model as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            One entry a sample.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Classes, or a label matrix of 1, 0 and unknown (-1, NaN, None or masked).
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. A row of weight zero is left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with one id, such as a patient's, are held out together. So are identical rows.
+        X_val, y_val : array-like, default=None
+            Rows for early stopping, calibration and thresholds, in place of held-out ones.
+
+        Returns
+        -------
+        self
+        """
+        resumes = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        return self._run(X, y, sample_weight, groups, X_val, y_val, resumes=resumes)
+
+    def _run(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        X_val: Any = None,
+        y_val: Any = None,
+        *,
+        classes: Any = None,
+        resumes: bool = False,
+        **options: Any,
+    ) -> Self:
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together: pass both X_val and y_val, or neither.")
+        with self._unchanged_on_error():
+            codes = self._head.encode(y) if resumes else self._read_targets(y, classes)
+            needs_held_out = self._plan_decisions()
+            training = self._examples(X, codes, sample_weight, reset=not resumes)
+            folds = FoldPlan(*training, check_groups(groups, len(codes)))
+            given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
+            task = Task(training, folds, given, needs_held_out, resumes, **options)
+            self._tune_decisions(self._learn(task), task)
+        return self
+
+    @property
+    def _head(self) -> Head:
+        return HEADS[self.target_type_](self.classes_, self.label_names_)
+
+    def _set_head(self, head: Head) -> None:
+        self.target_type_, self.classes_, self.label_names_ = head.kind, head.classes, head.names
+
+    def _read_targets(self, y: Any, classes: Any) -> np.ndarray:
+        head, codes = read_targets(y, getattr(self, "target_type", "auto"), classes)
+        head.check_learnable(codes)
+        self._set_head(head)
+        return codes
+
+    def _examples(
+        self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
+    ) -> Examples:
+        inputs = self._read_inputs(X, reset=reset, codes=codes)
+        if len(inputs) != len(codes):
+            raise ValueError(
+                "Found input variables with inconsistent numbers of samples: "
+                f"X has {len(inputs)} and y has {len(codes)}."
+            )
+        weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
+        if (weights < 0).any():
+            raise ValueError(
+                "Negative values in sample_weight: use 0, not a negative, to omit a row."
+            )
+        targets = TargetTable(*self._head.columns(codes), weights)
+        if len(targets.rows) == 0:
+            raise ValueError("No row has both a non-zero sample weight and an observed label.")
+        return Examples(inputs, targets)
+
+    def _inputs_of(self, X: Any) -> Inputs:
+        """``X`` for a fitted model."""
+        check_is_fitted(self)
+        return self._read_inputs(X, reset=False)
+
+    @contextmanager
+    def _unchanged_on_error(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "target_type_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate(state))

@@ -1,0 +1,42 @@
+"""Mixins for estimators whose ``X`` is more than one matrix."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import Tags
+
+from .._data.inputs import Inputs, check_bag_inputs, check_matrix_inputs
+from .._data.views import check_view_inputs
+from .estimator import Estimator
+
+VIEWS = [list, tuple, np.ndarray, Mapping, ColumnTransformer, None]
+
+
+class TakesViews(Estimator):
+    views: Any
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        if reset and self.views is None:
+            self.views_ = self.view_transformer_ = None
+        elif reset or self.views_ is not None:
+            supervised = reset and isinstance(self.views, ColumnTransformer)
+            y = self._head.for_transformers(codes) if supervised else None
+            return check_view_inputs(self, X, reset=reset, y=y)
+        return check_matrix_inputs(self, X, reset=reset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = isinstance(self.views, ColumnTransformer)
+        return tags
+
+
+class TakesBags(Estimator):
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

@@ -1,0 +1,37 @@
+"""Parameters are dataclass fields, so a class lists only its own and the defaults it changes.
+
+A model saved before a parameter existed finds that parameter's default on the class.
+"""
+
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import TypeVar, dataclass_transform
+
+from .._sklearn import Interval, RealNotInt, StrOptions
+
+Class = TypeVar("Class", bound=type)
+
+AUTO = StrOptions({"auto"})
+COUNT = Interval(Integral, 1, None, closed="left")
+RATE = Interval(Real, 0, 1, closed="left")
+FRACTION = Interval(Real, 0, 1, closed="neither")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+SHARE = Interval(RealNotInt, 0, 1, closed="right")
+
+MAX_SEED = 2**31 - 1
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def estimator_class(cls: Class) -> Class:
+    """Give a class a constructor that only stores, and what it inherits of two attributes.
+
+    ``_parameter_constraints`` adds to those of the bases, and each ``{key}`` in the docstring
+    becomes that entry of ``_shared_docs``.
+    """
+    inherited = (vars(base).get("_parameter_constraints", {}) for base in reversed(cls.__mro__))
+    constraints = {name: rule for rules in inherited for name, rule in rules.items()}
+    cls._parameter_constraints = constraints  # type: ignore[attr-defined]
+    for key, text in getattr(cls, "_shared_docs", {}).items():
+        cls.__doc__ = (cls.__doc__ or "").replace(f"{{{key}}}", text)
+    return dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[return-value]

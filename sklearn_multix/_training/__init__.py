@@ -1,1 +1,0 @@
-"""Training through skorch, which nothing outside this package imports."""
