@@ -61,3 +61,11 @@ def standard_split(name: str, folder: str = "multilabel") -> Split:
     n = len(Y)
     is_test = arrays.get("is_test", np.random.default_rng(0).permutation(n) < n // 4).astype(bool)
     return Split(X[~is_test], Y[~is_test], X[is_test], Y[is_test])
+
+
+def without_nan(X: Any, X_new: Any) -> tuple[Any, Any]:
+    """Both matrices, with the training means for their missing values."""
+    if sparse.issparse(X):
+        return X, X_new
+    means = np.nanmean(X, axis=0)
+    return np.where(np.isnan(X), means, X), np.where(np.isnan(X_new), means, X_new)
