@@ -1,6 +1,7 @@
 """The default estimators against their classical peers, on one thread. A killed run resumes.
 
 python -m benchmarks.accuracy [labels hidden bags views untuned] [--sets NAME ...] [--seeds 3]
+    [--models NAME ...]
 
 Delete benchmarks/.cache/scores after changing an estimator; the peers' fits are kept apart.
 """
@@ -23,14 +24,20 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
-from benchmarks.data import BAG_SETS, HALF_HIDDEN_SETS, LABEL_SETS, read, standard_split
-from benchmarks.peers import PEERS
-from benchmarks.protocol import NETWORKS, Scores, score_model
+from benchmarks.data import (
+    ALL_LABEL_SETS,
+    BAG_SETS,
+    HALF_HIDDEN_SETS,
+    read,
+    standard_split,
+)
+from benchmarks.peers import KERNEL_RIDGE, PEERS
+from benchmarks.protocol import NETWORKS, OURS, Scores, score_model
 from benchmarks.tables import markdown
-from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
+from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 
 # No default was chosen with these in sight.
-UNTUNED_SETS = {"corel5k_499": "views", "three_sources": "views", "imdb_genres": "multilabel"}
+UNTUNED_SETS = {"corel5k_499": "views", "imdb_genres": "multilabel"}
 
 # The set, the model, and its scores for a seed.
 Runs = Iterator[tuple[str, str, Callable[[int], Scores]]]
@@ -43,8 +50,8 @@ def _label_runs(name: str, models: list[str], folder: str = "multilabel") -> Run
 
 
 def labels() -> Runs:
-    for name in LABEL_SETS:
-        yield from _label_runs(name, [*PEERS, *NETWORKS])
+    for name in ALL_LABEL_SETS:
+        yield from _label_runs(name, [*PEERS, KERNEL_RIDGE, *OURS])
 
 
 def untuned() -> Runs:
@@ -98,6 +105,7 @@ def bags() -> Runs:
         multilabel = arrays["Y"].ndim == 2
         models = _classics(FunctionTransformer(_summarise), multilabel)
         models["MultiInstanceCLB"] = lambda seed: MultiInstanceCLB(random_state=seed)
+        models["Multix"] = lambda seed: MultixClassifier(random_state=seed)
         yield from _cross_validated(name, arrays["X"], arrays["Y"], 5 if multilabel else 10, models)
 
 
@@ -122,7 +130,7 @@ def report(results: pd.DataFrame) -> None:
     by_seed = results.groupby(["set", "model"], sort=False)[measure]
     means, spreads = (by_seed.agg(how).unstack(sort=False) for how in ("mean", "std"))
     table = means.map("{:.1f}".format) + spreads.map(" ± {:.1f}".format).replace(" ± nan", "")
-    best_peer = means.drop(columns=[*NETWORKS, "MultiInstanceCLB"], errors="ignore").max(axis=1)
+    best_peer = means.drop(columns=[*OURS, "MultiInstanceCLB"], errors="ignore").max(axis=1)
     table["best peer"] = best_peer.map("{:.1f}".format)
     table.loc["mean"] = [f"{mean:.2f}" for mean in (*means.mean(), best_peer.mean())]
     print(f"{measure}\n\n{markdown(table)}\n")
@@ -138,6 +146,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {list(SECTIONS)}; all by default")
     parser.add_argument("--sets", nargs="+", help="only the sets whose names start with these")
+    parser.add_argument("--models", nargs="+", help="only these")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     for section in options.sections or SECTIONS:
@@ -145,6 +154,7 @@ def main() -> None:
             {"set": name, "model": model, "seed": seed, **score(seed)}
             for name, model, score in SECTIONS[section]()
             if name.startswith(tuple(options.sets or [""]))
+            if model in (options.models or [model])
             for seed in range(options.seeds)
         ]
         if rows:

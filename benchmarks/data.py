@@ -23,7 +23,16 @@ LABEL_SETS = (
     "delicious",
 )
 HALF_HIDDEN_SETS = ("scene", "yeast", "enron", "tmc2007_500")
-BAG_SETS = ("musk1", "musk2", "fox", "elephant", "miml_birds", "miml_image")
+# Every set of the folder, smallest first.
+ALL_LABEL_SETS = (
+    *("flags", "foodtruck", "emotions", "genbase", "medical", "scene", "yeast", "enron"),
+    *("langlog", "mediamill_2k", "stackex_chess", "thyroid", "tox21", "bibtex", "tmc2007_500"),
+    *("delicious", "cellcycle_go", "imdb_genres"),
+)
+BAG_SETS = (
+    *("musk1", "musk2", "fox", "elephant", "tiger", "mutagenesis1", "newsgroups1"),
+    *("miml_birds", "miml_image"),
+)
 
 
 @dataclass(frozen=True)

@@ -2,29 +2,38 @@
 
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.cache import cached
-from benchmarks.data import Split
-from benchmarks.peers import PEERS, run_peer
-from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, metrics
+from benchmarks.data import Split, without_nan
+from benchmarks.peers import run_peer
+from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultixClassifier, metrics
 from sklearn_multix._data.labels import Labels
 from sklearn_multix.metrics._thresholds import best_thresholds
 
 NETWORKS = {"Column Bundle": ColumnBundleClassifier, "C2AE": C2AEClassifier}
 
+OURS = {
+    **NETWORKS,
+    "Multix": MultixClassifier,
+    "Multix, 2 s": partial(MultixClassifier, time_budget=2),
+}
+
 Scores = dict[str, float]
 
 
 def score_model(model: str, task: str, split: Split, seed: int) -> Scores:
-    """A peer or a default network, by name. ``task`` names the split in the cache."""
+    """Of a model by name, or none if it is left out. ``task`` names the split in the cache."""
 
     def compute() -> Scores:
-        if model not in PEERS:
-            return score_network(NETWORKS[model](random_state=seed), split)
+        if model in OURS:
+            return score_network(OURS[model](random_state=seed), split)
         run = run_peer(model, task, split, seed)
+        if run is None:
+            return {}
         labels = Labels.from_matrix(run["Y_validation"])
         micro, macro = (
             best_thresholds(run["validation"].astype(float), labels, objective)
@@ -37,8 +46,9 @@ def score_model(model: str, task: str, split: Split, seed: int) -> Scores:
 
 def score_network(network: Any, split: Split) -> Scores:
     start = time.process_time()
-    network.set_params(threshold="f1_micro").fit(split.X_train, split.Y_train)
-    probabilities = network.predict_proba(split.X_test)
+    X_train, X_test = without_nan(split.X_train, split.X_test)
+    network.set_params(threshold="f1_micro").fit(X_train, split.Y_train)
+    probabilities = network.predict_proba(X_test)
     seconds = time.process_time() - start
     micro, macro = network.thresholds_, network.set_params(threshold="f1_macro").thresholds_
     return _scores(split.Y_test, probabilities, micro, macro, seconds)

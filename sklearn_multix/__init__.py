@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .estimators.c2ae import C2AEClassifier
     from .estimators.column_bundle import ColumnBundleClassifier
     from .estimators.multi_instance import MultiInstanceCLB
+    from .estimators.multix import MultixClassifier
     from .inspection import complete_labels, suspect_labels
 
 __version__ = "0.1.0"
@@ -19,6 +20,7 @@ __all__ = [
     "C2AEClassifier",
     "ColumnBundleClassifier",
     "MultiInstanceCLB",
+    "MultixClassifier",
     "as_label_matrix",
     "compare",
     "complete_labels",
@@ -33,6 +35,7 @@ _HOMES = {
     "C2AEClassifier": "estimators.c2ae",
     "ColumnBundleClassifier": "estimators.column_bundle",
     "MultiInstanceCLB": "estimators.multi_instance",
+    "MultixClassifier": "estimators.multix",
     "as_label_matrix": "_data.labels",
     "compare": "comparison",
     "complete_labels": "inspection",

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._data.bags import is_bag_sequence, offsets_of
+from ._data.bags import is_bag_sequence, offsets_of, summarise
 from ._data.labels import UNKNOWN, as_label_matrix, cells_and_missing, compact
 from ._sklearn import HasMethods, fit_context
 
@@ -213,11 +213,7 @@ class BagSummary(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         check_is_fitted(self)
         instances, offsets = _stack(X)
         instances = validate_data(self, instances, accept_sparse="csr", reset=False)
-        dense = (b.toarray() if sparse.issparse(b) else b for b in _split(instances, offsets))
-        rows = (np.concatenate([bag.mean(0), bag.min(0), bag.max(0)]) for bag in dense)
-        if sparse.issparse(instances):
-            return sparse.vstack([sparse.csr_matrix(row) for row in rows], format="csr")
-        return np.array(list(rows))
+        return summarise(instances, offsets)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

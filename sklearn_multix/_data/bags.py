@@ -1,5 +1,6 @@
 """Bags of instances, stacked into one matrix with the offsets of the bags."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,16 @@ def take_runs(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.nda
     sizes = offsets[runs + 1] - starts
     packed = offsets_of(sizes)
     return np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1]), packed
+
+
+def summarise(instances: Any, offsets: np.ndarray) -> Any:
+    """A row a bag: the mean, minimum and maximum of its instances. Sparse if they are."""
+    bags = (instances[start:stop] for start, stop in pairwise(offsets))
+    dense = (bag.toarray() if sparse.issparse(bag) else bag for bag in bags)
+    rows = (np.concatenate([bag.mean(0), bag.min(0), bag.max(0)]) for bag in dense)
+    if sparse.issparse(instances):
+        return sparse.vstack([sparse.csr_matrix(row) for row in rows], format="csr")
+    return np.array(list(rows))
 
 
 def is_bag_sequence(X: Any) -> bool:

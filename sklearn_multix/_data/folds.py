@@ -1,6 +1,6 @@
 """Which rows a learner may validate on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,19 @@ class FoldPlan:
     inputs: Inputs
     targets: TargetTable
     given_groups: np.ndarray | None
+    shared_seed: int | None = None
+
+    def shared(self, seed: int) -> "FoldPlan":
+        """A plan under which learners that hold out only some rows hold out the same ones."""
+        return replace(self, shared_seed=seed)
+
+    def take(self, rows: np.ndarray) -> "FoldPlan":
+        groups = None if self.given_groups is None else self.given_groups[rows]
+        return FoldPlan(self.inputs.take(rows), self.targets.take(rows), groups, self.shared_seed)
+
+    @property
+    def can_hold_out(self) -> bool:
+        return bool(np.ptp(self.groups[self.targets.rows]))
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -39,10 +52,14 @@ class FoldPlan:
 
         Each is an evenly spaced sample of the groups, ordered by their rarest positive label.
         """
+        if self.shared_seed is not None:
+            seed = self.shared_seed
+            if fraction * count < 0.99:
+                fraction = 0.1 if len(self.inputs) > 10_000 else 0.2
         rows = self.targets.rows
         group_of = np.unique(self.groups[rows], return_inverse=True)[1]
         sizes = np.bincount(group_of)
-        if len(sizes) < 2:
+        if not self.can_hold_out:
             raise ValueError(
                 "Holding rows out needs two labelled rows in different groups. Leave out groups, "
                 "pass X_val and y_val, or use a fixed threshold and no early stopping."
@@ -58,7 +75,7 @@ class FoldPlan:
         return [rows[np.isin(group_of, fold)] for fold in folds]
 
     def _strata(self, rows: np.ndarray, group_of: np.ndarray) -> np.ndarray:
-        positive = self.targets.values[rows]
+        positive = self.targets.values[rows] & self.targets.labels.negative.any(axis=0)
         rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
         rarest = np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
         return rarest[np.unique(group_of, return_index=True)[1]]

@@ -64,6 +64,8 @@ class Inputs:
     parts: list[Matrix]
     present: np.ndarray | None = None
     offsets: np.ndarray | None = None
+    # As the user gave it, for a learner of their own.
+    original: Any = None
 
     @property
     def kind(self) -> str:

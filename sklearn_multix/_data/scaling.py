@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .inputs import Matrix
+from .ramps import fit_ramps, with_ramps
 
 # Shares of non-zero cells below which zero stays zero, and below which sparse products win.
 _CENTRED_DENSITY = 0.3
@@ -28,6 +29,7 @@ class Scaling(TypedDict):
     With a ``row_gain``, a row is multiplied by it and divided by the square root of its length:
     halfway to unit length, since a long document is surer than a short one, but not in proportion.
     The ``dense_columns`` among mostly-zero ones, such as an age beside words, stay out of that.
+    The codes of any ``ramps`` follow as further columns.
     """
 
     centre: np.ndarray | None
@@ -37,18 +39,23 @@ class Scaling(TypedDict):
     sparse: bool
     frequency: np.ndarray
     dense_columns: np.ndarray
+    ramps: np.ndarray
 
 
 def fit_scaling(
-    matrix: Matrix, rows: np.ndarray, method: str | None, earlier: Scaling | None = None
+    matrix: Matrix,
+    rows: np.ndarray,
+    method: str | None,
+    earlier: Scaling | None = None,
+    n_bins: int = 0,
 ) -> Scaling:
     """Measure the rows. An ``earlier`` scaling is kept, but for columns that it found constant."""
     n_rows = max(1, len(rows))
     count = np.zeros(matrix.width)
     for block in matrix.blocks(rows):
         count += (block != 0).sum(axis=0)
-        if method is not None and abs(block).max() > _LARGEST:
-            raise ValueError("X holds values too large to square in float64. Rescale them.")
+        if method is not None:
+            check_magnitude(block)
     frequency = count / n_rows
     scaling = Scaling(
         centre=None,
@@ -58,6 +65,7 @@ def fit_scaling(
         sparse=bool(frequency.mean() < _SPARSE_DENSITY),
         frequency=frequency.astype(np.float32),
         dense_columns=np.arange(0),
+        ramps=np.empty((3, 0)),
     )
     if method is not None:
         if earlier is not None:
@@ -80,7 +88,17 @@ def fit_scaling(
         # A constant column's weights never train, so a later value there would only add noise.
         scaling["scale"] = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         scaling["limit"] = _SOFT_LIMIT
+        if n_bins and len(rows) and earlier is None and not scaling["sparse"]:
+            sample = apply_scaling(matrix.take(rows[:: 1 + len(rows) // 5000]), scaling)
+            numbers = np.arange(matrix.width) if centred else scaling["dense_columns"]
+            scaling["ramps"] = fit_ramps(sample, numbers, n_bins)
     return scaling if earlier is None else _fill_constant_columns(earlier, scaling)
+
+
+def check_magnitude(X: Any) -> None:
+    values = X.data if sparse.issparse(X) else X
+    if values.dtype == np.float64 and ((values > _LARGEST) | (values < -_LARGEST)).any():
+        raise ValueError("X holds values too large to square in float64. Rescale them.")
 
 
 def apply_scaling(block: Any, scaling: Scaling) -> Any:
@@ -109,7 +127,11 @@ def apply_scaling(block: Any, scaling: Scaling) -> Any:
         # Together, the dense columns are no longer than the rest of a typical row.
         dense_gain = min(1, _ROW_LENGTH / max(len(dense), 1) ** 0.5)
         values *= np.where(np.isin(columns, dense), dense_gain, gains)
-    return block
+    return with_ramps(block, scaling["ramps"]) if scaling["ramps"].size else block
+
+
+def scaled_width(scaling: Scaling) -> int:
+    return len(scaling["scale"]) + scaling["ramps"].shape[1]
 
 
 def _typical_size(matrix: Matrix, rows: np.ndarray, count: np.ndarray) -> np.ndarray:

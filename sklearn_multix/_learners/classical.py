@@ -1,13 +1,15 @@
 """Methods that fit all rows at once, so that each adds only its mathematics."""
 
+import re
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
+from .._data.folds import FoldPlan
 from .._data.inputs import Inputs, Matrix
 from .._data.labels import Labels
 from .._model.classifier import Classifier
@@ -46,7 +48,7 @@ class Baseline(Classifier):
     _shared_docs = {"shared_parameters": _SHARED_PARAMETERS}
     _refuses_idle_threshold = False
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> Any:
         raise NotImplementedError
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -81,11 +83,6 @@ class Baseline(Classifier):
         response = self._respond(self._inputs_of(X))
         return response[:, 1] if self._n_implied else response
 
-    @property
-    def _n_implied(self) -> int:
-        """The leading columns that need no model: of two classes, the first."""
-        return int(self._head.cut_columns[:1].sum())
-
     def _learn(self, task: Task) -> HeldOut | None:
         seed = check_random_state(self.random_state).randint(MAX_SEED)
         rows, judged = np.flatnonzero(task.training.targets.weights), task.validation
@@ -101,7 +98,7 @@ class Baseline(Classifier):
     def _judge(self, examples: Examples, rows: np.ndarray) -> HeldOut:
         return HeldOut(rows, self._respond(examples.inputs), examples.targets)
 
-    def _fit_rows(self, task: Task, rows: np.ndarray, seed: int) -> None:
+    def _fit_rows(self, task: Task, rows: np.ndarray, seed: int) -> Any:
         """Give a constant to the labels that lack a positive or a negative, and learn the rest."""
         training = task.training
         inputs, targets = training.take(rows) if len(rows) < len(training.inputs) else training
@@ -111,9 +108,10 @@ class Baseline(Classifier):
         self.label_priors_ = np.where(observed > 0, (positives + 0.5) / (observed + 1), overall)
         self.learned_labels_ = np.flatnonzero((positives > 0) & (positives < observed))
         self._forget(seed)
-        if len(self.learned_labels_):
-            labels = labels.take(np.s_[:, self.learned_labels_])
-            self._fit(inputs.data, labels, targets.weights, seed, **self._fit_params(task, rows))
+        if len(self.learned_labels_) == 0:
+            return None
+        labels = labels.take(np.s_[:, self.learned_labels_])
+        return self._fit(inputs.data, labels, targets.weights, seed, **self._fit_params(task, rows))
 
     def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
         """Further keywords of ``_fit``, for these rows."""
@@ -167,3 +165,47 @@ class MetaBaseline(Router, Baseline):
 
     def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
         return check_method_params(task.training.targets.weights, self._member_params(task), rows)
+
+
+@estimator_class
+class SelfValidating(Baseline):
+    """A baseline whose one fit also scores held-out rows. It writes ``_fit_and_validate``."""
+
+    # It holds nothing out beforehand, so this is no parameter.
+    validation_fraction: ClassVar[float] = 0.0  # type: ignore[misc]
+
+    _shared_docs = {
+        "shared_parameters": re.sub(r" +validation_fraction.*\n.*\n", "", _SHARED_PARAMETERS)
+    }
+
+    def _fit_and_validate(
+        self,
+        X: Any,
+        labels: Labels,
+        weights: np.ndarray,
+        seed: int,
+        folds: FoldPlan,
+        deadline: float,
+    ) -> np.ndarray:
+        """Each row's ``_scores`` from a model without its group, or NaN."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **context: Any) -> Any:
+        return self._fit_and_validate(X, labels, weights, seed, **context)
+
+    def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
+        folds = task.folds if len(rows) == len(task.training.inputs) else task.folds.take(rows)
+        return {"folds": folds, "deadline": task.deadline}
+
+    def _learn(self, task: Task) -> HeldOut | None:
+        if task.validation is not None:
+            return super()._learn(task)
+        targets, seed = (
+            task.training.targets,
+            check_random_state(self.random_state).randint(MAX_SEED),
+        )
+        rows = np.flatnonzero(targets.weights)
+        scores = self._fit_rows(task, rows, seed)
+        response = self._all_columns(0 if scores is None else scores, len(rows))
+        scored = ~np.isnan(response).any(axis=1)
+        return HeldOut(rows[scored], response[scored], targets.take(rows[scored]))

@@ -109,6 +109,11 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         return self.threshold
 
     @property
+    def _n_implied(self) -> int:
+        """The leading columns that need no model: of two classes, the first."""
+        return int(self._head.cut_columns[:1].sum())
+
+    @property
     def _neutral(self) -> float:
         return 0.5 if self._gives_probabilities() else 0.0
 
@@ -142,6 +147,8 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         return self._fixed_thresholds() is not None and threshold_key(self._threshold) in OBJECTIVES
 
     def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
+        if held_out is not None and not task.streams:
+            _warn_if_no_better_than_priors(held_out)
         if held_out is not None and len(self._head.cut_columns):
             self._thresholds = {name: self._tuned(held_out, name) for name in OBJECTIVES}
         elif not task.streams or not task.resumes:
@@ -166,3 +173,21 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _warn_if_no_better_than_priors(held_out: HeldOut) -> None:
+    """Tests whether held-out scores follow their labels by more than chance would have them."""
+    rows = np.unique(held_out.rows, return_index=True)[1]
+    rows = rows[:: 1 + len(rows) * held_out.response.shape[1] // 2**20]
+    values, observed, _ = held_out.targets.take(rows)
+    n_known = observed.sum(axis=0).clip(1)
+    scores = np.where(observed, held_out.response[rows], 0)
+    scores = observed * (scores - scores.sum(axis=0) / n_known)
+    rates = values.sum(axis=0) / n_known
+    by_chance = np.sqrt(np.square(scores).sum(axis=0) @ (rates * (1 - rates)))
+    if len(rows) >= 30 and (scores * values).sum() <= 2 * by_chance + 1e-9 * len(rows):
+        warnings.warn(
+            "On held-out rows, the model does no better than the label priors. Check that the "
+            "features are read as you mean them, and that X and y are in the same order.",
+            stacklevel=4,
+        )

@@ -36,7 +36,10 @@ def _from_format_1(model: dict[str, Any]) -> None:
         kept = {key: momentum[key] for key in ("weights", "optimizer")}
         state["momentum"] = {**kept, "optimizer_name": str(name), "schedulers": {}}
     state.update(
-        scalings=[{**scaling, "dense_columns": np.arange(0)} for scaling in state["scalings"]],
+        scalings=[
+            {**scaling, "dense_columns": np.arange(0), "ramps": np.empty((3, 0))}
+            for scaling in state["scalings"]
+        ],
         n_averaged=momentum["n_averaged"] if momentum else 4 * model["n_iter_"],
         n_rows=n_rows,
         mean_weight=1.0,

@@ -5,7 +5,7 @@ A model saved before a parameter existed finds that parameter's default on the c
 
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 from .._sklearn import Interval, RealNotInt, StrOptions
 
@@ -29,9 +29,10 @@ def estimator_class(cls: Class) -> Class:
     ``_parameter_constraints`` adds to those of the bases, and each ``{key}`` in the docstring
     becomes that entry of ``_shared_docs``.
     """
-    inherited = (vars(base).get("_parameter_constraints", {}) for base in reversed(cls.__mro__))
-    constraints = {name: rule for rules in inherited for name, rule in rules.items()}
-    cls._parameter_constraints = constraints  # type: ignore[attr-defined]
     for key, text in getattr(cls, "_shared_docs", {}).items():
         cls.__doc__ = (cls.__doc__ or "").replace(f"{{{key}}}", text)
-    return dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[return-value]
+    made: Any = dataclass(kw_only=True, repr=False, eq=False)(cls)
+    inherited = (vars(base).get("_parameter_constraints", {}) for base in reversed(cls.__mro__))
+    rules = {name: rule for part in inherited for name, rule in part.items()}
+    made._parameter_constraints = rules
+    return made

@@ -23,6 +23,7 @@ class Task:
     """``validation`` is the user's own, and replaces the ``folds``.
 
     A task that ``resumes`` goes on from the last fit; one that ``streams`` is a chunk of the data.
+    A learner ends by the ``deadline``, a ``time.monotonic()``, or raises TimeoutError.
     ``params`` are for the ``fit`` of an estimator inside.
     """
 
@@ -32,6 +33,7 @@ class Task:
     needs_held_out: bool = False
     resumes: bool = False
     streams: bool = False
+    deadline: float = np.inf
     params: dict[str, Any] = field(default_factory=dict)
 
 

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 from ._bag_encoders import MiFV, MiVLAD
 from ._chain import ProbabilisticClassifierChain
 from ._embeddings import CPLST, FaIE
+from ._forest import SketchedForest
 from ._graph import MLMG, MLML
+from ._kernel_ridge import TunedKernelRidge
 from ._linear import LEML, LLSF
+from ._linear_svm import TunedLinearSVM
 from ._mlknn import MLkNN
 from ._per_label import BinaryRelevance, PartialBinaryRelevance
+from ._set_kernels import SetKernelRidge
 from ._sleec import SLEEC
 
 if TYPE_CHECKING:
@@ -45,6 +49,10 @@ __all__ = [
     "MultimodalDBM",
     "PartialBinaryRelevance",
     "ProbabilisticClassifierChain",
+    "SetKernelRidge",
+    "SketchedForest",
+    "TunedKernelRidge",
+    "TunedLinearSVM",
 ]
 
 # Importing torch takes seconds, which the classical methods should not pay.

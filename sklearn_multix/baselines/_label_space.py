@@ -22,6 +22,18 @@ def mean_filled(labels: Labels, weights: np.ndarray) -> np.ndarray:
     return np.where(labels.observed, labels.positive, positive_rates(labels, weights))
 
 
+def centred(labels: Labels, weights: np.ndarray) -> np.ndarray:
+    """Each cell less its label's mean, and 0 for an unknown cell."""
+    return labels.observed * (labels.positive - positive_rates(labels, weights))
+
+
+def sketch(targets: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """At most ``size`` columns in which the rows are about as far apart."""
+    if targets.shape[1] <= size:
+        return targets
+    return targets @ rng.normal(scale=size**-0.5, size=(targets.shape[1], size))
+
+
 def label_cosines(labels: Labels, weights: np.ndarray) -> np.ndarray:
     """The cosine between each two 0/1 label columns, over the rows that observe both."""
     weighted = labels.positive.T * weights

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._data.targets import MULTILABEL
@@ -47,7 +46,7 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
         names["PCC"] = "pcc"
     models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
     if not labels:
-        models["Extra trees"] = ExtraTreesClassifier(random_state=random_state)
+        models["Extra trees"] = make_estimator("SketchedForest", random_state=random_state)
     blanks = any(map(count_blanks, matrices(X)))
     for name, model in models.items():
         if steps := preprocessing_steps(model, X, impute=blanks):

@@ -11,6 +11,7 @@ _ALIASES = {
     "c2ae": "C2AEClassifier",
     "clb": "ColumnBundleClassifier",
     "miclb": "MultiInstanceCLB",
+    "multix": "MultixClassifier",
     "pcc": "ProbabilisticClassifierChain",
 }
 
@@ -26,7 +27,8 @@ def make_estimator(name: str, /, **params: Any) -> Any:
     Parameters
     ----------
     name : str
-        One of :func:`estimator_names` in any case, or "clb", "miclb", "c2ae", "br" or "pcc".
+        One of :func:`estimator_names` in any case, or "multix", "clb", "miclb", "c2ae", "br" or
+        "pcc".
     **params
         The estimator's parameters; nested ones too, as ``set_params`` takes them.
 

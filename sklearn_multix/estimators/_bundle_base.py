@@ -7,6 +7,7 @@ import numpy as np
 from .._heads import HEADS
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
 from .._learners.network.estimator import NetworkClassifier
+from .._learners.network.parameters import BINS
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import StrOptions
 from ..nn import ColumnBundle
@@ -19,6 +20,7 @@ _PAPER = {
     "pooling": "mean",
     "central_readout": False,
     "lasso": 0.0,
+    "n_bins": 0,
     "dropout": 0.5,
     "input_dropout": 0.0,
     "scaling": None,
@@ -49,6 +51,7 @@ class BundleClassifier(NetworkClassifier):
     embedding_size: int = 16
     central_readout: bool = True
     lasso: float = 1.0
+    n_bins: int | str = "auto"
 
     _parameter_constraints = {
         "target_type": [StrOptions({"auto", *HEADS})],
@@ -60,7 +63,9 @@ class BundleClassifier(NetworkClassifier):
         "embedding_size": [COUNT],
         "central_readout": ["boolean"],
         "lasso": [NON_NEGATIVE],
+        "n_bins": BINS,
     }
+    _prepared_from = ("n_bins",)
     _network = ColumnBundle
     _rules = {
         **NETWORK_RULES,

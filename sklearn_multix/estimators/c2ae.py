@@ -11,6 +11,7 @@ from torch import Tensor
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
 from .._learners.network.estimator import NetworkClassifier
 from .._learners.network.outputs import Target
+from .._learners.network.parameters import BINS
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import Interval, RealNotInt
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
@@ -24,6 +25,7 @@ _PAPER = {
     "feature_loss": 0.0,
     "linear_path": False,
     "lasso": 0.0,
+    "n_bins": 0,
     "dropout": 0.0,
     "input_dropout": 0.0,
     "scaling": None,
@@ -69,6 +71,8 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
         ``feature_loss`` alone.
     lasso : float or "auto"
         As in :class:`ColumnBundleClassifier`. "auto" keeps it in step with ``feature_loss``.
+    n_bins : int or "auto"
+        As in :class:`ColumnBundleClassifier`.
     {shared_parameters}
 
     Attributes
@@ -95,6 +99,7 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
     feature_loss: float | str = "auto"
     linear_path: bool | str = "auto"
     lasso: float | str = "auto"
+    n_bins: int | str = "auto"
 
     _parameter_constraints = {
         "n_layers": [COUNT],
@@ -104,7 +109,9 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
         "feature_loss": [NON_NEGATIVE, AUTO],
         "linear_path": ["boolean", AUTO],
         "lasso": [NON_NEGATIVE, AUTO],
+        "n_bins": BINS,
     }
+    _prepared_from = ("n_bins",)
     _network = C2AE
     _rules = {
         **NETWORK_RULES,

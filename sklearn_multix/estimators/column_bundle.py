@@ -47,6 +47,9 @@ class ColumnBundleClassifier(ViewContributionsMixin, TakesViews, BundleClassifie
     lasso : float
         A penalty that lets the network ignore features, weighed against the loss summed over
         rows: L1 on the linear path, and a group lasso on each feature's first-layer weights.
+    n_bins : int or "auto"
+        With ``scaling``, each dense feature also enters as this many ramps between its quantiles,
+        so that the network can cut it sharply. "auto" is up to 16, and 0 for many features.
     {shared_parameters}
 
     Attributes

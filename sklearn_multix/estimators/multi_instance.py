@@ -41,6 +41,8 @@ class MultiInstanceCLB(InstanceScoresMixin, TakesBags, BundleClassifier):
     bag_extremes : bool
         Whether the central column starts from each feature's minimum and maximum over the bag as
         well as its mean. Mostly-zero features always give the mean alone.
+    n_bins : int or "auto"
+        As in :class:`ColumnBundleClassifier`, for each instance.
     {shared_parameters}
 
     Attributes

@@ -19,6 +19,7 @@ from sklearn_multix.baselines import CPLST, BinaryRelevance, MLkNN
 
 # Settings that keep a fit quick, and that reach the random and iterative parts on small data.
 SETTINGS = {
+    "SketchedForest": {"n_estimators": 12},
     "LEML": {"max_iter": 3},
     "SLEEC": {"cluster_size": 30, "n_members": 2, "latent_size": 3, "max_iter": 3},
     "ProbabilisticClassifierChain": {"inference": "monte_carlo", "order": "random", "n_draws": 50},

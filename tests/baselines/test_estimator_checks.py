@@ -12,6 +12,10 @@ WEIGHTS_ARE_NOT_COPIES = {
     "SLEEC": "a copy of a row would be its neighbour",
     "MiVLAD": "the centres are fitted without weights",
     "MiFV": "the mixture is fitted without weights",
+    **dict.fromkeys(
+        ["SetKernelRidge", "SketchedForest", "TunedKernelRidge", "TunedLinearSVM"],
+        "the features are scaled, and the rows drawn, without weights",
+    ),
     **dict.fromkeys(baselines._NETWORKS, "a copy of a row would fall into another mini-batch"),
 }
 # Set wherever a network has them.
@@ -27,12 +31,13 @@ SMALL = {
     "joint_size": 16,
     "machine_epochs": 1,
     "n_sweeps": 1,
+    "n_estimators": 8,
 }
 
 
 def small(name):
     model = getattr(baselines, name)()
-    known = model.get_params() if name in baselines._NETWORKS else {}
+    known = model.get_params() if name in baselines._NETWORKS else {"n_estimators"} & {*vars(model)}
     return model.set_params(**{key: value for key, value in SMALL.items() if key in known})
 
 

@@ -221,9 +221,7 @@ def test_the_default_estimators_suit_the_data(features, target, names):
 @pytest.mark.parametrize(
     ("kind", "name"), [(kind, name) for kind, (*_, names) in INPUTS.items() for name in names]
 )
-def test_every_default_estimator_can_be_saved(kind, name, tmp_path, request):
-    if name == "Extra trees":
-        request.applymarker(pytest.mark.xfail(reason="save refuses trees", strict=True))
+def test_every_default_estimator_can_be_saved(kind, name, tmp_path):
     features, target, _ = INPUTS[kind]
     model = quick_defaults(features, target)[name].fit(features, target)
     save(model, tmp_path / "model")

@@ -223,8 +223,8 @@ def test_callbacks_with_nothing_to_change(data):
     ],
 )
 def test_loggers_are_told_the_losses(data, logger, monkeypatch):
-    for service in ("neptune", "neptune.utils", "neptune.handler", "mlflow"):
-        monkeypatch.setitem(sys.modules, service, MagicMock())
+    for service in ("neptune", "neptune.utils", "neptune.handler", "neptune.types", "mlflow"):
+        monkeypatch.setitem(sys.modules, service, MagicMock(Handler=dict))
     sink = MagicMock()
     model = bundle(logger(sink)).fit(*data)
     assert str(model.history_[-1]["valid_loss"]) in str(sink.mock_calls)

@@ -1,6 +1,11 @@
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultiInstanceCLB
+from sklearn_multix import (
+    C2AEClassifier,
+    ColumnBundleClassifier,
+    MultiInstanceCLB,
+    MultixClassifier,
+)
 
 MINI_BATCHES = "a repeated row and a weighted one fall into different mini-batches"
 EXPECTED_FAILURES = {
@@ -11,7 +16,12 @@ SMALL = {"hidden_size": 32, "n_members": 2, "max_epochs": 15, "learning_rate": 0
 
 
 @parametrize_with_checks(
-    [ColumnBundleClassifier(**SMALL), MultiInstanceCLB(**SMALL), C2AEClassifier(**SMALL)],
+    [
+        ColumnBundleClassifier(**SMALL),
+        MultiInstanceCLB(**SMALL),
+        C2AEClassifier(**SMALL),
+        MultixClassifier(["kernel", "linear"]),
+    ],
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_estimator_checks(estimator, check):

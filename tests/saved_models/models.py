@@ -34,6 +34,8 @@ SMALL = {
     "joint_size": 6,
     "machine_epochs": 4,
     "max_epochs": 2,
+    "n_bins": 0,
+    "n_estimators": 4,
     "n_layers": 2,
     "n_members": 1,
     "pathway_size": 4,
@@ -124,6 +126,11 @@ COMPOSED = {
     "sparse_c2ae": lambda: (small("c2ae"), WORDS),
     "sparse_bags": lambda: (small("miclb"), [WORDS[i : i + 1 + i % 3] for i in range(24)]),
     "sparse_sleec": lambda: (small("SLEEC"), WORDS),
+    "ramps": lambda: (small("clb", n_bins=3), X),
+    "blend_of_bags": lambda: (
+        small("multix", learners=["set_kernel", ("mine", small("miclb"))]),
+        BAGS,
+    ),
     "members": lambda: (small("clb", n_members=3, class_weight={0: 1, 1: 2}), X),
     "members_of_c2ae": lambda: (small("c2ae", n_members=2, feature_loss=0.0), X),
     "members_of_views": lambda: (small("clb", n_members=2, views=columns()), TABLE),
@@ -146,6 +153,8 @@ def unfitted(name):
     if name in COMPOSED:
         return Case(*COMPOSED[name]())
     model = small(name)
+    if name == "MultixClassifier":
+        return Case(model.set_params(learners=["kernel", "linear"], views=[1, 3]), X)
     if "views" in model.get_params() and name != "ColumnBundleClassifier":
         model.set_params(views=[1, 3])
     return Case(model, BAGS if get_tags(model).input_tags.three_d_array else X)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..._data.bags import take_runs
 from ..._data.inputs import Inputs, Matrix
-from ..._data.scaling import Scaling, apply_scaling
+from ..._data.scaling import Scaling, apply_scaling, scaled_width
 from ...nn import BagBatch, SparseRows, ViewBatch
 from ...nn._layers import Features
 from .devices import data_budget, send
@@ -82,7 +82,7 @@ class FeatureSource:
             for part, scaling in zip(inputs.parts, scalings, strict=True)
         ]
         dense_sources = not sparse.issparse(inputs.parts[0].source)
-        self.row_cells = sum(part.width for part in inputs.parts) if dense_sources else row_cells
+        self.row_cells = sum(map(scaled_width, scalings)) if dense_sources else row_cells
 
     def take(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch:
         rows = self.inputs.matrix_rows(samples)
@@ -102,7 +102,7 @@ class FeatureSource:
 
 def _cells_per_row(scaling: Scaling) -> int:
     # A stored value and its 64-bit index take the room of three dense cells.
-    return 3 * int(1 + scaling["frequency"].sum()) if scaling["sparse"] else len(scaling["scale"])
+    return 3 * int(1 + scaling["frequency"].sum()) if scaling["sparse"] else scaled_width(scaling)
 
 
 class Rows(NamedTuple):

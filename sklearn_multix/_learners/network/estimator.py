@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 from torch import Tensor, nn
 
 from ..._data.inputs import Inputs
-from ..._data.scaling import Scaling, fit_scaling
+from ..._data.ramps import auto_bins
+from ..._data.scaling import Scaling, fit_scaling, scaled_width
 from ..._data.targets import TargetTable
 from ..._data.views import views_changed
 from ..._model.parameters import estimator_class
@@ -245,10 +246,15 @@ class NetworkClassifier(NetworkParameters):
     ) -> tuple[Data, Data | None, list[Scaling]]:
         device = choose_device(self.device, required=True)
         inputs, rows, scalings = self._encode(task.training.inputs), targets.rows, []
+        n_bins = getattr(self, "n_bins", 0)
+        if n_bins == "auto":
+            n_bins = auto_bins(inputs.sizes(rows).sum(), sum(part.width for part in inputs.parts))
         for view, part in enumerate(inputs.parts):
             samples = rows if inputs.present is None else rows[inputs.present[rows, view]]
             before = None if earlier is None else earlier["scalings"][view]
-            scalings.append(fit_scaling(part, inputs.matrix_rows(samples), self.scaling, before))
+            scalings.append(
+                fit_scaling(part, inputs.matrix_rows(samples), self.scaling, before, n_bins)
+            )
         source = partial(FeatureSource, scalings=scalings, device=device, reuse=True)
         given = task.validation
         validation = (
@@ -294,12 +300,15 @@ def _weigh(targets: TargetTable, stream: State | None) -> tuple[TargetTable, flo
 
 
 def _describe(data: Data, outputs: Outputs, streams: bool) -> Problem:
-    parts, rows = data.features.parts, data.targets.rows
+    parts, rows, kind = data.features.parts, data.targets.rows, data.features.inputs.kind
     return Problem(
-        kind=data.features.inputs.kind,
+        kind=kind,
         n_samples=len(rows),
-        widths=[part.matrix.width for part in parts],
-        is_sparse=any(part.scaling["sparse"] for part in parts),
+        widths=[scaled_width(part.scaling) for part in parts],
+        is_sparse=any(
+            part.scaling["sparse"] or (part.scaling["row_gain"] is not None and kind != "bags")
+            for part in parts
+        ),
         n_outputs=outputs.counts.shape[1],
         class_counts=outputs.head.class_counts,
         has_unknown=streams or not data.targets.observed[rows].all(),

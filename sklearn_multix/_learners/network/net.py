@@ -1,6 +1,7 @@
 """The skorch net that trains every network in the package."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -48,12 +49,13 @@ class Net(NeuralNet):
         calibrator: Calibrator,
         average: WeightAverage | None,
         choose_thresholds: Callable[[Any], Any],
+        deadline: float,
         **options: Any,
     ) -> None:
         super().__init__(module, criterion=nn.Identity, train_split=None, **options)
         self.objective, self.outputs, self.cell_weights = objective, outputs, cell_weights
         self.validation, self.calibrator, self.average = validation, calibrator, average
-        self.choose_thresholds = choose_thresholds
+        self.choose_thresholds, self.deadline = choose_thresholds, deadline
         self.cell_weights_ = torch.tensor(cell_weights, dtype=torch.float32, device=self.device)
         self.classes_ = outputs.head.classes
         self.best_losses_: dict[str, float] = {}
@@ -91,7 +93,7 @@ class Net(NeuralNet):
                         "valid_loss", self.calibrator.log_loss(self.validation_scores_)
                     )
                 self.notify("on_epoch_end", **datasets)
-                if self.finished_:
+                if self.finished_ or time.monotonic() > self.deadline:
                     break
         except KeyboardInterrupt as interrupt:
             # skorch's EarlyStopping ends training with the same exception as Ctrl-C.
@@ -146,6 +148,8 @@ class Net(NeuralNet):
             if training and step["loss"].is_cpu:
                 self.history.record_batch("train_loss", step["loss"].item())
             self.notify("on_batch_end", batch=batch, training=training, **step)
+            if training and time.monotonic() > self.deadline:
+                break
         self.history.record(f"{prefix}_batch_count", len(results))
         return results
 

@@ -1,7 +1,7 @@
 """The parameters that all networks share: defaults, constraints and documentation."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import torch
@@ -20,6 +20,8 @@ from ..._sklearn import Interval, StrOptions
 from ...metrics._thresholds import OBJECTIVES
 from .optimizers import OPTIMIZERS
 from .stock_callbacks import named, with_params
+
+BINS = [Interval(Integral, 0, None, closed="left"), AUTO]
 
 _SHARED_PARAMETERS = """dropout : float or "auto"
         The share of hidden units dropped in training.

@@ -79,7 +79,9 @@ def _features(inputs: Inputs, scalings: list[Scaling]) -> Any:
     samples = np.arange(len(inputs))
     rows, sizes = inputs.matrix_rows(samples), inputs.sizes(samples)
     # A rare label lives in the tails, which a linear model needs less squeezed than a network.
-    wider: Any = [{**s, "limit": s["limit"] and 4 * s["limit"]} for s in scalings]
+    wider: Any = [
+        {**s, "limit": s["limit"] and 4 * s["limit"], "ramps": s["ramps"][:, :0]} for s in scalings
+    ]
     parts = zip(inputs.parts, wider, strict=True)
     X = sparse.hstack([sparse.csr_array(apply_scaling(p.take(rows), s)) for p, s in parts], "csr")
     return sparse.csr_array((np.repeat(1 / sizes, sizes), (np.repeat(samples, sizes), rows))) @ X

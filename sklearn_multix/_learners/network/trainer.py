@@ -109,6 +109,7 @@ class Trainer:
             calibrator=calibrator,
             average=average,
             choose_thresholds=self.choose_thresholds,
+            deadline=self.task.deadline,
             optimizer=self._optimizer(data, momentum),
             lr=settings["learning_rate"],
             batch_size=settings["batch_size"],

@@ -1,0 +1,76 @@
+"""The command line's default on raw text, against LinearSVC on sublinear TF-IDF.
+
+python -m benchmarks.text [SET ...]
+"""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+
+import sklearn_multix
+from benchmarks.cache import cached
+from benchmarks.data import DATA
+from benchmarks.tables import markdown
+from sklearn_multix import cli
+
+WORDS = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+CHARACTERS = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=3, sublinear_tf=True)
+
+
+def linear_svc(vectorizer, train, test):
+    model = make_pipeline(vectorizer, OneVsRestClassifier(LinearSVC(C=0.3)))
+    Y = train.tags.str.get_dummies("|")
+    held_out = np.random.default_rng(0).permutation(len(Y)) < len(Y) // 8
+    scores = model.fit(train.text[~held_out], Y[~held_out]).decision_function(train.text[held_out])
+    cuts = np.linspace(-1, 0.5, 61)
+    cut = max(cuts, key=lambda cut: f1_score(Y[held_out], scores > cut, average="micro"))
+    return pd.DataFrame(
+        model.fit(train.text, Y).decision_function(test.text) > cut, columns=Y.columns
+    )
+
+
+def command_line(train, test):
+    with TemporaryDirectory() as folder:
+        table, path = Path(folder, "train.csv"), Path(folder, "model.multix")
+        train[["text", "tags"]].to_csv(table, index=False)
+        assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]) == 0
+        model = sklearn_multix.load(path)
+    print(pd.DataFrame(model[-1].leaderboard_), file=sys.stderr)
+    return pd.DataFrame(model.predict(test[["text"]]), columns=model[-1].label_names_)
+
+
+MODELS = {
+    "LinearSVC, words": partial(linear_svc, WORDS),
+    "LinearSVC, words and characters": partial(linear_svc, make_union(WORDS, CHARACTERS)),
+    "sklearn-multix fit": command_line,
+}
+
+
+def score(name, model):
+    table = pd.read_csv(DATA / "text" / f"{name}.csv.gz", keep_default_na=False)
+    train, test = (table[table.split == part] for part in ("train", "test"))
+    start = time.process_time()
+    predicted = MODELS[model](train, test)
+    seconds = time.process_time() - start
+    truth = test.tags.str.get_dummies("|").reindex(columns=predicted.columns, fill_value=0)
+    return f"{100 * f1_score(truth, predicted, average='micro'):.1f} ({seconds:.0f} s)"
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        results = {
+            name: {m: cached(f"text/{m}/{name}", partial(score, name, m)) for m in MODELS}
+            for name in sys.argv[1:] or ("goemotions", "reuters21578")
+        }
+    print(markdown(pd.DataFrame(results)))

@@ -1,0 +1,31 @@
+"""Piecewise-linear codes of numbers (Gorishniy et al., 2022), for cuts as sharp as a tree's."""
+
+import numpy as np
+
+_MOST_RAMPS, _FEWEST_BINS, _MOST_BINS = 550, 3, 16
+
+
+def auto_bins(n_rows: int, n_features: int) -> int:
+    """Few features get many bins, and there are never more ramps than rows."""
+    n_bins = min(_MOST_BINS, min(_MOST_RAMPS, n_rows) // n_features)
+    return n_bins if n_bins >= _FEWEST_BINS else 0
+
+
+def fit_ramps(sample: np.ndarray, columns: np.ndarray, n_bins: int) -> np.ndarray:
+    """(3, ramps): the column, start and end of each bin between two distinct quantiles."""
+    ramps = [np.empty((3, 0))]
+    for column in columns:
+        edges = np.unique(
+            np.quantile(sample[:, column], np.linspace(0, 1, n_bins + 1), method="lower")
+        )
+        # A column of two values is its own code.
+        if len(edges) > 2:
+            ramps.append(np.array([np.full(len(edges) - 1, column), edges[:-1], edges[1:]]))
+    return np.hstack(ramps)
+
+
+def with_ramps(block: np.ndarray, ramps: np.ndarray) -> np.ndarray:
+    """The block beside its codes, each rising from -0.5 to 0.5 across its bin."""
+    columns, starts, ends = ramps
+    codes = ((block[:, columns.astype(int)] - starts) / (ends - starts)).clip(0, 1) - 0.5
+    return np.hstack([block, codes])

@@ -1,0 +1,129 @@
+"""One linear support vector machine a label, with a shared penalty chosen on held-out rows."""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import average_precision_score
+from sklearn.svm import LinearSVC
+
+from .._data.folds import FoldPlan
+from .._data.labels import Labels
+from .._learners.classical import SelfValidating
+from .._model.parameters import AUTO, POSITIVE, estimator_class
+from ._spaces import n_values, place, spaces_for
+
+_GRID, _LABELS_SEARCHED = (0.1, 0.3, 1.0, 3.0), 8
+# Beyond this many stored values times labels, one fold is validated on rather than five.
+_MOST_WORK_FOR_FIVE_FOLDS = 1e8
+
+
+@estimator_class
+class TunedLinearSVM(SelfValidating):
+    """``LinearSVC`` for each label on its known rows: the classical choice for text.
+
+    Counts become sublinear TF-IDF, other mostly-zero rows get unit length, and dense features
+    are standardised.
+
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        The inverse penalty, for rows of unit length. "auto" takes the best of 0.1, 0.3, 1 and 3
+        by held-out average precision on the eight most frequent labels.
+    {shared_parameters}
+
+    Attributes
+    ----------
+    C_ : float
+        The value used.
+    coef_ : ndarray of shape (n_learned_labels, n_features)
+        The weights of the transformed features.
+    intercept_ : ndarray of shape (n_learned_labels,)
+        Added to the scores.
+    """
+
+    C: float | str = "auto"
+
+    _parameter_constraints = {"C": [POSITIVE, AUTO]}
+
+    def _fit_and_validate(
+        self,
+        X: Any,
+        labels: Labels,
+        weights: np.ndarray,
+        seed: int,
+        folds: FoldPlan,
+        deadline: float,
+    ) -> np.ndarray:
+        spaces, rows = spaces_for(X), np.arange(len(weights))
+        self._space = next(spaces[name] for name in ("tf-idf", "unit", "scaled") if name in spaces)
+        X = place(X, self._space)
+        gain = np.sqrt(len(rows) / ((X * X).sum() or 1))
+        X = X * gain
+        if sparse.issparse(X):
+            # liblinear takes only 32-bit indices, which the matrix class picks where they fit.
+            X = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+
+        def train(left_out: Any, C: float, columns: Any = slice(None)) -> tuple[Any, Any]:
+            kept = np.delete(rows, left_out)
+            return _fit_labels(
+                X[kept], labels.take(kept).take(np.s_[:, columns]), weights[kept], C, deadline
+            )
+
+        held_out = np.full(labels.positive.shape, np.nan)
+        count = 5 if n_values(X) * held_out.shape[1] < _MOST_WORK_FOR_FIVE_FOLDS else 1
+        tests = folds.held_out(0.2, count, seed) if folds.can_hold_out else []
+        self.C_ = _GRID[1] if isinstance(self.C, str) else self.C
+        if isinstance(self.C, str) and tests:
+            frequent = np.argsort(-labels.positive.sum(axis=0), kind="stable")[:_LABELS_SEARCHED]
+            searched = tests[: 1 + 1000 // len(tests[0])]
+            truth = labels.take(np.concatenate(searched)).take(np.s_[:, frequent])
+
+            def precision(C: float) -> float:
+                scores = np.vstack(
+                    [_apply(X[test], *train(test, C, frequent)) for test in searched]
+                )
+                return round(
+                    average_precision_score(truth.positive[truth.observed], scores[truth.observed]),
+                    4,
+                )
+
+            self.C_ = max(_GRID, key=precision) if truth.positive.any() else self.C_
+        for test in tests:
+            held_out[test] = _apply(X[test], *train(test, self.C_))
+        coef, self.intercept_ = train([], self.C_)
+        self.coef_ = np.multiply(coef, gain, out=coef)
+        return held_out
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return _apply(place(X, self._space), self.coef_, self.intercept_)
+
+
+def _apply(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    return X @ coef.T + intercept
+
+
+def _fit_labels(
+    X: Any, labels: Labels, weights: np.ndarray, C: float, deadline: float
+) -> tuple[Any, Any]:
+    n_labels = labels.positive.shape[1]
+    coef, intercept = np.zeros((X.shape[1], n_labels), dtype=np.float32).T, np.zeros(n_labels)
+    for label, (positive, observed) in enumerate(
+        zip(labels.positive.T, labels.observed.T, strict=True)
+    ):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        y = positive[observed]
+        if y.all() or not y.any():
+            intercept[label] = 1 if y.any() else -1
+            continue
+        model = LinearSVC(C=C, tol=1e-2, max_iter=200, random_state=0)
+        with warnings.catch_warnings():
+            # The last digits of a weight change no ranking.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model.fit(X if observed.all() else X[observed], y, weights[observed])
+        coef[label], intercept[label] = model.coef_[0], model.intercept_[0]
+    return coef, intercept

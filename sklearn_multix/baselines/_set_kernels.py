@@ -1,0 +1,90 @@
+"""Kernel ridge regression on distances between bags."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from .._data.bags import take_runs
+from .._data.inputs import Inputs, check_bag_inputs
+from .._model.inputs import TakesBags
+from .._model.parameters import estimator_class
+from ._kernel_ridge import Kernel, TunedKernelRidge
+from ._spaces import dense, n_values, place, spaces_for
+
+_INSTANCE_BANDWIDTHS = (1.0, 4.0, 16.0)
+_PAIRS_A_BLOCK = 2**22
+
+
+@estimator_class
+class SetKernelRidge(TakesBags, TunedKernelRidge):
+    """:class:`TunedKernelRidge` for bags.
+
+    It tries the distance between the bags' normalised kernel means (Gärtner et al., 2002) at
+    three widths, and the mean distance from an instance to the other bag's nearest.
+
+    Parameters
+    ----------
+    n_landmarks : int or "auto", default="auto"
+        The bags that span the kernel. "auto" takes all, unless they hold too many instances.
+    {shared_parameters}
+
+    Attributes
+    ----------
+    kernels_, penalty_, dual_coef_
+        As in :class:`TunedKernelRidge`.
+    """
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
+
+    def _take(self, X: Any, rows: np.ndarray) -> Any:
+        # A plain pair, because the landmarks are saved.
+        members, offsets = take_runs(X[1], rows)
+        return X[0][members], offsets
+
+    def _seconds_a_pair(self, X: Any) -> float:
+        return X.sizes.mean() ** 2 * (1e-8 + 3e-11 * n_values(X.instances) / X.sizes.sum())
+
+    def _candidates(self, X: Any) -> list[Kernel]:
+        spaces = spaces_for(X.instances)
+        name = "unit" if "unit" in spaces else "scaled"
+        some = place(X.instances[:: 1 + X.instances.shape[0] // 500], spaces[name])
+        typical = euclidean_distances(some, squared=True).mean() or 1.0
+        means = [
+            {"name": f"{name}, kernel mean at {width:g}", "inner_gamma": width / typical}
+            for width in _INSTANCE_BANDWIDTHS
+        ]
+        return [
+            {**kernel, "space": spaces[name]} for kernel in (*means, {"name": f"{name}, nearest"})
+        ]
+
+    def _distances(self, kernel: Kernel, X: Any, landmarks: Any) -> np.ndarray:
+        (A, a), (B, b) = ((place(bags[0], kernel["space"]), bags[1]) for bags in (X, landmarks))
+        gamma, found = kernel.get("inner_gamma"), []
+        block_of = a[:-1] * B.shape[0] // _PAIRS_A_BLOCK
+        for bags in np.split(np.arange(len(block_of)), np.flatnonzero(np.diff(block_of)) + 1):
+            offsets = a[bags[0] : bags[-1] + 2]
+            pairs = euclidean_distances(A[offsets[0] : offsets[-1]], B, squared=True)
+            starts = offsets[:-1] - offsets[0]
+            if gamma is None:
+                there = np.add.reduceat(np.minimum.reduceat(pairs, b[:-1], axis=1), starts)
+                back = np.add.reduceat(np.minimum.reduceat(pairs, starts), b[:-1], axis=1)
+                found.append(there / np.diff(offsets)[:, None] + back / np.diff(b))
+            else:
+                np.exp(np.multiply(pairs, -gamma, out=pairs), out=pairs)
+                found.append(np.add.reduceat(np.add.reduceat(pairs, b[:-1], axis=1), starts))
+        if gamma is None:
+            return np.vstack(found)
+        return 1 - np.vstack(found) / np.outer(_lengths(A, a, gamma), _lengths(B, b, gamma))
+
+
+def _lengths(instances: Any, offsets: np.ndarray, gamma: float) -> np.ndarray:
+    """The length of each bag's sum in the kernel's feature space."""
+    sums = []
+    for start, stop in pairwise(offsets):
+        products = dense(instances[start:stop] @ instances[start:stop].T)
+        squares = products.diagonal()
+        sums.append(np.exp(-gamma * (squares + squares[:, None] - 2 * products).clip(0)).sum())
+    return np.sqrt(sums)

@@ -1,0 +1,128 @@
+"""The learners that ``MultixClassifier`` knows by name, cheapest first, and when each pays."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .._data.inputs import Inputs
+from .._model.estimator import Estimator
+from .._unwrap import final_estimator
+from ..baselines import (
+    BinaryRelevance,
+    SetKernelRidge,
+    SketchedForest,
+    TunedKernelRidge,
+    TunedLinearSVM,
+)
+from ..baselines._spaces import n_values
+from .column_bundle import ColumnBundleClassifier
+from .multi_instance import MultiInstanceCLB
+
+
+class Shape(NamedTuple):
+    """Of the data as one matrix. ``n_instances`` is 0 unless it came as bags."""
+
+    n_rows: int
+    n_features: int
+    n_values: int
+    n_columns: int
+    n_instances: int
+
+    @classmethod
+    def of(cls, inputs: Inputs, flat: Any, n_columns: int) -> "Shape":
+        n_instances = 0 if inputs.offsets is None else int(inputs.offsets[-1])
+        return cls(len(inputs), flat.data.shape[1], n_values(flat.data), n_columns, n_instances)
+
+    @property
+    def is_vocabulary(self) -> bool:
+        return self.n_features > 20_000
+
+    @property
+    def is_wide(self) -> bool:
+        """Mostly zeros, or more features than rows: where a linear model holds its own."""
+        return self.n_values < 0.3 * self.n_rows * self.n_features or self.n_features > self.n_rows
+
+
+class Entry(NamedTuple):
+    """``patience`` is the share of the time left that it may use, and ``least`` what it needs."""
+
+    make: Callable[[Shape], Any]
+    suits: Callable[[Shape], bool]
+    patience: float
+    least_seconds: float = 0.05
+
+
+def _network(shape: Shape) -> Any:
+    hidden_size = 64 if shape.is_vocabulary else "auto"
+    return (MultiInstanceCLB if shape.n_instances else ColumnBundleClassifier)(
+        hidden_size=hidden_size
+    )
+
+
+ROSTER = {
+    "kernel": Entry(
+        lambda _: TunedKernelRidge(),
+        # A few landmarks cannot span a large vocabulary.
+        lambda shape: shape.n_rows <= 5000 or not shape.is_vocabulary,
+        patience=1.0,
+    ),
+    "set_kernel": Entry(
+        lambda _: SetKernelRidge(), lambda shape: 0 < shape.n_instances <= 50_000, 0.5, 0.5
+    ),
+    "linear": Entry(
+        lambda _: TunedLinearSVM(),
+        lambda shape: (
+            shape.is_wide
+            and (shape.is_vocabulary or shape.n_columns * (shape.n_values + 20_000) < 1e8)
+        ),
+        patience=0.6,
+    ),
+    "extra_trees": Entry(
+        lambda _: SketchedForest(),
+        lambda shape: not shape.is_vocabulary and shape.n_rows <= 30_000,
+        0.4,
+    ),
+    "forest": Entry(
+        lambda _: SketchedForest(splitter="best", max_features=0.33),
+        lambda shape: not shape.is_vocabulary and shape.n_rows * shape.n_features < 1e7,
+        patience=0.5,
+    ),
+    "network": Entry(
+        _network,
+        lambda shape: shape.n_rows >= 30,
+        patience=0.85,
+        least_seconds=4.0,
+    ),
+}
+
+
+def chosen_learners(learners: Any, shape: Shape) -> dict[str, Entry]:
+    """What the ``learners`` parameter means for data of this shape."""
+    if isinstance(learners, str):
+        names = [name for name, entry in ROSTER.items() if entry.suits(shape)]
+        # On a vocabulary the linear model is the one to finish first.
+        names.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))
+        return {name: ROSTER[name] for name in names}
+    chosen = {}
+    for item in learners:
+        is_pair = isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "fit")
+        if not is_pair and not (isinstance(item, str) and item in ROSTER):
+            raise ValueError(
+                f"learners holds {item!r}, which is neither a (name, estimator) pair nor one of "
+                f"{list(ROSTER)}."
+            )
+        name = item[0] if is_pair else item
+        if name in chosen:
+            raise ValueError(f"learners has two called {name!r}. Give each its own name.")
+        if item == "set_kernel" and not shape.n_instances:
+            raise ValueError("The learner 'set_kernel' needs bags, but X is a matrix.")
+        chosen[name] = _own(item[1]) if is_pair else ROSTER[name]
+    if not chosen:
+        raise ValueError("learners is empty. Name at least one, or use 'auto'.")
+    return chosen
+
+
+def _own(estimator: Any) -> Entry:
+    """Other libraries' classifiers learn one label at a time, and so never see an unknown cell."""
+    if not isinstance(final_estimator(estimator), Estimator):
+        estimator = BinaryRelevance(estimator)
+    return Entry(lambda _: estimator, lambda _: True, patience=1.0)

@@ -1,0 +1,109 @@
+"""The blend's own learners, against brute force and scikit-learn."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import LinearSVC
+
+from sklearn_multix._data.folds import FoldPlan
+from sklearn_multix._model.task import Task
+from sklearn_multix.baselines import (
+    SetKernelRidge,
+    SketchedForest,
+    TunedKernelRidge,
+    TunedLinearSVM,
+    _forest,
+    _kernel_ridge,
+)
+from sklearn_multix.baselines._spaces import place, spaces_for
+
+
+def held_out_scores(model, X, Y, weights=None, groups=None):
+    examples = model._examples(X, model._read_targets(Y, None), weights, reset=True)
+    found = model._learn(Task(examples, FoldPlan(*examples, groups)))
+    return found.response[np.argsort(found.rows)]
+
+
+@pytest.mark.parametrize("groups", [np.arange(60), np.arange(60) // 3, np.arange(60) ** 2 // 900])
+@pytest.mark.parametrize("n_landmarks", ["auto", 12])
+def test_kernel_ridge_leaves_out_as_a_refit_would(make_problem, groups, n_landmarks, monkeypatch):
+    monkeypatch.setattr(_kernel_ridge, "_BLOCK_ROWS", 25)
+    X, Y = make_problem(n_rows=60)
+    weights, model = np.linspace(0.5, 1.5, 60), TunedKernelRidge(n_landmarks=n_landmarks)
+    found = held_out_scores(model, X, Y, weights, groups)
+    across = model._kernel(X)
+    K = across @ np.linalg.solve(model._kernel(model.landmarks_), across.T)
+    rates = np.average(Y, axis=0, weights=weights)
+
+    def refit(train):
+        ridge = KernelRidge(model.penalty_, kernel="precomputed")
+        ridge.fit(K[np.ix_(train, train)], Y[train] - rates, weights[train])
+        return 2 * (ridge.predict(K[:, train]) + rates) - 1
+
+    assert_allclose(model.decision_function(X), refit(groups >= 0), atol=1e-5)
+    for group in set(groups):
+        assert_allclose(found[groups == group], refit(groups != group)[groups == group], atol=1e-5)
+
+
+def test_distances_between_bags_follow_their_definitions():
+    rng = np.random.default_rng(0)
+    bags = [rng.normal(size=(size, 3)) for size in (1, 4, 2, 5)]
+    model = SetKernelRidge()
+    stacked = model._read_inputs(bags, reset=True).data
+    for kernel in model._candidates(stacked):
+        placed = [place(bag, kernel["space"]) for bag in bags]
+        pairs = [[cdist(a, b, "sqeuclidean") for b in placed] for a in placed]
+        if "inner_gamma" in kernel:
+            means = np.array(
+                [[np.exp(-kernel["inner_gamma"] * d).mean() for d in row] for row in pairs]
+            )
+            expected = 1 - means / np.sqrt(np.outer(means.diagonal(), means.diagonal()))
+        else:
+            expected = [[d.min(0).mean() + d.min(1).mean() for d in row] for row in pairs]
+        assert_allclose(model._distances(kernel, stacked, stacked), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("splitter", ["random", "best"])
+def test_the_forests_arrays_answer_as_its_trees_do(make_problem, splitter, monkeypatch):
+    grown = []
+
+    class Recorded(_forest.DecisionTreeRegressor):
+        def fit(self, X, y, weights):
+            grown.append((self, weights))
+            return super().fit(X, y, weights)
+
+    monkeypatch.setattr(_forest, "DecisionTreeRegressor", Recorded)
+    X, Y = make_problem(n_rows=90, n_labels=15, hidden=0.3)
+    model = SketchedForest(n_estimators=5, splitter=splitter).fit(X[:60], Y[:60])
+    votes = np.zeros((30, 60))
+    for tree, weights in grown:
+        together = (tree.apply(X[60:])[:, None] == tree.apply(X[:60])) * weights
+        votes += together / together.sum(axis=1, keepdims=True)
+    positive, known = Y[:60] == 1, Y[:60] >= 0
+    expected = (votes @ positive + positive.sum(0) / known.sum(0) / 2) / (votes @ known + 0.5)
+    assert_allclose(model.predict_proba(X[60:]), expected, atol=1e-6)
+
+
+def test_the_linear_model_is_linear_svc_on_sublinear_tf_idf(make_problem):
+    rng = np.random.default_rng(0)
+    X, Y = rng.poisson(0.1, (80, 100)).astype(float), make_problem(hidden=0.3)[1]
+    Z, known = TfidfTransformer(sublinear_tf=True).fit_transform(X), Y[:, 0] >= 0
+    assert_allclose(place(X, spaces_for(X)["tf-idf"]).toarray(), Z.toarray(), atol=1e-6)
+    expected = LinearSVC(C=0.7).fit(Z[known], Y[known, 0]).decision_function(Z)
+    assert_allclose(TunedLinearSVM(C=0.7).fit(X, Y).decision_function(X)[:, 0], expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "model", [TunedKernelRidge(), SketchedForest(n_estimators=40), TunedLinearSVM()]
+)
+def test_held_out_scores_know_nothing_of_their_group(model):
+    rng, groups = np.random.default_rng(0), np.arange(240) // 4
+    X = rng.normal(size=(60, 80))[groups] + 0.01 * rng.normal(size=(240, 80))
+    Y = rng.integers(2, size=(60, 3))[groups]
+    model.set_params(random_state=0)
+    assert roc_auc_score(Y, held_out_scores(model, X, Y)) > 0.9
+    assert roc_auc_score(Y, held_out_scores(model, X, Y, groups=groups)) < 0.62

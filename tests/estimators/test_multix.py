@@ -1,0 +1,190 @@
+"""The blend: what it takes, how it weighs, and what it survives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.svm import LinearSVC
+
+from sklearn_multix import ColumnBundleClassifier, MultixClassifier
+from sklearn_multix._data.targets import TargetTable
+from sklearn_multix._learners import blend
+from sklearn_multix.baselines import MLkNN, _forest
+from sklearn_multix.estimators import _roster, multix
+
+QUICK = ["kernel", "linear"]
+
+
+@pytest.fixture(autouse=True)
+def small_learners(monkeypatch):
+    entry = _roster.ROSTER["network"]
+    small = lambda shape: entry.make(shape).set_params(hidden_size=8, max_epochs=3)  # noqa: E731
+    monkeypatch.setitem(_roster.ROSTER, "network", entry._replace(make=small))
+    monkeypatch.setattr(_forest, "_MOST_TREES", 24)
+
+
+def board(model):
+    return {entry["learner"]: entry for entry in model.leaderboard_}
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "views", "bags", "sparse bags"])
+def test_every_learner_takes_every_kind_of_input(data, kind):
+    X, Y = data
+    gappy = X.copy()
+    gappy[::5, 4:] = np.nan
+    given = {
+        "dense": pd.DataFrame(X),
+        "sparse": sparse.csr_array(X * (X > 0.4)),
+        "views": gappy,
+        "bags": [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X)],
+        "sparse bags": [sparse.csr_array([row * (row > 0.4), 0 * row]) for row in X],
+    }[kind]
+    names = [name for name in _roster.ROSTER if name != "set_kernel" or "bags" in kind]
+    model = MultixClassifier(names, views=[4, 2] if kind == "views" else None, random_state=0).fit(
+        given, Y
+    )
+    assert {entry["status"] for entry in model.leaderboard_} == {"fitted"}
+    assert len(model.leaderboard_) == len(names)
+    assert sum(entry["weight"] for entry in model.leaderboard_) == pytest.approx(1)
+    assert model.score(given, Y) > 0.65
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_classes_and_outputs_get_probabilities_that_sum_to_one(data, n_classes):
+    X = data[0]
+    y = np.array(list("abc"))[X[:, :n_classes].argmax(axis=1)]
+    learners = [*QUICK, ("svm", LinearSVC())]
+    model = MultixClassifier(learners, random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.score(X, y) > 0.9 and board(model)["svm"]["status"] == "fitted"
+    outputs = np.column_stack([y, X[:, 4] > 0])
+    model.set_params(target_type="multiclass-multioutput").fit(X, outputs)
+    assert_allclose([part.sum(axis=1) for part in model.predict_proba(X)], 1)
+    assert model.score(X, outputs) > 0.85 and board(model)["svm"]["status"] == "fitted"
+
+
+def test_a_seed_fixes_the_result_whatever_the_threads_and_the_masked_values(data):
+    X, Y = data
+    expected = MultixClassifier(random_state=0).fit(X, Y).predict_proba(X)
+    masked = np.ma.array(np.abs(Y), mask=Y < 0)
+    assert_array_equal(
+        MultixClassifier(n_jobs=2, random_state=0).fit(X, masked).predict_proba(X), expected
+    )
+
+
+def test_the_blend_finds_the_true_probabilities_and_ignores_noise():
+    rng = np.random.default_rng(0)
+    first, second, noise = rng.normal(size=(3, 4000, 3))
+    truth = expit(1.5 * first + second - 1)
+    Y = rng.random(truth.shape) < truth
+    scores, priors = [expit(first), 0.5 + second / 8, expit(noise)], Y.mean(axis=0)
+    fitted, losses = blend.fit_blend(scores, TargetTable(Y, np.ones_like(Y), np.ones(4000)), priors)
+    assert np.abs(blend.blended(fitted, scores, priors) - truth).mean() < 0.02
+    alone = (
+        LogisticRegression()
+        .fit(first.reshape(-1, 1), Y.ravel())
+        .predict_proba(first.reshape(-1, 1))
+    )
+    assert losses[0] == pytest.approx(log_loss(Y.ravel(), alone), abs=2e-3)
+    assert losses[0] < losses[1] < losses[2]
+
+
+class Broken(LogisticRegression):
+    def fit(self, X, y):
+        raise MemoryError("no room")
+
+
+def test_a_learner_that_fails_is_named_and_left_out(data):
+    X, Y = data
+    with pytest.warns(UserWarning, match="'mine' failed.*no room"):
+        model = MultixClassifier([*QUICK, ("mine", Broken())], random_state=0).fit(X, Y)
+    assert_array_equal(
+        model.predict_proba(X), MultixClassifier(QUICK, random_state=0).fit(X, Y).predict_proba(X)
+    )
+    with pytest.warns(UserWarning) as caught:
+        model.set_params(learners=[("mine", Broken())]).fit(X, Y)
+    assert "no better than the label priors" in str(caught[-1].message)
+    assert_allclose(model.predict_proba(X)[0], (Y == 1).sum(0) / (Y >= 0).sum(0), atol=0.01)
+
+
+@pytest.mark.parametrize("validation", [False, True])
+def test_a_users_learners_join_the_blend(data, validation):
+    X, Y = data
+    given = {"X_val": X[80:], "y_val": Y[80:]} if validation else {}
+    learners = ["network", "forest", ("logistic", LogisticRegression()), ("knn", MLkNN())]
+    model = MultixClassifier(learners, threshold="f1_micro", random_state=0).fit(
+        X[:80], Y[:80], **given
+    )
+    assert model.leaderboard_[0]["learner"] == "logistic" and model.thresholds_[0] != 0.5
+    assert {entry["status"] for entry in model.leaderboard_} == {"fitted"}
+
+
+def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(data, monkeypatch):
+    clock, learn = [0.0], _roster.SketchedForest._learn
+
+    def slow(self, task):
+        held_out, clock[0] = learn(self, task), 100.0
+        return held_out
+
+    monkeypatch.setattr(multix.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(_roster.SketchedForest, "_learn", slow)
+    model = MultixClassifier(time_budget=10, random_state=0).fit(*data)
+    assert {name for name, entry in board(model).items() if entry["status"] == "fitted"} == {
+        "kernel",
+        "extra_trees",
+    }
+    assert board(model)["network"]["status"] == "out of time" and model.score(*data) > 0.65
+
+
+@pytest.mark.parametrize(
+    ("learners", "message"),
+    [
+        (["svm"], "'svm'.*'kernel'"),
+        (["set_kernel"], "needs bags"),
+        (QUICK * 2, "two called"),
+        ([], "empty"),
+    ],
+)
+def test_bad_learners_are_named(data, learners, message):
+    with pytest.raises(ValueError, match=message):
+        MultixClassifier(learners).fit(*data)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_bad_features_get_the_networks_errors(data, value):
+    X, messages = data[0].copy(), []
+    X[3, 2] = value
+    for model in (MultixClassifier(), ColumnBundleClassifier()):
+        with pytest.raises(ValueError) as error:
+            model.fit(X, data[1])
+        messages.append(str(error.value).replace(type(model).__name__, ""))
+    assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: MultixClassifier(QUICK), lambda: ColumnBundleClassifier(max_epochs=3)]
+)
+def test_features_that_carry_nothing_draw_a_warning(data, make):
+    for X in (np.eye(120), np.ones((120, 3)), np.random.default_rng(1).normal(size=(120, 6))):
+        with pytest.warns(UserWarning, match="no better than the label priors"):
+            make().set_params(random_state=0).fit(X, data[1])
+
+
+def test_ramps_let_a_network_find_a_narrow_band():
+    X = np.random.default_rng(0).normal(size=(1000, 4))
+    y = np.abs(X[:, 0] - 0.3) < 0.15
+    options = {"hidden_size": 16, "n_members": 1, "max_epochs": 6, "random_state": 0}
+    plain, ramped = (
+        roc_auc_score(
+            y[500:],
+            ColumnBundleClassifier(n_bins=n, **options)
+            .fit(X[:500], y[:500])
+            .predict_proba(X[500:])[:, 1],
+        )
+        for n in (0, "auto")
+    )
+    assert ramped > max(0.9, plain + 0.05)
