@@ -12,10 +12,30 @@ from scipy import sparse
 
 from .._data.targets import MULTIOUTPUT
 from .._optional import require
-from ._arff_syntax import NOMINAL, NUMERIC, RELATIONAL, STRING, Attribute, Rows, read_header
-from ._columns import find_columns, find_labels, listed, with_exact_names
-from ._source import FileError, Source, Where, check_size, shown, unreadable_as, without_compression
-from ._table import text_or_category
+from ._arff_syntax import (
+    HIERARCHICAL,
+    NOMINAL,
+    NUMERIC,
+    RELATIONAL,
+    STRING,
+    Attribute,
+    Rows,
+    read_header,
+)
+from ._cells import filled
+from ._columns import as_list, find_columns, find_labels, follow_labels, listed, with_exact_names
+from ._features import text_or_category
+from ._hierarchy import hierarchical_target
+from ._source import (
+    FileError,
+    Source,
+    Where,
+    batches,
+    check_size,
+    shown,
+    unreadable_as,
+    without_compression,
+)
 from ._targets import (
     LabelColumn,
     class_outputs,
@@ -29,19 +49,26 @@ from ._targets import (
 _MAX_DENSE_COLUMNS = 1000
 
 
-def read_arff(source: Source) -> dict[str, Any]:
+def read_arff(source: Source) -> Iterator[dict[str, Any]]:
     lines = _content_lines(source)
     relation, attributes = read_header(lines)
-    labels, single = _choose_labels(source, relation, attributes)
-    rows = Rows(attributes)
-    for number, line in lines:
-        rows.add(line, number)
-    cells = rows.matrix()
+    labels, single, notes = _choose_labels(source, relation, attributes)
+    has_bags = any(attribute.kind == RELATIONAL for attribute in attributes)
+    for batch in batches(lines, None if has_bags else source.rows):
+        rows = Rows(attributes)
+        for number, line in batch:
+            rows.add(line, number)
+        yield notes | _samples(attributes, rows, labels, single, source)
 
+
+def _samples(
+    attributes: list[Attribute], rows: Rows, labels: list[int], single: bool, source: Source
+) -> dict[str, Any]:
+    cells = rows.matrix()
     found = _target(attributes, cells, labels, single, source, rows.where) if labels else {}
     if rows.weights:
         found["sample_weight"] = np.array([rows.weights.get(i, 1.0) for i in range(cells.shape[0])])
-    others = sorted(set(range(len(attributes))) - set(labels))
+    others = sorted({i for i, a in enumerate(attributes) if a.kind != HIERARCHICAL} - set(labels))
     if any(attributes[column].kind == RELATIONAL for column in others):
         return found | _bags(attributes, cells, others, source, rows)
     dropped = set(find_columns(_names(attributes), source.drop, "drop"))
@@ -61,20 +88,43 @@ def _names(attributes: list[Attribute]) -> list[str]:
 
 def _choose_labels(
     source: Source, relation: str, attributes: list[Attribute]
-) -> tuple[list[int], bool]:
-    names, labels = _names(attributes), source.labels
+) -> tuple[list[int], bool, dict[str, Any]]:
+    """The label attributes, whether one is singled out, and what else the result gets of them."""
+    names, labels, like = _names(attributes), source.labels, source.like
     if isinstance(labels, Path) or (isinstance(labels, str) and labels.lower().endswith(".xml")):
-        return _mulan_labels(Path(labels), names), False
-    if labels is not None:
-        return find_labels(names, labels)
+        return _mulan_labels(Path(labels), names)
+    if labels is not None or (like and "labels" in like.options):
+        columns, single = follow_labels(names, source)
+        chosen = [names[i] for i in columns]
+        return columns, single, {"labels": chosen[0] if single else chosen}
+    if classes := [i for i, attribute in enumerate(attributes) if attribute.kind == HIERARCHICAL]:
+        return classes, False, {}
     # Mulan's emotions-train.arff shares emotions.xml with the other parts.
     stem = without_compression(source.path).stem
     for name in (stem, re.sub(r"(?i)[-_.](train|test|valid|val)\w*$", "", stem)):
         for xml in (source.path.with_name(f"{name}.{suffix}") for suffix in ("xml", "XML")):
             if xml.is_file():
-                return _mulan_labels(xml, names), False
+                return _mulan_labels(xml, names)
+    if like and not _meka_option(relation):
+        return *follow_labels(names, source), {}
+    return *_declared_labels(relation, attributes, stem), {}
+
+
+def _meka_option(relation: str) -> re.Match[str] | None:
+    """MEKA's ``-C n``. Between a Weka scheme's name and the next colon, it is that scheme's."""
+    options = re.finditer(
+        r"weka\.(?:classifiers|clusterers|attributeSelection)[^:]*+"
+        r"|(?<![^\s:'\"])-[Cc]\s+(-?[0-9]{1,18})(?![\w.])",
+        relation,
+    )
+    return next((option for option in options if option[1]), None)
+
+
+def _declared_labels(
+    relation: str, attributes: list[Attribute], stem: str
+) -> tuple[list[int], bool]:
+    names, meka = _names(attributes), _meka_option(relation)
     # Weka's filters move columns and leave an earlier -C in the relation's name.
-    meka = re.search(r"(?:^|[\s:'\"])-C\s+(-?[0-9]{1,18})", relation)
     if meka and not re.search(r"attribute\.(Remove|Reorder)-", relation[meka.end() :]):
         return find_labels(names, int(meka[1]))[0], False
     kinds = [attribute.kind for attribute in attributes]
@@ -96,13 +146,17 @@ def _choose_labels(
     )
 
 
-def _mulan_labels(xml: Path, names: list[str]) -> list[int]:
+def _mulan_labels(xml: Path, names: list[str]) -> tuple[list[int], bool, dict[str, Any]]:
     with xml.open("rb") as file, unreadable_as(f"ARFF with the labels in {xml.name}"):
-        elements = list(ElementTree.parse(file).iter())
-    labels = [e.get("name", "") for e in elements if e.tag.rpartition("}")[2] == "label"]
+        elements = ElementTree.parse(file).iter()
+        labels = {e: e.get("name", "") for e in elements if e.tag.rpartition("}")[2] == "label"}
     if not labels:
         raise FileError(f"{xml.name} holds no <label name=...> element.")
-    return sorted(find_columns(names, list(dict.fromkeys(labels)), f"the labels in {xml.name}"))
+    written = list(dict.fromkeys(labels.values()))
+    columns = find_columns(names, written, f"the labels in {xml.name}")
+    name = dict(zip(written, (names[i] for i in columns), strict=True))
+    nested = {name[labels[c]]: name[labels[e]] for e in labels for c in e if c in labels}
+    return sorted(columns), False, {"hierarchy": nested or None}
 
 
 def _is_label(attribute: Attribute) -> bool:
@@ -140,12 +194,15 @@ def _target(
 ) -> dict[str, Any]:
     check_size(cells.shape[0] * len(labels), "cells")
     chosen = [attributes[column] for column in labels]
+    if len(chosen) == 1 and chosen[0].kind == HIERARCHICAL:
+        column = filled(chosen[0].name, _texts(chosen[0], cells, labels[0]))
+        return hierarchical_target(chosen[0].hierarchy, column, source, where)
     columns = (_label_column(attributes[column], cells, column) for column in labels)
     has_classes = any(a.kind == NOMINAL and not _is_label(a) for a in chosen)
     if single:
-        found = single_target(next(columns))
+        found = single_target(next(columns), source)
     elif has_classes or source.target_type == MULTIOUTPUT:
-        found = class_outputs(columns)
+        found = class_outputs(columns, source)
     else:
         # With ? for unknown, a declared {-1,1} can only mean no and yes.
         signed = all(a.kind == NOMINAL and len(a.values) == 2 for a in chosen)
@@ -173,6 +230,8 @@ def _features(
     strings = {attributes[i].name: i for i in columns if attributes[i].name in named}
     numbers = [i for i in columns if attributes[i].name not in named]
     X, names = _one_hot([attributes[i] for i in numbers], cells[:, numbers])
+    if source.features is not None:
+        X, names = _with_wanted_values(X, names, attributes, cells, source)
     order = every = [*names, *strings]
     if source.features is not None:
         chosen = find_columns(every, source.features, "features")
@@ -193,9 +252,33 @@ def _features(
         X.toarray() if sparse.issparse(X) else X, columns=names
     )
     for name, column in strings.items():
-        frame[name] = _texts(attributes[column], cells, column)
-        frame[name] = text_or_category(frame[name], source)
+        frame[name] = text_or_category(name, _texts(attributes[column], cells, column), source)
     return {"data": frame[order], "feature_names": order}
+
+
+def _with_wanted_values(
+    X: Any, names: list[str], attributes: list[Attribute], cells: Any, source: Source
+) -> tuple[Any, list[str]]:
+    """Add the columns of values that the training file declared otherwise, or stored densely."""
+    nominal = {
+        attribute.name: i for i, attribute in enumerate(attributes) if attribute.kind == NOMINAL
+    }
+    extra, present = {}, {*names, *source.text, *source.categories}
+    for wanted in as_list(source.features):
+        name, equals, value = str(wanted).partition("=")
+        if wanted not in present and name in nominal:
+            values = attributes[nominal[name]].values
+            if equals or set(values) <= {"0", "1"}:
+                matches = [
+                    *(each == (value or "1") for each in values),
+                    np.nan if len(values) <= 2 else 0,
+                ]
+                extra[wanted] = np.array(matches, dtype=float)[_codes(cells, nominal[name])]
+    if not extra:
+        return X, names
+    block = np.column_stack(list(extra.values()))
+    X = sparse.hstack([X, block], format="csr") if sparse.issparse(X) else np.hstack([X, block])
+    return X, [*names, *extra]
 
 
 def _one_hot(attributes: list[Attribute], cells: Any) -> tuple[Any, list[str]]:

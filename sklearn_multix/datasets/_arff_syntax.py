@@ -14,6 +14,7 @@ from scipy import sparse
 from ._source import FileError, shown
 
 NUMERIC, NOMINAL, STRING, RELATIONAL = "numeric", "nominal", "string", "relational"
+HIERARCHICAL = "hierarchical"
 _KINDS = {
     "numeric": NUMERIC,
     "real": NUMERIC,
@@ -21,6 +22,7 @@ _KINDS = {
     "string": STRING,
     "date": STRING,
     "relational": RELATIONAL,
+    "hierarchical": HIERARCHICAL,
 }
 
 # Possessive quantifiers keep the matching linear, whatever a line holds.
@@ -42,6 +44,7 @@ class Attribute:
     kind: str
     values: list[str] = field(default_factory=list)
     children: list["Attribute"] = field(default_factory=list)
+    hierarchy: list[str] = field(default_factory=list)
 
     def converter(self) -> Callable[[str], float]:
         """From a cell as it is written to its number. Raises ValueError or KeyError if in doubt."""
@@ -131,8 +134,6 @@ class Rows:
 
     def matrix(self) -> Any:
         """One column an attribute: CSC if any row was sparse, and otherwise an array."""
-        if not self.line_numbers:
-            raise FileError("There are no rows after @data.")
         values, shape = np.asarray(self._values), (len(self.line_numbers), len(self._attributes))
         if np.isinf(values).any():
             row = np.searchsorted(self._ends, np.isinf(values).argmax(), side="right") - 1
@@ -233,8 +234,11 @@ def _parse_attribute(text: str) -> Attribute:
     if kind is None:
         raise FileError(
             f"{shown(name)} has the type {shown(declared)}, which is not numeric, string, date, "
-            "relational or a {list}. Quote a name that holds a space."
+            "relational, hierarchical or a {list}. Quote a name that holds a space."
         )
+    if kind == HIERARCHICAL:
+        cells, _ = _scan_list(declared[len(kind) :].lstrip(" \t{"), 0)
+        return Attribute(name, kind, hierarchy=[_unquote(cell) for cell in cells if cell])
     return Attribute(name, kind)
 
 

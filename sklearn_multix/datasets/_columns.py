@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
+from .._data.targets import MULTICLASS
 from ._source import FileError, Source, shown
 
 
@@ -55,12 +56,12 @@ def find_columns(names: Sequence[str], wanted: Any, option: str) -> list[int]:
 
 
 def with_exact_names(source: Source, names: Sequence[str]) -> Source:
-    """The same options, with ``text`` and ``categories`` as lists of the file's own names."""
-    return replace(
-        source,
-        text=[names[i] for i in find_columns(names, source.text, "text")],
-        categories=[names[i] for i in find_columns(names, source.categories, "categories")],
-    )
+    """The same options, with the columns of each kind as lists of the file's own names."""
+    kinds: dict[str, Any] = {
+        kind: [names[i] for i in find_columns(names, getattr(source, kind), kind)]
+        for kind in ("text", "categories", "smiles")
+    }
+    return replace(source, **kinds)
 
 
 def find_labels(names: Sequence[str], labels: Any) -> tuple[list[int], bool]:
@@ -85,15 +86,25 @@ def find_labels(names: Sequence[str], labels: Any) -> tuple[list[int], bool]:
     return columns, False
 
 
-def find_features(names: Sequence[str], source: Source, taken: list[int]) -> list[int]:
-    """The chosen columns, or else all that have no other role."""
-    excluded = {*taken, *find_columns(names, source.drop, "drop")}
-    wanted = range(len(names)) if source.features is None else source.features
-    columns = find_columns(names, wanted, "features")
-    features = [column for column in columns if column not in excluded]
-    if not features:
-        raise FileError("No column is left as a feature.")
-    return features
+def follow_labels(names: Sequence[str], source: Source) -> tuple[list[int], bool]:
+    """As ``find_labels``, but with ``like`` its labels are the default, and may be lacking."""
+    labels, like = source.labels, source.like
+    if like is None:
+        return find_labels(names, labels)
+    known = like.label_names if isinstance(like.label_names, list) else []
+    present = {loosely(name) for name in names}
+    if labels is None:
+        labels = like.options.get("labels", known)
+        if isinstance(like.feature_names, list):
+            present -= {loosely(name) for name in like.feature_names}
+        if isinstance(labels, str):
+            prefix = loosely(labels).removesuffix("*")
+            labels = labels if any(name.startswith(prefix) for name in present) else known
+    if isinstance(labels, list):
+        lacking = {name for name in known if loosely(str(name)) not in present}
+        columns = find_columns(names, [name for name in labels if name not in lacking], "labels")
+        return columns, len(columns) == 1 and like.target_type == MULTICLASS
+    return find_labels(names, labels)
 
 
 def listed(names: Sequence[Any], limit: int = 12) -> str:

@@ -1,49 +1,140 @@
 """LIBSVM text, with or without the Extreme Classification repository's header line."""
 
-import io
 import re
 import warnings
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._data.bags import offsets_of
-from .._data.targets import MULTILABEL
-from ._source import FileError, Source, check_size, shown
-from ._targets import numeric_column, single_target
+from .._data.targets import MULTICLASS, MULTILABEL
+from ._cells import first_row
+from ._sheets import NUMBER
+from ._source import FileError, Source, Where, batches, check_backed, check_size, shown
+from ._tags import list_target, split_tags, tag_matrix
+from ._targets import LabelColumn, single_target
 
-_HEADER = re.compile(r"([0-9]{1,99})\s+([0-9]{1,99})\s+([0-9]{1,99})")
-# Beyond this many cells the label matrix is returned sparse.
-_MAX_DENSE_LABEL_CELLS = 250_000_000
+_HEADER = re.compile(r"[0-9]{1,99}(?:\s+[0-9]{1,99}){1,2}")
+# Numbers may be parted by spaces too; names only by commas, or any text would pass for labels.
+_LABELS = (
+    rf"(?:{NUMBER}(?:[\s,]++|$))++(?![^\s:]++(?:[\s,]|$))|(?:[^\s,:]++\s*+,\s*+)*+[^\s,:]++(?!:)|"
+)
+_LINE = re.compile(rf"({_LABELS})\s*+(?:qid:\S++\s*+)?((?:[0-9]{{1,18}}:[^\s:]++\s*+)*+)")
 
 
-def read_libsvm(source: Source) -> dict[str, Any]:
-    declared, lines, numbers = _read_lines(source)
-    X, label_sets = _parse(lines, numbers)
-    if declared and X.shape[1] > declared["features"]:
+def read_libsvm(source: Source) -> Iterator[dict[str, Any]]:
+    if not any(":" in line for _, line in _lines(source)):
         raise FileError(
-            f"The feature index {X.shape[1] - 1} is past the {declared['features']} features "
-            "that the header declares.",
-            _line_of(X.indices.argmax(), X.indptr, numbers),
+            "No line holds index:value pairs, so this is not LIBSVM. If it is a table, pass "
+            "format='csv'; if it holds a text a line, format='fasttext'."
         )
-    if not np.isfinite(X.data).all():
-        place = _line_of(np.isfinite(X.data).argmin(), X.indptr, numbers)
-        raise FileError("A feature is infinite or not a number.", place)
-    check_size(X.shape[1], "features", _line_of(X.indices.argmax(), X.indptr, numbers))
+    indices = source.features
+    if not (indices is None or (isinstance(indices, range) and indices.step == 1 > -indices.start)):
+        raise FileError(
+            "LIBSVM features have no names. Set features= to a range of indices, such as "
+            "the feature_names of the training file."
+        )
+    if not (
+        source.labels in (None, [])
+        or (isinstance(source.labels, Integral) and int(source.labels) > 0)
+    ):
+        raise FileError("LIBSVM labels have no names. Set labels= to their number, or omit it.")
+    declared, lines = _samples(source)
+    # Without the features' range, only the whole file tells it.
+    for batch in batches(lines, None if indices is None else source.rows):
+        X, labels, where = _parse(batch)
+        found = _features(X, declared, source, where)
+        yield found if source.unlabelled else found | _target(labels, declared, source, where)
 
-    if source.features is not None:
-        indices = source.features
-        if not (isinstance(indices, range) and indices.step == 1 and indices.start >= 0):
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    """The lines without their comments. One that is only a comment is left out."""
+    for number, raw in enumerate(source.lines(), 1):
+        line, comment, _ = raw.partition("#")
+        if (line := line.strip()) or not comment:
+            yield number, line
+
+
+def _samples(source: Source) -> tuple[dict[str, int], Iterator[tuple[int, str]]]:
+    """The header's sizes, and the samples with their line numbers."""
+    first, header = next((number, line) for number, line in _lines(source) if line)
+    if not _HEADER.fullmatch(header):
+        return {}, (each for each in _lines(source) if each[1])
+    declared = dict(zip(("rows", "features", "labels"), map(int, header.split()), strict=False))
+    for what, count in declared.items():
+        check_size(count, what, f"line {first}")
+    # Only a header can tell an empty line from a sample with no label and no feature.
+    n_lines = n_filled = last_filled = 0
+    for n_lines, line in enumerate((line for n, line in _lines(source) if n > first), 1):
+        if line:
+            n_filled, last_filled = n_filled + 1, n_lines
+    with_empty = last_filled <= declared["rows"] <= n_lines
+    if not with_empty and n_filled != declared["rows"]:
+        raise FileError(
+            f"The header declares {declared['rows']:,} rows, but {n_filled:,} follow it."
+        )
+    lines = ((n, line) for n, line in _lines(source) if n > first and (line or with_empty))
+    return declared, islice(lines, declared["rows"])
+
+
+def _parse(lines: Iterable[tuple[int, str]]) -> tuple[Any, LabelColumn, Where]:
+    indices, values, offsets = array("q"), array("d"), array("q", [0])
+    numbers, codes = array("q"), array("q")
+    spellings: dict[str, int] = {}
+    for number, line in lines:
+        match = _LINE.fullmatch(line)
+        try:
+            if not match:
+                raise ValueError
+            words = match[2].replace(":", " ").split()
+            indices.fromlist(list(map(int, words[::2])))
+            values.fromlist(list(map(float, words[1::2])))
+        except ValueError:
             raise FileError(
-                "LIBSVM features have no names. Set features= to a range of indices, such as "
-                "the feature_names of the training file."
+                f"Expected labels such as 0,3 and then index:value pairs, but found {shown(line)}.",
+                f"line {number}",
+            ) from None
+        offsets.append(len(values))
+        numbers.append(number)
+        codes.append(spellings.setdefault(match[1].replace(",", " ").strip(), len(spellings)))
+    parts = np.asarray(values), np.asarray(indices), np.asarray(offsets)
+    X = sparse.csr_matrix(parts, shape=(len(numbers), int(parts[1].max(initial=0)) + 1))
+    labels = LabelColumn("label", np.asarray(codes), list(spellings))
+    return X, labels, lambda row: f"line {numbers[row]}"
+
+
+def _features(X: Any, declared: dict[str, int], source: Source, where: Where) -> dict[str, Any]:
+    def line_of(entry: Any) -> str:
+        return where(int(np.searchsorted(X.indptr, entry, side="right")) - 1)
+
+    X.sort_indices()
+    if not X.has_canonical_format:
+        twice = np.flatnonzero(np.diff(X.indices) == 0) + 1
+        raise FileError("The line gives an index twice.", line_of(np.setdiff1d(twice, X.indptr)[0]))
+    if not np.isfinite(X.data).all():
+        place = line_of(np.isfinite(X.data).argmin())
+        raise FileError("A feature is infinite or not a number.", place)
+    widest = line_of(X.indices.argmax()) if X.nnz else None
+    start = 0 if (X.indices == 0).any() else 1
+    indices = range(start, X.shape[1])
+    if declared:
+        # The header's count fits indices from 1 only if the last one is reached.
+        if len(indices) > declared["features"]:
+            raise FileError(
+                f"The feature index {X.shape[1] - 1} is past the {declared['features']} features "
+                "that the header declares.",
+                widest,
             )
-    elif declared:
-        indices = range(declared["features"])
+        indices = indices if X.shape[1] > declared["features"] else range(declared["features"])
+    if source.features is None:
+        fix = "Number the features consecutively, or give their range in features=."
+        check_backed(len(indices), "features", X.nnz, fix, None if declared else widest)
     else:
-        indices = range(0 if (X.indices == 0).any() else 1, X.shape[1])
+        indices = source.features
     if outside := np.count_nonzero((X.indices < indices.start) | (X.indices >= indices.stop)):
         warnings.warn(
             f"Only the indices {indices.start} to {indices.stop - 1} are features, which leaves "
@@ -51,96 +142,46 @@ def read_libsvm(source: Source) -> dict[str, Any]:
             stacklevel=2,
         )
     X.resize(X.shape[0], indices.stop)
-    found = {"data": X[:, indices.start :], "feature_names": indices}
-    if source.unlabelled:
-        return found
-    return found | _target(label_sets, source.labels or declared.get("labels"), numbers)
+    return {"data": X[:, indices.start :], "feature_names": indices}
 
 
-def _read_lines(source: Source) -> tuple[dict[str, int], list[str], list[int]]:
-    """The header's sizes, and the samples with their line numbers."""
-    declared: dict[str, int] = {}
-    lines: list[str] = []
-    numbers: list[int] = []
-    for number, raw in enumerate(source.lines(), 1):
-        line = raw.partition("#")[0].strip()
-        if not lines and not declared and (header := _HEADER.fullmatch(line)):
-            sizes = map(int, header.groups())
-            declared = dict(zip(("rows", "features", "labels"), sizes, strict=True))
-            for what, count in declared.items():
-                check_size(count, what, f"line {number}")
-        elif line or (declared and "#" not in raw):
-            lines.append(line)
-            numbers.append(number)
-    # Only a header can tell an empty line from a sample with no label and no feature.
-    while len(lines) > declared.get("rows", len(lines)) and not lines[-1]:
-        del lines[-1], numbers[-1]
-    if len(lines) > declared.get("rows", len(lines)):
-        numbers = [number for number, line in zip(numbers, lines, strict=True) if line]
-        lines = [line for line in lines if line]
-    if declared and len(lines) != declared["rows"]:
-        raise FileError(
-            f"The header declares {declared['rows']:,} rows, but {len(lines):,} follow it."
-        )
-    if not any(":" in line for line in lines):
-        raise FileError(
-            "No line holds index:value pairs, so this is not LIBSVM. If it is a table, pass "
-            "format='csv'."
-        )
-    return declared, lines, numbers
-
-
-def _parse(lines: list[str], numbers: list[int]) -> tuple[Any, list[tuple[float, ...]]]:
-    # sklearn.datasets is slow to import, and the other readers do not need it.
-    from sklearn.datasets import load_svmlight_file
-
-    # scikit-learn would skip an empty line.
-    text = io.BytesIO("\n".join(line or "0:0" for line in lines).encode())
-    try:
-        return load_svmlight_file(text, multilabel=True, zero_based=True)
-    except (ValueError, OverflowError) as error:
-        # scikit-learn does not say where; it has read up to the end of the bad line.
-        row = text.getvalue().count(b"\n", 0, text.tell() - 1)
-        raise FileError(
-            f"Expected labels such as 0,3 and then index:value pairs in rising order, but found "
-            f"{shown(lines[row])} ({error}).",
-            f"line {numbers[row]}",
-        ) from error
-
-
-def _line_of(entry: Any, offsets: np.ndarray, numbers: list[int]) -> str:
-    return f"line {numbers[np.searchsorted(offsets, entry, side='right') - 1]}"
-
-
-def _target(label_sets: list[tuple[float, ...]], count: Any, numbers: list[int]) -> dict[str, Any]:
-    if count is not None and not (isinstance(count, Integral) and int(count) > 0):
-        raise FileError("LIBSVM labels have no names. Set labels= to their number, or omit it.")
-    offsets = offsets_of([len(labels) for labels in label_sets])
-    labels = np.array([label for labels in label_sets for label in labels])
-    if count is None and not len(labels):
+def _target(
+    column: LabelColumn, declared: dict[str, int], source: Source, where: Where
+) -> dict[str, Any]:
+    rows = [cell.split() for cell in column.values]
+    count, kind = source.labels or declared.get("labels"), source.like and source.like.target_type
+    if count is None and not any(rows) and kind != MULTILABEL:
         return {}
-    classes = count is None and (np.diff(offsets) == 1).all()
-    valid = np.isfinite(labels) & (labels == np.floor(labels))
-    if not classes:
-        valid &= (labels >= 0) & (labels < (count or np.inf))
-    if not valid.all():
-        span = "" if classes else " from 0" if count is None else f" from 0 to {count - 1}"
-        raise FileError(
-            f"The label {labels[valid.argmin()]:g} is not a whole number{span}.",
-            _line_of(valid.argmin(), offsets, numbers),
-        )
+    classes = all(len(row) == 1 for row in rows) and (kind == MULTICLASS or not (kind or count))
+    if not all(re.fullmatch(NUMBER, label) for row in rows for label in row):
+        if classes:
+            return single_target(column, source) | {"label_names": ["label"]}
+        return tag_matrix(split_tags(column, " "), source)
+    ids = [[float(label) for label in row] for row in rows]
+    if not classes and _are_vectors(ids):
+        return list_target(column._replace(values=ids), source, where, signed=True)
+    for code, row in enumerate(ids):
+        for label in row:
+            if not label.is_integer() or not (classes or 0 <= label < (count or np.inf)):
+                span = "" if classes else " from 0" + (f" to {count - 1}" if count else "")
+                place = where(first_row(column, code))
+                raise FileError(f"The label {label:g} is not a whole number{span}.", place)
+    names = [[str(int(label)) for label in row] for row in ids]
     if classes:
-        return single_target(numeric_column("label", labels)) | {"label_names": ["label"]}
-    if count is None:
-        count = int(labels.max()) + 1
-        check_size(count, "labels", _line_of(labels.argmax(), offsets, numbers))
-    parts = np.ones(len(labels), dtype=bool), labels.astype(np.int64), offsets
-    Y = sparse.csr_matrix(parts, shape=(len(label_sets), count))
-    Y.sum_duplicates()
-    Y = Y.astype(np.int8)
-    dense = len(label_sets) * count <= _MAX_DENSE_LABEL_CELLS
-    return {
-        "target": Y.toarray() if dense else Y,
-        "target_type": MULTILABEL,
-        "label_names": range(count),
-    }
+        column = column._replace(values=[name for [name] in names])
+        return single_target(column, source) | {"label_names": ["label"]}
+    if not source.labels and kind != MULTILABEL:
+        largest = [int(max(row, default=0)) for row in ids]
+        line = None if count else where(first_row(column, largest.index(max(largest))))
+        count = count or max(largest) + 1
+        n_labels = int(np.array([len(row) for row in ids])[column.codes].sum())
+        fix = "Number the labels consecutively, or give their number in labels=."
+        check_backed(count, "labels", n_labels, fix, line)
+    return tag_matrix(column._replace(values=list(map(set, names))), source, range(count or 0))
+
+
+def _are_vectors(rows: list[list[float]]) -> bool:
+    """Whether lines start with an entry for each label, such as ``+1,-1,-1``, instead of ids."""
+    entries = {label for row in rows for label in row}
+    as_ids = all(len(set(row)) == len(row) for row in rows) and -1 not in entries
+    return not as_ids and entries <= {-1, 0, 1} and min(map(len, rows)) > 1

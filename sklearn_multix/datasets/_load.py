@@ -2,48 +2,68 @@
 
 import codecs
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from inspect import signature
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.labels import compact
 from .._data.targets import MULTILABEL, MULTIOUTPUT
 from ._arff import read_arff
+from ._columns import as_list
+from ._delimited import read_delimited
+from ._excel import read_excel
+from ._fasttext import PREFIX, read_fasttext
+from ._jsonl import read_jsonl
 from ._libsvm import read_libsvm
+from ._like import as_like, follow, inherit
 from ._matlab import read_matlab
 from ._npz import read_npz
-from ._sheets import read_delimited, read_excel, read_parquet
-from ._source import FileError, Source, without_compression
+from ._parquet import read_parquet
+from ._preprocessing import string_columns
+from ._source import FileError, Source, open_bytes, without_compression
 from ._table import read_table
 
-_TABLE_OPTIONS = {"drop", "text", "categories", "bag_id", "tag_separator", "decimal"}
+_TABLE_OPTIONS = {"drop", "text", "categories", "smiles", "bag_id", "tag_separator", "decimal"}
 # Each format's reader, and the options that not every format takes.
-_FORMATS: dict[str, tuple[Callable[[Source], dict[str, Any]], set[str]]] = {
+_FORMATS: dict[str, tuple[Callable[[Source], Iterable[dict[str, Any]]], set[str]]] = {
     "arff": (read_arff, {"drop", "text", "categories"}),
     "libsvm": (read_libsvm, set()),
-    "matlab": (read_matlab, set()),
-    "npz": (read_npz, set()),
-    "csv": (partial(read_table, read_delimited), {*_TABLE_OPTIONS, "separator"}),
-    "excel": (partial(read_table, read_excel), {*_TABLE_OPTIONS, "sheet"}),
+    "fasttext": (read_fasttext, {"text"}),
+    "matlab": (lambda source: [read_matlab(source)], set()),
+    "npz": (lambda source: [read_npz(source)], set()),
+    "csv": (
+        partial(read_table, read_delimited),
+        {*_TABLE_OPTIONS, "header", "separator", "quoting"},
+    ),
+    "excel": (partial(read_table, read_excel), {*_TABLE_OPTIONS, "header", "sheet"}),
+    "jsonl": (partial(read_table, read_jsonl), _TABLE_OPTIONS),
     "parquet": (partial(read_table, read_parquet), _TABLE_OPTIONS),
 }
 _SUFFIXES = {
     ".arff": "arff",
-    **dict.fromkeys((".libsvm", ".svm", ".svmlight", ".txt"), "libsvm"),
+    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
+    **dict.fromkeys((".fasttext", ".ft"), "fasttext"),
     ".mat": "matlab",
     ".npz": "npz",
     **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
 }
 _OPTIONAL_KEYS = (
     "target",
     "target_type",
     "label_names",
+    "hierarchy",
     "views",
     "bag_ids",
     "is_test",
@@ -60,41 +80,50 @@ def load(
     bag_id: str | int | None = None,
     text: Any = None,
     categories: Any = None,
+    smiles: Any = None,
     tag_separator: str | None = None,
     target_type: str = "auto",
     negative: int | None = None,
+    blank: str | None = None,
+    like: Mapping[str, Any] | None = None,
     format: str | None = None,
     separator: str | None = None,
+    quoting: str | None = None,
     decimal: str | None = None,
     header: int | bool = True,
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
     return_X_y: bool = False,
 ) -> Any:
-    """Read labelled data from ARFF, LIBSVM, MATLAB, CSV, TSV, Excel, Parquet or ``.npz``.
+    """Read labelled data from a table, or from ARFF, LIBSVM, fastText, MATLAB or ``.npz``.
 
     Parameters
     ----------
     path : str or path
-        The file, which may end in ``.gz``, ``.bz2`` or ``.xz``.
+        The file, which may end in ``.gz``, ``.bz2`` or ``.xz``; or a directory of Parquet files.
+        A table is CSV, TSV, Excel, JSON Lines or Parquet.
     labels : str, list, int or path, default=None
         Where the labels are. A table needs this; other formats usually say it themselves.
 
         - A list of columns, by name or position, gives a label matrix, as does a prefix.
-        - One column's name gives its classes, or its tags if it holds ``jazz|live``.
+        - One column's name gives its classes, or its tags if it holds ``jazz|live`` or lists
+          of names or ids, or a label matrix if it holds 0/1 vectors.
         - ``n`` means the first n columns, and ``-n`` the last n.
         - ARFF also takes the path of Mulan's XML; LIBSVM takes the number of labels; MATLAB and
           ``.npz`` take a variable's name.
         - ``[]`` reads a file without labels.
     features : list, str or range, default=None
-        The features to read, in this order. Give a test file the ``feature_names`` of its
-        training file. For MATLAB, the variable that holds them, or one variable a view.
+        The features to read, in this order: columns, or the ``feature_names`` of another file.
+        For MATLAB, the variable that holds them, or one variable a view.
     drop : str or list, default=None
         Columns to leave out, such as an id.
     bag_id : str or int, default=None
         The column of a table that groups its rows into bags.
     text, categories : str or list, default=None
         Columns to read as free text, or as categories, whatever they look like.
+    smiles : str or list, default=None
+        Columns of molecules, which become Morgan fingerprints. By default, those that look like
+        SMILES and are not named in ``text`` or ``categories``. Needs the ``chem`` extra.
     tag_separator : str, default=None
         What stands between tags. By default "|", if any cell holds it; "" reads classes.
     target_type : {"auto", "multiclass-multioutput"}, default="auto"
@@ -102,10 +131,20 @@ def load(
     negative : {0, -1}, default=None
         The number that marks a label as absent; the other one marks it as unknown. Needed only
         where the file is ambiguous.
-    format : {"arff", "libsvm", "matlab", "npz", "csv", "excel", "parquet"}, default=None
-        By default it follows from the file's suffix.
+    blank : {"unknown", "absent"}, default=None
+        What a blank label means. By default "unknown", or what it meant in ``like``.
+    like : Bunch, default=None
+        An earlier result, such as the training file's, whose features and labels this file
+        follows by name. A tag that the file lacks is 0, and a label column that it lacks is
+        unknown. New labels are left out, with a warning. ``labels`` may then be omitted.
+    format : str, default=None
+        "arff", "libsvm", "fasttext", "matlab", "npz", "csv", "excel", "jsonl" or "parquet". By
+        default it follows from the file's suffix.
     separator : str, default=None
         A CSV file's separator. By default a comma, semicolon, tab or bar, whichever fits.
+    quoting : {"minimal", "none"}, default=None
+        Whether quotes enclose a CSV file's cells, or are part of the text. By default they
+        enclose cells, except in a TSV file that has stray ones.
     decimal : {".", ","}, default=None
         A table's decimal mark. By default a point, unless a column clearly uses commas.
     header : bool or int, default=True
@@ -129,8 +168,10 @@ def load(
 
         feature_names, label_names : lists of str, or ranges of indices if the file names none.
 
-        views (dict of name to slice), bag_ids, is_test, sample_weight : None unless the file
-        has them.
+        hierarchy (dict of label to its parent or parents), views (dict of name to slice),
+        bag_ids, is_test, sample_weight : None unless the file has them.
+
+        options : dict of how the file was read, which ``like`` passes on to the next.
 
     Raises
     ------
@@ -148,44 +189,115 @@ def load(
     >>> songs.label_names, songs.target.tolist()
     (['folk', 'jazz', 'live'], [[0, 1, 1], [1, 0, 0], [-1, -1, -1]])
     """
-    source = Source(
-        path=Path(path).expanduser(),
-        labels=_plain(labels),
-        features=_plain(features),
-        drop=_plain(drop),
-        bag_id=bag_id,
-        text=_plain(text),
-        categories=_plain(categories),
-        tag_separator=tag_separator,
-        target_type=target_type,
-        negative=negative,
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        encoding=encoding,
-        sheet=sheet,
-    )
-    _check_options(source)
-    source.path.open("rb").close()
-    try:
-        found = _reader(source, format)(source)
-    except FileError as error:
-        place = f", {error.place}" if error.place else ""
-        raise ValueError(f"{path}{place}: {error}") from error.__cause__
-    dataset = Bunch(**dict.fromkeys(_OPTIONAL_KEYS) | found)
-    if dataset.target_type == MULTILABEL:
-        dataset.target = compact(dataset.target)
+    arguments = dict(locals())
+    [dataset] = _read(arguments, rows=None)
     return (dataset.data, dataset.target) if return_X_y else dataset
 
 
-def format_of(path: Path) -> str | None:
-    """The format that a file's suffix stands for."""
-    return _SUFFIXES.get(without_compression(path).suffix.lower())
+def load_chunks(
+    path: str | os.PathLike[str], labels: Any = None, *, rows: int = 10_000, **options: Any
+) -> Iterator[Bunch]:
+    """What :func:`load` returns, in chunks of up to ``rows`` samples, in constant memory.
+
+    One chunk holds everything for Excel, MATLAB, ``.npz`` and bags, and wherever only the whole
+    file tells the columns: labels without ``like``, and LIBSVM without ``like`` or ``features``.
+    A column whose kind no option gives keeps the kind that it has in the first chunk.
+    """
+    if rows < 1:
+        raise ValueError(f"rows= is at least 1; got {rows}.")
+    arguments = signature(load).bind(path, labels, **options)
+    arguments.apply_defaults()
+    return _read(arguments.arguments, rows)
+
+
+def format_of(path: Path, features: Any = None) -> str | None:
+    """The format that a file's suffix stands for. LIBSVM and fastText share ``.txt``.
+
+    Text to predict has no label to tell it by; but ``features`` then names one column.
+    """
+    if path.is_dir():
+        return "parquet"
+    suffix = without_compression(path).suffix.lower()
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    # A file that cannot be read is for its reader to report.
+    with suppress(Exception), open_bytes(path) as file:
+        if PREFIX.encode() in file.read(2**16).replace(b"\0", b""):
+            return "fasttext"
+    if suffix not in (".txt", ".train", ".valid", ".test"):
+        return None
+    is_text = isinstance(features, str | list) and [*map(type, as_list(features))] == [str]
+    return "fasttext" if is_text else "libsvm"
+
+
+def _read(arguments: dict[str, Any], rows: int | None) -> Iterator[Bunch]:
+    path, format = arguments.pop("path"), arguments.pop("format")
+    del arguments["return_X_y"]
+    for name in ("labels", "features", "drop", "text", "categories", "smiles"):
+        arguments[name] = _plain(arguments[name])
+    if arguments["like"] is not None:
+        arguments["like"] = as_like(arguments["like"])
+    source = Source(path=Path(path).expanduser(), **arguments)
+    _check_options(source)
+    with _errors_naming(path):
+        if not source.path.is_dir():
+            source.check_expansion()
+        format = _choose_format(source, format)
+        read, applicable = _FORMATS[format]
+        source = inherit(source, format, applicable)
+        if source.bag_id is None and format != "excel" and (source.like or source.unlabelled):
+            source = replace(source, rows=rows)
+        results = (_result(found, source, format) for found in read(source))
+        first = next(results, None)
+        if first is None:
+            raise FileError("There are no rows: the file is empty, or holds only a header.")
+        yield first
+        if source.rows and source.like is None and "text" in applicable and first.bag_ids is None:
+            # From here on, the columns are of the kinds that the first chunk showed.
+            kinds: dict[str, Any] = dict.fromkeys(("features", "text", "categories", "smiles"))
+            later = inherit(replace(source, like=as_like(first), **kinds), format, applicable)
+            results = (_result(found, later, format) for found in islice(read(later), 1, None))
+        yield from results
+
+
+@contextmanager
+def _errors_naming(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        place = f", {error.place}" if error.place else ""
+        raise ValueError(f"{path}{place}: {error}") from error.__cause__
+
+
+def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
+    if source.like:
+        found = follow(found, source, source.like)
+    # The readers report these as they settled them.
+    options = {
+        key: found.pop(key, None) for key in ("labels", "tag_separator", "negative", "bag_id")
+    }
+    options |= {"format": format, "blank": source.blank, "decimal": source.decimal}
+    data = found["data"][0] if isinstance(found["data"], list) else found["data"]
+    options["text"], options["categories"] = string_columns(data)
+    if source.header is False:
+        options |= {"header": False, "drop": source.drop}
+    if format in ("matlab", "npz"):
+        options["labels"] = source.labels
+        options["features"] = source.features if format == "matlab" else None
+    dataset = Bunch(**dict.fromkeys(_OPTIONAL_KEYS) | found)
+    dataset.options = {key: value for key, value in options.items() if value not in (None, [])}
+    if dataset.target_type == MULTILABEL:
+        dataset.target = compact(dataset.target)
+    return dataset
 
 
 def _plain(option: Any) -> Any:
-    """Tuples, arrays and pandas indexes as lists."""
-    return option if isinstance(option, str | Integral | range | Path | None) else list(option)
+    """Tuples, arrays and pandas indexes as lists, and NumPy's scalars as Python's."""
+    if isinstance(option, np.generic):
+        return option.item()
+    if isinstance(option, str | Integral | range | Path | None):
+        return option
+    return [each.item() if isinstance(each, np.generic) else each for each in option]
 
 
 def _check_options(source: Source) -> None:
@@ -193,6 +305,8 @@ def _check_options(source: Source) -> None:
         "target_type": ("auto", MULTIOUTPUT),
         "negative": (None, 0, -1),
         "decimal": (None, ".", ","),
+        "blank": (None, "unknown", "absent"),
+        "quoting": (None, "minimal", "none"),
     }
     for name, allowed in choices.items():
         if getattr(source, name) not in allowed:
@@ -205,14 +319,16 @@ def _check_options(source: Source) -> None:
         raise ValueError(f"encoding={source.encoding!r} is not one that Python knows.") from None
 
 
-def _reader(source: Source, format: str | None) -> Callable[[Source], dict[str, Any]]:
-    format = format or format_of(source.path)
+def _choose_format(source: Source, format: str | None) -> str:
+    features = source.features or (source.like and source.like.feature_names)
+    format = format or format_of(source.path, features)
     if format not in _FORMATS:
         suffix = without_compression(source.path).suffix.lower()
         fix = "Save it as .xlsx or CSV, or set" if suffix in (".xls", ".ods") else "Set"
         raise FileError(f"The format is not known. {fix} format= to one of {', '.join(_FORMATS)}.")
-    read, options = _FORMATS[format]
-    for name in sorted({*_TABLE_OPTIONS, "separator", "sheet"} - options):
+    if source.path.is_dir() and format != "parquet":
+        raise FileError("This is a directory, which only format='parquet' reads.")
+    for name in sorted({*_TABLE_OPTIONS, "separator", "quoting", "sheet"} - _FORMATS[format][1]):
         if getattr(source, name) not in (None, []):
             raise FileError(f"{name}= does not apply to a file read with format={format!r}.")
-    return read
+    return format

@@ -8,16 +8,24 @@ from scipy import sparse
 
 from ._arrays import as_features, is_numeric, view_slices
 from ._columns import as_list
-from ._matlab_variables import is_cell, read_variables
+from ._matlab_bags import group_instances
+from ._matlab_variables import is_cell, is_text, read_variables
 from ._source import FileError, Source, check_size
 from ._targets import numeric_target
 
 _FEATURE_NAMES = ("data", "x", "features", "feature", "fea", "bags", "views")
+# In a struct, each element of which is a bag.
+_BAG_NAMES = ("instances", "instance", "inst", "insts", "bag")
 _LABEL_NAMES = ("target", "targets", "y", "labels", "label", "gnd", "gt")
+_BAG_LABEL_NAMES = ("bag_labels", "bag_label", "baglabel", "class")
 
 
 def read_matlab(source: Source) -> dict[str, Any]:
-    variables = read_variables(source)
+    everything = read_variables(source)
+    variables = _candidates(everything, source)
+    grouped = group_instances(everything, _named(variables, _FEATURE_NAMES), source)
+    if grouped is not None:
+        return grouped
     parts = [
         _orient(variables, features, labels) for features, labels in _choose(variables, source)
     ]
@@ -44,10 +52,20 @@ def read_matlab(source: Source) -> dict[str, Any]:
     if source.unlabelled or label_blocks[0] is None:
         return found
     Y = np.concatenate(label_blocks)
+    if is_text(Y):
+        return found | numeric_target(Y[:, 0], source) | {"label_names": ["label"]}
     if Y.shape[1] > 1:
         return found | numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
     y = (Y[:, 0] + 1) // 2 if np.isin(Y, (-1, 1)).all() else Y[:, 0]
     return found | numeric_target(y, source) | {"label_names": ["label"]}
+
+
+def _candidates(everything: dict[str, Any], source: Source) -> dict[str, Any]:
+    """Beside plain variables that suffice, a struct holds settings rather than data."""
+    variables = {name: value for name, value in everything.items() if not is_text(value)}
+    plain = {name: value for name, value in variables.items() if "." not in name}
+    asked = any("." in str(name) for name in (*as_list(source.features), *as_list(source.labels)))
+    return plain if not asked and (len(plain) > 1 or _named(plain, _FEATURE_NAMES)) else variables
 
 
 def _is_bag_table(value: Any) -> bool:
@@ -69,7 +87,7 @@ def _choose(variables: dict[str, Any], source: Source) -> list[tuple[list[str], 
             for prefix in ("train_", "test_")
         ]
         whole = _named(variables, _FEATURE_NAMES)
-        if not whole and all(len(X) == len(Y) == 1 for X, Y in split):
+        if all("." in name for name in whole) and all(len(X) == len(Y) == 1 for X, Y in split):
             return [(X, Y[0]) for X, Y in split]
     rest = {name: value for name, value in variables.items() if name not in (*features, *labels)}
     if not labels:
@@ -89,7 +107,15 @@ def _choose(variables: dict[str, Any], source: Source) -> list[tuple[list[str], 
 
 
 def _named(variables: dict[str, Any], names: tuple[str, ...], prefix: str = "") -> list[str]:
-    return [name for name in variables if name.lower() in [prefix + usual for usual in names]]
+    """The variables with a usual name, and the fields with one in a struct that has the prefix."""
+    fields = names + (_BAG_NAMES if names is _FEATURE_NAMES else _BAG_LABEL_NAMES)
+    found = []
+    for name in variables:
+        struct, _, field = name.lower().rpartition(".")
+        in_struct = struct and struct.startswith(prefix.rstrip("_")) and field in fields
+        if in_struct or field in [prefix + usual for usual in names]:
+            found.append(name)
+    return found
 
 
 def _looks_like_labels(value: Any) -> bool:
@@ -129,7 +155,8 @@ def _orient(
 
     # Each reading that the shapes allow, as (samples, axis); bags have no axis.
     readings: list[tuple[int, int | None]] = []
-    if not bag_table:
+    # The elements of an array of structs are samples, not views.
+    if not bag_table and not (in_cells and labels and "." in name and is_cell(variables[labels])):
         for axis in (0, 1):
             if len({block.shape[axis] for block in blocks}) == 1:
                 readings.append((blocks[0].shape[axis], axis))
@@ -140,12 +167,14 @@ def _orient(
     if Y is None:
         readings = [reading for reading in readings if reading[1] != 1] or readings
     else:
-        readings = [reading for reading in readings if reading[0] in Y.shape]
+        counts = Y.shape[:1] if labels and is_cell(variables[labels]) else Y.shape
+        readings = [reading for reading in readings if reading[0] in counts]
     if not readings:
         raise _ask(variables, f"The shapes in {name!r} fit neither each other nor the labels")
     n_samples, samples_axis = max(readings, key=lambda reading: reading[0])
 
-    if Y is not None and Y.shape == (n_samples, n_samples) and n_samples > 1 and not bag_table:
+    by_sample = bag_table or (labels is not None and is_cell(variables[labels]))
+    if Y is not None and Y.shape == (n_samples, n_samples) and n_samples > 1 and not by_sample:
         raise FileError(
             f"{labels!r} is square, so it is not clear whether its rows or its columns are the "
             "samples. Read it with scipy.io.loadmat."
@@ -159,6 +188,13 @@ def _orient(
 
 
 def _label_array(value: Any, name: str) -> np.ndarray:
+    if is_cell(value) and value.size and all(isinstance(c, np.ndarray) for c in value.flat):
+        # One cell a sample, as an array of structs gives it.
+        if len({(cell.size, is_text(cell)) for cell in value.flat}) > 1:
+            raise FileError(f"The samples of {name!r} differ in their number of labels.")
+        value = np.array([cell.ravel() for cell in value.flat])
+        if is_text(value) and value.shape[1] == 1:
+            return value
     if not is_numeric(value) or value.ndim != 2 or 0 in value.shape:
         raise FileError(f"The labels in {name!r} are not a matrix of numbers.")
     check_size(math.prod(value.shape), "cells")

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,14 +20,35 @@ _MAX_DEFLATE_RATIO = 1100
 
 
 def read_variables(source: Source) -> dict[str, Any]:
-    """The variables that hold numbers or cells, as SciPy gives them."""
+    """The variables that hold numbers, strings or cells. A struct's fields are named ``x.data``."""
     with source.open_bytes() as file, unreadable_as("a MATLAB file"):
         if matfile_version(file)[0] == 2:
             with require("h5py", "files").File(file, "r") as root:
                 variables = {name: _from_hdf5(root[name]) for name in root if name[0] != "#"}
         else:
-            variables = {name: _checked(value) for name, value in _loadmat(file).items()}
-    return {name: value for name, value in variables.items() if is_numeric(value) or is_cell(value)}
+            variables = _loadmat(file)
+        flat = (each for name, value in variables.items() for each in _fields(name, value))
+        return {name: _checked(value) for name, value in flat}
+
+
+def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A variable, or each field of a struct; of an array of structs, as a column of cells."""
+    if is_cell(value) and value.size and all(map(_field_names, value.flat)):
+        value = np.concatenate([struct.ravel() for struct in value.flat])
+    if isinstance(value, dict):
+        fields = value
+    elif _field_names(value) and value.size == 1:
+        fields = {field: value[field].flat[0] for field in _field_names(value)}
+    else:
+        fields = {field: np.asarray(value[field]).reshape(-1, 1) for field in _field_names(value)}
+    for field, content in fields.items():
+        yield from _fields(f"{name}.{field}", content)
+    if is_numeric(value) or is_cell(value) or is_text(value):
+        yield name, value
+
+
+def _field_names(value: Any) -> tuple[str, ...]:
+    return (value.dtype.names or ()) if isinstance(value, np.ndarray) else ()
 
 
 def _loadmat(file: IO[bytes]) -> dict[str, Any]:
@@ -57,13 +79,18 @@ def _from_hdf5(node: Any, in_cell: bool = False) -> Any:
         parts = _read_dataset(node["data"]), _read_dataset(node["ir"]), pointers
         return check_sparse(sparse.csc_matrix(parts, shape=shape))
     kind = node.attrs.get("MATLAB_class")
-    if not hasattr(node, "shape") or "MATLAB_empty" in node.attrs or kind == b"char":
+    if kind == b"struct" and not hasattr(node, "shape") and not in_cell:
+        return {field: _from_hdf5(node[field]) for field in node}
+    if not hasattr(node, "shape") or "MATLAB_empty" in node.attrs:
         return None
-    if kind == b"cell" and in_cell:
+    if node.dtype == object and in_cell:
         return None
     # MATLAB stores by column, so HDF5 sees every array transposed.
     array = _read_dataset(node).T
-    if kind == b"cell":
+    if kind == b"char":
+        return np.array(["".join(map(chr, row)) for row in array.reshape(len(array), -1).tolist()])
+    # A cell, or a field of an array of structs, holds references.
+    if array.dtype == object:
         for index, reference in np.ndenumerate(array):
             array[index] = _from_hdf5(node.file[reference], in_cell=True)
     return array
@@ -74,6 +101,10 @@ def _read_dataset(node: Any) -> np.ndarray:
     if node.nbytes > _MAX_DEFLATE_RATIO * max(node.id.get_storage_size(), 1024):
         raise FileError(f"{node.name} declares more than it holds: {node.shape}.")
     return node[()]
+
+
+def is_text(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "U"
 
 
 def is_cell(value: Any) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import offsets_of
+from .._data.targets import MULTILABEL
 from ._arrays import as_features, check_sparse, is_numeric, view_slices
 from ._columns import find_columns, listed
 from ._source import FileError, Source, check_size, unreadable_as
-from ._targets import numeric_target
+from ._targets import MAX_DENSE_CELLS, numeric_target
 
 _CSR_PARTS = ("X_data", "X_indices", "X_indptr", "X_shape")
 
@@ -23,6 +24,11 @@ def read_npz(source: Source) -> dict[str, Any]:
         if "X" not in arrays and all(part in arrays for part in _CSR_PARTS):
             *parts, shape = (arrays[part] for part in _CSR_PARTS)
             arrays["X"] = check_sparse(sparse.csr_matrix(tuple(parts), shape=tuple(shape)))
+        if all(f"Y_{part}" in arrays for part in ("indices", "indptr", "shape")):
+            ones = arrays.get("Y_data", np.ones(len(arrays["Y_indices"]), dtype=np.int8))
+            parts = [ones, arrays["Y_indices"], arrays["Y_indptr"]]
+            Y = check_sparse(sparse.csr_matrix(tuple(parts), shape=tuple(arrays["Y_shape"])))
+            arrays.setdefault("Y", Y.toarray() if math.prod(Y.shape) <= MAX_DENSE_CELLS else Y)
     if "X" not in arrays:
         raise FileError(
             f"The features must be in X, or in {', '.join(_CSR_PARTS)}. The archive holds "
@@ -31,7 +37,8 @@ def read_npz(source: Source) -> dict[str, Any]:
     X = as_features(arrays["X"], "X")
     names = _names(arrays, "feature_names", X.shape[1])
     views = None
-    if source.features is not None and source.features != names:
+    by_position = source.like is not None and isinstance(names, range)
+    if source.features is not None and source.features != names and not by_position:
         if isinstance(names, range):
             raise FileError("The archive has no feature_names to choose features= from.")
         columns = find_columns(names, source.features, "features")
@@ -99,10 +106,14 @@ def _target(arrays: dict[str, Any], source: Source, n_samples: int) -> dict[str,
         )
     Y = arrays[key]
     usable = (Y.ndim == 2 and is_numeric(Y)) or (Y.ndim == 1 and Y.dtype.kind in "biufU")
-    if not usable or len(Y) != n_samples or not Y.size:
+    if not usable or Y.shape[0] != n_samples or 0 in Y.shape:
         raise FileError(
             f"{key} has shape {Y.shape} and type {Y.dtype}, but must hold a class or a row of "
             f"numbers for each of the {n_samples} samples."
         )
     names = [key] if Y.ndim == 1 else _names(arrays, "label_names", Y.shape[1])
+    if sparse.issparse(Y):
+        if not np.isin(Y.data, (0, 1)).all():
+            raise FileError("Labels of this size are kept sparse, and must be 1 or 0.")
+        return {"target": Y, "target_type": MULTILABEL, "label_names": names}
     return numeric_target(Y, source) | {"label_names": names}

@@ -4,20 +4,34 @@ import bz2
 import gzip
 import io
 import lzma
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, TypeVar
 
 # The largest public sets have 3 million labels and 55 million features.
-LIMITS = {"labels": 100_000_000, "features": 500_000_000, "rows": 500_000_000, "cells": 2**33}
+LIMITS = {
+    "labels": 100_000_000,
+    "features": 500_000_000,
+    "rows": 500_000_000,
+    "cells": 2**33,
+    "columns": 1_000_000,
+    "cells in a sheet": 50_000_000,
+}
+MAX_LINE_LENGTH = 2**25
+# Up to these sizes a file is believed. Past them it must hold a value for every 1,000.
+_UNBACKED = {"labels": 100_000, "features": 2**22, "cells": 2**24}
+_MAX_EXPANSION, _PROBE_BYTES = 2048, 2**15
 
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+
+T = TypeVar("T")
 
 Where = Callable[[int], str]
 """Says where a sample is in its file, such as "line 12"."""
@@ -31,9 +45,23 @@ class FileError(ValueError):
         self.place = place
 
 
+class Like(NamedTuple):
+    """What a file follows of an earlier result. ``classes`` has a list for each label name."""
+
+    feature_names: Any
+    label_names: Any
+    target_type: str | None
+    classes: list[list[Any]] | None
+    hierarchy: dict[str, Any] | None
+    options: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Source:
-    """A file and the options of :func:`load`, which documents them."""
+    """A file and the options of :func:`load`, which documents them.
+
+    A reader that can stream yields ``rows`` samples at a time, or all at once if that is None.
+    """
 
     path: Path
     labels: Any
@@ -50,13 +78,33 @@ class Source:
     header: int | bool
     encoding: str
     sheet: str | None
+    smiles: Any
+    blank: str | None
+    quoting: str | None
+    like: Like | None
+    rows: int | None = None
 
     @property
     def unlabelled(self) -> bool:
         return isinstance(self.labels, list) and not self.labels
 
     def open_bytes(self) -> IO[bytes]:
-        return _DECOMPRESSORS.get(self.path.suffix.lower(), open)(self.path, "rb")
+        return open_bytes(self.path)
+
+    def check_expansion(self) -> None:
+        """Refuse a compressed file whose start expands as no real data does."""
+        opener = _DECOMPRESSORS.get(self.path.suffix.lower())
+        with self.path.open("rb") as file:
+            start, size = io.BytesIO(file.read(_PROBE_BYTES)), 0
+        if opener:
+            # The start alone is cut short, and real damage is for the reader to report.
+            with suppress(Exception), opener(start) as stream:
+                size = stream.seek(_PROBE_BYTES * _MAX_EXPANSION)
+        if size == _PROBE_BYTES * _MAX_EXPANSION:
+            raise FileError(
+                f"This expands to over {_MAX_EXPANSION:,} times its size, which is the limit. If "
+                "that is meant, unpack it first."
+            )
 
     def lines(self) -> Iterator[str]:
         """The text line by line, each with its line ending."""
@@ -66,12 +114,29 @@ class Source:
             io.TextIOWrapper(raw, self.encoding, newline="") as text,
         ):
             try:
-                yield from text
+                for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):
+                    if len(line) == MAX_LINE_LENGTH:
+                        raise FileError(
+                            f"The line reaches the limit of {MAX_LINE_LENGTH:,} characters.",
+                            f"line {number}",
+                        )
+                    yield line
             except UnicodeError as error:
                 raise FileError(
                     f"This is not {self.encoding.removesuffix('-sig')} text ({error}). Save it as "
                     "UTF-8, or name its encoding, such as encoding='cp1252' or encoding='utf-16'."
                 ) from error
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return _DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def batches(items: Iterable[T], size: int | None) -> Iterator[Iterator[T]]:
+    """Runs of ``size`` items, or one run of all. Use each up before taking the next."""
+    items = iter(items)
+    for first in items:
+        yield chain([first], islice(items, size and size - 1))
 
 
 def without_compression(path: Path) -> Path:
@@ -83,7 +148,7 @@ def unreadable_as(kind: str) -> Iterator[None]:
     """Turn whatever another library's parser raises on a damaged file into a FileError."""
     try:
         yield
-    except (FileError, ImportError):
+    except (FileError, ImportError, MemoryError):
         raise
     except Exception as error:
         raise FileError(
@@ -97,6 +162,17 @@ def check_size(count: int, what: str, place: str | None = None) -> None:
     if count > LIMITS[what]:
         raise FileError(
             f"The file declares {count:,} {what}, above the limit of {LIMITS[what]:,}.", place
+        )
+
+
+def check_backed(count: int, what: str, n_values: int, fix: str, place: str | None = None) -> None:
+    """Refuse a size out of all proportion to the file, which would exhaust memory later."""
+    check_size(count, what, place)
+    if count > (limit := max(_UNBACKED[what], 1000 * n_values)):
+        raise FileError(
+            f"The file implies {count:,} {what}, above the limit of {limit:,} for one that holds "
+            f"{n_values:,} values of them. {fix}",
+            place,
         )
 
 

@@ -1,212 +1,145 @@
-"""A table's columns become labels, numbers, categories, text and bags."""
+"""A table's columns become labels, features and bags."""
 
-import re
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._data.targets import MULTICLASS, MULTIOUTPUT
+from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..bags import from_table
-from ._columns import (
-    find_columns,
-    find_features,
-    find_labels,
-    listed,
-    warn_of_spellings,
-    with_exact_names,
-)
-from ._sheets import NUMBER, Sheet
+from ._cells import filled, first_row, strings
+from ._columns import find_columns, follow_labels, listed, loosely, with_exact_names
+from ._features import choose_features, feature_frame, has_decimal_commas
+from ._lists import printed_lists, stored_lists, whole_list
+from ._sheets import Sheet
 from ._source import FileError, Source, Where, shown
-from ._targets import (
-    TRUTH_WORDS,
-    LabelColumn,
-    class_outputs,
-    find_tag_separator,
-    is_label_value,
-    label_matrix,
-    single_target,
-    tag_matrix,
-)
-
-_BLANKS = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>")
-# A number with a unit, a currency or grouped digits, as a spreadsheet shows it.
-_FORMATTED_NUMBER = r"[-+(<>']?[$€£¥]? ?-?[.,]?[0-9][0-9.,' \u202f]*(?:[eE][+-]?[0-9]+)?[%$€£¥)-]?"
-_DOTTED_DATE = r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{2,4}"
-_DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:[ T][0-9]{1,2}:.*)?"
-# A comma that cannot be a thousands separator.
-_DECIMAL_COMMA = r"[+-]?(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)?"
+from ._tags import find_tag_separator, list_target, split_tags, tag_matrix
+from ._targets import LabelColumn, class_outputs, is_label_value, label_matrix, single_target
 
 
-def read_table(read_sheet: Callable[[Source], Sheet], source: Source) -> dict[str, Any]:
-    sheet = read_sheet(source)
-    names = list(sheet.frame.columns)
-    if source.labels is None:
-        raise _ask_for_labels(sheet.frame)
-    labels, single = find_labels(names, source.labels)
+def read_table(
+    read_sheets: Callable[[Source], Iterator[Sheet]], source: Source, start: int = 0
+) -> Iterator[dict[str, Any]]:
+    for index, sheet in enumerate(islice(read_sheets(source), start, None), start):
+        found = interpret(sheet, source)
+        if found is None:
+            yield from read_table(read_sheets, replace(source, decimal=","), index)
+            return
+        yield found
+
+
+def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
+    """A sheet's samples; None if it has to be read again with decimal commas."""
+    names = list(sheet.columns)
+    if source.labels is None and source.like is None:
+        raise _ask_for_labels(sheet)
+    labels, single = follow_labels(names, source)
     bag_id = find_columns(names, source.bag_id, "bag_id")
-    features = [names[i] for i in find_features(names, source, [*labels, *bag_id])]
-    source = with_exact_names(source, names)
-    free = [name for name in features if name not in (*source.text, *source.categories)]
-    if source.decimal is None and any(_has_decimal_commas(sheet.frame[name]) for name in free):
-        return read_table(read_sheet, replace(source, decimal=","))
+    chosen = choose_features(names, source, [*labels, *bag_id])
+    for name in (*(names[i] for i in (*labels, *bag_id)), *dict(chosen)):
+        if name in sheet.faults:
+            raise sheet.faults[name]
+    exact = with_exact_names(source, names)
+    free = dict(chosen).keys() - {*exact.text, *exact.categories}
+    if source.decimal is None and any(has_decimal_commas(sheet.columns[name]) for name in free):
+        return None
 
     found = _target(sheet, [names[i] for i in labels], single, source) if labels else {}
-    columns = {name: _feature(sheet.frame[name], source, sheet.where) for name in features}
-    data = require("pandas", "pandas").DataFrame(columns).reset_index(drop=True)
-    found |= {"data": data, "feature_names": features}
-    return _into_bags(found, sheet, names[bag_id[0]], single) if bag_id else found
-
-
-def text_or_category(cells: Any, source: Source) -> Any:
-    """Strings stay text if the options say so or they read as phrases; else they are categories."""
-    if cells.name in source.text or cells.name in source.categories:
-        is_text = cells.name in source.text
-    else:
-        filled = cells[cells != ""]
-        if len(filled) and all(re.fullmatch(_DATE, cell) for cell in filled):
-            warnings.warn(
-                f"The column {cells.name!r} holds dates, which are read as words and so have no "
-                "order. Turn them into numbers, or name the column in categories= or drop=.",
-                stacklevel=2,
-            )
-        words = filled.str.count(r"\s+").mean() + 1 if len(filled) else 0
-        is_text = words > 5 or (words >= 1.5 and 2 * filled.nunique() > len(filled))
-    if not is_text:
-        warn_of_spellings(cells.name, cells.unique())
-    return cells.astype(str if is_text else "category")
-
-
-def _strings(cells: Any) -> Any:
-    """Trimmed strings, with "" for a blank."""
-    strings = cells.astype(object).where(cells.notna(), "").map(str).astype(object)
-    if cells.dtype.kind == "f":
-        strings = strings.str.removesuffix(".0")
-    strings = strings.str.normalize("NFC").str.replace("\xa0", " ")
-    return strings.str.strip().str.replace("\r\n", "\n")
-
-
-def _without_blanks(cells: Any) -> Any:
-    strings = _strings(cells)
-    return strings.mask(strings.str.lower().isin(_BLANKS))
-
-
-def _has_decimal_commas(cells: Any) -> bool:
-    if cells.dtype.kind != "O":
-        return False
-    filled = _without_blanks(cells).dropna()
-    if not filled.str.fullmatch(_DECIMAL_COMMA).any():
-        return False
-    return 2 * filled.str.fullmatch(NUMBER.replace(r"\.", ",")).sum() > len(filled)
-
-
-def _feature(cells: Any, source: Source, where: Where) -> Any:
-    if cells.dtype == object and isinstance(next(iter(cells.dropna()), None), np.ndarray | dict):
-        raise FileError(
-            f"The column {cells.name!r} holds lists. Give each entry a column of its own, or "
-            "leave it out with drop=."
-        )
-    if cells.name in source.text or cells.name in source.categories:
-        return text_or_category(_strings(cells), source)
-    if cells.dtype.name == "category":
-        return _strings(cells).astype("category")
-    numbers = cells.astype(float) if cells.dtype.kind in "biuf" else _numbers(cells, source, where)
-    if numbers is None:
-        return text_or_category(_strings(cells), source)
-    if np.isinf(numbers).any():
-        raise FileError(
-            f"The column {cells.name!r} is infinite. Leave a missing value blank.",
-            where(int(np.isinf(numbers).to_numpy().argmax())),
-        )
-    return numbers
-
-
-def _numbers(cells: Any, source: Source, where: Where) -> Any:
-    """A column of strings as floats; None if it holds words."""
-    strings = _without_blanks(cells)
-    filled = strings.notna().to_numpy()
-    words = strings[filled].str.lower().str.replace("\u2212", "-")
-    # Single letters are more often categories, such as F for female.
-    if words.isin([word for word in TRUTH_WORDS if len(word) > 1]).all():
-        return words.map(TRUTH_WORDS).reindex(cells.index).astype(float)
-    decimal = source.decimal or "."
-    plain = words.str.fullmatch(NUMBER.replace(r"\.", re.escape(decimal))).to_numpy(dtype=bool)
-    if plain.all():
-        return words.str.replace(decimal, ".").astype(float).reindex(cells.index)
-    numeric = plain | words.str.fullmatch(_FORMATTED_NUMBER).to_numpy(dtype=bool)
-    numeric &= ~words.str.fullmatch(_DOTTED_DATE).to_numpy(dtype=bool)
-    if 2 * numeric.sum() < len(words):
-        return None
-    row = int(np.flatnonzero(filled)[plain.argmin()])
-    raise FileError(
-        f"The column {cells.name!r} is mostly numbers, but holds {shown(strings.iloc[row])}. "
-        "Write plain numbers, without units or thousands separators, and leave a missing one "
-        f"blank; pass decimal={',' if decimal == '.' else '.'!r} if that is the decimal mark; or "
-        "name the column in categories= or drop=.",
-        where(row),
-    )
-
-
-def _label_column(cells: Any) -> LabelColumn:
-    codes, values = _without_blanks(cells).factorize()
-    return LabelColumn(cells.name, codes, list(values))
+    data = feature_frame(sheet, chosen, source)
+    found |= {"data": data, "feature_names": list(data.columns)}
+    return _into_bags(found, sheet, names[bag_id[0]], single, source) if bag_id else found
 
 
 def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dict[str, Any]:
-    found: dict[str, Any] = {"label_names": names}
-    columns = (_label_column(sheet.frame[name]) for name in names)
     if source.tag_separator and len(names) > 1:
         raise FileError(f"Tags come from one column, but labels= matches {listed(names)}.")
+    if len(names) == 1 and (lists := _label_lists(sheet, names[0], source)):
+        return list_target(lists, source, sheet.where) | {"labels": names[0]}
+    columns = (filled(name, sheet.columns[name]) for name in names)
     if single or source.tag_separator:
-        cells = sheet.frame[names[0]]
-        if isinstance(next(iter(cells.dropna()), None), np.ndarray):
-            # Parquet keeps tags as lists, and an empty one says that there are none.
-            joined = cells.map(
-                lambda tags: "\0".join(["", *map(str, tags), ""]), na_action="ignore"
-            )
-            return tag_matrix(_label_column(joined), "\0")
         column = next(columns)
-        separator = source.tag_separator
-        if separator is None:
-            separator = find_tag_separator(column, sheet.where)
-        return found | (tag_matrix(column, separator) if separator else single_target(column))
+        separator = _tag_separator(column, source, sheet.where)
+        found: dict[str, Any] = {"labels": names[0], "tag_separator": separator}
+        if separator:
+            return found | tag_matrix(split_tags(column, separator), source)
+        return found | single_target(column, source) | {"label_names": names}
+    # A prefix also finds the labels that only a later file has.
+    found = {"label_names": names, "labels": source.labels if type(source.labels) is str else names}
     if source.target_type == MULTIOUTPUT:
-        return found | class_outputs(columns)
+        return found | class_outputs(columns, source)
     return found | label_matrix(columns, source, sheet.where)
 
 
-def _ask_for_labels(frame: Any) -> FileError:
+def _label_lists(sheet: Sheet, name: str, source: Source) -> LabelColumn | None:
+    if stored := stored_lists(name, sheet.columns[name]):
+        return stored
+    classes = source.tag_separator == "" or (source.like and source.like.target_type == MULTICLASS)
+    column = None if classes else printed_lists(name, sheet.columns[name])
+    if column is None:
+        return None
+    lists = [
+        whole_list(name, cell, partial(lambda code: sheet.where(first_row(column, code)), code))
+        for code, cell in enumerate(column.values)
+    ]
+    return column._replace(values=lists)
+
+
+def _tag_separator(column: LabelColumn, source: Source, where: Where) -> str:
+    like = source.like
+    if source.tag_separator is not None:
+        return source.tag_separator
+    if like is None or like.target_type is None:
+        return find_tag_separator(column, where)
+    if like.target_type != MULTILABEL:
+        return ""
+    if "tag_separator" in like.options:
+        return like.options["tag_separator"]
+    known = set(map(str, like.label_names))
+    if loosely(column.name) in map(loosely, known) and all(map(is_label_value, column.values)):
+        return ""
+    # A file in which every row happens to have one tag still holds tags.
+    return "|" if known.issuperset(column.values) else find_tag_separator(column, where) or "|"
+
+
+def _ask_for_labels(sheet: Sheet) -> FileError:
     binary = [
         name
-        for name, cells in frame.head(200).items()
-        if (values := _label_column(cells).values) and all(map(is_label_value, values))
+        for name, cells in sheet.columns.items()
+        if (values := filled(name, cells[:200]).values) and all(map(is_label_value, values))
     ]
     hint = f" These hold only yes and no: {listed(binary)}." if binary else ""
     return FileError(
         "Set labels= to the label columns' names or their prefix, or to the one column of tags "
-        f"or classes. The columns are {listed(list(frame.columns))}.{hint}"
+        f"or classes. The columns are {listed(list(sheet.columns))}.{hint}"
     )
 
 
-def _into_bags(found: dict[str, Any], sheet: Sheet, id_column: str, single: bool) -> dict[str, Any]:
-    ids = _strings(sheet.frame[id_column]).to_numpy()
+def _into_bags(
+    found: dict[str, Any], sheet: Sheet, id_column: str, single: bool, source: Source
+) -> dict[str, Any]:
+    ids = strings(sheet.columns[id_column])
     if (ids == "").any():
         place = sheet.where(int((ids == "").argmax()))
         raise FileError(f"The bag id in {id_column!r} is blank. Give one in every row.", place)
     bags = from_table(found["data"], ids)
-    found |= {"data": bags.data, "bag_ids": bags.bag_ids}
+    found |= {"data": bags.data, "bag_ids": bags.bag_ids, "bag_id": id_column}
     if "target" not in found:
         return found
 
     pd = require("pandas", "pandas")
-    target = found["target"]
+    target = found["target"].toarray() if sparse.issparse(found["target"]) else found["target"]
     cells = pd.DataFrame(target)
-    if target.dtype == np.int8:
-        cells = cells.mask(cells == UNKNOWN)
+    is_binary = target.dtype == np.int8
+    # Where a blank became 0, it must not contradict the row that holds the bag's labels.
+    implied = is_binary and source.blank == "absent"
+    if is_binary:
+        cells = cells.mask(cells == (0 if implied else UNKNOWN))
     # The first label that is written down stands for the bag.
     by_bag = cells.groupby(ids, sort=False)
     differs = (cells.notna() & (cells != by_bag.transform("first"))).any(axis=1).to_numpy()
@@ -217,9 +150,10 @@ def _into_bags(found: dict[str, Any], sheet: Sheet, id_column: str, single: bool
             "belong to the instances, use bags.from_table with combine='any'.",
             sheet.where(row),
         )
-    first = by_bag.first()
-    unknown: Any = UNKNOWN if target.dtype == np.int8 else None
+    first = by_bag.first().fillna(0) if implied else by_bag.first()
+    unknown: Any = UNKNOWN if is_binary else None
     target = np.where(first.notna(), first, unknown).astype(target.dtype)
-    if single and target.shape[1] == 1 and first.notna().all(axis=None):
+    complete = first.notna().all(axis=None) and not (implied and (target == UNKNOWN).any())
+    if single and target.shape[1] == 1 and complete:
         return found | {"target": np.array(target[:, 0].tolist()), "target_type": MULTICLASS}
     return found | {"target": target}

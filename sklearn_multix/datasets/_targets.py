@@ -9,46 +9,55 @@ import numpy as np
 
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
-from ._columns import warn_of_spellings
-from ._source import FileError, Source, Where, check_size, shown
+from ._columns import loosely, warn_of_spellings
+from ._source import FileError, Source, Where, shown
 
+# Beyond this many cells a label matrix is returned sparse, where the file stores it so.
+MAX_DENSE_CELLS = 250_000_000
 TRUTH_WORDS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
+# How a checklist marks the labels that apply.
+_TICKS = {"x", "\u2713", "\u2714"}
 # Keeps a blank apart from a written -1 until it is clear what -1 means in this file.
 _BLANK = -2
-_NOT_A_LABEL = -3
+_QUERIED = -3
+_NOT_A_LABEL = -4
 
 
 class LabelColumn(NamedTuple):
-    """Row ``i`` holds ``values[codes[i]]``, or is blank where the code is -1."""
+    """Row ``i`` holds ``values[codes[i]]``, or a blank at code -1, or a "?" at code -2."""
 
     name: str
     codes: np.ndarray
-    values: Sequence[str]
+    values: Sequence[Any]
 
 
 def is_label_value(value: str) -> bool:
     return _meaning(value) != _NOT_A_LABEL
 
 
-def single_target(column: LabelColumn) -> dict[str, Any]:
-    """A 1-d target, or a matrix of one column if there are blanks, which 1-d cannot hold."""
-    meanings = [_meaning(value) for value in column.values]
-    binary, blanks = set(meanings) <= {0, 1}, (column.codes < 0).any()
-    if binary:
-        target = np.array([*meanings, UNKNOWN], dtype=np.int8)[column.codes]
-        return _target(target[:, None], MULTILABEL) if blanks else _target(target, MULTICLASS)
-    if blanks:
-        return class_outputs([column])
-    return _target(_classes(column)[column.codes], MULTICLASS)
+def single_target(column: LabelColumn, source: Source) -> dict[str, Any]:
+    """A 1-d target, or a matrix of one column if there are unknowns, which 1-d cannot hold."""
+    known = _known_classes(source).get(loosely(column.name), ())
+    if source.like and source.like.classes and len(source.like.classes) == 1:
+        known = source.like.classes[0]
+    meanings = _meanings(column) if source.blank == "absent" else map(_meaning, column.values)
+    if {*meanings, *known} <= {0, 1}:
+        target = label_matrix([column], source, str)["target"]
+        if (target == UNKNOWN).any():
+            return _target(target, MULTILABEL)
+        return _target(target[:, 0], MULTICLASS)
+    if (column.codes < 0).any():
+        return class_outputs([column], source)
+    return _target(_classes(column, known)[column.codes], MULTICLASS)
 
 
-def class_outputs(columns: Iterable[LabelColumn]) -> dict[str, Any]:
+def class_outputs(columns: Iterable[LabelColumn], source: Source) -> dict[str, Any]:
     """One multi-class output a column; None is unknown."""
-    outputs = []
+    outputs, known = [], _known_classes(source)
     for column in columns:
-        classes = _classes(column)
+        classes = _classes(column, known.get(loosely(column.name), ()))
         if classes.dtype.kind != "i" or (column.codes < 0).any():
-            classes = np.array([*classes.tolist(), None], dtype=object)
+            classes = np.array([*classes.tolist(), None, None], dtype=object)
         outputs.append(classes[column.codes])
     return _target(np.column_stack(outputs), MULTIOUTPUT)
 
@@ -59,31 +68,37 @@ def label_matrix(
     """A matrix of 1, 0 and -1. In a ``signed`` format, -1 and +1 alone mean no and yes."""
     cells = []
     for column in columns:
-        meanings = np.array([*map(_meaning, column.values), _BLANK], dtype=np.int8)[column.codes]
+        meanings = np.array([*_meanings(column), _QUERIED, _BLANK], dtype=np.int8)[column.codes]
         if (meanings == _NOT_A_LABEL).any():
             row = int(meanings.argmin())
             raise _not_a_label(column.name, column.values[column.codes[row]], where(row))
         cells.append(meanings)
-    return _settle_signs(np.column_stack(cells), source.negative, signed)
+    return _settle_signs(np.column_stack(cells), source, signed)
 
 
-def numeric_target(Y: np.ndarray, source: Source, *, signed: bool = False) -> dict[str, Any]:
+def numeric_target(
+    Y: np.ndarray,
+    source: Source,
+    where: Where = lambda row: f"sample {row + 1}",
+    *,
+    signed: bool = False,
+) -> dict[str, Any]:
     """The target of a format that stores arrays, with one row a sample."""
     if Y.ndim == 1 or source.target_type == MULTIOUTPUT:
         columns = [numeric_column("y", column) for column in Y.reshape(len(Y), -1).T]
-        return single_target(columns[0]) if Y.ndim == 1 else class_outputs(columns)
+        return single_target(columns[0], source) if Y.ndim == 1 else class_outputs(columns, source)
     blank = np.isnan(Y)
     invalid = ~(blank | (Y == 1) | (Y == 0) | (Y == -1))
     if invalid.any():
         row, column = np.argwhere(invalid)[0].tolist()
-        raise _not_a_label(column, Y[row, column].item(), f"sample {row + 1}")
+        raise _not_a_label(column, Y[row, column].item(), where(row))
     cells = np.where(blank, np.int8(_BLANK), Y).astype(np.int8)
-    if signed and source.negative is None and (cells == -1).any() and (cells == 0).any():
+    if signed and _negative(cells, source) is None and (cells == -1).any() and (cells == 0).any():
         raise FileError(
             "The labels hold -1, 0 and +1, which is ambiguous. Pass negative=-1 if 0 means "
             "unknown, or negative=0 if -1 means unknown."
         )
-    return _settle_signs(cells, source.negative, signed)
+    return _settle_signs(cells, source, signed)
 
 
 def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
@@ -93,40 +108,10 @@ def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
     return LabelColumn(name, codes, [str(value).removesuffix(".0") for value in values.tolist()])
 
 
-def tag_matrix(column: LabelColumn, separator: str) -> dict[str, Any]:
-    """One label a tag. A blank cell leaves its whole row unknown."""
-    tag_sets = [_tags(value, separator) for value in column.values]
-    names = sorted(set().union(*tag_sets))
-    if not names:
-        raise FileError(f"The column {column.name!r} holds no tags.")
-    check_size(len(names) * len(column.codes), "cells")
-    warn_of_spellings(column.name, names)
-    position = {name: index for index, name in enumerate(names)}
-    rows = np.zeros((len(tag_sets) + 1, len(names)), dtype=np.int8)
-    rows[-1] = UNKNOWN
-    for row, tags in zip(rows, tag_sets, strict=False):
-        row[[position[tag] for tag in tags]] = 1
-    return {**_target(rows[column.codes], MULTILABEL), "label_names": names}
-
-
-def find_tag_separator(column: LabelColumn, where: Where) -> str:
-    """The bar if any cell has one; "" for a column of classes."""
-    if any("|" in value for value in column.values):
-        return "|"
-    for separator in ",;":
-        tag_sets = [_tags(value, separator) for value in column.values]
-        lists = [code for code, tags in enumerate(tag_sets) if len(tags) > 1]
-        if lists and len(set().union(*tag_sets)) < sum(map(len, tag_sets)):
-            raise FileError(
-                f"{shown(column.values[lists[0]])} could be one class or several tags. Pass "
-                f"tag_separator={separator!r} for tags, or tag_separator='' for classes.",
-                where(int(np.argmax(column.codes == lists[0]))),
-            )
-    return ""
-
-
-def _tags(cell: str, separator: str) -> set[str]:
-    return {tag.strip() for tag in cell.split(separator)} - {""}
+def _meanings(column: LabelColumn) -> list[int]:
+    if all(value.lower() in _TICKS for value in column.values):
+        return [1] * len(column.values)
+    return [_meaning(value) for value in column.values]
 
 
 def _meaning(value: str) -> int:
@@ -138,32 +123,58 @@ def _meaning(value: str) -> int:
     return TRUTH_WORDS.get(word, _NOT_A_LABEL)
 
 
-def _classes(column: LabelColumn) -> np.ndarray:
-    """Whole numbers as integers; anything else, such as the code "007", as it is written."""
-    if all(re.fullmatch(r"[+-]?(0|[1-9][0-9]{0,17})(\.0)?", value) for value in column.values):
+def _known_classes(source: Source) -> dict[str, Sequence[Any]]:
+    if not (source.like and source.like.classes):
+        return {}
+    names = (loosely(str(name)) for name in source.like.label_names)
+    return dict(zip(names, source.like.classes, strict=True))
+
+
+def _classes(column: LabelColumn, known: Sequence[Any]) -> np.ndarray:
+    """Whole numbers as integers, unless ``known`` has words; a code such as "007" as written."""
+    whole = (re.fullmatch(r"[+-]?(0|[1-9][0-9]{0,17})(\.0)?", value) for value in column.values)
+    if all(whole) and not any(isinstance(name, str) for name in known):
         return np.array([int(value.removesuffix(".0")) for value in column.values], dtype=np.int64)
     warn_of_spellings(column.name, column.values)
     return np.array(column.values, dtype=object)
 
 
-def _settle_signs(cells: np.ndarray, negative: int | None, signed: bool) -> dict[str, Any]:
-    if negative is None and (cells == -1).any() and not (cells == 0).any():
-        if not signed:
+def _negative(cells: np.ndarray, source: Source) -> int | None:
+    """A -1 means what it meant in the earlier file; without one, 0 is absent as usual."""
+    if source.negative is None and source.like and (cells == -1).any():
+        return source.like.options.get("negative")
+    return source.negative
+
+
+def _settle_signs(cells: np.ndarray, source: Source, signed: bool) -> dict[str, Any]:
+    negative = _negative(cells, source)
+    if negative is None and (cells == -1).any():
+        negative = 0 if (cells == 0).any() else -1
+        if negative and not signed:
             raise FileError(
                 "The labels hold -1 but no 0, which is ambiguous. Pass negative=-1 if -1 means "
                 "absent, or negative=0 if it means unknown."
             )
-        negative = -1
-    absent = cells == (negative or 0)
+    absent, blank = cells == (negative or 0), cells == _BLANK
+    if source.blank == "absent":
+        absent |= blank
+    elif source.like is None:
+        _warn_of_no_zeros(cells == 1, absent, blank)
     cells[cells != 1] = UNKNOWN
     cells[absent] = 0
-    if not absent.any() and (cells == 1).any() and (cells == UNKNOWN).any():
+    return _target(cells, MULTILABEL) | {"negative": negative}
+
+
+def _warn_of_no_zeros(present: np.ndarray, absent: np.ndarray, blank: np.ndarray) -> None:
+    # Beside labels that do have zeros, a few blanks prove nothing.
+    lacking = ~absent.any(axis=0) & (blank.sum(axis=0) >= (10 if absent.any() else 1))
+    if lacking.any() and present[:, lacking].any():
+        which = f"{lacking.sum()} of the {len(lacking)} labels are never"
         warnings.warn(
-            "No label is ever marked as absent. A blank is read as unknown, never as 0: if it "
-            "means absent, fill the blanks with 0.",
+            f"{which if absent.any() else 'No label is ever'} marked as absent, and a blank is "
+            "read as unknown. If it means absent, pass blank='absent' or fill the blanks with 0.",
             stacklevel=2,
         )
-    return _target(cells, MULTILABEL)
 
 
 def _not_a_label(name: Any, value: Any, place: str) -> FileError:

@@ -87,6 +87,7 @@ def test_mulan_xml_beats_the_relation_and_may_nest(write):
         '<label name="live"><label name="jazz"/></label></labels>',
     )
     assert load(path).target.tolist() == LABELS
+    assert load(path).hierarchy == {"jazz": "live"}
     assert load(path, xml.rename(xml.with_name("other.xml"))).label_names == ["jazz", "live"]
     with pytest.raises(ValueError, match=r"no column 'life'.*bad\.xml.*Did you mean 'live'"):
         load(path, write("bad.xml", '<labels><label name="life"/></labels>'))
@@ -99,6 +100,48 @@ def test_asks_for_labels_when_the_file_does_not_say(write, relation):
         load(path)
     for labels in (-2, ["jazz", "live"], [2, 3]):
         assert load(path, labels).target.tolist() == LABELS
+
+
+@pytest.mark.parametrize(
+    ("relation", "labels"),
+    [
+        ("t: -c 2", ["a", "b"]),
+        ("t-weka.filters.unsupervised.instance.Randomize-S42: -C 2 -split-number 3", ["a", "b"]),
+        ("t-weka.filters.AddClassification-Wweka.classifiers.functions.SMO -C 1.0", ["team"]),
+        ("t-weka.filters.AddClassification-Wweka.classifiers.functions.SMO -C 1 -L 2", ["team"]),
+        ("t -C 0.25 -M 2", ["team"]),
+    ],
+)
+def test_mekas_option_is_told_from_wekas(write, relation, labels):
+    head = "@attribute a {0,1}\n@attribute b {0,1}\n@attribute team {sales,support}\n"
+    path = write("t.arff", f"@relation '{relation}'\n{head}@data\n1,0,sales\n")
+    assert load(path).label_names == labels
+
+
+def clus(write, declared, *rows):
+    head = f"@RELATION r\n@ATTRIBUTE x numeric\n@ATTRIBUTE class hierarchical {declared}\n@DATA\n"
+    return write("h.arff", head + "".join(f"1,{row}\n" for row in rows))
+
+
+def test_hierarchy_as_a_tree(write):
+    path = clus(write, "01,01/01,01/01/03,02/05", "01/01/03", "01@02/05", "?")
+    found = load(path)
+    assert found.label_names == ["01", "01/01", "01/01/03", "02", "02/05"]
+    assert found.target.tolist() == [[1, 1, 1, 0, 0], [1, 0, 0, 1, 1], [-1] * 5]
+    assert found.hierarchy == {"01/01": "01", "01/01/03": "01/01", "02/05": "02"}
+    assert load(path, []).feature_names == found.feature_names == ["x"]
+    assert load(clus(write, "a/x,b/y", "a/x", "b")).target.tolist()[1] == [0, 0, 1, 0]
+
+
+def test_hierarchy_as_a_graph(write):
+    found = load(clus(write, "root/a, root/b, a/c, b/c, c/d", "d", "a", "root"))
+    assert found.label_names == ["a", "b", "c", "d"]
+    assert found.target.tolist() == [[1, 1, 1, 1], [1, 0, 0, 0], [0, 0, 0, 0]]
+    assert found.hierarchy == {"c": ["a", "b"], "d": ["c"]}
+    with pytest.raises(ValueError, match="line 6: The class 'z' is not in the hierarchy"):
+        load(clus(write, "root/a", "a", "a@z"))
+    with pytest.raises(ValueError, match="cycle"):
+        load(clus(write, "root/a,a/b,b/a", "a"))
 
 
 def test_kinds_of_target(write):

@@ -63,6 +63,27 @@ def test_libsvm_test_file_takes_the_training_files_shape(write):
     assert (test.data.toarray().tolist(), test.target.tolist()) == ([[0, 5, 0, 0]], [[0, 1, 0]])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,2 1:0.5 3:2\n 2:1\n1\n",
+        "# by sklearn\n#\n0,2 qid:1 1:0.5 3:2 # first\nqid:1 2:1\n1 qid:2\n",
+        "0, 2 1:0.5 3:2\n2:1\n1,\n",
+        "0 2\t1:.5\t3:2e0 \n\t2:+1\n+1\n",
+        "2.0,0.0 3:2 1:0.5\n2:1\n1.0\n",
+        "3 3 3\n0,2 1:0.5 3:2\n 2:1\n1\n",
+        "3 3\n0,2 0:0.5 2:2\n 1:1\n1\n",
+        "+1,-1,+1 1:0.5 3:2\n-1,-1,-1 2:1\n-1,+1,-1\n",
+        "1 0 1 1:0.5 3:2\n0 0 0 2:1\n0 1 0\n",
+        "art, sport 1:0.5 3:2\n2:1\nnews\n",
+    ],
+)
+def test_libsvm_as_other_tools_write_it(write, text):
+    found = load(write("a.txt", text))
+    assert found.data.toarray().tolist() == [[0.5, 0, 2], [0, 1, 0], [0, 0, 0]]
+    assert found.target.tolist() == [[1, 0, 1], [0, 0, 0], [0, 1, 0]]
+
+
 def test_one_label_a_row_gives_classes(write):
     assert load(write("a.txt", "+1 1:1\n-1 2:1\n")).target.tolist() == [1, -1]
 
@@ -76,7 +97,12 @@ def test_one_label_a_row_gives_classes(write):
         ("0 1:1\n1 2000000000:1\n", "line 2: .*features, above the limit"),
         ("3 5 4\n0 1:1\n", "declares 3 rows, but 1"),
         ("1 5 4\n0,4 1:1\n", "line 2: The label 4 is not a whole number from 0 to 3"),
-        ("1 5 4\n0 5:1\n", "line 2: The feature index 5"),
+        ("1 5 4\n0 6:1\n", "line 2: The feature index 6"),
+        ("1 400000000 2\n0 1:1\n", "400,000,000 features, above the limit.*features="),
+        ("1 5 99000000\n0 1:1\n", "99,000,000 labels, above the limit.*labels="),
+        ("0 1:1\n1 400000000:1\n", "line 2: .*features, above the limit"),
+        ("0 1:1\n0,99000000 1:1\n", "line 2: .*labels, above the limit"),
+        ("0 1:1\n0,1 3:1 2:1 3:2\n", "line 2: .*index twice"),
         ("0 1:1\n\n0,1 2:x\n1 1:1\n", "line 3: Expected labels"),
         ("0 1:1\n0,1 2:nan\n", "line 2: A feature is infinite"),
         ("a,b\n1,2\n", "format='csv'"),
@@ -87,11 +113,11 @@ def test_libsvm_errors(write, text, message):
         load(write("bad.txt", text))
 
 
-def test_sizes_just_under_the_limits_allocate_nothing(write):
+def test_sizes_that_the_caller_confirms_allocate_nothing(write):
     path = write("xc.txt", "3 400000000 99999999\n0 1:1\n99999998 2:1\n3 399999999:1\n")
     load(write("warm.txt", "0 1:1\n"))
     tracemalloc.start()
-    found = load(path)
+    found = load(path, 99_999_999, features=range(400_000_000))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found.target.shape == (3, 99_999_999) and found.target.nnz == 3
@@ -136,6 +162,55 @@ def test_matlab_bags(mat):
     assert ([len(bag) for bag in found.data], found.target.tolist()) == ([2, 3], [1, 0])
 
 
+def structs(**fields):
+    array = np.empty((1, len(next(iter(fields.values())))), [(name, object) for name in fields])
+    for name, values in fields.items():
+        array[name] = cell(*values)
+    return array
+
+
+BAGS = [X[:2], X[2:4], X[4:]]
+IDS = ["b", "b", "a1", "a1", "c"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "target"),
+    [
+        ({"bags": structs(instance=BAGS, label=[1, -1, 1], name=["u", "v", "w"])}, [1, 0, 1]),
+        ({"set": structs(data=BAGS, labels=list(Y[:3]))}, Y[:3].tolist()),
+        ({"set": structs(inst=BAGS, label=["owl", "wren", "owl"])}, ["owl", "wren", "owl"]),
+        ({"bags": cell(*(structs(x=[bag], y=[len(bag) - 1]) for bag in BAGS))}, [1, 1, 0]),
+        ({"set": {"bags": cell(*BAGS), "targets": Y[:3].T}}, Y[:3].tolist()),
+        ({"features": X, "bag_ids": [1, 1, 2, 2, 3], "labels": [-1, 1, -1, -1, 1]}, [1, 0, 1]),
+        ({"features": X, "bag_ids": [3, 3, 1, 1, 2], "labels": [0, 1, 1]}, [1, 0, 1]),
+        (
+            {
+                "x": {
+                    "data": X,
+                    "nlab": [[1], [2], [1], [1], [2]],
+                    "lablist": cell(np.array(["negative", "positive"]), 0.5),
+                    "ident": {"milbag": np.array(IDS)},
+                }
+            },
+            [1, 0, 1],
+        ),
+    ],
+)
+def test_matlab_structs_of_bags(mat, variables, target):
+    found = load(mat(**variables))
+    assert [bag.tolist() for bag in found.data] == [bag.tolist() for bag in BAGS]
+    assert found.target.tolist() == target
+
+
+def test_matlab_structs_for_training_and_test(mat):
+    part = structs(instance=BAGS, label=[1, 0, 1])
+    assert load(mat(train_bags=part, test_bags=part)).is_test.tolist() == [False] * 3 + [True] * 3
+
+
+def test_matlab_struct_of_settings_is_no_data(mat):
+    assert_array_equal(load(mat(audio=X, moods=Y, options={"x": 1, "y": 2})).data, X)
+
+
 def test_matlab_asks_when_ambiguous(mat):
     path = mat(a=X, b=X + 1, c=Y)
     with pytest.raises(ValueError, match=r"features= and labels=.*a \(5x3\), b \(5x3\), c \(5x2\)"):
@@ -173,6 +248,24 @@ def test_matlab_v73_cells_and_sparse(tmp_path):
     assert_array_equal(found.data.toarray(), X)
     assert_array_equal(found.target, Y)
     assert found.views["view_1"] == slice(1, 3)
+
+
+def test_matlab_v73_structs(tmp_path):
+    def fill(root):
+        root.create_group("bags").attrs["MATLAB_class"] = np.bytes_("struct")
+        for field, values in {"instance": BAGS, "label": np.array([[[1]], [[0]], [[1]]])}.items():
+            nodes = (root.create_dataset(f"#refs#/{field}{i}", data=values[i].T) for i in range(3))
+            references, kind = [[node.ref] for node in nodes], pytest.importorskip("h5py").ref_dtype
+            root.create_dataset(f"bags/{field}", data=references, dtype=kind)
+
+    found = load(write_v73(tmp_path / "set.mat", fill))
+    assert ([len(bag) for bag in found.data], found.target.tolist()) == ([2, 2, 1], [1, 0, 1])
+
+
+def test_npz_with_sparse_labels(npz):
+    stored = sparse.csr_matrix(Y)
+    parts = {f"Y_{part}": getattr(stored, part) for part in ("indices", "indptr", "shape")}
+    assert_array_equal(load(npz(X=X, **parts)).target, Y)
 
 
 def test_declared_shapes_are_not_believed(tmp_path):

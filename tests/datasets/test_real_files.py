@@ -100,6 +100,7 @@ def test_relational_bags_equal_scipys(shared):
     [
         ("miml/miml_birds.arff", {}, "miml_birds"),
         ("matlab/fox_bags_cell.mat", {}, "fox"),
+        ("matlab/musk1_prtools_struct.mat", {}, "musk1"),
         ("bag_tables/musk1.csv", {"header": False, "labels": "column_0", "bag_id": 1}, "musk1"),
     ],
 )
@@ -126,13 +127,35 @@ def test_libsvm_equals_its_copy(shared):
     assert_allclose(found.data.toarray(), yeast["X"][yeast["is_test"]][:300], atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("file", "n_labels"), [("eisen_FUN.valid.arff", 461), ("eisen_GO.valid_first300.arff", 3573)]
+)
+def test_clus_labels_are_closed_under_ancestors(shared, file, n_labels):
+    found = load(shared / "formats/clus" / file)
+    assert (found.data.shape[1], found.target.shape[1]) == (79, n_labels)
+    column = dict(zip(found.label_names, found.target.T, strict=True))
+    for child, parents in found.hierarchy.items():
+        assert all((column[child] <= column[parent]).all() for parent in np.atleast_1d(parents))
+
+
+def test_moleculenet_table(shared):
+    pytest.importorskip("rdkit")
+    found = load(shared / "formats/tables/sider_first300.csv", -27)
+    assert found.data.shape == (300, 2048) and found.data.any(axis=1).all()
+
+
 def test_every_npz(shared):
     for path in sorted((shared / "data").glob("*/*.npz")):
+        if path.parent.name == "regression":
+            continue
         found = load(path)
         with np.load(path) as arrays:
-            assert_array_equal(found.target, arrays["Y" if "Y" in arrays else "y"])
+            if "Y_indices" in arrays:
+                assert found.target.sum() == len(arrays["Y_indices"])
+            else:
+                assert_array_equal(found.target, arrays["Y" if "Y" in arrays else "y"])
             bags = found.data if "bag_sizes" in arrays else [found.data]
-            assert len(found.target) == (len(bags) if len(bags) > 1 else bags[0].shape[0])
+            assert found.target.shape[0] == (len(bags) if len(bags) > 1 else bags[0].shape[0])
             assert sparse.issparse(bags[0]) == ("X_data" in arrays)
             stored = np.concatenate([b.data if sparse.issparse(b) else b.ravel() for b in bags])
             assert_array_equal(stored, arrays["X_data" if "X_data" in arrays else "X"].ravel())

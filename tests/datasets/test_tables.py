@@ -68,7 +68,9 @@ def test_excel_and_parquet(tmp_path):
         frame.to_excel(book, sheet_name="songs", startrow=2, startcol=1)
         book.sheets["songs"]["A1"] = "Songs of spring"
         book.sheets["songs"]["E6"].data_type = "s"
-        frame.assign(tag_jazz="maybe").to_excel(book, sheet_name="draft", startrow=2, index=False)
+        frame.assign(tag_jazz="maybe", review="x").to_excel(
+            book, sheet_name="draft", startrow=2, index=False
+        )
     with pytest.raises(ValueError, match=r"sheet=.*'songs', 'draft'"):
         load(tmp_path / "songs.xlsx", "tag_")
     assert_clean(load(tmp_path / "songs.xlsx", "tag_", sheet="songs"))

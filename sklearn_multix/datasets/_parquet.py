@@ -1,0 +1,112 @@
+"""Parquet: one file, or a directory of parts, which may be partitioned as ``key=value``."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from .._optional import require
+from ._sheets import Sheet, as_array, unique_names
+from ._source import FileError, Source, check_size, open_bytes, unreadable_as
+
+
+def read_parquet(source: Source) -> Iterator[Sheet]:
+    require("pandas", "pandas")
+    arrow, n_rows = require("pyarrow", "files"), 0
+    with unreadable_as("a Parquet file"):
+        parts = _parts(source.path)
+        # Parts may differ in their columns, or in the type of one that is blank in some.
+        empties = []
+        for part in parts:
+            with _open(source, part) as file:
+                n_rows += file.metadata.num_rows
+                check_size(n_rows, "rows")
+                check_size(n_rows * file.metadata.num_columns, "cells")
+                empties.append(_completed(file.schema_arrow.empty_table(), part, source, 0))
+        if not n_rows:
+            raise FileError("There are no rows.")
+        empty = arrow.concat_tables(empties, promote_options="permissive")
+    tables, start = _tables(source, parts), 1
+    while True:
+        with unreadable_as("a Parquet file"):
+            batch = [next(tables, empty)] if source.rows else list(tables)
+            table = arrow.concat_tables([empty, *batch], promote_options="permissive")
+            if not len(table):
+                return
+            table.validate(full=True)
+            names = unique_names(table.column_names)
+            columns = dict(zip(names, map(_cells, table.columns), strict=True))
+        kinds = zip(names, table.schema.types, strict=True)
+        coded = {name for name, kind in kinds if arrow.types.is_dictionary(kind)}
+        # An unnamed column is a saved index.
+        columns.pop("", None)
+        yield Sheet(columns, range(start, start + len(table)), "row", coded)
+        start += len(table)
+
+
+def _cells(column: Any) -> np.ndarray:
+    # Going through pandas costs too much for thousands of numeric columns.
+    is_numeric = str(column.type).startswith(("int", "uint", "float", "double"))
+    return column.to_numpy() if is_numeric else as_array(column.to_pandas())
+
+
+def _parts(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    parts = [
+        part
+        for part in path.rglob("*")
+        if part.is_file() and part.suffix.lower() in (".parquet", ".parq", ".pq", "")
+        # Spark and Dask keep their markers and summaries under such names.
+        if not any(name[0] in "._" and "=" not in name for name in part.relative_to(path).parts)
+    ]
+    if not parts:
+        raise FileError("This is a directory, and holds no Parquet file.")
+    # Padded, so that part-10 follows part-9.
+    return sorted(parts, key=lambda part: re.sub(r"[0-9]+", lambda n: n[0].zfill(20), str(part)))
+
+
+@contextmanager
+def _open(source: Source, part: Path) -> Iterator[Any]:
+    kind = "a Parquet file" if part == source.path else f"Parquet, in its part {part.name}"
+    with open_bytes(part) as file, unreadable_as(kind):
+        parquet = require("pyarrow.parquet", "files")
+        yield parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+
+
+def _tables(source: Source, parts: list[Path]) -> Iterator[Any]:
+    arrow = require("pyarrow", "files")
+    for part in parts:
+        with _open(source, part) as file:
+            start = 0
+            for piece in file.iter_batches(source.rows) if source.rows else [file.read()]:
+                table = arrow.table(piece).replace_schema_metadata(file.schema_arrow.metadata)
+                if len(table):
+                    yield _completed(table, part, source, start)
+                start += len(table)
+
+
+def _completed(table: Any, part: Path, source: Source, start: int) -> Any:
+    """With pandas' named index first, a column for each field of a struct, and the partition."""
+    arrow = require("pyarrow", "files")
+    for index in reversed((table.schema.pandas_metadata or {}).get("index_columns", [])):
+        if isinstance(index, str):
+            name, cells = re.sub(r"^__index_level_\d+__$", "", index), table[index]
+            table = table.drop_columns(index)
+        else:
+            name = index["name"]
+            cells = arrow.array(index["start"] + index["step"] * (start + np.arange(len(table))))
+        if name and name not in table.column_names:
+            table = table.add_column(0, str(name), cells)
+    while any(arrow.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    for folder in part.relative_to(source.path).parts[:-1]:
+        key, is_partition, value = map(unquote, folder.partition("="))
+        if is_partition and key not in table.column_names:
+            value = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+            table = table.append_column(key, arrow.repeat(value, len(table)))
+    return table.replace_schema_metadata()

@@ -1,0 +1,62 @@
+"""Columns of SMILES become Morgan fingerprints."""
+
+import re
+import warnings
+
+import numpy as np
+
+from .._optional import require
+from ._cells import first_row
+from ._source import FileError, Source, Where, shown
+from ._targets import LabelColumn
+
+N_BITS, _RADIUS = 2048, 2
+# RDKit's search for rings is not linear in a molecule's size.
+_MAX_LENGTH = 5000
+_ATOM = r"\[[^\[\]\s]++\]|Cl|Br|[BCNOPSFIbcnops*]"
+_SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\().%0-9])*+(?: \|.*)?")
+# A branch, a multiple bond or a ring tells a molecule from a code such as "BBB" or "C12".
+_STRUCTURE = re.compile(r"[(=#][A-Za-z=\[]|[A-Za-z\]]([1-9])[A-Za-z]{2}[^1-9]*+\1")
+
+
+def looks_like_smiles(column: LabelColumn) -> bool:
+    sample = column.values[:1000]
+    valid = [value for value in sample if _SMILES.fullmatch(value)]
+    if "smiles" in column.name.lower():
+        return 2 * len(valid) > len(sample)
+    structured = sum(bool(_STRUCTURE.search(value[:_MAX_LENGTH])) for value in valid)
+    return len(valid) >= 0.8 * len(sample) and 4 * structured > len(sample)
+
+
+def fingerprints(column: LabelColumn, source: Source, where: Where) -> np.ndarray:
+    """One row of bits a sample, or of NaN where the molecule is blank or invalid."""
+    try:
+        chem = require("rdkit.Chem", "chem")
+    except ImportError as error:
+        raise ImportError(
+            f"The column {column.name!r} holds SMILES; to do without their fingerprints, name it "
+            f"in text= or drop=. {error}"
+        ) from error
+    morgan = require("rdkit.Chem.rdFingerprintGenerator", "chem").GetMorganGenerator(
+        radius=_RADIUS, fpSize=N_BITS
+    )
+    bits = np.zeros((len(column.values) + 2, N_BITS), dtype=np.uint8)
+    valid = np.zeros(len(bits), dtype=bool)
+    with require("rdkit.rdBase", "chem").BlockLogs():
+        for code, text in enumerate(column.values):
+            # RDKit would stop at a space or a foreign letter, and keep the part before it.
+            whole = len(text) <= _MAX_LENGTH and re.fullmatch(r"[!-~]+( \|[ -~]*)?", text)
+            if whole and (molecule := chem.MolFromSmiles(text)):
+                bits[code], valid[code] = morgan.GetFingerprintAsNumPy(molecule), True
+    if invalid := np.flatnonzero(~valid[:-2]).tolist():
+        places = (f"{shown(column.values[c])} ({where(first_row(column, c))})" for c in invalid[:5])
+        cause = (
+            f"RDKit cannot parse {len(invalid):,} of the molecules in {column.name!r}: "
+            f"{', '.join(places)}{', ...' * (len(invalid) > 5)}."
+        )
+        if not valid.any() and source.features is None:
+            raise FileError(f"{cause} If the column holds no SMILES, name it in text=.")
+        warnings.warn(f"{cause} Their features are missing.", stacklevel=2)
+    X = bits[column.codes].astype(np.float32)
+    X[~valid[column.codes]] = np.nan
+    return X
