@@ -6,6 +6,7 @@ The real files are left out where their folder is absent.
 """
 
 import bz2
+import json
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,6 +60,8 @@ def write_files(folder: Path, n_rows: int) -> dict[str, Path]:
         "sparse.arff": header(SPARSE_WIDTH),
         "sparse.libsvm": [],
         "dense.csv": [",".join(names)],
+        "vectors.jsonl": [],
+        "fasttext.txt": [],
     }
     for y, x, columns in zip(Y, X, indices, strict=True):
         positives = [str(label) for label, cell in enumerate(y) if cell == "1"]
@@ -72,6 +75,8 @@ def write_files(folder: Path, n_rows: int) -> dict[str, Path]:
             " ".join([",".join(positives), *(f"{i}:{v}" for i, v in pairs)])
         )
         lines["dense.csv"].append(",".join(y + x))
+        lines["vectors.jsonl"].append(json.dumps({"x": [*map(float, x)], "y": [*map(int, y)]}))
+        lines["fasttext.txt"].append(" ".join([*(f"__label__{i}" for i in positives), *x]))
     paths = {name: folder / f"{n_rows}_{name}" for name in lines}
     for name, path in paths.items():
         path.write_text("\n".join(lines[name]) + "\n")
@@ -91,10 +96,25 @@ def growth(files: dict[int, dict[str, Path]]) -> None:
     print(f"\n| µs a row | {' | '.join(f'{size:,} rows' for size in SIZES)} |")
     print(f"|---|{'---:|' * len(SIZES)}")
     for name in files[SIZES[0]]:
-        labels = "y" if name.endswith(".csv") else None
+        labels = "y" if name.endswith((".csv", ".jsonl")) else None
         readers = [partial(load, files[n][name], labels) for n in SIZES]
         seconds = side_by_side(*readers, n_rounds=3) / SIZES
         print(f"| {name} | {' | '.join(f'{1e6 * each:.0f}' for each in seconds)} |")
+
+
+def wide(folder: Path) -> None:
+    """The same 100 rows as CSV and as ARFF."""
+    print("\n| Columns | CSV, s | ARFF, s |\n|---:|---:|---:|")
+    for width in (5_000, 20_000):
+        X = np.random.default_rng(0).random((100, width)).round(3)
+        rows = "".join(f"{i % 2},{','.join(map(str, row))}\n" for i, row in enumerate(X.tolist()))
+        names = ["y", *(f"x{i}" for i in range(width))]
+        attributes = "".join(f"@attribute {name} numeric\n" for name in names)
+        (folder / "wide.csv").write_text(f"{','.join(names)}\n{rows}")
+        (folder / "wide.arff").write_text(f"{attributes}@data\n{rows}")
+        readers = [partial(load, folder / name, "y") for name in ("wide.csv", "wide.arff")]
+        as_csv, as_arff = side_by_side(*readers, n_rounds=3)
+        print(f"| {width:,} | {as_csv:.2f} | {as_arff:.2f} |")
 
 
 def main() -> None:
@@ -104,6 +124,7 @@ def main() -> None:
         generated = {name: path for name, path in files[SIZES[0]].items() if ".arff" in name}
         against_liac({name: path for name, path in (real | generated).items() if path.exists()})
         growth(files)
+        wide(Path(folder))
 
 
 if __name__ == "__main__":

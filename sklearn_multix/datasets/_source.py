@@ -22,7 +22,7 @@ LIMITS = {
 }
 MAX_LINE_LENGTH = 2**25
 # Up to these sizes a file is believed. Past them it must hold a value for every 1,000.
-_UNBACKED = {"labels": 100_000, "features": 2**22, "cells": 2**24}
+_UNBACKED = {"labels": 2**15, "features": 2**20, "cells": 2**24}
 _MAX_EXPANSION, _PROBE_BYTES = 2048, 2**15
 
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {

@@ -117,7 +117,22 @@ def find_tag_separator(column: LabelColumn, where: Where) -> str:
                 f"tag_separator={mark!r} for tags, or tag_separator='' for classes.",
                 where(first_row(column, lists[0])),
             )
+    _warn_of_rare_combinations(column)
     return ""
+
+
+def _warn_of_rare_combinations(column: LabelColumn) -> None:
+    """A few rows show too little to refuse; but cells that extend a class just once are suspect."""
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
+    several = {value: n for value, n in zip(column.values, counts, strict=True) if " " in value}
+    alone = set(column.values) - several.keys()
+    rare = [value for value, n in several.items() if n == 1 and not alone.isdisjoint(value.split())]
+    if len(rare) >= max(2, len(several) / 3):
+        warnings.warn(
+            f"{shown(rare[0])} in {column.name!r} is read as one class. Pass tag_separator=' ' if "
+            "it is several tags, or tag_separator='' if that is right.",
+            stacklevel=2,
+        )
 
 
 def _look_like_tags(cells: list[list[str]], mark: str, n_rows: int) -> bool:
@@ -131,9 +146,12 @@ def _look_like_tags(cells: list[list[str]], mark: str, n_rows: int) -> bool:
     alone = {cell[0] for cell in cells if len(cell) == 1}
     if 2 * sum(alone.issuperset(cell) for cell in several) >= len(several):
         return True
+    if mark in "_-":
+        return False
     # In "very good" and "North Africa", a word keeps its place.
     moving = {cell[0] for cell in several} & {word for cell in several for word in cell[1:]}
-    too_many = len(cells) > len(words) or len(cells) >= max(20, n_rows / 2)
+    recurring = words.total() >= 1.4 * len(words)
+    too_many = len(cells) > len(words) or (recurring and len(cells) >= max(20, n_rows / 2))
     return too_many and len(moving) >= max(2, len(words) / 50)
 
 

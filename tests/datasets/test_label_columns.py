@@ -128,6 +128,11 @@ def test_class_names_may_hold_spaces_and_marks(saved, classes):
     assert load(saved(classes * 2), "y").target.tolist() == classes * 2
 
 
+def test_a_few_rows_of_tags_draw_a_warning(saved):
+    with pytest.warns(UserWarning, match="'joy love' .*one class.*tag_separator=' '"):
+        load(saved(["joy", "anger", "joy", "joy love", "anger fear"]), "y")
+
+
 def test_a_large_tag_matrix_is_sparse(saved, monkeypatch):
     monkeypatch.setattr(_tags, "MAX_DENSE_CELLS", 10)
     target = load(saved(TAGS), "y").target
