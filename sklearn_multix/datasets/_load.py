@@ -29,7 +29,7 @@ from ._matlab import read_matlab
 from ._npz import read_npz
 from ._parquet import read_parquet
 from ._preprocessing import string_columns
-from ._source import FileError, Source, open_bytes, without_compression
+from ._source import FileError, Source, open_bytes, rereadable, without_compression
 from ._table import read_table
 
 _TABLE_OPTIONS = {"drop", "text", "categories", "smiles", "bag_id", "tag_separator", "decimal"}
@@ -239,7 +239,8 @@ def _read(arguments: dict[str, Any], rows: int | None) -> Iterator[Bunch]:
         arguments["like"] = as_like(arguments["like"])
     source = Source(path=Path(path).expanduser(), **arguments)
     _check_options(source)
-    with _errors_naming(path):
+    with _errors_naming(path), rereadable(source.path) as file:
+        source = replace(source, path=file)
         if not source.path.is_dir():
             source.check_expansion()
         format = _choose_format(source, format)

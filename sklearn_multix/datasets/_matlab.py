@@ -44,6 +44,10 @@ def read_matlab(source: Source) -> dict[str, Any]:
         X = [bag for block in blocks for bag in block]
     else:
         X = _concatenate(list(blocks), axis=0)
+    width = len(source.like.feature_names or ()) if source.like else None
+    # Without labels, only the training data tells which axis holds the samples.
+    if label_blocks[0] is None and not isinstance(X, list) and X.shape[1] != width == X.shape[0]:
+        X, widths = as_features(X.T, "the features"), [width]
     found: dict[str, Any] = {"data": X, "feature_names": range(sum(widths))}
     if len(widths) > 1:
         found["views"] = view_slices(widths)

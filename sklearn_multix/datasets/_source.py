@@ -4,11 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple, TypeVar
 
 # The largest public sets have 3 million labels and 55 million features.
@@ -130,6 +132,18 @@ class Source:
 
 def open_bytes(path: Path) -> IO[bytes]:
     return _DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
+
+
+@contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """The path itself, or a copy of a pipe, since the readers open a file more than once."""
+    if not path.is_fifo():
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        with path.open("rb") as pipe, Path(folder, path.name).open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield Path(folder, path.name)
 
 
 def batches(items: Iterable[T], size: int | None) -> Iterator[Iterator[T]]:

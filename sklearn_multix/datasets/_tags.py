@@ -161,7 +161,8 @@ def _are_vectors(vectors: list[np.ndarray], source: Source) -> bool:
         return False
     if source.target_type == MULTIOUTPUT:
         return True
-    if source.like and isinstance(source.like.label_names, list):
+    known = source.like and source.like.label_names
+    if isinstance(known, list) and all(_INTEGER.fullmatch(str(name)) for name in known):
         return False
     is_label = [np.isnan(vector) | (vector == 0) | (np.abs(vector) == 1) for vector in vectors]
     # No row names a tag twice, so this marks vectors even if some of them are faulty.

@@ -143,6 +143,11 @@ def test_matlab_layouts(mat, variables):
         assert found.is_test.tolist() == [False] * 4 + [True]
 
 
+def test_matlab_without_labels_is_oriented_like_the_training_file(mat):
+    train = load(mat(data=X.T, target=Y.T))
+    assert_array_equal(load(mat(data=X.T), [], like=train).data, X)
+
+
 def test_matlab_views(mat):
     found = load(mat(data=cell(X[:, :1], X[:, 1:]), target=Y.T))
     assert found.views == {"view_0": slice(0, 1), "view_1": slice(1, 3)}

@@ -48,6 +48,8 @@ def test_the_separator_and_the_kind_of_list_carry_over(write, trained):
     path = write("b.csv", "x,y\n1,[1 0]\n")
     ids = trained("a.csv", "x,y\n1,[0 2]\n2,[1]\n", "y")
     assert load(path, like=ids).target.tolist() == [[1, 1, 0]]
+    columns = trained("a.csv", "x,a,b\n1,0,1\n", -2)
+    assert load(path, "y", like=columns).target.tolist() == [[1, 0]]
     with pytest.raises(ValueError, match="2 labels, but the training data has 3"):
         load(path, like=trained("a.csv", "x,y\n1,[0 0 1]\n", "y"))
 

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import io
+import os
 import tracemalloc
 import zipfile
 
@@ -144,6 +145,15 @@ def test_a_far_cell_costs_no_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000_000
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_pipe_is_read_whole():
+    reading, writing = os.pipe()
+    os.write(writing, b"0,1 1:1\n1 2:1\n")
+    os.close(writing)
+    assert load(f"/dev/fd/{reading}", format="libsvm").target.tolist() == [[1, 1], [0, 1]]
+    os.close(reading)
 
 
 def test_limits_of_text(write, monkeypatch):
