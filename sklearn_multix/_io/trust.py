@@ -40,6 +40,7 @@ _ALLOWED_MODULES = {
 _OUR_PACKAGES = {
     "bags": "sklearn_multix.bags",
     "baselines": "sklearn_multix.baselines",
+    "datasets": "sklearn_multix.datasets",
     "estimators": "sklearn_multix",
     "metrics": "sklearn_multix.metrics",
     "model_selection": "sklearn_multix.model_selection",

@@ -4,5 +4,14 @@ from ._digits import load_digit_tags
 from ._hiding import hide_labels
 from ._load import load
 from ._preprocessing import make_preprocessor
+from ._selector import ColumnSelector
+from ._text import TextVectorizer
 
-__all__ = ["hide_labels", "load", "load_digit_tags", "make_preprocessor"]
+__all__ = [
+    "ColumnSelector",
+    "TextVectorizer",
+    "hide_labels",
+    "load",
+    "load_digit_tags",
+    "make_preprocessor",
+]

@@ -1,23 +1,32 @@
 """The transformers that turn any features into numbers without gaps."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
-from .._data.labels import cells_and_missing
+from .._data.labels import _is_missing, cells_and_missing
 from ..bags import BagSummary, InstanceTransformer
+from ._text import MAX_FEATURES, TextVectorizer
 
 
-def make_preprocessor(X: Any) -> Any:
+def make_preprocessor(
+    X: Any,
+    *,
+    word_ngrams: Sequence[int] | None = (1, 2),
+    char_ngrams: Sequence[int] | None = (2, 5),
+    min_count: int | None = None,
+    max_features: int | None = MAX_FEATURES,
+    lowercase: bool = True,
+) -> Any:
     """Build the first step of a Pipeline for data with text, categories or blanks.
 
     Only the columns' types are looked at, so nothing leaks from test rows.
@@ -25,12 +34,14 @@ def make_preprocessor(X: Any) -> Any:
     - A blank number becomes its column's mean.
     - A column of dtype ``category`` is one-hot encoded. Values seen once share a column with
       values never seen.
-    - Any other column is text, and gets up to 50,000 TF-IDF features.
+    - Any other column is text, and goes through a :class:`TextVectorizer`.
 
     Parameters
     ----------
-    X : array, sparse matrix, DataFrame, or a list of them for bags
+    X : array, sparse matrix, DataFrame, sequence of texts, or a list of them for bags
         The ``data`` that :func:`load` returned, or a pandas or Polars DataFrame.
+    word_ngrams, char_ngrams, min_count, max_features, lowercase
+        As in :class:`TextVectorizer`. Several text columns share ``max_features`` equally.
 
     Returns
     -------
@@ -41,36 +52,46 @@ def make_preprocessor(X: Any) -> Any:
     --------
     >>> import pandas as pd
     >>> X = pd.DataFrame({"year": [1999, None], "title": ["blue train", "blue moon"]})
-    >>> make_preprocessor(X).fit_transform(X).shape
-    (2, 4)
+    >>> make_preprocessor(X, char_ngrams=None).fit_transform(X).shape
+    (2, 6)
     """
+    options: dict[str, Any] = {
+        "word_ngrams": word_ngrams,
+        "char_ngrams": char_ngrams,
+        "min_count": min_count,
+        "max_features": max_features,
+        "lowercase": lowercase,
+    }
+    if holds_texts(X):
+        return TextVectorizer(**options)
     if isinstance(X, list):
-        return InstanceTransformer(make_preprocessor(X[0]))
+        return InstanceTransformer(make_preprocessor(X[0], **options))
     fill = SimpleImputer(keep_empty_features=True)
     text, categories = string_columns(X)
     if not text and not categories:
         return fill
-    numbers = [name for name in X.columns if name not in {*text, *categories}]
+    strings = {*text, *categories}
+    numbers = [name for name in X.columns if name not in strings]
     one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", min_frequency=2, max_categories=1000
+        handle_unknown="infrequent_if_exist", min_frequency=2, max_categories=1000, dtype=np.float32
     )
     # Raw numbers would dwarf the other columns, which lie between 0 and 1.
     scaled = make_pipeline(fill, StandardScaler())
     steps: list[Any] = [("numbers", scaled, numbers), ("categories", one_hot, categories)]
-    for index, name in enumerate(text):
-        words = TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True, max_features=50_000)
-        steps.append((f"text_{index}", words, name))
+    if max_features is not None and max_features >= len(text) > 1:
+        options["max_features"] = max_features // len(text)
+    steps += [(f"text_{i}", TextVectorizer(**options), name) for i, name in enumerate(text)]
     return ColumnTransformer([step for step in steps if step[2] != []])
 
 
-def preprocessing_steps(estimator: Any, X: Any, *, impute: bool = False) -> dict[str, Any]:
+def preprocessing_steps(
+    estimator: Any, X: Any, *, impute: bool = False, text_options: Mapping[str, Any] = {}
+) -> dict[str, Any]:
     """The named steps that take ``X`` to the estimator. ``impute`` allows for blanks to come."""
     bags, first, steps = holds_bags(X), matrices(X)[0], {}
-    text, mixed = isinstance(_first_row(first), str), any(string_columns(first))
-    if text:
-        steps["prepare"] = TfidfVectorizer(sublinear_tf=True)
-    elif mixed or impute:
-        steps["prepare"] = make_preprocessor(first if mixed else None)
+    text, mixed = holds_texts(first), any(string_columns(first))
+    if text or mixed or impute:
+        steps["prepare"] = make_preprocessor(first if text or mixed else None, **text_options)
     if bags:
         steps = {name: InstanceTransformer(step) for name, step in steps.items()}
         if not get_tags(estimator).input_tags.three_d_array:
@@ -85,6 +106,13 @@ def holds_bags(X: Any) -> bool:
     """Whether each sample is a matrix, or a sequence of texts."""
     row: Any = _first_row(X) if getattr(X, "ndim", 1) == 1 else None
     return is_bag_sequence(X) or (np.ndim(row) == 1 and isinstance(_first_row(row), str))
+
+
+def holds_texts(X: Any) -> bool:
+    """Whether each sample is a string, but for missing ones."""
+    if X is None or getattr(X, "ndim", 1) != 1 or hasattr(X, "columns"):
+        return False
+    return isinstance(next((row for row in X if not _is_missing(row)), None), str)
 
 
 def matrices(X: Any) -> list[Any]:
@@ -103,7 +131,7 @@ def string_columns(X: Any) -> tuple[list[str], list[str]]:
 
 def count_blanks(X: Any) -> int:
     """The missing numbers in one matrix or DataFrame."""
-    if isinstance(_first_row(X), str):
+    if holds_texts(X):
         return 0
     text, categories = string_columns(X)
     if text or categories:

@@ -1,0 +1,257 @@
+"""Texts become TF-IDF weights of word and character n-grams."""
+
+import re
+import unicodedata
+import warnings
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.labels import cells_and_missing
+from .._sklearn import Interval, fit_context
+
+MAX_FEATURES = 150_000
+_MIN_COUNTS = {"word": 2, "char": 3}
+# In fewer texts than this, even the n-grams that matter may occur just once.
+_FEW_TEXTS = 50
+_BATCH = 2000
+# Kana and ideographs. Nothing marks where their words end, so each one counts as a word.
+_UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff\U00020000-\U0003ffff"
+
+
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Sublinear TF-IDF of word and character n-grams, for any script, spaced or not.
+
+    The two blocks stand side by side, each at unit length. Words keep their combining marks;
+    emoji and punctuation count among the characters. A missing text is an empty one.
+
+    Parameters
+    ----------
+    word_ngrams : (int, int) or None, default=(1, 2)
+        The fewest and the most words in an n-gram. None leaves the block out.
+    char_ngrams : (int, int) or None, default=(2, 5)
+        The same for characters, whose n-grams do not cross a space.
+    min_count : int, default=None
+        The texts that must hold an n-gram for it to be kept. By default 2 for words and 3 for
+        characters, or 1 if there are under 50 texts.
+    max_features : int or None, default=150_000
+        Keeps the most common n-grams. Each block gets half, and what the other leaves.
+    lowercase : bool, default=True
+        Whether to ignore case.
+
+    Attributes
+    ----------
+    idf_ : dict of str to ndarray
+        The inverse document frequencies of the blocks, "word" and "char".
+
+    Examples
+    --------
+    >>> vectorizer = TextVectorizer(char_ngrams=None).fit(["Blue train", None])
+    >>> vectorizer.get_feature_names_out().tolist()
+    ['word:blue', 'word:blue train', 'word:train']
+    """
+
+    _parameter_constraints: dict = {
+        "word_ngrams": [tuple, list, None],
+        "char_ngrams": [tuple, list, None],
+        "min_count": [Interval(Integral, 1, None, closed="left"), None],
+        "max_features": [Interval(Integral, 1, None, closed="left"), None],
+        "lowercase": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        word_ngrams: Sequence[int] | None = (1, 2),
+        char_ngrams: Sequence[int] | None = (2, 5),
+        min_count: int | None = None,
+        max_features: int | None = MAX_FEATURES,
+        lowercase: bool = True,
+    ) -> None:
+        self.word_ngrams = word_ngrams
+        self.char_ngrams = char_ngrams
+        self.min_count = min_count
+        self.max_features = max_features
+        self.lowercase = lowercase
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary of ``X``, a sequence of texts."""
+        self.fit_transform(X)
+        return self
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_matrix:
+        """Learn the vocabulary of ``X``, and return its features."""
+        texts, ranges = self._texts(X), self._ranges()
+        few = sum(map(bool, texts)) < _FEW_TEXTS
+        factors, terms, counts, ranked = {}, {}, {}, {}
+        for block, sizes in ranges.items():
+            index: dict[str, int] = {}
+            factors[block] = _factors(texts, block, sizes, index, grow=True)
+            terms[block], counts[block] = list(index), _document_counts(*factors[block])
+            common = counts[block] >= (self.min_count or (1 if few else _MIN_COUNTS[block]))
+            # Ties go by spelling, so that the order of the rows does not matter.
+            kept = np.array(sorted(np.flatnonzero(common), key=terms[block].__getitem__), dtype=int)
+            ranked[block] = kept[np.argsort(-counts[block][kept], kind="stable")]
+
+        self._terms, self.idf_ = {}, {}
+        for block, share in _shares(ranked, self.max_features).items():
+            kept = np.array(sorted(ranked[block][:share], key=terms[block].__getitem__), dtype=int)
+            # One string saves and loads hundreds of times faster than a dict.
+            self._terms[block] = "\n".join(terms[block][column] for column in kept)
+            idf = 1 + np.log((1 + len(texts)) / (1 + counts[block][kept]))
+            self.idf_[block] = idf.astype(np.float32)
+            factors[block] = factors[block][0], factors[block][1][:, kept]
+        if any(texts) and not any(self._terms.values()):
+            warnings.warn(
+                "No n-gram is in enough texts, so the texts give no features. Lower min_count=.",
+                stacklevel=2,
+            )
+        return self._weigh(factors, len(texts))
+
+    def transform(self, X: Any) -> sparse.csr_matrix:
+        """The float32 features of a sequence of texts; one column of zeros without a vocabulary."""
+        check_is_fitted(self)
+        texts = self._texts(X)
+        factors = {
+            block: _factors(texts, block, sizes, _index(self._terms[block]), grow=False)
+            for block, sizes in self._ranges().items()
+        }
+        return self._weigh(factors, len(texts))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Each n-gram after its block's name, such as "word:blue train"."""
+        check_is_fitted(self)
+        names = [f"{block}:{term}" for block in self.idf_ for term in _index(self._terms[block])]
+        return np.array(names or ["empty"], dtype=object)
+
+    def _ranges(self) -> dict[str, range]:
+        ranges = {}
+        for block, ends in {"word": self.word_ngrams, "char": self.char_ngrams}.items():
+            if ends is None:
+                continue
+            if [isinstance(n, Integral) for n in ends] != [True] * 2 or not 0 < ends[0] <= ends[1]:
+                raise ValueError(f"{block}_ngrams is a range such as (1, 2), or None; got {ends}.")
+            ranges[block] = range(ends[0], ends[1] + 1)
+        if not ranges:
+            raise ValueError("word_ngrams and char_ngrams are both None. Keep one of them.")
+        return ranges
+
+    def _texts(self, X: Any) -> list[str]:
+        if isinstance(X, str | bytes):
+            raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
+        # NumPy would pad every string of a list to the length of the longest.
+        cells, missing = cells_and_missing(X if hasattr(X, "shape") else np.fromiter(X, object))
+        if cells.shape[1:] not in ((), (1,)):
+            raise ValueError(f"X is one column of texts; got shape {cells.shape}.")
+        texts = (
+            "" if blank else cell.decode() if isinstance(cell, bytes) else str(cell)
+            for cell, blank in zip(cells.ravel(), missing.ravel(), strict=True)
+        )
+        normal = (unicodedata.normalize("NFKC", text).strip() for text in texts)
+        return [text.casefold() if self.lowercase else text for text in normal]
+
+    def _weigh(self, factors: dict[str, Any], n_texts: int) -> sparse.csr_matrix:
+        blocks = [(*factors[block], idf) for block, idf in self.idf_.items() if len(idf)]
+        if not (blocks and n_texts):
+            width = sum(map(len, self.idf_.values())) or 1
+            return sparse.csr_matrix((n_texts, width), dtype=np.float32)
+        batches = [
+            sparse.hstack([_tfidf(units[rows] @ grams, idf) for units, grams, idf in blocks], "csr")
+            for rows in gen_batches(n_texts, _BATCH)
+        ]
+        return sparse.vstack(batches, "csr")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _factors(
+    texts: list[str], block: str, sizes: range, index: dict[str, int], *, grow: bool
+) -> tuple[Any, Any]:
+    """Two matrices whose product counts the n-grams, so each distinct word is cut up only once."""
+    if block == "word":
+        counts = _count(texts, partial(_word_ngrams, sizes), index, grow)
+        return counts, sparse.csr_matrix(sparse.diags(np.ones(max(len(index), 1), np.float32)))
+    words: dict[str, int] = {}
+    counts = _count(texts, str.split, words, grow=True)
+    return counts, _count(words or [""], partial(_char_ngrams, sizes), index, grow)
+
+
+def _count(
+    texts: Iterable[str], cut: Callable[[str], list[str]], index: dict[str, int], grow: bool
+) -> sparse.csr_matrix:
+    columns, ends = array("i"), [0]
+    for terms in map(cut, texts):
+        if grow:
+            columns.extend([index.setdefault(term, len(index)) for term in terms])
+        else:
+            columns.extend([column for column in map(index.get, terms) if column is not None])
+        ends.append(len(columns))
+    parts = np.ones(len(columns), np.float32), np.asarray(columns), ends
+    return sparse.csr_matrix(parts, shape=(len(ends) - 1, max(len(index), 1)))
+
+
+def _word_ngrams(sizes: range, text: str) -> list[str]:
+    words = _word_pattern(text.isascii()).findall(text)
+    sizes = range(sizes.start, min(sizes.stop, len(words) + 1))
+    return [" ".join(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1)]
+
+
+def _char_ngrams(sizes: range, word: str) -> list[str]:
+    word = f" {word} " if word else ""
+    sizes = range(min(sizes.start, len(word) or 1), min(sizes.stop, len(word) + 1))
+    return [word[i : i + n] for n in sizes for i in range(len(word) - n + 1)]
+
+
+@cache
+def _word_pattern(is_ascii: bool) -> re.Pattern[str]:
+    if is_ascii:
+        return re.compile(r"\w+")
+    # Python's \w lacks combining marks and joiners, and so would cut up Hindi or Persian words.
+    characters = map(chr, chain(range(0x20000), range(0xE0100, 0xE01F0)))
+    marks = "".join(c for c in characters if unicodedata.category(c)[0] == "M") + "\u200c\u200d"
+    letters = rf"[^\W{_UNSPACED}]"
+    return re.compile(rf"[{_UNSPACED}]|{letters}++(?:(?=[^\0-\x7f])[{marks}]{letters}*+)*+")
+
+
+@lru_cache(maxsize=16)
+def _index(terms: str) -> dict[str, int]:
+    return {term: column for column, term in enumerate(terms.split("\n") if terms else ())}
+
+
+def _document_counts(units: Any, grams: Any) -> np.ndarray:
+    counts = np.zeros(grams.shape[1], dtype=int)
+    for start in range(0, units.shape[0], _BATCH):
+        counts += np.bincount((units[start : start + _BATCH] @ grams).indices, None, len(counts))
+    return counts
+
+
+def _shares(ranked: dict[str, np.ndarray], most: int | None) -> dict[str, int]:
+    """Equal shares of the features, but for what the smaller block does not need."""
+    shares = {block: len(columns) for block, columns in ranked.items()}
+    if most is not None:
+        for done, block in enumerate(sorted(shares, key=shares.__getitem__)):
+            shares[block] = min(shares[block], most // (len(shares) - done))
+            most -= shares[block]
+    return shares
+
+
+def _tfidf(counts: Any, idf: np.ndarray) -> sparse.csr_matrix:
+    # Sorted columns make a row's sums independent of the other rows.
+    counts.sort_indices()
+    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+    return normalize(counts, copy=False)
