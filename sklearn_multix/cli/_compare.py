@@ -19,7 +19,9 @@ def run(args: Namespace) -> None:
     if args.report is not None:
         check_output(args.report, args.file)
         require("matplotlib", "plot")
-    dataset, cv = load_training_data(args), args.cv
+    if dict(args.settings).get("warm_start"):
+        raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
+    dataset, cv, seed = load_training_data(args), args.cv, args.seed or 0
     if dataset.target_type == MULTIOUTPUT:
         raise ValueError(
             f"The label columns of {args.file} hold classes, which have no common score. Compare "
@@ -35,7 +37,7 @@ def run(args: Namespace) -> None:
     named = {name: make_estimator(name) for name in args.models or ()}
     named = named or default_estimators(dataset.data, dataset.target)
     estimators = {name: final_estimator(model) for name, model in named.items()}
-    chosen = {"random_state": args.seed, **dict(args.settings)}
+    chosen = {"random_state": seed, **dict(args.settings)}
     used = set().union(*(set_known(estimator, **chosen) for estimator in estimators.values()))
     if unknown := dict(args.settings).keys() - used:
         raise ValueError(f"None of the models has the parameter {min(unknown)!r}.")
@@ -43,7 +45,7 @@ def run(args: Namespace) -> None:
     # The table lists the models that failed.
     with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
         result = compare(
-            {name: make_model(estimator, dataset) for name, estimator in estimators.items()},
+            {name: make_model(m, dataset, args.text_options) for name, m in estimators.items()},
             dataset.data,
             dataset.target,
             cv=cv,
@@ -53,7 +55,7 @@ def run(args: Namespace) -> None:
             sample_weight=dataset.sample_weight,
             n_jobs=args.n_jobs,
             cache=args.cache,
-            random_state=args.seed,
+            random_state=seed,
             verbose=int(not args.quiet),
         )
     print(result, flush=True)

@@ -5,26 +5,32 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils import Bunch
 
-from ..datasets import load
+from .._data.labels import UNKNOWN
 from ..datasets._load import format_of
 
-TABLES = ("csv", "excel", "parquet")
-_LAYOUT_OPTIONS = ("format", "separator", "header", "encoding", "sheet")
+TABLES = ("csv", "excel", "jsonl", "parquet")
+_LAYOUT_OPTIONS = ("format", "separator", "quoting", "header", "encoding", "sheet")
 
 
-def load_as_written(file: Path, options: dict[str, Any], names: list[str], bag_id: Any) -> Any:
-    """Some columns as strings: a DataFrame, or one a bag."""
+def as_written(file: Path, options: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """The keywords of ``datasets.load`` that read some columns as strings."""
     layout = {key: options[key] for key in _LAYOUT_OPTIONS if key in options}
     if file_format(file, options) in TABLES:
         # No number is read, so the decimal mark needs no guessing.
         layout["decimal"] = "."
-    return load(file, [], features=names, text=names, bag_id=bag_id, **layout).data
+    return layout | {"features": names, "text": names}
 
 
 def file_format(file: Path, options: dict[str, Any]) -> str | None:
-    return options.get("format") or format_of(file)
+    return options.get("format") or format_of(file, options.get("features"))
+
+
+def known_cells(target: np.ndarray) -> np.ndarray:
+    """Where a target of ``datasets.load`` is known: -1 may be a class, but not in int8."""
+    return target != (UNKNOWN if target.dtype == np.int8 else None)
 
 
 def view_widths(dataset: Bunch) -> list[int]:

@@ -5,11 +5,12 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 
-from ._parser import FILE_OPTIONS, PROGRAM, make_parser
+from ._parser import FILE_OPTIONS, PROGRAM, TEXT_OPTIONS, flag, make_parser
 
-_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FILE_OPTIONS)})=")
+_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FILE_OPTIONS)}|min_count)=")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,11 +29,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     args = make_parser().parse_args(argv)
     args.options = {key: value for key, value in vars(args).items() if key in FILE_OPTIONS}
+    args.text_options = {key: value for key, value in vars(args).items() if key in TEXT_OPTIONS}
+    # Each chunk of a file would repeat its warnings.
+    say_once = cache(_say)
     try:
         # Each command imports only what it needs, since torch takes seconds.
         command = import_module(f"._{args.command}", __package__)
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
             command.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -63,6 +67,6 @@ def _say(message: str) -> None:
     message = re.sub(
         r"\btrusted=\[(.*?)\]", lambda m: f"--trusted {m[1].replace(', ', ',')}", message
     )
-    message = _KEYWORD.sub(lambda m: f"--{m[1].replace('_', '-')}=", " ".join(message.split()))
+    message = _KEYWORD.sub(lambda m: f"{flag(m[1])}=", " ".join(message.split()))
     message = re.sub(r"(--[a-z-]+)=(?![\w'\"-])", r"\1", message)
     print(f"{PROGRAM}: {message}", file=sys.stderr)

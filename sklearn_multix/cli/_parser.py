@@ -17,6 +17,10 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{PROGRAM}: error: {message}. See {self.prog} --help.\n")
 
 
+def flag(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([text]), []) if name.strip()]
 
@@ -38,6 +42,21 @@ def _header(text: str) -> int | bool:
 
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
+
+
+def _ngrams(text: str) -> list[int] | None:
+    if text.lower() == "none":
+        return None
+    match = re.fullmatch(r"([1-9][0-9]*)(?:[-,]([0-9]+))?", text)
+    if not match or int(match[1]) > int(match[2] or match[1]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a range such as 1-2, a size, or none")
+    return [int(match[1]), int(match[2] or match[1])]
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def _value(text: str) -> Any:
@@ -65,23 +84,34 @@ FILE_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "tag_separator": (str, "MARK", "what stands between tags (default: |)"),
     "target_type": (str, "TYPE", "multiclass-multioutput, if each label column holds classes"),
     "negative": (int, "N", "0 or -1: the number that marks a label as absent"),
+    "blank": (str, "MEANING", "unknown or absent: what a blank label means (default: unknown)"),
     "features": (_names, "A,B", "use only these columns, or MATLAB variables"),
     "drop": (_names, "A,B", "leave these columns out"),
     "text": (_names, "A,B", "read these columns as free text"),
     "categories": (_names, "A,B", "read these columns as categories"),
+    "smiles": (_names, "A,B", "read these columns as molecules, and fingerprint them"),
     "bag_id": (str, "COLUMN", "group rows into bags by this column"),
     "format": (
         str,
         "NAME",
-        "arff, libsvm, matlab, npz, csv, excel or parquet (default: by suffix)",
+        "csv, excel, jsonl, parquet, arff, libsvm, fasttext, matlab or npz (default: by suffix)",
     ),
     "separator": (_separator, "MARK", "a CSV file's separator, or the word tab"),
+    "quoting": (str, "MODE", "minimal if quotes enclose cells, or none if they are text"),
     "decimal": (str, "MARK", "the decimal mark, a point or a comma"),
     "header": (_header, "LINE", "the header's line number, or no"),
     "encoding": (str, "NAME", "such as cp1252 (default: UTF-8)"),
     "sheet": (str, "NAME", "the sheet of a workbook"),
 }
-_LABEL_OPTIONS = ("labels", "tag_separator", "target_type", "negative")
+_LABEL_OPTIONS = ("labels", "tag_separator", "target_type", "negative", "blank")
+# The keywords of datasets.make_preprocessor, likewise. One without a type is a switch.
+TEXT_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "word_ngrams": (_ngrams, "A-B", "words in an n-gram, or none (default: 1-2)"),
+    "char_ngrams": (_ngrams, "A-B", "characters in an n-gram, or none (default: 2-5)"),
+    "min_count": (_positive, "N", "texts that must hold an n-gram (default: 2; characters 3)"),
+    "max_features": (_positive, "N", "the most n-grams to keep (default: 150000)"),
+    "lowercase": (None, "", "whether to ignore case (default: yes)"),
+}
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -110,7 +140,7 @@ def make_parser() -> argparse.ArgumentParser:
         default=5,
         help="folds, a share to hold out, or 'file' for the file's own test rows (default: 5)",
     )
-    compare.add_argument("--scoring", type=_names, metavar="A,B", help="such as f1_micro,roc_auc")
+    _add_scoring(compare)
     compare.add_argument("--n-jobs", type=int, metavar="N", help="fits to run at once")
     compare.add_argument("--cache", type=Path, metavar="FOLDER", help="resume a killed run")
     compare.add_argument("--report", type=Path, metavar="HTML", help="also write a page")
@@ -126,44 +156,75 @@ def make_parser() -> argparse.ArgumentParser:
     )
 
     predict = add("predict", "write a saved model's predictions for a file, as a table")
-    predict.add_argument("model", type=Path, metavar="MODEL")
+    _add_model(predict)
     _add_file(predict, without=_LABEL_OPTIONS)
     predict.add_argument("-o", "--output", type=Path, metavar="CSV", help="default: stdout")
+    form = predict.add_mutually_exclusive_group()
+    form.add_argument("--proba", "--probabilities", action="store_true", help="write probabilities")
+    form.add_argument("--tags", action="store_true", help="write one column of tag names")
     predict.add_argument(
-        "--proba", "--probabilities", action="store_true", help="write probabilities"
+        "--tag-separator",
+        type=_separator,
+        metavar="MARK",
+        default=argparse.SUPPRESS,
+        help="what joins the tags of --tags (default: as in training, or |)",
     )
     predict.add_argument(
         "--keep", type=_names, default=[], metavar="A,B", help="copy these columns, such as an id"
     )
-    predict.add_argument(
-        "--trusted", type=_names, default=[], metavar="A,B", help="other types in the model"
-    )
+
+    evaluate = add("evaluate", "score a saved model on a labelled file")
+    _add_model(evaluate)
+    _add_file(evaluate)
+    _add_scoring(evaluate)
+    evaluate.add_argument("--per-label", action="store_true", help="also score each label or class")
 
     demo = add("demo", "compare the networks with classical models on built-in data")
     demo.add_argument("--report", type=Path, default=Path("multix-demo.html"), metavar="HTML")
     return parser
 
 
-def _add_file(command: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+def _add_model(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL")
+    _add_threshold(command)
     command.add_argument(
-        "file", type=Path, metavar="FILE", help="ARFF, LIBSVM, MATLAB, CSV, Excel, Parquet or .npz"
+        "--trusted", type=_names, default=[], metavar="A,B", help="other types in the model"
     )
-    group = command.add_argument_group("reading the file")
-    for name, (kind, metavar, summary) in FILE_OPTIONS.items():
-        if name not in without:
-            flag = f"--{name.replace('_', '-')}"
-            group.add_argument(
-                flag, type=kind, metavar=metavar, help=summary, default=argparse.SUPPRESS
-            )
+
+
+def _add_file(command: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    formats = "CSV, TSV, Excel, JSON Lines, Parquet, ARFF, LIBSVM, fastText, MATLAB or .npz"
+    command.add_argument("file", type=Path, metavar="FILE", help=formats)
+    options = {name: option for name, option in FILE_OPTIONS.items() if name not in without}
+    _add_options(command.add_argument_group("reading the file"), options)
+
+
+def _add_options(group: Any, options: dict[str, tuple[Any, str, str]]) -> None:
+    """One that is not given stays out of the arguments, so the library's default applies."""
+    for name, (kind, metavar, summary) in options.items():
+        how = (
+            {"type": kind, "metavar": metavar}
+            if kind
+            else {"action": argparse.BooleanOptionalAction}
+        )
+        group.add_argument(flag(name), help=summary, default=argparse.SUPPRESS, **how)
+
+
+def _add_threshold(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--threshold", type=_value, help="a probability, or f1_micro, f1_macro or f1_samples"
+    )
+
+
+def _add_scoring(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--scoring", type=_names, metavar="A,B", help="such as f1_micro,roc_auc")
 
 
 def _add_training(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--groups", metavar="COLUMN", help="hold rows out together if they share this column"
     )
-    command.add_argument(
-        "--threshold", type=_value, help="a probability, or f1_micro, f1_macro or f1_samples"
-    )
+    _add_threshold(command)
     command.add_argument(
         "--set",
         dest="settings",
@@ -173,5 +234,6 @@ def _add_training(command: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="a parameter of the model, such as max_epochs=20; may be repeated",
     )
-    command.add_argument("--seed", type=int, default=0, help="default: 0")
+    command.add_argument("--seed", type=int, help="default: 0")
     command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    _add_options(command.add_argument_group("vectorising text"), TEXT_OPTIONS)

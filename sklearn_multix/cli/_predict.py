@@ -5,79 +5,131 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain, compress
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from .._atomic import atomic_path
-from .._data.targets import MULTILABEL
-from .._io.saving import read_model
-from .._unwrap import final_estimator, layers
+from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from ..datasets._load import load_chunks
 from ..datasets._sheets import NUMBER
-from ._files import TABLES, check_output, file_format, load_as_written
-from ._matching import load_as_in_training
+from ..datasets._source import rereadable
+from ._files import TABLES, as_written, check_output, file_format
+from ._notes import fitted
+from ._saved import SavedModel
+
+Rows = Iterator[list[Any]]
 
 
 def run(args: Namespace) -> None:
     if args.output is not None:
         check_output(args.output, args.model, args.file)
-    model, notes = read_model(args.model, args.trusted)
-    if args.proba and not hasattr(model, "predict_proba"):
+    # Here it says how to write tags, not how to read them.
+    if args.options.pop("tag_separator", None) is not None and not args.tags:
+        raise ValueError("--tag-separator joins the tags of --tags. Add that, or leave it out.")
+    if args.proba and args.threshold is not None:
+        raise ValueError("--threshold changes decisions, not probabilities. Leave out --proba.")
+    saved = SavedModel.open(args.model, args.trusted)
+    if args.proba and not hasattr(saved.model, "predict_proba"):
         raise ValueError(
-            f"{type(final_estimator(model)).__name__} gives no probabilities. Leave out --proba, "
-            "or fit another model, such as clb or br."
+            f"{saved.name} gives no probabilities. Leave out --proba, or fit another model, such "
+            "as clb or br."
         )
-    dataset = load_as_in_training(args.file, args.options, model, notes)
-    leading = {}
-    if dataset.bag_ids is not None:
-        leading = {notes.get("options", {}).get("bag_id", "bag"): dataset.bag_ids.tolist()}
-    if args.keep:
-        if isinstance(dataset.data, list):
+    if args.threshold is not None:
+        saved.set_threshold(args.threshold)
+    # With --keep the file is read twice, which a pipe does not allow.
+    with rereadable(args.file) if args.keep else nullcontext(args.file) as file:
+        rows = _predictions(saved, file, args)
+        if args.keep:
+            rows = _with_kept(rows, saved, file, args)
+        if args.output is None:
+            return _write_csv(sys.stdout, rows)
+        with atomic_path(args.output) as path, path.open("w", encoding="utf-8", newline="") as out:
+            _write_csv(out, rows)
+
+
+def _predictions(saved: SavedModel, file: Path, args: Namespace) -> Rows:
+    """The header, and then a row a sample. Only one chunk is in memory at a time."""
+    for index, chunk in enumerate(saved.read_chunks(file, args.options)):
+        if args.keep and chunk.bag_ids is not None:
             raise ValueError("--keep copies rows, but the file holds bags. Their ids are written.")
-        if file_format(args.file, args.options) not in TABLES:
-            raise ValueError("--keep copies columns of a CSV, Excel or Parquet table.")
-        options = {"header": not notes.get("headerless")} | args.options
-        leading = load_as_written(args.file, options, args.keep, None).to_dict("list")
-
-    names = notes.get("label_names", _fitted(model, "label_names_"))
-    header, values = _columns(model, dataset.data, names, args.proba)
-    if twice := leading.keys() & set(header):
-        raise ValueError(f"The predictions have a column {min(twice)!r} too, so it cannot be kept.")
-    rows = ([*kept, *row.tolist()] for *kept, row in zip(*leading.values(), values, strict=True))
-    if args.output is None:
-        return _write_csv(sys.stdout, [*leading, *header], rows)
-    with atomic_path(args.output) as path, path.open("w", encoding="utf-8", newline="") as stream:
-        _write_csv(stream, [*leading, *header], rows)
+        header, values = (_probabilities if args.proba else _decisions)(saved, chunk.data)
+        rows: Rows = (row.tolist() for row in values)
+        if args.tags and _has_tags(saved, values):
+            header, rows = _tags(saved, header, rows, getattr(args, "tag_separator", None))
+        if chunk.bag_ids is not None:
+            header = _joined([chunk.options.get("bag_id", "bag")], header)
+            rows = ([bag, *row] for bag, row in zip(chunk.bag_ids.tolist(), rows, strict=True))
+        if index == 0:
+            yield header
+        yield from rows
 
 
-def _fitted(model: Any, name: str) -> Any:
-    """An attribute of the outermost layer that has it."""
-    return next((getattr(layer, name) for layer in layers(model) if hasattr(layer, name)), None)
+def _decisions(saved: SavedModel, X: Any) -> tuple[list[str], np.ndarray]:
+    values = saved.predict(X)
+    values = values.reshape(len(values), -1)
+    return saved.label_names(values.shape[1]), values
 
 
-def _columns(model: Any, X: Any, names: Any, proba: bool) -> tuple[list[str], np.ndarray]:
-    """The header and the cells. A class's probability is headed ``label=class``."""
-    response = model.predict_proba(X) if proba else model.predict(X)
-    kind, classes = _fitted(model, "target_type_"), _fitted(model, "classes_")
+def _probabilities(saved: SavedModel, X: Any) -> tuple[list[str], np.ndarray]:
+    """A class's probability is headed ``label=class``."""
+    response = saved.model.predict_proba(X)
+    kind, classes = saved.like["target_type"], fitted(saved.model, "classes_")
     if not isinstance(response, list):
-        if not (proba and (kind != MULTILABEL if kind else np.ndim(model.predict(X)) == 1)):
-            values = np.asarray(response).reshape(len(response), -1)
-            return _or_numbered(names, values.shape[1]), values
+        if kind == MULTILABEL or (kind is None and saved.predict(X).ndim == 2):
+            return saved.label_names(response.shape[1]), np.asarray(response)
         response, classes = [response], [classes]
-    outputs = zip(_or_numbered(names, len(response)), classes, strict=True)
+    outputs = zip(saved.label_names(len(response)), classes, strict=True)
     return [f"{name}={value}" for name, known in outputs for value in known], np.hstack(response)
 
 
-def _or_numbered(names: Any, count: int) -> list[str]:
-    if names is not None:
-        return [str(name) for name in names]
-    return ["label"] if count == 1 else [f"label_{index}" for index in range(count)]
+def _has_tags(saved: SavedModel, values: np.ndarray) -> bool:
+    """False for one column of classes, which are names already."""
+    kind = saved.like["target_type"]
+    if kind == MULTICLASS or (kind != MULTILABEL and values.shape[1] == 1):
+        return False
+    if kind == MULTIOUTPUT or not np.isin(values, (0, 1)).all():
+        raise ValueError("The model predicts a class for each output, not tags. Leave out --tags.")
+    return True
 
 
-def _write_csv(stream: IO[str], header: list[str], rows: Iterator[list[Any]]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_as_text, header))
-    writer.writerows(map(_as_text, row) for row in rows)
+def _tags(
+    saved: SavedModel, names: list[str], rows: Rows, separator: str | None
+) -> tuple[list[str], Rows]:
+    earlier = saved.like["options"]
+    separator = separator or earlier.get("tag_separator") or "|"
+    if clash := next((name for name in names if separator in name), None):
+        raise ValueError(
+            f"The tag {clash!r} holds {separator!r}, which would also stand between the tags. "
+            "Choose another mark with --tag-separator."
+        )
+    title = earlier["labels"] if earlier.get("tag_separator") else "tags"
+    return [title], ([separator.join(compress(names, row))] for row in rows)
+
+
+def _with_kept(rows: Rows, saved: SavedModel, file: Path, args: Namespace) -> Rows:
+    header = next(rows)
+    options = saved.layout(file, args.options)
+    if file_format(file, options) not in TABLES:
+        raise ValueError("--keep copies columns of a CSV, Excel, JSON Lines or Parquet table.")
+    chunks = load_chunks(file, [], **as_written(file, options, args.keep))
+    first = next(chunks)
+    yield _joined(first.feature_names, header)
+    kept = (row for chunk in chain([first], chunks) for row in chunk.data.to_numpy().tolist())
+    yield from ([*cells, *row] for row, cells in zip(rows, kept, strict=True))
+
+
+def _joined(leading: list[str], header: list[str]) -> list[str]:
+    if twice := {*leading} & {*header}:
+        raise ValueError(f"The predictions have a column {min(twice)!r} too, so it cannot be kept.")
+    return [*leading, *header]
+
+
+def _write_csv(stream: IO[str], rows: Rows) -> None:
+    csv.writer(stream, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
 
 
 def _as_text(cell: Any) -> Any:

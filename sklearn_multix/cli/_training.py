@@ -9,48 +9,72 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
-from .._data.targets import MULTICLASS, MULTIOUTPUT
+from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._sklearn import safe_indexing
 from ..comparison._estimators import set_known
 from ..datasets import load
 from ..datasets._columns import loosely
-from ..datasets._preprocessing import preprocessing_steps
-from ._files import TABLES, file_format, load_as_written, progress
+from ..datasets._preprocessing import matrices, preprocessing_steps, string_columns
+from ._files import TABLES, as_written, file_format, known_cells, progress
+from ._parser import flag
+from ._saved import SavedModel
 
 _ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
 
 
-def load_training_data(args: Namespace) -> Bunch:
-    """The Bunch of ``datasets.load``, with ``groups``."""
+def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bunch:
+    """The Bunch of ``datasets.load``, with ``groups``; it follows an ``earlier`` model's file."""
     progress(f"Reading {args.file}", args.quiet)
     options, groups = dict(args.options), None
     if args.groups is not None:
-        groups = _load_groups(args)
+        groups = _load_groups(args, earlier)
         others = [name for name in options.get("drop", []) if loosely(name) != loosely(args.groups)]
         options["drop"] = [*others, args.groups]
-    dataset = Bunch(**load(args.file, **options), groups=groups)
+    found = earlier.read(args.file, options) if earlier else load(args.file, **options)
+    dataset = Bunch(**found, groups=groups)
     if dataset.target is None:
         raise ValueError(f"{args.file} holds no labels to learn from.")
+    if not earlier and _only_positives_are_known(dataset):
+        raise ValueError(
+            f"{args.file} never marks a label as absent, so there is nothing to tell positives "
+            "from. If a blank means absent, pass --blank absent."
+        )
     if groups is not None and loosely(args.groups) in map(loosely, dataset.label_names):
         raise ValueError(f"{args.groups!r} is a label, so it cannot be --groups too.")
+    if args.text_options and not (earlier or string_columns(matrices(dataset.data)[0])[0]):
+        given = flag(min(args.text_options))
+        raise ValueError(f"{given} is for text, and {args.file} has none. Name it with --text.")
     # In a file sorted by label, a row's number gives its labels away.
-    for name in () if "features" in options else getattr(dataset.data, "columns", ()):
+    for name in () if earlier or "features" in options else getattr(dataset.data, "columns", ()):
         if re.fullmatch(_ID_NAME, name) and dataset.data[name].is_unique:
             advice = f"but is used as a feature. Leave it out with --drop {name!r}."
             warnings.warn(f"The column {name!r} looks like an id, {advice}", stacklevel=2)
-    if dataset.target_type == MULTIOUTPUT and dataset.target.shape[1] == 1:
+    kind = earlier.like["target_type"] if earlier else None
+    if dataset.target.shape[1:] == (1,) and (kind or dataset.target_type) != MULTILABEL:
         _drop_rows_without_class(dataset, args.quiet)
     return dataset
 
 
-def _load_groups(args: Namespace) -> np.ndarray:
+def _only_positives_are_known(dataset: Bunch) -> bool:
+    Y = dataset.target
+    is_dense = dataset.target_type == MULTILABEL and isinstance(Y, np.ndarray)
+    return bool(is_dense and Y.all() and Y.min() < Y.max())
+
+
+def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
     """The group of each row, or of each bag."""
-    column, bag_id = args.groups, args.options.get("bag_id")
-    if file_format(args.file, args.options) not in (*TABLES, "arff"):
-        raise ValueError("--groups names a column of a CSV, Excel, Parquet or ARFF file.")
+    options = args.options
+    if earlier:
+        options = earlier.layout(args.file, options)
+    column, bag_id = args.groups, options.get("bag_id")
+    if file_format(args.file, options) not in (*TABLES, "arff"):
+        raise ValueError(
+            "--groups names a column of a CSV, Excel, JSON Lines, Parquet or ARFF file."
+        )
     is_bag_id = bag_id is not None and loosely(bag_id) == loosely(column)
     try:
-        data = load_as_written(args.file, args.options, [column], None if is_bag_id else bag_id)
+        options = as_written(args.file, options, [column])
+        data = load(args.file, [], bag_id=None if is_bag_id else bag_id, **options).data
     except ValueError as error:
         raise ValueError(f"Cannot read --groups {column}. {error}") from error
     if isinstance(data, list):
@@ -68,14 +92,14 @@ def _load_groups(args: Namespace) -> np.ndarray:
 
 def _drop_rows_without_class(dataset: Bunch, quiet: bool) -> None:
     """Make one column of classes with blanks a 1-d target, which every estimator takes."""
-    rows = [row for row, value in enumerate(dataset.target[:, 0]) if value is not None]
+    rows = np.flatnonzero(known_cells(dataset.target)).tolist()
     progress(f"Leaving out {len(dataset.target) - len(rows):,} rows without a class", quiet)
     dataset.target, dataset.target_type = np.array(dataset.target[rows, 0].tolist()), MULTICLASS
     for key in ("data", "groups", "is_test", "sample_weight"):
         dataset[key] = None if dataset[key] is None else safe_indexing(dataset[key], rows)
 
 
-def make_model(estimator: Any, dataset: Bunch) -> Pipeline:
+def make_model(estimator: Any, dataset: Bunch, text_options: dict[str, Any]) -> Pipeline:
     """A Pipeline that ends in ``estimator``, which is told of the file's views and outputs."""
     if dataset.target_type == MULTIOUTPUT and not set_known(estimator, target_type=MULTIOUTPUT):
         raise ValueError(
@@ -87,7 +111,7 @@ def make_model(estimator: Any, dataset: Bunch) -> Pipeline:
     if dataset.views and estimator.get_params().get("views", False) is None:
         estimator.set_params(views=dataset.views)
         impute = not _blanks_are_absent_views(dataset)
-    steps = preprocessing_steps(estimator, dataset.data, impute=impute)
+    steps = preprocessing_steps(estimator, dataset.data, impute=impute, text_options=text_options)
     return Pipeline([*steps.items(), ("model", estimator)])
 
 

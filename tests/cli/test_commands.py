@@ -29,21 +29,6 @@ Y = (X[:, :2] > 0).astype(int)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder; return stdout, or the one line of an expected failure."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        assert main(line.split()) == status, capsys.readouterr().err
-        out, run.err = capsys.readouterr()
-        if status:
-            assert run.err.count("\n") == 1 and run.err.startswith("sklearn-multix: error: ")
-        return run.err if status else out
-
-    return run
-
-
-@pytest.fixture
 def songs(run):
     frame = pd.DataFrame(
         {
