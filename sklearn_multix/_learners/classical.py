@@ -174,6 +174,7 @@ class SelfValidating(Baseline):
     # It holds nothing out beforehand, so this is no parameter.
     validation_fraction: ClassVar[float] = 0.0  # type: ignore[misc]
 
+    _scales_features = True
     _shared_docs = {
         "shared_parameters": re.sub(r" +validation_fraction.*\n.*\n", "", _SHARED_PARAMETERS)
     }

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.targets import MULTILABEL
 from .._io.saving import write_model
 from .._model.routing import group_params, weight_params
 from .._optional import require
@@ -20,8 +21,12 @@ from ._resuming import open_to_resume
 from ._training import load_training_data, make_model
 
 
-def default_model(dataset: Bunch) -> str:
-    return "miclb" if holds_bags(dataset.data) else "clb"
+def default_model(dataset: Bunch, args: Namespace) -> Any:
+    """The blend; or a network, if ``--set`` names a parameter that the blend lacks."""
+    blend = make_seeded("multix", args.seed or 0)
+    if dict(args.settings).keys() - blend.get_params().keys():
+        return make_seeded("miclb" if holds_bags(dataset.data) else "clb", args.seed or 0)
+    return blend.set_params(threshold="f1_micro" if dataset.target_type == MULTILABEL else 0.5)
 
 
 def run(args: Namespace) -> None:
@@ -35,7 +40,9 @@ def run(args: Namespace) -> None:
 
 def _train(args: Namespace) -> tuple[Any, dict[str, Any]]:
     dataset = load_training_data(args)
-    estimator = make_seeded(args.model or default_model(dataset), args.seed or 0)
+    estimator = (
+        make_seeded(args.model, args.seed or 0) if args.model else default_model(dataset, args)
+    )
     bags, X = holds_bags(dataset.data), matrices(dataset.data)[0]
     if bags and not get_tags(estimator).input_tags.three_d_array:
         name = type(estimator).__name__

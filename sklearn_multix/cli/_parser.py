@@ -152,7 +152,7 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--model",
         metavar="NAME",
-        help="clb, miclb, c2ae, pcc, br or an estimator's class (default: clb; miclb for bags)",
+        help="multix, clb, miclb, c2ae, pcc, br or an estimator's class (default: multix)",
     )
 
     predict = add("predict", "write a saved model's predictions for a file, as a table")

@@ -22,8 +22,8 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     Parameters
     ----------
     X : array-like of length n_samples
-        Features, raw texts, or bags of either. Texts get a ``TfidfVectorizer``, and a table
-        with text, categories or blanks gets :func:`~sklearn_multix.datasets.make_preprocessor`.
+        Features, raw texts, or bags of either. Texts, and a table with text,
+        categories or blanks, get :func:`~sklearn_multix.datasets.make_preprocessor`.
         For the classical models, dense features are standardised, and bags go through
         :class:`~sklearn_multix.bags.BagSummary`.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)

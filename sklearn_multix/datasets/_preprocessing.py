@@ -96,8 +96,10 @@ def preprocessing_steps(
         steps = {name: InstanceTransformer(step) for name, step in steps.items()}
         if not get_tags(estimator).input_tags.three_d_array:
             steps["summarise"], bags = BagSummary(), False
-    # The networks scale their own input, and so does the preprocessor of a mixed table.
-    if not ("scaling" in estimator.get_params() or text or mixed or sparse.issparse(first)):
+    # Some estimators scale their own input, and so does the preprocessor of a mixed table.
+    if not (
+        getattr(estimator, "_scales_features", False) or text or mixed or sparse.issparse(first)
+    ):
         steps["scale"] = InstanceTransformer(StandardScaler()) if bags else StandardScaler()
     return steps
 

@@ -103,6 +103,8 @@ class MultixClassifier(TakesViews, Classifier):
         "verbose": ["verbose"],
     }
 
+    _scales_features = True
+
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         if reset:
             self._reads_bags = self.views is None and is_bag_sequence(X)
@@ -265,6 +267,20 @@ class MultixClassifier(TakesViews, Classifier):
         if self._n_implied:
             probabilities[:, 0] = 1 - probabilities[:, 1]
         return self._head.join(probabilities).clip(1e-12, 1 - 1e-12)
+
+    def _tuned(self, held_out: HeldOut, objective: str) -> np.ndarray:
+        tuned, targets = super()._tuned(held_out, objective), held_out.targets
+        cut = np.s_[:, self._head.cut_columns]
+        positive, observed = targets.labels.take(cut)
+        if objective != "f1_micro" or not positive.any():
+            return tuned
+        # Calibrated probabilities are best cut at half of the best F1 (Lipton et al., 2014), which
+        # is far steadier than the cut that happened to reach it.
+        predicted = observed & (held_out.response[cut] > tuned)
+        hits, *totals = (
+            targets.weights @ c.sum(axis=1) for c in (predicted & positive, predicted, positive)
+        )
+        return np.where(observed.any(axis=0), hits / sum(totals), 0.5)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -359,3 +359,17 @@ def test_every_estimator_fits_and_predicts(run, name):
     found = table(run("predict m a.npz"))
     assert list(found) == ["a", "b"]
     assert_array_equal(found, sklearn_multix.load("m").predict(X))
+
+
+def test_the_default_is_the_blend_unless_a_networks_parameter_is_set(tmp_path):
+    table, path = tmp_path / "table.csv", tmp_path / "model.multix"
+    table.write_text(
+        "x,tags\n" + "".join(f"{x},{'low' if x < 9 else 'high|big'}\n" for x in range(20))
+    )
+    command = ["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]
+    assert main(command) == 0
+    model = sklearn_multix.load(path)
+    assert repr(model[-1]) == "MultixClassifier(random_state=0, threshold='f1_micro')"
+    assert model.predict(pd.DataFrame({"x": [2, 17]})).tolist() == [[0, 0, 1], [1, 1, 0]]
+    assert main([*command, "--set", "max_epochs=1"]) == 0
+    assert type(sklearn_multix.load(path)[-1]).__name__ == "ColumnBundleClassifier"

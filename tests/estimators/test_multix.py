@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss, precision_recall_curve, roc_auc_score
 from sklearn.svm import LinearSVC
 
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier
@@ -188,3 +188,12 @@ def test_ramps_let_a_network_find_a_narrow_band():
         for n in (0, "auto")
     )
     assert ramped > max(0.9, plain + 0.05)
+
+
+def test_the_tuned_threshold_is_half_of_the_best_held_out_f1(data):
+    X, Y = data
+    model = MultixClassifier(QUICK, threshold="f1_micro", random_state=0)
+    model.fit(X[:30], Y[:30], X_val=X[30:], y_val=Y[30:])
+    known = Y[30:] >= 0
+    precision, recall, _ = precision_recall_curve(Y[30:][known], model.predict_proba(X[30:])[known])
+    assert_allclose(model.thresholds_, (precision * recall / (precision + recall + 1e-12)).max())

@@ -153,6 +153,7 @@ class NetworkParameters(Classifier):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _scales_features = True
     _shared_docs = {
         "shared_parameters": _SHARED_PARAMETERS,
         "shared_attributes": _SHARED_ATTRIBUTES,

@@ -44,7 +44,8 @@ def fit_scarce(
     # So few rows cannot show that a common word means little, so rare ones count for more.
     gains = np.concatenate([1 - np.log(s["frequency"].clip(1e-6)) for s in scalings])
     gains = gains * np.sqrt(len(inputs) / ((X * gains).power(2).sum() or 1))
-    X, columns, coef, intercept = sparse.csr_array(X * gains), [], [], []
+    X = sparse.csr_array(X * gains)
+    columns, coef, intercept = [], [], []
     for column in np.flatnonzero(scarce):
         rows = np.flatnonzero(targets.observed[:, column])
         y, model = targets.values[rows, column], LogisticRegression(C=_C, max_iter=1000)
