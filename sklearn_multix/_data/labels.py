@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .lists import following, read_lists
+
 UNKNOWN = -1
 
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "?": np.nan}
@@ -52,7 +54,8 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     ----------
     Y : array-like, masked array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         Numbers, booleans, or the words true/false and yes/no in any case. Unknown is -1, NaN,
-        None, ``pd.NA``, a blank, "?" or a masked cell.
+        None, ``pd.NA``, a blank, "?" or a masked cell. A Series of lists holds a vector a row, or
+        the row's tags, which become columns in sorted order.
 
     Returns
     -------
@@ -110,7 +113,9 @@ def check_labels(Y: Any) -> Labels:
 
 
 def label_names(Y: Any) -> np.ndarray | None:
-    """The column names of a DataFrame."""
+    """The column names of a DataFrame, or the tags in a column of lists."""
+    if lists := read_lists(Y):
+        return lists.names
     return np.asarray(Y.columns, dtype=object) if hasattr(Y, "columns") else None
 
 
@@ -118,6 +123,7 @@ def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
     if sparse.issparse(Y):
         Y = Y.toarray()
+    Y = following(Y, None)
     if hasattr(Y, "isna"):
         return np.asarray(Y), np.asarray(Y.isna())
     try:

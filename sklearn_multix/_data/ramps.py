@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MOST_RAMPS, _FEWEST_BINS, _MOST_BINS = 550, 3, 16
+_MOST_RAMPS, _FEWEST_BINS, _MOST_BINS = 550, 4, 16
 
 
 def auto_bins(n_rows: int, n_features: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._data.labels import Labels, as_label_matrix, label_names, read_label_subset
+from .._data.lists import following
 from .._data.targets import MULTILABEL
 from .base import Head
 
@@ -23,7 +24,7 @@ class LabelHead(Head):
         return cls(np.arange(codes.shape[1]).astype(object), label_names(y)), codes
 
     def encode(self, y: Any) -> np.ndarray:
-        codes = super().encode(y)
+        codes = super().encode(following(y, self.names))
         if codes.shape[1] != len(self.classes):
             raise ValueError(
                 f"y has {codes.shape[1]} labels (shape {codes.shape}), but the model has "

@@ -13,6 +13,7 @@ from sklearn import metrics
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
+from .._data.lists import following
 from . import _decisions, _probabilities, _rankings
 from ._inputs import check_same_names
 from ._responses import first_method, fitted_label_names, label_response
@@ -115,6 +116,7 @@ class MaskedScorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted estimator on ``X`` and ``y_true``."""
+        y_true = following(y_true, fitted_label_names(estimator))
         labels = _as_labels(y_true)
         if labels is None:
             weighting = {} if sample_weight is None else {"sample_weight": sample_weight}

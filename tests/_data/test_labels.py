@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from sklearn_multix import as_label_matrix
+from sklearn_multix.baselines import BinaryRelevance
+from sklearn_multix.metrics import get_scorer
 
 
 @pytest.mark.parametrize(
@@ -38,3 +40,31 @@ def test_spellings(Y):
 def test_refusals(Y, message):
     with pytest.raises(ValueError, match=message):
         as_label_matrix(Y)
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        ([[1, 0, None], np.array([0, 1, 1]), None], None),
+        ([["bug"], {"delivery", "login"}, None], ["bug", "delivery", "login"]),
+        ([[2], (33, 10), np.nan], [2, 10, 33]),
+    ],
+)
+def test_a_series_of_lists_is_a_label_matrix(cells, names):
+    y = pd.Series(cells)
+    assert as_label_matrix(y).tolist() == [[1, 0, 0 if names else -1], [0, 1, 1], [-1, -1, -1]]
+    model = BinaryRelevance().fit([[0], [9], [5]], y)
+    assert np.array_equal(model.label_names_, names)
+
+
+def test_later_lists_of_tags_follow_the_models_labels():
+    model = BinaryRelevance().fit([[0], [9]], pd.Series([["a"], ["b", "c"]]))
+    with pytest.warns(UserWarning, match="'new'"):
+        assert model.score([[9]], pd.Series([["c", "b", "new"]])) == 1
+    assert get_scorer("f1_micro")(model, [[9]], pd.Series([["c"]])) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("cells", [[[1, 0, 0], [0, 1]], [[0.2, 0.8], [0.5, 0.1]], [["a"], "b"]])
+def test_odd_lists_are_refused(cells):
+    with pytest.raises(ValueError, match="lists"):
+        as_label_matrix(pd.Series(cells))
