@@ -35,6 +35,13 @@ class FoldPlan:
     def can_hold_out(self) -> bool:
         return bool(np.ptp(self.groups[self.targets.rows]))
 
+    def check_can_hold_out(self) -> None:
+        if not self.can_hold_out:
+            raise ValueError(
+                "Holding rows out needs two labelled rows in different groups. Leave out groups, "
+                "or pass X_val and y_val."
+            )
+
     @cached_property
     def groups(self) -> np.ndarray:
         """Each row's group, from 0. A row with no companion is a group of its own."""
@@ -56,14 +63,10 @@ class FoldPlan:
             seed = self.shared_seed
             if fraction * count < 0.99:
                 fraction = 0.1 if len(self.inputs) > 10_000 else 0.2
+        self.check_can_hold_out()
         rows = self.targets.rows
         group_of = np.unique(self.groups[rows], return_inverse=True)[1]
         sizes = np.bincount(group_of)
-        if not self.can_hold_out:
-            raise ValueError(
-                "Holding rows out needs two labelled rows in different groups. Leave out groups, "
-                "pass X_val and y_val, or use a fixed threshold and no early stopping."
-            )
         order = np.random.default_rng(seed).permutation(len(sizes))
         order = order[np.argsort(self._strata(rows, group_of)[order], kind="stable")]
         # Holding out a group with most of the rows would leave little to learn from.

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, TypeVar, dataclass_transform
 
+import numpy as np
+from sklearn.base import clone
+
 from .._sklearn import Interval, RealNotInt, StrOptions
 
 Class = TypeVar("Class", bound=type)
@@ -36,3 +39,14 @@ def estimator_class(cls: Class) -> Class:
     rules = {name: rule for part in inherited for name, rule in part.items()}
     made._parameter_constraints = rules
     return made
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """A clone in which every ``random_state`` that the user left at None is set."""
+    member, rng = clone(estimator), np.random.default_rng(seed)
+    seeds = {
+        name: int(rng.integers(MAX_SEED))
+        for name, value in member.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return member.set_params(**seeds)

@@ -5,15 +5,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.labels import Labels
 from .._learners.classical import MetaBaseline
 from .._model.parameters import (
-    MAX_SEED,
     estimator_class,
+    seeded_clone,
 )
 from .._model.routing import weight_params
 from .._sklearn import HasMethods, check_method_params, safe_indexing
@@ -23,17 +22,6 @@ N_JOBS = [Integral, None]
 
 def logistic_unless(estimator: Any) -> Any:
     return LogisticRegression(max_iter=1000) if estimator is None else estimator
-
-
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    """A clone in which every ``random_state`` that the user left at None is set."""
-    member, rng = clone(estimator), np.random.default_rng(seed)
-    seeds = {
-        name: int(rng.integers(MAX_SEED))
-        for name, value in member.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    return member.set_params(**seeds)
 
 
 def fit_member(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._data.inputs import Inputs
+from .._learners.ensemble import Candidate
 from .._model.estimator import Estimator
 from .._unwrap import final_estimator
 from ..baselines import (
@@ -43,19 +44,21 @@ class Shape(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """``patience`` is the share of the time left that it may use, and ``least`` what it needs."""
-
     make: Callable[[Shape], Any]
     suits: Callable[[Shape], bool]
     patience: float
     least_seconds: float = 0.05
 
+    def candidate(self, shape: Shape) -> Candidate:
+        return Candidate(self.make(shape), self.patience, self.least_seconds)
+
 
 def _network(shape: Shape) -> Any:
-    hidden_size = 64 if shape.is_vocabulary else "auto"
-    return (MultiInstanceCLB if shape.n_instances else ColumnBundleClassifier)(
-        hidden_size=hidden_size
-    )
+    network = MultiInstanceCLB() if shape.n_instances else ColumnBundleClassifier()
+    # Beside the others, a network's late epochs on large data add little but time.
+    if shape.is_vocabulary:
+        return network.set_params(hidden_size=64, max_epochs=12)
+    return network.set_params(max_epochs=40) if shape.n_rows > 5000 else network
 
 
 ROSTER = {
@@ -95,13 +98,13 @@ ROSTER = {
 }
 
 
-def chosen_learners(learners: Any, shape: Shape) -> dict[str, Entry]:
+def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
     """What the ``learners`` parameter means for data of this shape."""
     if isinstance(learners, str):
         names = [name for name, entry in ROSTER.items() if entry.suits(shape)]
         # On a vocabulary the linear model is the one to finish first.
         names.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))
-        return {name: ROSTER[name] for name in names}
+        return {name: ROSTER[name].candidate(shape) for name in names}
     chosen = {}
     for item in learners:
         is_pair = isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "fit")
@@ -115,14 +118,14 @@ def chosen_learners(learners: Any, shape: Shape) -> dict[str, Entry]:
             raise ValueError(f"learners has two called {name!r}. Give each its own name.")
         if item == "set_kernel" and not shape.n_instances:
             raise ValueError("The learner 'set_kernel' needs bags, but X is a matrix.")
-        chosen[name] = _own(item[1]) if is_pair else ROSTER[name]
+        chosen[name] = _own(item[1]) if is_pair else ROSTER[name].candidate(shape)
     if not chosen:
         raise ValueError("learners is empty. Name at least one, or use 'auto'.")
     return chosen
 
 
-def _own(estimator: Any) -> Entry:
+def _own(estimator: Any) -> Candidate:
     """Other libraries' classifiers learn one label at a time, and so never see an unknown cell."""
     if not isinstance(final_estimator(estimator), Estimator):
         estimator = BinaryRelevance(estimator)
-    return Entry(lambda _: estimator, lambda _: True, patience=1.0)
+    return Candidate(estimator, is_foreign=True)

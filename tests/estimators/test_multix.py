@@ -1,5 +1,7 @@
 """The blend: what it takes, how it weighs, and what it survives."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from sklearn_multix import ColumnBundleClassifier, MultixClassifier
 from sklearn_multix._data.targets import TargetTable
 from sklearn_multix._learners import blend
 from sklearn_multix.baselines import MLkNN, _forest
-from sklearn_multix.estimators import _roster, multix
+from sklearn_multix.estimators import _roster
 
 QUICK = ["kernel", "linear"]
 
@@ -130,7 +132,7 @@ def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(data, monkeypatc
         held_out, clock[0] = learn(self, task), 100.0
         return held_out
 
-    monkeypatch.setattr(multix.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(_roster.SketchedForest, "_learn", slow)
     model = MultixClassifier(time_budget=10, random_state=0).fit(*data)
     assert {name for name, entry in board(model).items() if entry["status"] == "fitted"} == {

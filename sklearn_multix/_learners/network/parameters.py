@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import torch
+from skorch.callbacks import Callback
 
 from ..._model.classifier import Classifier
 from ..._model.parameters import (
@@ -165,7 +166,7 @@ class NetworkParameters(Classifier):
         listed = deep and isinstance(self.callbacks, list | tuple)
         for name, callback in named(self.callbacks) if listed else ():
             params[f"callbacks__{name}"] = callback
-            if not isinstance(callback, type | None):
+            if isinstance(callback, Callback):
                 params |= {f"callbacks__{name}__{k}": v for k, v in callback.get_params().items()}
         return params
 
