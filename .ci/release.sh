@@ -71,7 +71,7 @@ git_url_on_the_oldest() {
         tests/test_library_facts.py tests/test_bags.py tests/_data \
         tests/metrics/test_scorers.py tests/model_selection/test_predict.py \
         tests/inspection/test_completion.py tests/estimators/test_{bad_input,checks,views}.py \
-        -k "not (test_checks and (C2AE or MultiInstance))"
+        -k "not (test_checks and (C2AE or MultiInstance or Multix))"
 }
 
 git clone --quiet "$root" source

@@ -67,7 +67,7 @@ class C2AEWithoutAutoencoder(C2AEClassifier):
 def _variants(estimator: Any, *changes: dict[str, Any]) -> dict[str, Any]:
     named = {"`" + ", ".join(f"{k}={v!r}" for k, v in c.items()) + "`": c for c in changes}
     return {
-        name: estimator(**{"n_members": 3} | change)
+        name: estimator(**{"n_members": 3, "n_bins": 0} | change)
         for name, change in ({"three members": {}} | named).items()
     }
 
@@ -93,8 +93,8 @@ STUDIES = {
         {"n_layers": 10},
     )
     | {
-        "plain MLP, one hidden layer": PlainMLP(n_members=3, n_layers=1),
-        "plain MLP, two hidden layers": PlainMLP(n_members=3, n_layers=2),
+        "plain MLP, one hidden layer": PlainMLP(n_members=3, n_bins=0, n_layers=1),
+        "plain MLP, two hidden layers": PlainMLP(n_members=3, n_bins=0, n_layers=2),
         "`from_paper()`": ColumnBundleClassifier.from_paper(),
     },
     "c2ae": _variants(
@@ -107,7 +107,7 @@ STUDIES = {
         {"hidden_size": 512, "n_layers": 2},
     )
     | {
-        "plain MLP: no label autoencoder": C2AEWithoutAutoencoder(n_members=3, lasso=1),
+        "plain MLP: no label autoencoder": C2AEWithoutAutoencoder(n_members=3, n_bins=0, lasso=1),
         "`from_paper()`": C2AEClassifier.from_paper(),
     },
     "bags": _variants(

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
@@ -28,16 +27,24 @@ WORDS = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
 CHARACTERS = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=3, sublinear_tf=True)
 
 
+def _margins(vectorizer, texts, Y, new_texts):
+    X, X_new = vectorizer.fit_transform(texts), vectorizer.transform(new_texts)
+    absent = np.full(len(new_texts), -np.inf)
+    return np.column_stack(
+        [
+            LinearSVC(C=0.3).fit(X, y).decision_function(X_new) if y.any() else absent
+            for y in Y.values.T
+        ]
+    )
+
+
 def linear_svc(vectorizer, train, test):
-    model = make_pipeline(vectorizer, OneVsRestClassifier(LinearSVC(C=0.3)))
     Y = train.tags.str.get_dummies("|")
     held_out = np.random.default_rng(0).permutation(len(Y)) < len(Y) // 8
-    scores = model.fit(train.text[~held_out], Y[~held_out]).decision_function(train.text[held_out])
+    scores = _margins(vectorizer, train.text[~held_out], Y[~held_out], train.text[held_out])
     cuts = np.linspace(-1, 0.5, 61)
     cut = max(cuts, key=lambda cut: f1_score(Y[held_out], scores > cut, average="micro"))
-    return pd.DataFrame(
-        model.fit(train.text, Y).decision_function(test.text) > cut, columns=Y.columns
-    )
+    return pd.DataFrame(_margins(vectorizer, train.text, Y, test.text) > cut, columns=Y.columns)
 
 
 def command_line(train, test):

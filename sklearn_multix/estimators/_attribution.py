@@ -11,6 +11,8 @@ from scipy.special import logit
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from .._data.ramps import with_ramps
+from .._data.scaling import Scaling
 from ..nn import BagBatch, SparseRows, ViewBatch
 from ..nn._layers import Features
 
@@ -81,7 +83,10 @@ class ViewContributionsMixin:
             raise ValueError("This model has no views. Fit it with views=... to compare them.")
 
         def whole_and_blanked(network: nn.Module, batch: ViewBatch) -> Tensor:
-            batches = [batch, *(_blank(batch, view) for view in range(len(batch.views)))]
+            batches = [
+                batch,
+                *(_blank(batch, *pair) for pair in enumerate(self._state["scalings"])),
+            ]
             return torch.stack([network(altered).mean(0) for altered in batches], dim=1)
 
         scores = np.concatenate(self._evaluate(self._inputs_of(X), whole_and_blanked))
@@ -98,12 +103,13 @@ def _rows(features: Features, start: int, stop: int) -> Features:
     return SparseRows(offsets - offsets[0], features.columns[stored], features.values[stored])
 
 
-def _blank(batch: ViewBatch, view: int) -> ViewBatch:
+def _blank(batch: ViewBatch, view: int, scaling: Scaling) -> ViewBatch:
     # Marking the view absent would also raise the others' share of the mean, and so credit a
     # useless view with holding them back.
     views, features = list(batch.views), batch.views[view]
     if isinstance(features, SparseRows):
         views[view] = features.scaled(torch.zeros_like(features.values))
     else:
-        views[view] = torch.zeros_like(features)
+        blank = with_ramps(np.zeros((1, len(scaling["scale"]))), scaling["ramps"])
+        views[view] = features.new_tensor(blank).expand_as(features)
     return batch._replace(views=views)

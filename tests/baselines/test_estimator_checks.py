@@ -32,12 +32,17 @@ SMALL = {
     "machine_epochs": 1,
     "n_sweeps": 1,
     "n_estimators": 8,
+    "C": 1.0,
 }
 
 
 def small(name):
     model = getattr(baselines, name)()
-    known = model.get_params() if name in baselines._NETWORKS else {"n_estimators"} & {*vars(model)}
+    known = (
+        model.get_params()
+        if name in baselines._NETWORKS
+        else {"n_estimators", "C"} & {*vars(model)}
+    )
     return model.set_params(**{key: value for key, value in SMALL.items() if key in known})
 
 

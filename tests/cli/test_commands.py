@@ -354,6 +354,7 @@ def test_an_interrupt_keeps_the_old_output(run, songs, tmp_path, monkeypatch):
 def test_every_estimator_fits_and_predicts(run, name):
     known = make_estimator(name).get_params()
     small = " ".join(f"--set {key}={value}" for key, value in SMALL.items() if key in known)
+    small += " --set time_budget=2" * ("time_budget" in known)
     np.savez("a.npz", X=X, Y=Y, view_sizes=[1, 3], label_names=["a", "b"])
     run(f"fit a.npz --model {name} -o m {small}")
     found = table(run("predict m a.npz"))

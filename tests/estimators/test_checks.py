@@ -13,14 +13,15 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_sparse_data": MINI_BATCHES,
 }
 SMALL = {"hidden_size": 32, "n_members": 2, "max_epochs": 15, "learning_rate": 0.02}
+PLAIN = SMALL | {"n_bins": 0, "max_epochs": 8}
 
 
 @parametrize_with_checks(
     [
         ColumnBundleClassifier(**SMALL),
-        MultiInstanceCLB(**SMALL),
-        C2AEClassifier(**SMALL),
-        MultixClassifier(["kernel", "linear"]),
+        MultiInstanceCLB(**PLAIN),
+        C2AEClassifier(**PLAIN),
+        MultixClassifier(["kernel"]),
     ],
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from sklearn_multix import C2AEClassifier
+from sklearn_multix._heads import LabelHead
 from sklearn_multix._learners.network.defaults import Problem
 from sklearn_multix._learners.network.outputs import Target
 from sklearn_multix.nn import (
@@ -138,7 +139,9 @@ def test_whole_objective(feature_loss):
 
     for weight in net.parameters():
         weight.data += 0.1 * random(*weight.shape).detach()
-    target = Target(POSITIVE, OBSERVED, OBSERVED, torch.full((2, 5), 0.2, dtype=x.dtype), [])
+    target = Target(
+        POSITIVE, OBSERVED, OBSERVED, torch.full((2, 5), 0.2, dtype=x.dtype), LabelHead(range(5))
+    )
     problem = Problem("matrix", 5, [4], False, 5, [], has_unknown=True)
     settings = {"feature_loss": feature_loss, "alpha": 7, "orthogonality": 0.5}
     losses, _ = C2AEClassifier(**settings)._objective(net, x, target, problem, settings)
