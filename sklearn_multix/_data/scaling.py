@@ -156,7 +156,7 @@ def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np
     sample = _dense(matrix.take(rows[np.linspace(0, len(rows) - 1, size).astype(int)]))
     # Sums about a value of the column lose no digits to an offset, and are 0 if it is constant.
     origin = np.quantile(sample, 0.5, axis=0, method="lower")
-    fences = _FENCE * np.array([_typical_deviation(column) for column in (sample - origin).T])
+    fences = _FENCE * _typical_deviations(sample - origin)
     for block in map(_dense, matrix.blocks(rows, dense=True)):
         block -= origin
         inside = np.abs(block) <= fences
@@ -168,10 +168,12 @@ def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np
     return origin + shift, np.sqrt(np.maximum(squares / kept - shift**2, 0))
 
 
-def _typical_deviation(deviations: np.ndarray) -> float:
-    # Of the distinct values, so that neither a common value nor a repeated 9999 can set it.
-    sizes = np.unique(np.abs(deviations[deviations != 0]))
-    return sizes[(len(sizes) - 1) // 2] if len(sizes) else np.inf
+def _typical_deviations(deviations: np.ndarray) -> np.ndarray:
+    """Each column's median distinct size: neither a common value nor a repeated 9999 sets it."""
+    sizes = np.sort(np.abs(deviations), axis=0)
+    ranks = (np.diff(sizes, axis=0, prepend=0) > 0).cumsum(axis=0)
+    middle = (ranks >= (ranks[-1] + 1) // 2).argmax(axis=0)
+    return np.where(ranks[-1] > 0, sizes[middle, np.arange(sizes.shape[1])], np.inf)
 
 
 def _dense(block: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, gen_batches, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._data.flat import flatten, view_means
+from .._data.flat import fit_flattening, flatten
 from .._data.inputs import Inputs, unchecked_inputs
 from .._data.scaling import check_magnitude
 from .._model.classifier import Classifier
@@ -23,6 +23,8 @@ from .classical import Baseline
 from .foreign import fit_foreign, foreign_scores
 
 _MOST_CELLS = 2**19
+# Under a budget, the blend is fitted to so few cells that it takes about a tenth of the time.
+_CELLS_A_SECOND, _SHARE_FOR_LEARNERS = 10_000, 0.9
 
 
 class Candidate(NamedTuple):
@@ -61,13 +63,13 @@ class Ensemble(Classifier):
         raise NotImplementedError
 
     def _learn(self, task: Task) -> HeldOut | None:
-        end = time.monotonic() + (self.time_budget or np.inf)
+        end = time.monotonic() + _SHARE_FOR_LEARNERS * (self.time_budget or np.inf)
         inputs, targets = task.training
         check_magnitude(inputs.parts[0].source)
         if task.validation is None:
             task.folds.check_can_hold_out()
-        self._view_means, self._counts = view_means(inputs), targets.counts
-        flat = flatten(inputs, self._view_means)
+        self._flattening, self._counts = fit_flattening(inputs), targets.counts
+        flat = flatten(inputs, self._flattening)
         candidates = self._candidates(inputs, flat, targets.values.shape[1])
         seed = check_random_state(self.random_state).randint(MAX_SEED)
         task = replace(task, folds=task.folds.shared(seed), needs_held_out=True, deadline=end)
@@ -103,7 +105,7 @@ class Ensemble(Classifier):
             return examples._replace(inputs=_for(model, run.is_foreign, examples.inputs, flat))
 
         given = task.validation
-        given = None if given is None else suited(given, flatten(given.inputs, self._view_means))
+        given = None if given is None else suited(given, flatten(given.inputs, self._flattening))
         task = replace(task, training=suited(task.training, flat), validation=given)
         if run.is_foreign:
             run.model, (rows, scores, _) = fit_foreign(model, self._head, task, seed)
@@ -120,9 +122,10 @@ class Ensemble(Classifier):
         """Weigh the learners on the rows that all of them held out, and keep those that count."""
         targets, columns = (task.validation or task.training).targets, self._varying
         rows = reduce(np.intersect1d, (run.rows for run in runs), targets.rows)
-        rows = rows[:: 1 + len(rows) * len(columns) // (8 * _MOST_CELLS)]
+        n_cells = int(min(_MOST_CELLS, 1 + _CELLS_A_SECOND * (self.time_budget or np.inf)))
+        rows = rows[:: 1 + len(rows) * len(columns) // (8 * n_cells)]
         scores = [run.scores[np.searchsorted(run.rows, rows)] for run in runs]
-        some = np.s_[:: 1 + len(rows) * len(columns) // _MOST_CELLS]
+        some = np.s_[:: 1 + len(rows) * len(columns) // n_cells]
         truth = targets.take(rows[some])
         truth = truth._replace(values=truth.values[:, columns], observed=truth.observed[:, columns])
         kept = np.arange(0)
@@ -140,7 +143,7 @@ class Ensemble(Classifier):
         return HeldOut(rows, probabilities, targets.take(rows).without(constant))
 
     def _respond(self, inputs: Inputs) -> np.ndarray:
-        flat, scores = flatten(inputs, self._view_means), []
+        flat, scores = flatten(inputs, self._flattening), []
         for model, is_foreign in self._fitted:
             given = _for(model, is_foreign, inputs, flat)
             if is_foreign:
@@ -188,7 +191,7 @@ def _for(model: Any, is_foreign: bool, inputs: Inputs, flat: Inputs) -> Inputs:
         return unchecked_inputs(inputs.original) if is_foreign else inputs
     if is_foreign and inputs.kind == "matrix":
         return unchecked_inputs(inputs.original)
-    return flat if is_foreign or isinstance(model, Baseline) else inputs
+    return flat if is_foreign or isinstance(model, Baseline) or inputs.kind == "matrix" else inputs
 
 
 def _as_shares(model: Any, response: np.ndarray) -> np.ndarray:

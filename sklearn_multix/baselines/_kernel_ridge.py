@@ -104,11 +104,18 @@ class TunedKernelRidge(SelfValidating):
         self.rates_, weights = positive_rates(labels, weights), weights / weights.mean()
         targets = centred(labels, weights) / np.average(labels.observed, axis=0, weights=weights)
         summary = sketch(targets, 32, rng)
-        size = self._n_landmarks(X, n, min(_USUAL_SECONDS, (deadline - time.monotonic()) / 2))
         one_a_group = rng.permutation(np.unique(groups, return_index=True)[1])
         affordable = max(60, int((0.2 / self._seconds_a_pair(X)) ** 0.5))
-        some = one_a_group[: min(_SEARCH_ROWS, max(size // 2, 150), affordable)]
+        start, start_cpu = time.monotonic(), time.thread_time()
+        hurried = max(100, 200 * max(deadline - start, 0) ** 0.5)
+        some = one_a_group[: int(min(_SEARCH_ROWS, affordable, hurried))]
         self.kernels_ = self._best_kernels(X, some, summary[some], weights[some])
+        # On a busy machine, a second buys less.
+        now = time.monotonic()
+        share = np.clip((time.thread_time() - start_cpu) / (now - start + 1e-9), 0.1, 1)
+        size = self._n_landmarks(
+            X, targets.shape, min(_USUAL_SECONDS, share * (deadline - now) / 2)
+        )
         self.landmarks_ = self._take(X, np.arange(n) if size == n else rng.permutation(n)[:size])
 
         # Blocks of whole groups. A lone block's kernel is computed once.
@@ -154,10 +161,11 @@ class TunedKernelRidge(SelfValidating):
         scores = np.vstack([self._kernel(self._take(X, rows)) @ self.dual_coef_ for rows in blocks])
         return 2 * (scores + self.rates_) - 1
 
-    def _n_landmarks(self, X: Any, n: int, seconds: float) -> int:
+    def _n_landmarks(self, X: Any, shape: tuple[int, ...], seconds: float) -> int:
+        n, n_labels = shape
         if not isinstance(self.n_landmarks, str):
             return min(n, self.n_landmarks)
-        pair = _KERNELS_KEPT * self._seconds_a_pair(X)
+        pair = _KERNELS_KEPT * self._seconds_a_pair(X) + 1e-10 * n_labels
         if n <= _MOST_EXACT_ROWS and n * n * (pair + 3e-10 * n) <= seconds:
             return n
         sizes = np.arange(20, _MOST_LANDMARKS + 1, 20)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._data.flat import VOCABULARY
 from .._data.inputs import Inputs
 from .._learners.ensemble import Candidate
 from .._model.estimator import Estimator
@@ -35,7 +36,7 @@ class Shape(NamedTuple):
 
     @property
     def is_vocabulary(self) -> bool:
-        return self.n_features > 20_000
+        return self.n_features > VOCABULARY
 
     @property
     def is_wide(self) -> bool:
@@ -50,7 +51,9 @@ class Entry(NamedTuple):
     least_seconds: float = 0.05
 
     def candidate(self, shape: Shape) -> Candidate:
-        return Candidate(self.make(shape), self.patience, self.least_seconds)
+        # Scoring the held-out cells comes after any deadline, and takes its time.
+        least_seconds = self.least_seconds + 2e-7 * shape.n_rows * shape.n_columns
+        return Candidate(self.make(shape), self.patience, least_seconds)
 
 
 def _network(shape: Shape) -> Any:

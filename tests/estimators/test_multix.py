@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, precision_recall_curve, roc_auc_score
 from sklearn.svm import LinearSVC
 
-from sklearn_multix import ColumnBundleClassifier, MultixClassifier
+from sklearn_multix import ColumnBundleClassifier, MultixClassifier, load, save
 from sklearn_multix._data.targets import TargetTable
 from sklearn_multix._learners import blend
 from sklearn_multix.baselines import MLkNN, _forest
@@ -199,3 +199,11 @@ def test_the_tuned_threshold_is_half_of_the_best_held_out_f1(data):
     known = Y[30:] >= 0
     precision, recall, _ = precision_recall_curve(Y[30:][known], model.predict_proba(X[30:])[known])
     assert_allclose(model.thresholds_, (precision * recall / (precision + recall + 1e-12)).max())
+
+
+def test_empty_columns_of_a_wide_matrix_cost_nothing_and_the_model_saves(data, tmp_path):
+    narrow = sparse.csr_matrix(data[0] * (data[0] > 0.4))
+    wide = sparse.csr_matrix((narrow.data, narrow.indices * 200_000, narrow.indptr), (120, 2**20))
+    expected = MultixClassifier(random_state=0).fit(narrow, data[1]).predict_proba(narrow)
+    save(MultixClassifier(random_state=0).fit(wide, data[1]), tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").predict_proba(wide), expected)
