@@ -32,9 +32,7 @@ class Cells(NamedTuple):
     def log_loss(self, logits: np.ndarray) -> float:
         return float(self.weights @ (np.logaddexp(0, logits) - self.truth * logits))
 
-    def fit(
-        self, terms: list[np.ndarray], start: np.ndarray, n_positive: int, pull: float
-    ) -> np.ndarray:
+    def fit(self, terms: list, start: np.ndarray, n_positive: int, pull: float) -> np.ndarray:
         """Logistic coefficients, drawn to ``start``. The first ``n_positive`` stay above zero."""
         X = np.array([np.broadcast_to(term, self.known.shape)[self.known] for term in terms])
 

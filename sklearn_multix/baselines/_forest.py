@@ -82,7 +82,8 @@ class SketchedForest(SelfValidating):
         else:
             by_row = dense(X).astype(np.float32)
             by_column = np.asfortranarray(by_row)
-        nodes, leaves, shares = [], [], []
+        nodes: list[np.ndarray] = []
+        leaves, shares = [], []
         for _ in range(self._n_trees(X)):
             in_bag = (rng.random(groups.max() + 1) < _IN_BAG)[groups] * taught
             in_bag = in_bag if in_bag.any() else taught

@@ -64,7 +64,9 @@ class TunedKernelRidge(SelfValidating):
     def _candidates(self, X: Any) -> list[Kernel]:
         """The distances to try."""
         spaces = spaces_for(X)
-        found = [{"name": f"{name}, Gaussian", "space": space} for name, space in spaces.items()]
+        found: list[Kernel] = [
+            {"name": f"{name}, Gaussian", "space": space} for name, space in spaces.items()
+        ]
         if "raw" in spaces and X.shape[0] * X.shape[1] < 1e6:
             both = ("scaled", "ranks")
             found += [{"name": f"{n}, Laplacian", "space": spaces[n], "l1": True} for n in both]
@@ -170,7 +172,7 @@ class TunedKernelRidge(SelfValidating):
             return n
         sizes = np.arange(20, _MOST_LANDMARKS + 1, 20)
         costs = n * sizes * (2 * pair + 1e-10 * sizes) + 7e-10 * sizes**3.0
-        return min(n, int(sizes[max(0, np.searchsorted(costs, seconds) - 1)]))
+        return min(n, int(sizes[costs <= seconds].max(initial=sizes[0])))
 
     def _best_kernels(
         self, X: Any, some: np.ndarray, targets: np.ndarray, weights: Any

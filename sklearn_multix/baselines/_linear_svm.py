@@ -74,7 +74,7 @@ class TunedLinearSVM(SelfValidating):
             )
 
         held_out = np.full(labels.positive.shape, np.nan)
-        count = 5 if n_values(X) * held_out.shape[1] < _MOST_WORK_FOR_FIVE_FOLDS else 1
+        count = 5 if n_values(X) * len(self.learned_labels_) < _MOST_WORK_FOR_FIVE_FOLDS else 1
         tests = folds.held_out(0.2, count, seed) if folds.can_hold_out else []
         self.C_ = _GRID[1] if isinstance(self.C, str) else self.C
         if isinstance(self.C, str) and tests:

@@ -52,7 +52,7 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
         name = "unit" if "unit" in spaces else "scaled"
         some = place(X.instances[:: 1 + X.instances.shape[0] // 500], spaces[name])
         typical = euclidean_distances(some, squared=True).mean() or 1.0
-        means = [
+        means: list[Kernel] = [
             {"name": f"{name}, kernel mean at {width:g}", "inner_gamma": width / typical}
             for width in _INSTANCE_BANDWIDTHS
         ]

@@ -46,7 +46,7 @@ def fit_scarce(
     gains = gains * np.sqrt(len(inputs) / ((X * gains).power(2).sum() or 1))
     X = sparse.csr_array(X * gains)
     columns, coef, intercept = [], [], []
-    for column in np.flatnonzero(scarce):
+    for column in np.flatnonzero(scarce).tolist():
         rows = np.flatnonzero(targets.observed[:, column])
         y, model = targets.values[rows, column], LogisticRegression(C=_C, max_iter=1000)
         if held_out is None or not _network_is_better(held_out, column, model, X[rows], y):
