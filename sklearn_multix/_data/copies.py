@@ -18,17 +18,17 @@ def copy_ids(inputs: Inputs) -> np.ndarray:
     keys = _row_keys(inputs.parts[0].source)
     if inputs.offsets is not None:
         keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
-    _, first, kind, counts = np.unique(keys, True, True, True)
+    _, first, kind, counts = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
     common = counts[kind] > min(_MOST_COPIES, _LARGEST_SHARE * len(keys))
     return np.unique(np.where(common, np.arange(len(keys)), first[kind]), return_inverse=True)[1]
 
 
 def _row_keys(X: Any) -> np.ndarray:
     """Equal for equal rows, whether dense or sparse."""
-    if (
-        not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2))
-        or X.dtype.kind in "OUS"
-    ):
+    is_matrix = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
+    if not is_matrix or X.dtype.kind in "OUS":
         table = nw.from_native(X, eager_only=True, pass_through=True)
         rows = map(repr, table.iter_rows()) if isinstance(table, nw.DataFrame) else X
         seen: dict[Any, int] = {}
@@ -42,6 +42,6 @@ def _row_keys(X: Any) -> np.ndarray:
 
 
 def _scramble(words: np.ndarray) -> np.ndarray:
-    """So that sums of different words differ, but by a chance of 2**-64."""
+    """Spreads each bit over the word, so that different rows almost never have one sum."""
     words = (words ^ (words >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return words ^ (words >> np.uint64(29))

@@ -14,7 +14,6 @@ from .. import __version__
 from .._atomic import atomic_path
 from .._optional import require
 from .archive import pack, unpack
-from .notes import upgraded
 from .trust import untrusted
 
 
@@ -110,8 +109,7 @@ def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
         needed = skops.get_untrusted_types(data=content)
         foreign = untrusted(needed, trusted)
         if not foreign:
-            notes = manifest.get("notes", {})
-            return upgraded(skops.loads(content, trusted=needed), notes), notes
+            return skops.loads(content, trusted=needed), manifest.get("notes", {})
     except Exception as error:
         raise ValueError(
             f"{path} is damaged, or needs a library that is missing or has changed. It was saved "

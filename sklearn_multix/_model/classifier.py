@@ -90,15 +90,16 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         They follow the parameter, so ``set_params`` changes them without another fit.
         """
         check_is_fitted(self)
-        fixed, key = self._fixed_thresholds(), threshold_key(self._threshold)
-        if fixed is None:
-            return None
-        if key in OBJECTIVES and key not in self._thresholds:
+        key = threshold_key(self._threshold)
+        if key in self._thresholds and len(self._head.cut_columns):
+            return self._thresholds[key]
+        fixed = self._fixed_thresholds()
+        if fixed is not None and key in OBJECTIVES:
             raise NotFittedError(
                 f"Thresholds for {key!r} are tuned on held-out rows, and the last fit had none. "
                 "Fit again, pass X_val and y_val, or set a number."
             )
-        return self._thresholds.get(key, fixed)
+        return fixed
 
     @thresholds_.setter
     def thresholds_(self, thresholds: Any) -> None:

@@ -119,16 +119,27 @@ class TunedKernelRidge(SelfValidating):
             X, targets.shape, min(_USUAL_SECONDS, share * (deadline - now) / 2)
         )
         self.landmarks_ = self._take(X, np.arange(n) if size == n else rng.permutation(n)[:size])
+        held_out = self._solve(X, size, targets, summary, weights, groups)
+        return 2 * (held_out + self.rates_) - 1
 
+    def _solve(
+        self,
+        X: Any,
+        size: int,
+        targets: np.ndarray,
+        summary: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
+    ) -> np.ndarray:
+        """Choose the penalty on the ``summary``, fit, and predict each group left out."""
+        n = len(targets)
         # Blocks of whole groups. A lone block's kernel is computed once.
         ends = np.cumsum(np.bincount(groups)) // _BLOCK_ROWS * (size < n)
         blocks = [np.flatnonzero(ends[groups] == end) for end in np.unique(ends)]
         keep = cache if len(blocks) == 1 else lambda function: function
         kernel_of = keep(lambda block: self._kernel(self._take(X, blocks[block])))
-        gram, moments = (
-            np.zeros((size, size) if size < n else 0),
-            np.zeros((size, targets.shape[1] + summary.shape[1])),
-        )
+        gram = np.zeros((size, size) if size < n else 0)
+        moments = np.zeros((size, targets.shape[1] + summary.shape[1]))
         for block, rows in enumerate(blocks):
             roots = np.sqrt(weights[rows, None])
             weighted = roots * kernel_of(block)
@@ -155,7 +166,7 @@ class TunedKernelRidge(SelfValidating):
                 features, residuals, context[0], diagonal, context[1]
             )
         self.dual_coef_ = basis.vectors @ coefficients
-        return 2 * (held_out + self.rates_) - 1
+        return held_out
 
     def _scores(self, X: Any) -> np.ndarray:
         n = X.shape[0] if hasattr(X, "shape") else len(X.sizes)

@@ -20,6 +20,7 @@ from ..datasets._columns import listed
 from ..datasets._like import as_like
 from ..datasets._load import load_chunks
 from ..datasets._preprocessing import matrices, string_columns
+from ..datasets._selector import with_selector
 from ..datasets._source import without_compression
 from ..metrics._responses import label_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
@@ -43,6 +44,10 @@ class SavedModel:
     @classmethod
     def open(cls, path: Path, trusted: Sequence[str] = ()) -> "SavedModel":
         model, notes = read_model(path, trusted)
+        if "like" not in notes and notes.get("container") == "frame":
+            # A table's model in format 1 takes only the very DataFrame that it was fitted on.
+            columns = notes["feature_names"], notes["text"], notes["categories"]
+            model = with_selector(model, *columns, bags=notes["bags"])
         return cls(model, complete_notes(model, notes))
 
     @property

@@ -97,11 +97,10 @@ def test_a_released_model_serves_the_commands_and_python(run, name):
     assert_array_equal(found, saved["predict"].reshape(count, -1))
     close = {"desired": saved["predict_proba"], "rtol": 1e-4, "atol": 1e-5}
     assert_allclose(table(run(f"predict '{path}' a.csv --proba")), **close)
-    assert_allclose(model.predict_proba(rows.astype({"a": str, "kind": "category"})), **close)
-    assert_array_equal(*(model.predict_proba(rows.assign(note=blank)) for blank in (None, "")))
+    assert [name for name, _ in model.steps] == ["prepare", "model"]
     accuracy = float(run(f"evaluate '{path}' a.csv --scoring accuracy").split()[-1])
     y = CLASSES if "classes" in name else rows[list(truth)].to_numpy()
-    assert accuracy == pytest.approx(model.score(rows, y[:count]), abs=1e-4)
+    assert accuracy == pytest.approx(model.score(TABLE[:count], y[:count]), abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["molecule", "vector"])

@@ -57,6 +57,13 @@ def test_a_stream_from_format_1_keeps_its_momentum():
     assert set(map(float, steps)) == {3}
 
 
+def test_a_threshold_that_a_release_accepted_still_applies():
+    model = opened(EXPECTED[0].with_name("BinaryRelevance.multix"))
+    released = {key: value for key, value in vars(model).items() if key != "_thresholds"}
+    model.__setstate__(released | {"threshold": 5, "thresholds_": np.full(3, 5.0)})
+    assert not model.predict(unfitted("BinaryRelevance").data).any()
+
+
 def opened(path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
