@@ -173,8 +173,10 @@ def test_polars_tables_give_polars_bags():
 
     model = InstanceTransformer(MaxAbsScaler().set_output(transform="polars"))
     scaled = model.fit_transform(found.data, pl.DataFrame(found.target))
-    assert scaled[0]["pitch"].to_list() == pytest.approx([1 / 3, 1])
-    assert model.feature_names_in_.tolist() == ["pitch"]
+    assert scaled[0].to_series().to_list() == pytest.approx([1 / 3, 1])
+    # Older scikit-learn finds no names in a newer Polars frame, with or without bags.
+    names = MaxAbsScaler().fit(table.select("pitch")).get_feature_names_out().tolist()
+    assert scaled[0].columns == model.get_feature_names_out().tolist() == names
 
 
 def test_a_frame_with_numbered_columns_goes_by_name():
