@@ -1,5 +1,6 @@
 """Label matrices: every spelling of unknown becomes -1, and then values plus a mask."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,6 +118,29 @@ def label_names(Y: Any) -> np.ndarray | None:
     if lists := read_lists(Y):
         return lists.names
     return np.asarray(Y.columns, dtype=object) if hasattr(Y, "columns") else None
+
+
+class LabelFinder:
+    """The position of a label that a ``parameter`` gives by its name, or else by its position."""
+
+    def __init__(self, parameter: str, n_labels: int, names: Any) -> None:
+        self.parameter, self.n_labels = parameter, n_labels
+        self.positions = {} if names is None else {name: i for i, name in enumerate(names)}
+
+    def __call__(self, label: Any) -> int:
+        if label in self.positions:
+            return self.positions[label]
+        if isinstance(label, Integral) and 0 <= int(label) < self.n_labels:
+            return int(label)
+        known = (
+            f"y has the columns {list(self.positions)[:10]}"
+            if self.positions
+            else "y has no column names: pass it as a data frame"
+        )
+        raise ValueError(
+            f"{self.parameter} holds {label!r}, which is not a label. Give a name ({known}) or a "
+            f"position below {self.n_labels}."
+        )
 
 
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:

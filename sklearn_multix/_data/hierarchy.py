@@ -1,0 +1,84 @@
+"""A tree or DAG of labels, in which a label implies its ancestors."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from .labels import UNKNOWN, LabelFinder
+
+_CELLS_AT_ONCE = 2**22
+
+
+class Hierarchy(NamedTuple):
+    """Row i of the boolean CSR ``ancestors`` holds label i and all the labels above it."""
+
+    ancestors: Any
+    names: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, mapping: Mapping[Any, Any], n_labels: int, names: Any = None) -> "Hierarchy":
+        """From a dict of child to parent, list of parents or None, by name or position."""
+        if not isinstance(mapping, Mapping):
+            raise ValueError(f"hierarchy must be a dict of child to parent; got {mapping!r}.")
+        find = LabelFinder("hierarchy", n_labels, names)
+        parents: dict[int, set[int]] = {label: set() for label in range(n_labels)}
+        for child, above in mapping.items():
+            listed = above if isinstance(above, list | tuple | set | np.ndarray) else [above]
+            parents[find(child)] |= {find(parent) for parent in listed if parent is not None}
+        try:
+            downwards = list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            cycle = " > ".join(repr(_name(label, names)) for label in error.args[1])
+            raise ValueError(f"hierarchy has a cycle: {cycle}. Remove one of its links.") from None
+        above_each: dict[int, set[int]] = {}
+        for label in downwards:
+            above_each[label] = {label}.union(*(above_each[parent] for parent in parents[label]))
+        pairs = np.array([(label, up) for label, ups in above_each.items() for up in ups])
+        links = np.ones(len(pairs), dtype=bool), tuple(pairs.T)
+        return cls(sparse.csr_array(links, shape=(n_labels, n_labels)), names)
+
+    @property
+    def depths(self) -> np.ndarray:
+        """Larger for a label than for any of its ancestors."""
+        return np.diff(self.ancestors.indptr)
+
+    def least_above(self, cells: np.ndarray) -> np.ndarray:
+        """For each cell, the least of its label's and its ancestors'."""
+        return _reduce(np.minimum, cells, self.ancestors)
+
+    def most_below(self, cells: np.ndarray) -> np.ndarray:
+        """For each cell, the greatest of its label's and its descendants'."""
+        return _reduce(np.maximum, cells, self.ancestors.T.tocsr())
+
+    def fill(self, codes: np.ndarray) -> np.ndarray:
+        """A label matrix with the cells that its 1s and 0s imply."""
+        present, absent = self.most_below(codes == 1), ~self.least_above(codes != 0)
+        if (clashes := (codes == 1) & absent).any():
+            row, child = np.argwhere(clashes)[0]
+            above = self.ancestors[[child]].indices
+            parent = above[codes[row, above] == 0][0]
+            raise ValueError(
+                f"Row {row} contradicts the hierarchy: {_name(child, self.names)!r} is 1, but its "
+                f"ancestor {_name(parent, self.names)!r} is 0 ({clashes.any(axis=1).sum()} row(s) "
+                "have such a clash). Set the ancestor to 1 or to unknown, or correct the child."
+            )
+        return np.where(present, 1, np.where(absent, 0, UNKNOWN)).astype(codes.dtype)
+
+    def cohere(self, probabilities: np.ndarray) -> np.ndarray:
+        """Halfway between lowering the children and raising the parents, which both cohere."""
+        return (self.least_above(probabilities) + self.most_below(probabilities)) / 2
+
+
+def _name(label: int, names: Any) -> Any:
+    return int(label) if names is None else np.asarray(names, dtype=object)[label]
+
+
+def _reduce(function: np.ufunc, cells: np.ndarray, members: Any) -> np.ndarray:
+    result = np.empty_like(cells)
+    for rows in gen_batches(len(cells), 1 + _CELLS_AT_ONCE // members.nnz):
+        result[rows] = function.reduceat(cells[rows, members.indices], members.indptr[:-1], axis=1)
+    return result
