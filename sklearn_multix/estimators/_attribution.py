@@ -1,6 +1,6 @@
 """Which instances and views a prediction rests on.
 
-Both answers come from running the fitted network on altered batches, whatever its layers are.
+Scores and contributions come from running the fitted network on altered batches.
 """
 
 from typing import Any
@@ -20,7 +20,45 @@ from ..nn._layers import Features
 _COLUMNS_AT_ONCE = 2**15
 
 
-class InstanceScoresMixin:
+class AttentionMixin:
+    """Gives a bundle over bags or views ``attention_weights``."""
+
+    def attention_weights(self: Any, X: Any) -> np.ndarray | list[np.ndarray]:
+        """Each instance's or view's share in the pooling, averaged over members and layers.
+
+        With ``pooling="attention"`` these are the softmax weights. With "max" they are the shares
+        of units in which each is the largest, and with "mean" they are equal. All labels share
+        them; :func:`~sklearn_multix.inspection.explain` gives the credit for one label.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_views), or list of ndarray of shape (n_instances,)
+            A sample's weights add up to one. Views are in the order of ``views_``, and an absent
+            one gets zero.
+        """
+        inputs = self._inputs_of(X)
+        if inputs.kind == "matrix":
+            raise ValueError("This model has no views. Fit it with views=... to compare them.")
+        if self._state["architecture"]["n_layers"] == 1:
+            raise ValueError("A bundle of one layer pools nothing. Fit it with n_layers=2 or more.")
+
+        def shares(network: Any, batch: ViewBatch | BagBatch) -> Tensor:
+            central, columns, groups = network.input_bundle.enter(batch)
+            bundle = network.input_bundle.bundle
+            layers = zip(bundle.steps(), bundle.states(central, columns, groups), strict=False)
+            found = [layer._shares(state, groups).mean((0, -1)) for layer, (_, state) in layers]
+            return torch.stack(found).mean(0)
+
+        weights = np.concatenate(self._evaluate(inputs, shares))
+        return weights if inputs.offsets is None else np.split(weights, inputs.offsets[1:-1])
+
+
+class InstanceScoresMixin(AttentionMixin):
     """Gives a network over bags ``instance_scores``."""
 
     def instance_scores(self: Any, X: Any) -> list[np.ndarray]:
@@ -57,7 +95,7 @@ class InstanceScoresMixin:
         return np.split(probabilities, np.cumsum(sizes)[:-1])
 
 
-class ViewContributionsMixin:
+class ViewContributionsMixin(AttentionMixin):
     """Gives a network over views ``view_contributions``."""
 
     def view_contributions(self: Any, X: Any) -> np.ndarray:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import logit, softmax
 from sklearn.metrics import roc_auc_score
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
@@ -72,3 +72,36 @@ def test_an_absent_view_contributes_nothing(data):
 def test_contributions_need_views(data):
     with pytest.raises(ValueError, match="no views"):
         ColumnBundleClassifier(**SMALL).fit(*data).view_contributions(data[0])
+
+
+def test_attention_is_the_softmax_of_the_paper_written_out(data):
+    X, Y = data
+    bags = [X[start : start + 1 + start % 4] for start in range(100)]
+    model = MultiInstanceCLB(pooling="attention", scaling=None, **SMALL).fit(bags, Y[:100])
+    weights = {
+        name.removeprefix("input_bundle.").removeprefix("bundle.layers.0."): array
+        for name, array in model._state["weights"].items()
+    }
+    for bag, found in zip(bags[:8], model.attention_weights(bags), strict=False):
+        columns = (bag @ weights["read_instance.weight"] + weights["read_instance.bias"]).clip(0)
+        hidden = columns @ weights["attention_hidden.weight"] + weights["attention_hidden.bias"]
+        scores = (np.tanh(hidden) @ weights["attention_score.weight"])[..., 0]
+        np.testing.assert_allclose(found, softmax(scores, axis=1).mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max", "attention"])
+def test_the_views_that_are_present_share_the_pooling(pooling, data):
+    X, Y = data
+    X[:10, :2] = np.nan
+    model = ColumnBundleClassifier(views=[2, 2, 2], pooling=pooling, n_layers=3, **SMALL)
+    weights = model.fit(X, Y).attention_weights(X)
+    assert weights.shape == (120, 3) and not weights[:10, 0].any()
+    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    assert np.allclose(weights[10:], 1 / 3) == (pooling == "mean")
+
+
+def test_attention_needs_something_pooled(data):
+    with pytest.raises(ValueError, match="no views"):
+        ColumnBundleClassifier(**SMALL).fit(*data).attention_weights(data[0])
+    with pytest.raises(ValueError, match="n_layers=2"):
+        MultiInstanceCLB(n_layers=1, **SMALL).fit(*data).attention_weights(data[0])
