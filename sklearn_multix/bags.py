@@ -11,14 +11,21 @@ from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data.bags import is_bag_sequence, offsets_of, summarise
+from ._data.categories import as_codes, find_categories
 from ._data.labels import UNKNOWN, as_label_matrix, cells_and_missing, compact
 from ._sklearn import HasMethods, fit_context
 
-__all__ = ["BagSummary", "InstanceTransformer", "from_table"]
+__all__ = ["BagSummary", "InstanceTransformer", "add_features", "from_table"]
 
 
 def from_table(
-    table: Any, bag_id: Any, *, labels: Any = None, combine: str = "same", return_X_y: bool = False
+    table: Any,
+    bag_id: Any,
+    *,
+    labels: Any = None,
+    combine: str = "same",
+    bag_features: Any = None,
+    return_X_y: bool = False,
 ) -> Any:
     """Group a table with one row an instance into bags.
 
@@ -37,6 +44,9 @@ def from_table(
     combine : {"same", "any"}, default="same"
         With "same", rows of a bag that disagree on a label raise. With "any", the labels belong
         to the instances: a bag is 1 if any row is 1, 0 if all are 0, and otherwise unknown.
+    bag_features : DataFrame or array-like, default=None
+        A second table, with one row a bag in any order and the ``bag_id`` column. Its other
+        columns join every instance of that bag, as in :func:`add_features`.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
@@ -78,16 +88,62 @@ def from_table(
         if np.ndim(labels) == 0 and combine == "any":
             _require_class(target[:, 0] != UNKNOWN, ids)
             target = target[:, 0]
-    bags = _split(_native(table[:, features]), offsets)
+    instances, feature_names = table[:, features], [names[column] for column in features]
+    if bag_features is not None:
+        shared = _rows_of_bags(bag_features, bag_id, ids)
+        instances = _beside(instances, _indexable(_repeat(shared, offsets)))
+        added = range(len(names), len(names) + shared.shape[1])
+        feature_names = list(getattr(instances, "columns", [*feature_names, *added]))
+    bags = _split(_native(instances), offsets)
     if return_X_y:
         return bags, target
     return Bunch(
         data=bags,
         target=target,
         bag_ids=ids,
-        feature_names=[names[column] for column in features],
+        feature_names=feature_names,
         label_names=[names[column] for column in label_columns],
     )
+
+
+def add_features(bags: Any, features: Any) -> list[Any]:
+    """Give each bag features of its own, as further columns that all its instances share.
+
+    The result is bags like any others, so splitters, Pipelines and every model for bags take it.
+
+    Parameters
+    ----------
+    bags : sequence of bags
+        Each is a 2-d array, a sparse matrix, a DataFrame or a list of strings. Strings become
+        the first column, called "text" in a DataFrame.
+    features : array-like, sparse matrix or DataFrame of shape (n_bags, n_features) or (n_bags,)
+        One row a bag, in the same order. It may have gaps and, unless sparse bags are to hold
+        it, categories.
+
+    Returns
+    -------
+    list of n_bags bags
+        Sparse matrices if either argument is sparse, else DataFrames if either has them, and
+        otherwise arrays.
+
+    Examples
+    --------
+    >>> [bag.tolist() for bag in add_features([[[1], [2]], [[3]]], [40, 50])]
+    [[[1, 40], [2, 40]], [[3, 50]]]
+    """
+    instances, offsets = _stack(bags)
+    features = features.to_frame() if hasattr(features, "to_frame") else features
+    features = _indexable(features)
+    features = features.reshape(-1, 1) if len(features.shape) == 1 else features
+    if len(features.shape) != 2 or features.shape[0] != len(offsets) - 1:
+        raise ValueError(
+            f"There are {len(offsets) - 1} bags, but features has shape {features.shape}. It "
+            "needs one row a bag."
+        )
+    if isinstance(instances, list):
+        instances = _named_like(features, np.array(instances, dtype=object)[:, None], ["text"])
+    joined = _beside(_indexable(instances), _indexable(_repeat(features, offsets)))
+    return _split(_native(joined), offsets)
 
 
 class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -223,7 +279,7 @@ class BagSummary(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
 def _indexable(table: Any) -> Any:
     """An array, CSR matrix or narwhals frame, all of which take ``[rows, columns]`` by position."""
-    if nw.dependencies.is_into_dataframe(table):
+    if isinstance(table, nw.DataFrame) or nw.dependencies.is_into_dataframe(table):
         return nw.from_native(table, eager_only=True)
     return table.tocsr() if sparse.issparse(table) else np.asarray(table)
 
@@ -255,6 +311,73 @@ def _group(bag_id: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
     codes = np.array([seen.setdefault(name, len(seen)) for name in ids.tolist()])
     order, offsets = np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes))
     return ids[order[offsets[:-1]]], order, offsets
+
+
+def _rows_of_bags(bag_features: Any, bag_id: Any, ids: np.ndarray) -> Any:
+    """The features in the order of the bags, without the id."""
+    table = _indexable(bag_features)
+    if np.ndim(bag_id) or len(table.shape) != 2:
+        raise ValueError(
+            "bag_features is a table that is matched by the column that bag_id names. For "
+            "features that are in the order of the bags, use add_features."
+        )
+    names = list(getattr(table, "columns", range(table.shape[1])))
+    if bag_id not in names:
+        raise ValueError(f"bag_features lacks the column {bag_id!r} that names each row's bag.")
+    at = names.index(bag_id)
+    theirs, order, offsets = _group(_native(table[:, [at]]), table.shape[0])
+    if len(theirs) < table.shape[0]:
+        repeated = theirs[np.diff(offsets).argmax()]
+        raise ValueError(f"bag_features has several rows for bag {repeated}. Keep one.")
+    rows = dict(zip(theirs.tolist(), order.tolist(), strict=True))
+    if lacking := [name for name in ids.tolist() if name not in rows]:
+        raise ValueError(
+            f"bag_features has no row for bag {lacking[0]!r}. Add one, which may hold NaN."
+        )
+    others = [column for column in range(len(names)) if column != at]
+    return table[[rows[name] for name in ids.tolist()]][:, others]
+
+
+def _beside(instances: Any, features: Any) -> Any:
+    """Two tables from :func:`_indexable` as one."""
+    if sparse.issparse(instances) or sparse.issparse(features):
+        return sparse.hstack([_as_sparse(instances), _as_sparse(features)], format="csr")
+    if isinstance(instances, np.ndarray) and isinstance(features, np.ndarray):
+        # Beside strings, NumPy would make strings of the numbers.
+        is_text = "U" in (instances.dtype.kind, features.dtype.kind)
+        return np.hstack([instances, features], dtype=object if is_text else None)
+    left, right = _as_frame(instances, features, "x"), _as_frame(features, instances, "bag_x")
+    if left.implementation != right.implementation:
+        raise ValueError("The bags and their features are DataFrames of two libraries. Use one.")
+    if shared := [name for name in left.columns if name in right.columns]:
+        raise ValueError(f"The instances and the bags both have a column {shared[0]!r}. Rename it.")
+    return nw.concat([nw.maybe_reset_index(left), nw.maybe_reset_index(right)], how="horizontal")
+
+
+def _as_sparse(table: Any) -> Any:
+    if sparse.issparse(table):
+        return table
+    table = _native(table)
+    if find_categories(table, table):
+        raise ValueError(
+            "Sparse bags cannot hold categories. Encode them first, with OneHotEncoder."
+        )
+    return sparse.csr_matrix(as_codes(table, [], table))
+
+
+def _as_frame(table: Any, other: Any, prefix: str) -> Any:
+    """Its columns named by strings, without which scikit-learn refuses a mixture."""
+    if hasattr(table, "columns"):
+        return table.rename({n: f"{prefix}{n}" for n in table.columns if not isinstance(n, str)})
+    return _named_like(other, table, [f"{prefix}{at}" for at in range(table.shape[1])])
+
+
+def _named_like(other: Any, cells: np.ndarray, names: list[str]) -> Any:
+    """A frame of the same library as ``other``, if that is one."""
+    if not hasattr(other, "columns"):
+        return cells
+    columns = cells.T.tolist() if cells.dtype == object else cells.T
+    return nw.from_dict(dict(zip(names, columns, strict=True)), backend=other.implementation)
 
 
 def _bag_classes(column: Any, offsets: np.ndarray, ids: np.ndarray) -> np.ndarray:

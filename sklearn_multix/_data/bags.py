@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
 
 
 class Bags(NamedTuple):
@@ -50,18 +49,13 @@ def is_bag_sequence(X: Any) -> bool:
     return any(sparse.issparse(bag) or np.ndim(bag) == 2 for bag in X)
 
 
-def check_bags(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float32) -> Bags:
-    """Check ``X`` as bags, and set or compare the estimator's feature count and names."""
-    options = {"accept_sparse": "csr", "dtype": dtype}
-    if not is_bag_sequence(X):
-        instances = validate_data(estimator, X, reset=reset, **options)
-        return Bags(instances, np.arange(instances.shape[0] + 1))
+def stack_bags(X: Any) -> tuple[Bags, Any]:
+    """The bags of a sequence end to end, their cells as yet unchecked; and the first bag."""
     bags = [bag if hasattr(bag, "shape") else np.asarray(bag) for bag in X]
     if not bags:
         raise ValueError("X holds no bags.")
     for index, bag in enumerate(bags):
         _check_shape(bag, index, bags[0])
-    validate_data(estimator, bags[0], reset=reset, skip_check_array=True)
     if any(sparse.issparse(bag) for bag in bags):
         stacked = sparse.vstack(
             [bag if sparse.issparse(bag) else sparse.csr_array(np.asarray(bag)) for bag in bags],
@@ -71,8 +65,7 @@ def check_bags(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float32) 
         stacked = X.reshape(-1, X.shape[2])
     else:
         stacked = np.concatenate([np.asarray(bag) for bag in bags])
-    instances = check_array(stacked, input_name="X", **options)
-    return Bags(instances, offsets_of([bag.shape[0] for bag in bags]))
+    return Bags(stacked, offsets_of([bag.shape[0] for bag in bags])), bags[0]
 
 
 def _check_shape(bag: Any, index: int, first: Any) -> None:

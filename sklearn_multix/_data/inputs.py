@@ -1,16 +1,18 @@
 """A checked ``X``, read a block of rows at a time so that it is never copied whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import indexable
-from sklearn.utils.validation import validate_data
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.validation import check_array, validate_data
 
 from .._sklearn import num_samples, safe_indexing
-from .bags import Bags, check_bags, take_runs
+from .bags import Bags, is_bag_sequence, stack_bags, take_runs
+from .categories import Categories, as_codes, find_categories, holds_objects
+from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps
 
 _BLOCK_CELLS = 2**20
 
@@ -101,8 +103,9 @@ class Inputs:
         return samples if self.offsets is None else take_runs(self.offsets, samples)[0]
 
 
-def check_matrix_inputs(estimator: Any, X: Any, *, reset: bool) -> Inputs:
-    return Inputs([Matrix(validate_data(estimator, X, reset=reset, accept_sparse="csr"))])
+def check_matrix_inputs(estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric") -> Inputs:
+    codes, categories = read_codes(estimator, X, reset=reset, dtype=dtype)
+    return Inputs([Matrix(encode_for(estimator, codes, categories, reset=reset))])
 
 
 def unchecked_inputs(X: Any) -> Inputs:
@@ -111,5 +114,70 @@ def unchecked_inputs(X: Any) -> Inputs:
 
 
 def check_bag_inputs(estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric") -> Inputs:
-    bags = check_bags(estimator, X, reset=reset, dtype=dtype)
-    return Inputs([Matrix(bags.instances)], offsets=bags.offsets)
+    if not is_bag_sequence(X):
+        singles = check_matrix_inputs(estimator, X, reset=reset, dtype=dtype)
+        return replace(singles, offsets=np.arange(len(singles) + 1))
+    (instances, offsets), first = stack_bags(X)
+    validate_data(estimator, first, reset=reset, skip_check_array=True)
+    codes, categories = read_codes(estimator, instances, reset=reset, dtype=dtype, header=first)
+    return Inputs([Matrix(encode_for(estimator, codes, categories, reset=reset))], offsets=offsets)
+
+
+def encoding_of(estimator: Any) -> InputEncoding | None:
+    """None if its tags refuse NaN, or it comes from a release that did."""
+    return getattr(estimator, "_input_encoding", None)
+
+
+def read_codes(
+    estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", header: Any = None
+) -> tuple[Any, Categories | None]:
+    """``X`` as a matrix that may hold NaN, and its categories: None if it has no encoder.
+
+    The estimator's feature count and names are set or compared, unless the caller has seen to
+    that and passes the ``header``: the table that has the names and types of the columns.
+    """
+    options = {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
+    is_users, header = header is None, X if header is None else header
+    if reset:
+        categories = find_categories(X, header) if _allows_nan(estimator) else None
+    else:
+        encoding = encoding_of(estimator)
+        categories = None if encoding is None else encoding["categories"]
+    if categories and not hasattr(X, "shape"):
+        X = np.asarray(X, dtype=object)
+    if (categories and len(X.shape) == 2) or (categories is not None and holds_objects(X)):
+        if is_users:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        X, is_users = as_codes(X, categories, header), False
+    if is_users:
+        X = validate_data(estimator, X, reset=reset, **options)
+    else:
+        X = check_array(X, input_name="X", estimator=estimator, **options)
+    # A list with a None in it is still of objects.
+    return (as_codes(X, [], header) if X.dtype == object else X), categories
+
+
+def encode_for(
+    estimator: Any,
+    codes: Any,
+    categories: Categories | None,
+    absence: Absence | None = None,
+    *,
+    reset: bool,
+) -> Any:
+    """What :func:`read_codes` gave, through the estimator's encoder. A reset fits that first."""
+    if categories is None:
+        if has_gaps(codes, absence):
+            cure = "Fit it again" if _allows_nan(estimator) else "Impute them with SimpleImputer"
+            raise ValueError(
+                f"Input X contains NaN, and this {type(estimator).__name__} takes no missing "
+                f"values. {cure}."
+            )
+        return codes
+    if reset:
+        estimator._input_encoding = fit_encoding(codes, categories, absence)
+    return encode(codes, estimator._input_encoding, absence)
+
+
+def _allows_nan(estimator: Any) -> bool:
+    return get_tags(estimator).input_tags.allow_nan

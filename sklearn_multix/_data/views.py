@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
-from .inputs import Inputs, Matrix
-
-_MATRIX_OPTIONS = {"accept_sparse": "csr", "ensure_all_finite": False}
+from .encoding import Absence, encoded_columns, has_nan
+from .inputs import Inputs, Matrix, encode_for, encoding_of, read_codes
 
 
 def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> Inputs:
@@ -24,14 +23,14 @@ def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> 
             estimator.view_transformer_ = clone(estimator.views)
     transformer = estimator.view_transformer_
     if transformer is None:
-        X = validate_data(estimator, X, reset=reset, **_MATRIX_OPTIONS)
+        codes, categories = read_codes(estimator, X, reset=reset)
         if reset:
             names = getattr(estimator, "feature_names_in_", None)
-            estimator.views_ = resolve_views(estimator.views, X.shape[1], names)
+            estimator.views_ = resolve_views(estimator.views, codes.shape[1], names)
     else:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         X = transformer.fit_transform(X, y) if reset else transformer.transform(X)
-        X = check_array(X, input_name="X", **_MATRIX_OPTIONS)
+        codes, categories = read_codes(estimator, X, reset=reset, header=X)
         if reset:
             spans = transformer.output_indices_.items()
             estimator.views_ = {
@@ -39,9 +38,12 @@ def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> 
                 for name, span in spans
                 if span.stop > span.start
             }
-    parts = [Matrix(X, columns) for columns in estimator.views_.values()]
-    present = [_present(part, name) for part, name in zip(parts, estimator.views_, strict=True)]
-    return Inputs(parts, present=np.column_stack(present))
+    views = list(estimator.views_.values())
+    absence = Absence(views, _presence(codes, views))
+    encoded = encode_for(estimator, codes, categories, absence, reset=reset)
+    if (encoding := encoding_of(estimator)) is not None:
+        views = [encoded_columns(encoding, columns) for columns in views]
+    return Inputs([Matrix(encoded, columns) for columns in views], present=absence.present)
 
 
 def views_changed(estimator: Any) -> bool:
@@ -118,20 +120,17 @@ def _positions(view: Any, given: Any, n_features: int, names: np.ndarray | None)
     return positions
 
 
-def _present(part: Matrix, view: Any) -> np.ndarray:
-    counts = []
-    for block in part.blocks(np.arange(part.source.shape[0])):
-        values = block.data if sparse.issparse(block) else block
-        if np.isinf(values).any():
-            raise ValueError(f"Input X contains infinity in view {view!r}. Clip or replace it.")
-        if sparse.issparse(block):
-            block.data = np.isnan(values)
-        counts.append((block if sparse.issparse(block) else np.isnan(block)).sum(axis=1))
-    n_missing = np.concatenate(counts)
-    partly = np.flatnonzero((n_missing > 0) & (n_missing < part.width))
-    if len(partly):
-        raise ValueError(
-            f"Input X contains NaN in part of view {view!r}, first in row {partly[0]}. A view "
-            "that is all NaN is absent; impute single features, for example with SimpleImputer."
-        )
-    return n_missing == 0
+def _presence(codes: Any, views: list[np.ndarray]) -> np.ndarray:
+    """(rows, views): false where all of a view is NaN."""
+    present, rows = np.ones((codes.shape[0], len(views)), dtype=bool), np.arange(codes.shape[0])
+    for view, columns in enumerate(views if has_nan(codes) else ()):
+        counts = [_count_nan(block) for block in Matrix(codes, columns).blocks(rows)]
+        present[:, view] = np.concatenate(counts) < len(columns)
+    return present
+
+
+def _count_nan(block: Any) -> np.ndarray:
+    if not sparse.issparse(block):
+        return np.isnan(block).sum(axis=1)
+    block.data = np.isnan(block.data)
+    return block.sum(axis=1)

@@ -1,4 +1,4 @@
-"""Mixins for estimators whose ``X`` is more than one matrix."""
+"""Mixins for estimators whose ``X`` is more than one matrix of known numbers."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,16 @@ from .estimator import Estimator
 VIEWS = [list, tuple, np.ndarray, Mapping, ColumnTransformer, None]
 
 
-class TakesViews(Estimator):
+class TakesTables(Estimator):
+    """``X`` may have missing values and categories: the tag is what brings the input encoder."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TakesViews(TakesTables):
     views: Any
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
@@ -32,7 +41,7 @@ class TakesViews(Estimator):
         return tags
 
 
-class TakesBags(Estimator):
+class TakesBags(TakesTables):
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return check_bag_inputs(self, X, reset=reset)
 

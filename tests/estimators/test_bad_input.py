@@ -19,7 +19,6 @@ def with_cell(array, value):
     ("spoil", "message"),
     [
         (lambda X, Y: (with_cell(X, np.inf), Y), "infinity"),
-        (lambda X, Y: (with_cell(X, np.nan), Y), "NaN"),
         (lambda X, Y: (with_cell(X, 1e300), Y), "too large"),
         (lambda X, Y: (X[1:], Y), "X has 119 and y has 120"),
         (lambda X, Y: (X, with_cell(Y, 2)), "target_type.*cross_val_predict"),

@@ -68,7 +68,7 @@ def test_one_instance_can_decide_a_bag():
         ([], "Bag 4 is empty"),
         (np.ones((2, 3)), "Bag 4 has 3 features"),
         (np.ones(5), "Bag 4 has shape"),
-        (np.full((2, 5), np.nan), "NaN"),
+        (np.full((2, 5), np.inf), "infinity"),
     ],
 )
 def test_bad_bags(bag, message):

@@ -81,9 +81,8 @@ def test_bad_views(data, views, message):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN.*row 7"), (np.inf, "infinity")])
-def test_bad_features(data, form, value, message):
+def test_bad_features(data, form):
     X, Y = data
-    X[7, 3] = value
-    with pytest.raises(ValueError, match=message):
+    X[7, 3] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
         bundle([2, 4]).fit(form(X), Y)

@@ -1,0 +1,142 @@
+"""Tables of numbers, strings and categories, as a matrix in which a category is its position.
+
+Categories are matched by value, so the order and codes of a data frame's own never matter.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Categories = list[tuple[int, list[Any]]]
+
+MOST_CATEGORIES = 255
+_FEWEST_IDENTIFIERS = 20
+_BLOCK_CELLS = 2**18
+# How the names of pandas' and Polars' types begin.
+_CATEGORY_TYPES = ("categor", "enum", "dictionary")
+_OBJECT_TYPES = (*_CATEGORY_TYPES, "object", "str", "large_str", "datetime64")
+
+
+def holds_objects(X: Any) -> bool:
+    """Whether ``X`` is a table with a column of anything but numbers."""
+    if len(getattr(X, "shape", ())) != 2:
+        return False
+    types = set(X.dtypes) if hasattr(X, "dtypes") else {getattr(X, "dtype", None)}
+    return any(str(dtype).lower().startswith(_OBJECT_TYPES) for dtype in types)
+
+
+def find_categories(X: Any, header: Any) -> Categories:
+    """The position and categories of each column that has them.
+
+    Those are the columns of strings that are not all numbers, and the ones of a category type in
+    the ``header``: ``X`` itself, or the first of the bags that it stacks.
+    """
+    if not (holds_objects(X) or holds_objects(header)):
+        return []
+    types = enumerate(getattr(header, "dtypes", ()))
+    declared = {at for at, dtype in types if str(dtype).lower().startswith(_CATEGORY_TYPES)}
+    worded = {
+        at
+        for cells in _blocks(X)
+        for at, column in enumerate(cells.T)
+        if at not in declared and _holds_words(column)
+    }
+    counts: dict[int, Counter] = {at: Counter() for at in sorted(declared | worded)}
+    for cells in _blocks(X) if counts else ():
+        for at, count in counts.items():
+            count.update(map(_plain, cells[:, at]))
+    for at, count in counts.items():
+        del count[None]
+        if at in worded and len(count) > max(_FEWEST_IDENTIFIERS, count.total() / 2):
+            raise ValueError(
+                f"Column {_name(header, at)!r} holds strings that are mostly distinct, such as "
+                f"{next(iter(count))!r}, and so are no categories. Drop an identifier, convert "
+                "numbers, give text to a vectoriser, or cast the column to a category type."
+            )
+    return [(at, _commonest(count)) for at, count in counts.items()]
+
+
+def as_codes(X: Any, categories: Categories, header: Any) -> np.ndarray:
+    """A float matrix, with NaN for what is missing and for a category that is not listed."""
+    blocks = []
+    for cells in _blocks(X):
+        for at, known in categories:
+            cells[:, at] = _codes(cells[:, at], known, header, at)
+        try:
+            blocks.append(cells.astype(np.float64))
+        except (TypeError, ValueError):
+            columns = [_numbers(column, _name(header, at)) for at, column in enumerate(cells.T)]
+            blocks.append(np.column_stack(columns))
+    return np.vstack(blocks)
+
+
+def _blocks(X: Any) -> Iterator[np.ndarray]:
+    """Copies of the rows as Python objects, so few at a time that they take little memory."""
+    X = X.tocsr() if sparse.issparse(X) else X
+    n_rows, step = X.shape[0], 1 + _BLOCK_CELLS // max(X.shape[1], 1)
+    for start in range(0, max(n_rows, 1), step):
+        block = X if n_rows <= step else getattr(X, "iloc", X)[start : start + step]
+        yield np.array(block.toarray() if sparse.issparse(block) else block, dtype=object)
+
+
+def _plain(cell: Any) -> Any:
+    """A string or a number, as a model file can hold them; None if the cell is missing."""
+    if type(cell) is str:
+        return cell
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
+    if type(cell) in (bool, int, float):
+        return None if cell != cell else cell
+    return str(cell)
+
+
+def _holds_words(column: np.ndarray) -> bool:
+    try:
+        column.astype(np.float64)
+    except (TypeError, ValueError):
+        return not all(_is_number(cell) for cell in column if isinstance(cell, str))
+    return False
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _commonest(count: Counter) -> list[Any]:
+    ranked = sorted(count, key=lambda value: (-count[value], str(value)))
+    return sorted(ranked[:MOST_CATEGORIES], key=lambda value: (isinstance(value, str), value))
+
+
+def _codes(column: np.ndarray, known: list[Any], header: Any, at: int) -> list[float]:
+    positions = {value: float(position) for position, value in enumerate(known)}
+    values = list(map(_plain, column))
+    # A 7 for "7", or codes for names, would otherwise pass for a column of unseen categories.
+    for value in set(values).difference(positions, [None]) if known else ():
+        if isinstance(value, str) not in (isinstance(known[0], str), isinstance(known[-1], str)):
+            raise ValueError(
+                f"Column {_name(header, at)!r} holds {value!r}, but its categories in the fit "
+                f"were of another type, such as {known[0]!r}. Convert it as it was then."
+            )
+    return [positions.get(value, np.nan) for value in values]
+
+
+def _numbers(column: np.ndarray, name: Any) -> np.ndarray:
+    try:
+        return np.array([np.nan if _plain(c) is None else float(c) for c in column])
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"Column {name!r} is read as numbers, but {error}. Convert it to numbers, or fit with "
+            "it as a category."
+        ) from None
+
+
+def _name(header: Any, at: int) -> Any:
+    return list(header.columns)[at] if hasattr(header, "dtypes") else at

@@ -1,0 +1,179 @@
+"""The input encoder, which turns missing values and categories into plain numbers.
+
+A missing number becomes its column's median, and a category a column of 0 and 1. A column that
+had gaps in the fit gains a flag that marks them. All else passes through, without a copy.
+"""
+
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite, gen_batches
+
+from .categories import Categories
+
+NUMBER, FLAG = -2, -1
+_BLOCK_CELLS = 2**20
+_FEWEST_ROWS = 100
+
+
+class InputEncoding(TypedDict):
+    """With ``x = codes[:, source[j]]``, where ``codes`` is ``categories.as_codes(X)``, column j is
+
+    * ``fill[source[j]]`` if x is NaN and otherwise x, for ``role[j] == NUMBER``;
+    * 1 if x is NaN and otherwise 0, for ``role[j] == FLAG``;
+    * 1 if ``x == role[j]`` and otherwise 0, for any other role: the position of a category.
+
+    The numbers come first, in their order. The columns of a view that a row lacks are all NaN.
+    ``sparse`` says that the result is a CSR matrix even if ``X`` is dense.
+    """
+
+    categories: Categories
+    fill: np.ndarray
+    source: np.ndarray
+    role: np.ndarray
+    sparse: bool
+
+
+class Absence(NamedTuple):
+    """Which ``views`` (each a list of columns) are ``present`` in each row."""
+
+    views: list[np.ndarray]
+    present: np.ndarray
+
+    def per_column(self, counts: np.ndarray) -> np.ndarray:
+        """A value for each view, repeated for its columns."""
+        values = np.empty(sum(map(len, self.views)), dtype=counts.dtype)
+        for columns, count in zip(self.views, counts, strict=True):
+            values[columns] = count
+        return values
+
+
+def has_nan(X: Any) -> bool:
+    """Raises on infinity. A sum settles the usual case, without a mask as large as ``X``."""
+    values = X.data if sparse.issparse(X) else X
+    with np.errstate(over="ignore", invalid="ignore"):
+        if values.dtype.kind != "f" or np.isfinite(values.sum()):
+            return False
+    assert_all_finite(values, allow_nan=True, input_name="X")
+    return bool(np.isnan(values.min()))
+
+
+def has_gaps(X: Any, absence: Absence | None) -> bool:
+    """Whether there is a NaN outside the absent views."""
+    return has_nan(X) and (absence is None or bool(_count_gaps(X, absence).any()))
+
+
+def fit_encoding(codes: Any, categories: Categories, absence: Absence | None) -> InputEncoding:
+    width = codes.shape[1]
+    numbers = np.delete(np.arange(width), [at for at, _ in categories])
+    flagged = np.flatnonzero(_count_gaps(codes, absence)) if has_nan(codes) else np.arange(0)
+    # A column without any category still leaves one, so that its view is not empty.
+    counts = {at: max(len(known), 1) for at, known in categories}
+    source = [numbers, *(np.full(count, at) for at, count in counts.items()), flagged]
+    role = [np.full(len(numbers), NUMBER), *map(np.arange, counts.values())]
+    n_encoded = sum(map(len, source))
+    return InputEncoding(
+        categories=categories,
+        fill=_medians(codes),
+        source=np.concatenate(source).astype(np.int32),
+        role=np.concatenate([*role, np.full(len(flagged), FLAG)]).astype(np.int16),
+        sparse=bool(n_encoded > 8 * width and n_encoded * codes.shape[0] > 16 * _BLOCK_CELLS),
+    )
+
+
+def adds_columns(encoding: InputEncoding) -> bool:
+    return bool(encoding["role"][-1] != NUMBER)
+
+
+def encode(codes: Any, encoding: InputEncoding, absence: Absence | None = None) -> Any:
+    """``codes`` itself, if there is nothing to do."""
+    if not (has_gaps(codes, absence) or adds_columns(encoding)):
+        return codes
+    if sparse.issparse(codes):
+        encoded = _encode_sparse(codes, encoding)
+    elif encoding["sparse"]:
+        blocks = (codes[rows] for rows in _batches(len(codes), len(encoding["source"])))
+        blocks = (sparse.csr_array(_encode_dense(block, encoding)) for block in blocks)
+        encoded = sparse.vstack(list(blocks), format="csr")
+    else:
+        encoded = _encode_dense(codes, encoding)
+    if absence is None or absence.present.all():
+        return encoded
+    view_of = absence.per_column(np.arange(len(absence.views)))[encoding["source"]]
+    if not sparse.issparse(encoded):
+        encoded[~absence.present[:, view_of]] = np.nan
+        return encoded
+    blank = sparse.csr_array(~absence.present, dtype=encoded.dtype)[:, view_of]
+    blank.data[:] = np.nan
+    return encoded + blank
+
+
+def encoded_columns(encoding: InputEncoding, columns: np.ndarray) -> np.ndarray:
+    """The columns that these become."""
+    if not adds_columns(encoding):
+        return columns
+    chosen = np.zeros(len(encoding["fill"]), dtype=bool)
+    chosen[columns] = True
+    return np.flatnonzero(chosen[encoding["source"]])
+
+
+def _encode_dense(codes: np.ndarray, encoding: InputEncoding) -> np.ndarray:
+    source, role = encoding["source"], encoding["role"]
+    encoded = np.asarray(codes.take(source, axis=1), np.result_type(codes.dtype, np.float32))
+    n_numbers = np.count_nonzero(role == NUMBER)
+    numbers, rest = encoded[:, :n_numbers], encoded[:, n_numbers:]
+    np.copyto(numbers, encoding["fill"][source[:n_numbers]], where=np.isnan(numbers))
+    rest[:] = np.where(role[n_numbers:] == FLAG, np.isnan(rest), rest == role[n_numbers:])
+    return encoded
+
+
+def _encode_sparse(codes: Any, encoding: InputEncoding) -> Any:
+    """Only a table has categories, so there are none here."""
+    codes = codes.astype(np.result_type(codes.dtype, np.float32))
+    codes.sum_duplicates()
+    source, encoded = encoding["source"], codes[:, encoding["source"]]
+    missing, is_flag = np.isnan(encoded.data), encoding["role"][encoded.indices] == FLAG
+    encoded.data[missing] = encoding["fill"][source[encoded.indices[missing]]]
+    encoded.data[is_flag] = missing[is_flag]
+    encoded.eliminate_zeros()
+    encoded.sort_indices()
+    return encoded
+
+
+def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
+    """The NaN of each column, but for those of absent views."""
+    if sparse.issparse(X):
+        counts = np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
+    else:
+        counts = sum(np.isnan(X[rows]).sum(axis=0) for rows in _batches(*X.shape))
+    return counts if absence is None else counts - absence.per_column((~absence.present).sum(0))
+
+
+def _medians(X: Any) -> np.ndarray:
+    """Of evenly spaced rows, or of all for a column that those mostly lack; 0 if it is empty."""
+    n_rows, width = X.shape
+    sample = X[:: 1 + n_rows // max(_FEWEST_ROWS, _BLOCK_CELLS // width)]
+    medians, n_known = _lower_medians(sample)
+    if sample.shape[0] < n_rows:
+        scarce = np.flatnonzero(n_known < _FEWEST_ROWS // 4)
+        for some in _batches(len(scarce), n_rows) if len(scarce) else ():
+            medians[scarce[some]] = _lower_medians(X[:, scarce[some]])[0]
+    return medians
+
+
+def _lower_medians(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column's known values, and how many those are."""
+    medians, columns = np.zeros(X.shape[1]), np.arange(X.shape[1])
+    n_known = X.shape[0] - _count_gaps(X, None)
+    if sparse.issparse(X):
+        # Where most rows store nothing, the median is 0.
+        columns = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])
+        X = X[:, columns].toarray()
+    middle = (n_known[columns] - 1).clip(0) // 2
+    medians[columns] = np.sort(X, axis=0)[middle, np.arange(len(columns))]
+    return np.where(n_known > 0, medians, 0), n_known
+
+
+def _batches(n_rows: int, width: int) -> Any:
+    return gen_batches(n_rows, 1 + _BLOCK_CELLS // width)
