@@ -1,6 +1,7 @@
-"""Splitters, out-of-fold predictions, thresholds and calibration for partly labelled data."""
+"""Splitters, out-of-fold predictions, thresholds, calibration and guarantees."""
 
 from ._calibration import CalibratedLabels
+from ._guarantee import GuaranteedLabels
 from ._predict import cross_val_predict
 from ._split import (
     MultilabelStratifiedGroupKFold,
@@ -12,6 +13,7 @@ from ._thresholds import TunedLabelThresholds
 
 __all__ = [
     "CalibratedLabels",
+    "GuaranteedLabels",
     "MultilabelStratifiedGroupKFold",
     "MultilabelStratifiedKFold",
     "RepeatedMultilabelStratifiedKFold",
