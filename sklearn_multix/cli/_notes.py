@@ -7,12 +7,13 @@ from argparse import Namespace
 from typing import Any
 
 from scipy.sparse import issparse
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils import Bunch
 
 from .._data.targets import MULTICLASS, MULTIOUTPUT
 from .._unwrap import final_estimator, layers, preprocessing
 from ..bags import InstanceTransformer
-from ..datasets import ColumnSelector, TextVectorizer
+from ..datasets import ColumnSelector, TextEncoder, TextVectorizer
 from ..datasets._like import describe
 from ..datasets._preprocessing import matrices
 from ..datasets._source import without_compression
@@ -80,7 +81,9 @@ def first_step(model: Any) -> Any:
 
 
 def is_vectoriser(step: Any) -> bool:
-    return isinstance(step, TextVectorizer) or hasattr(step, "build_analyzer")
+    if isinstance(step, FeatureUnion):
+        return any(is_vectoriser(first_step(part)) for _, part in step.transformer_list)
+    return isinstance(step, TextVectorizer | TextEncoder) or hasattr(step, "build_analyzer")
 
 
 def _from_model(model: Any) -> dict[str, Any]:
@@ -92,7 +95,7 @@ def _from_model(model: Any) -> dict[str, Any]:
         text, categories = [*first.text], [*first.categories]
     for _, step, columns in getattr(first, "transformers_", ()):
         if is_vectoriser(first_step(step)) and isinstance(columns, str):
-            text.append(columns)
+            text += [] if columns in text else [columns]
         elif hasattr(step, "categories_") and hasattr(step, "feature_names_in_"):
             known = zip(step.feature_names_in_, step.categories_, strict=True)
             categories += [name for name, values in known if isinstance(values[0], str)]

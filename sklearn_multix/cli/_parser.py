@@ -111,6 +111,12 @@ TEXT_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "min_count": (_positive, "N", "texts that must hold an n-gram (default: 2; characters 3)"),
     "max_features": (_positive, "N", "the most n-grams to keep (default: 150000)"),
     "lowercase": (None, "", "whether to ignore case (default: yes)"),
+    "text_encoder": (
+        str,
+        "NAME",
+        "add the embeddings of a pretrained model: a folder, or a name such as "
+        "sentence-transformers/all-MiniLM-L6-v2",
+    ),
 }
 
 

@@ -15,6 +15,7 @@ from ..comparison._estimators import set_known
 from ..datasets import load
 from ..datasets._columns import loosely
 from ..datasets._preprocessing import matrices, preprocessing_steps, string_columns
+from ._encoding import fill_cache, open_encoder
 from ._files import TABLES, as_written, file_format, known_cells, progress
 from ._parser import flag
 from ._saved import SavedModel
@@ -24,6 +25,7 @@ _ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
 
 def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bunch:
     """The Bunch of ``datasets.load``, with ``groups``; it follows an ``earlier`` model's file."""
+    encoder = None if earlier else open_encoder(args)
     progress(f"Reading {args.file}", args.quiet)
     options, groups = dict(args.options), None
     if args.groups is not None:
@@ -52,6 +54,8 @@ def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bu
     kind = earlier.like["target_type"] if earlier else None
     if dataset.target.shape[1:] == (1,) and (kind or dataset.target_type) != MULTILABEL:
         _drop_rows_without_class(dataset, args.quiet)
+    if encoder is not None:
+        fill_cache(encoder, dataset)
     return dataset
 
 

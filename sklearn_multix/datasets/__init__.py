@@ -1,6 +1,7 @@
 """Built-in data, label hiding, and readers for the files that the field uses."""
 
 from ._digits import load_digit_tags
+from ._encoder import TextEncoder
 from ._hiding import hide_labels
 from ._load import load
 from ._preprocessing import make_preprocessor
@@ -9,6 +10,7 @@ from ._text import TextVectorizer
 
 __all__ = [
     "ColumnSelector",
+    "TextEncoder",
     "TextVectorizer",
     "hide_labels",
     "load",

@@ -1,20 +1,23 @@
 """The transformers that turn any features into numbers without gaps."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
 from .._data.labels import _is_missing, cells_and_missing
 from ..bags import BagSummary, InstanceTransformer
+from ._encoder import TextEncoder
 from ._text import MAX_FEATURES, TextVectorizer
 
 
@@ -26,6 +29,7 @@ def make_preprocessor(
     min_count: int | None = None,
     max_features: int | None = MAX_FEATURES,
     lowercase: bool = True,
+    text_encoder: str | os.PathLike[str] | TextEncoder | None = None,
 ) -> Any:
     """Build the first step of a Pipeline for data with text, categories or blanks.
 
@@ -42,6 +46,9 @@ def make_preprocessor(
         The ``data`` that :func:`load` returned, or a pandas or Polars DataFrame.
     word_ngrams, char_ngrams, min_count, max_features, lowercase
         As in :class:`TextVectorizer`. Several text columns share ``max_features`` equally.
+    text_encoder : str, path or TextEncoder, default=None
+        A pretrained model, whose embeddings of each text stand beside its n-grams; or alone, if
+        both kinds of n-gram are None.
 
     Returns
     -------
@@ -61,13 +68,17 @@ def make_preprocessor(
         "min_count": min_count,
         "max_features": max_features,
         "lowercase": lowercase,
+        "text_encoder": text_encoder,
     }
     if holds_texts(X):
-        return TextVectorizer(**options)
+        views = _text_views(**options)
+        return FeatureUnion(views) if len(views) > 1 else views[0][1]
     if isinstance(X, list):
         return InstanceTransformer(make_preprocessor(X[0], **options))
     fill = SimpleImputer(keep_empty_features=True)
     text, categories = string_columns(X)
+    if text_encoder is not None and not text:
+        raise ValueError("text_encoder is for text, and X has none. Leave it out.")
     if not text and not categories:
         return fill
     strings = {*text, *categories}
@@ -80,8 +91,19 @@ def make_preprocessor(
     steps: list[Any] = [("numbers", scaled, numbers), ("categories", one_hot, categories)]
     if max_features is not None and max_features >= len(text) > 1:
         options["max_features"] = max_features // len(text)
-    steps += [(f"text_{i}", TextVectorizer(**options), name) for i, name in enumerate(text)]
+    for i, name in enumerate(text):
+        steps += [(f"{view}_{i}", step, name) for view, step in _text_views(**options)]
     return ColumnTransformer([step for step in steps if step[2] != []])
+
+
+def _text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
+    """The named transformers of one text. The encoder is first, so a wrong name fails at once."""
+    ngrams = [("text", TextVectorizer(**options))]
+    if text_encoder is None:
+        return ngrams
+    encoder = clone(text_encoder) if hasattr(text_encoder, "fit") else TextEncoder(text_encoder)
+    is_alone = options["word_ngrams"] is None and options["char_ngrams"] is None
+    return [("encoder", encoder), *([] if is_alone else ngrams)]
 
 
 def preprocessing_steps(

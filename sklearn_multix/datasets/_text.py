@@ -148,17 +148,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return ranges
 
     def _texts(self, X: Any) -> list[str]:
-        if isinstance(X, str | bytes):
-            raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
-        # NumPy would pad every string of a list to the length of the longest.
-        cells, missing = cells_and_missing(X if hasattr(X, "shape") else np.fromiter(X, object))
-        if cells.shape[1:] not in ((), (1,)):
-            raise ValueError(f"X is one column of texts; got shape {cells.shape}.")
-        texts = (
-            "" if blank else cell.decode() if isinstance(cell, bytes) else str(cell)
-            for cell, blank in zip(cells.ravel(), missing.ravel(), strict=True)
-        )
-        normal = (unicodedata.normalize("NFKC", text).strip() for text in texts)
+        normal = (unicodedata.normalize("NFKC", text).strip() for text in as_texts(X))
         return [text.casefold() if self.lowercase else text for text in normal]
 
     def _weigh(self, factors: dict[str, Any], n_texts: int) -> sparse.csr_matrix:
@@ -177,6 +167,20 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         tags.input_tags.string = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def as_texts(X: Any) -> list[str]:
+    """A sequence, or one column, as strings. A missing text is an empty one."""
+    if isinstance(X, str | bytes):
+        raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
+    # NumPy would pad every string of a list to the length of the longest.
+    cells, missing = cells_and_missing(X if hasattr(X, "shape") else np.fromiter(X, object))
+    if cells.shape[1:] not in ((), (1,)):
+        raise ValueError(f"X is one column of texts; got shape {cells.shape}.")
+    return [
+        "" if blank else cell.decode() if isinstance(cell, bytes) else str(cell)
+        for cell, blank in zip(cells.ravel(), missing.ravel(), strict=True)
+    ]
 
 
 def _factors(
