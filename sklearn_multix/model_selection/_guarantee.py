@@ -21,6 +21,7 @@ from .._model.parameters import FRACTION, estimator_class
 from .._model.routing import Router, weight_params
 from .._model.task import Examples, HeldOut, Task
 from .._sklearn import HasMethods, Interval, StrOptions, fit_context
+from .._unwrap import final_estimator
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names, label_response
 from ._cuts import RankedCells, choose_thresholds
@@ -262,8 +263,12 @@ class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
                 "sample_weight would do nothing: the estimator is frozen, and the goals count "
                 "every cell once. Leave it out."
             )
+        if self.target_type_ == MULTILABEL:
+            return
+        if getattr(final_estimator(self.estimator), "target_type_", None) == MULTILABEL:
+            raise ValueError("y is 1-d, but the estimator has a column for each label. Pass those.")
         classes = getattr(self.estimator, "classes_", self.classes_)
-        if self.target_type_ != MULTILABEL and not np.array_equal(classes, self.classes_):
+        if not np.array_equal(classes, self.classes_):
             raise ValueError(f"y has the classes {self.classes_}, but the estimator has {classes}.")
 
     def _member(self) -> Any:

@@ -265,6 +265,7 @@ NAMED = FrozenEstimator(BinaryRelevance().fit(X, pd.DataFrame(Y, columns=list("a
         ({}, {**VAL, "groups": np.arange(600), "groups_val": np.arange(300)}, "in both"),
         ({"estimator": BINARY}, {"y": Y[:, 0] + 1}, "but the estimator has"),
         ({"estimator": NAMED}, {"y": pd.DataFrame(Y, columns=list("cba"))}, "label"),
+        ({"estimator": NAMED}, {"y": Y[:, 0]}, "y is 1-d"),
         ({"estimator": NAMED}, {"sample_weight": X[:, 0]}, "would do nothing"),
         ({"estimator": ECHO}, {"X": np.where(Y, np.nan, 0)}, "NaN"),
     ],
