@@ -1,7 +1,8 @@
 """The input encoder, which turns missing values and categories into plain numbers.
 
 A missing number becomes its column's median, and a category a column of 0 and 1. A column that
-had gaps in the fit gains a flag that marks them. All else passes through, without a copy.
+had gaps in the fit gains a flag that marks them, unless many did and its own say nothing about the
+targets. All else passes through, without a copy.
 """
 
 from typing import Any, NamedTuple, TypedDict
@@ -11,10 +12,13 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, gen_batches
 
 from .categories import Categories
+from .gaps import Truth, tells
 
 NUMBER, FLAG = -2, -1
 _BLOCK_CELLS = 2**20
 _FEWEST_ROWS = 100
+# A few idle flags do no harm, and may matter together with another feature. Many drown the rest.
+_MOST_UNTESTED_FLAGS = 10
 
 
 class InputEncoding(TypedDict):
@@ -41,12 +45,13 @@ class Absence(NamedTuple):
     views: list[np.ndarray]
     present: np.ndarray
 
-    def per_column(self, counts: np.ndarray) -> np.ndarray:
-        """A value for each view, repeated for its columns."""
-        values = np.empty(sum(map(len, self.views)), dtype=counts.dtype)
-        for columns, count in zip(self.views, counts, strict=True):
-            values[columns] = count
-        return values
+    @property
+    def view_of(self) -> np.ndarray:
+        """The view of each column."""
+        found = np.empty(sum(map(len, self.views)), dtype=np.intp)
+        for view, columns in enumerate(self.views):
+            found[columns] = view
+        return found
 
 
 def has_nan(X: Any) -> bool:
@@ -64,10 +69,18 @@ def has_gaps(X: Any, absence: Absence | None) -> bool:
     return has_nan(X) and (absence is None or bool(_count_gaps(X, absence).any()))
 
 
-def fit_encoding(codes: Any, categories: Categories, absence: Absence | None) -> InputEncoding:
+def fit_encoding(
+    codes: Any,
+    categories: Categories,
+    absence: Absence | None,
+    truth: Truth | None,
+    offsets: np.ndarray | None,
+) -> InputEncoding:
     width = codes.shape[1]
     numbers = np.delete(np.arange(width), [at for at, _ in categories])
     flagged = np.flatnonzero(_count_gaps(codes, absence)) if has_nan(codes) else np.arange(0)
+    if truth is not None and len(flagged) > _MOST_UNTESTED_FLAGS:
+        flagged = _telling(codes, flagged, absence, truth, offsets)
     # A column without any category still leaves one, so that its view is not empty.
     counts = {at: max(len(known), 1) for at, known in categories}
     source = [numbers, *(np.full(count, at) for at, count in counts.items()), flagged]
@@ -100,7 +113,7 @@ def encode(codes: Any, encoding: InputEncoding, absence: Absence | None = None) 
         encoded = _encode_dense(codes, encoding)
     if absence is None or absence.present.all():
         return encoded
-    view_of = absence.per_column(np.arange(len(absence.views)))[encoding["source"]]
+    view_of = absence.view_of[encoding["source"]]
     if not sparse.issparse(encoded):
         encoded[~absence.present[:, view_of]] = np.nan
         return encoded
@@ -116,6 +129,26 @@ def encoded_columns(encoding: InputEncoding, columns: np.ndarray) -> np.ndarray:
     chosen = np.zeros(len(encoding["fill"]), dtype=bool)
     chosen[columns] = True
     return np.flatnonzero(chosen[encoding["source"]])
+
+
+def _telling(
+    codes: Any, columns: np.ndarray, absence: Absence | None, truth: Truth, offsets: Any
+) -> np.ndarray:
+    """Those columns whose gaps follow the targets. Of a bag, its share of gaps is tested."""
+    (values, observed), kept = truth(), []
+    if len(values) != (codes.shape[0] if offsets is None else len(offsets) - 1):
+        return columns  # The fit goes on to name the two lengths.
+    for some in _batches(len(columns), codes.shape[0] // 4 + 1):
+        block = codes[:, columns[some]]
+        gaps = np.isnan(block.toarray() if sparse.issparse(block) else block).astype(float)
+        if absence is not None:
+            # Learners know that a view is absent, so those rows must count for nothing here.
+            present = absence.present[:, absence.view_of[columns[some]]]
+            gaps = np.where(present, gaps, gaps.mean(axis=0, where=present))
+        if offsets is not None:
+            gaps = np.add.reduceat(gaps, offsets[:-1]) / np.diff(offsets)[:, None]
+        kept.append(tells(gaps, values, observed))
+    return columns[np.concatenate(kept)]
 
 
 def _encode_dense(codes: np.ndarray, encoding: InputEncoding) -> np.ndarray:
@@ -147,7 +180,7 @@ def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
         counts = np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
     else:
         counts = sum(np.isnan(X[rows]).sum(axis=0) for rows in _batches(*X.shape))
-    return counts if absence is None else counts - absence.per_column((~absence.present).sum(0))
+    return counts if absence is None else counts - (~absence.present).sum(0)[absence.view_of]
 
 
 def _medians(X: Any) -> np.ndarray:

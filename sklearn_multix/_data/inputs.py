@@ -13,6 +13,7 @@ from .._sklearn import num_samples, safe_indexing
 from .bags import Bags, is_bag_sequence, stack_bags, take_runs
 from .categories import Categories, as_codes, find_categories, holds_objects
 from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps
+from .gaps import Truth
 
 _BLOCK_CELLS = 2**20
 
@@ -68,6 +69,8 @@ class Inputs:
     offsets: np.ndarray | None = None
     # As the user gave it, for a learner of their own.
     original: Any = None
+    # Whether a matrix had gaps or categories, which ``original`` still has.
+    is_encoded: bool = False
 
     @property
     def kind(self) -> str:
@@ -103,9 +106,12 @@ class Inputs:
         return samples if self.offsets is None else take_runs(self.offsets, samples)[0]
 
 
-def check_matrix_inputs(estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric") -> Inputs:
+def check_matrix_inputs(
+    estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", truth: Truth | None = None
+) -> Inputs:
     codes, categories = read_codes(estimator, X, reset=reset, dtype=dtype)
-    return Inputs([Matrix(encode_for(estimator, codes, categories, reset=reset))])
+    encoded = encode_for(estimator, codes, categories, reset=reset, truth=truth)
+    return Inputs([Matrix(encoded)], is_encoded=encoded is not codes)
 
 
 def unchecked_inputs(X: Any) -> Inputs:
@@ -113,14 +119,17 @@ def unchecked_inputs(X: Any) -> Inputs:
     return Inputs([Matrix(indexable(X)[0])])
 
 
-def check_bag_inputs(estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric") -> Inputs:
+def check_bag_inputs(
+    estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", truth: Truth | None = None
+) -> Inputs:
     if not is_bag_sequence(X):
-        singles = check_matrix_inputs(estimator, X, reset=reset, dtype=dtype)
+        singles = check_matrix_inputs(estimator, X, reset=reset, dtype=dtype, truth=truth)
         return replace(singles, offsets=np.arange(len(singles) + 1))
     (instances, offsets), first = stack_bags(X)
     validate_data(estimator, first, reset=reset, skip_check_array=True)
     codes, categories = read_codes(estimator, instances, reset=reset, dtype=dtype, header=first)
-    return Inputs([Matrix(encode_for(estimator, codes, categories, reset=reset))], offsets=offsets)
+    encoded = encode_for(estimator, codes, categories, reset=reset, truth=truth, offsets=offsets)
+    return Inputs([Matrix(encoded)], offsets=offsets)
 
 
 def encoding_of(estimator: Any) -> InputEncoding | None:
@@ -164,6 +173,8 @@ def encode_for(
     absence: Absence | None = None,
     *,
     reset: bool,
+    truth: Truth | None,
+    offsets: np.ndarray | None = None,
 ) -> Any:
     """What :func:`read_codes` gave, through the estimator's encoder. A reset fits that first."""
     if categories is None:
@@ -175,7 +186,7 @@ def encode_for(
             )
         return codes
     if reset:
-        estimator._input_encoding = fit_encoding(codes, categories, absence)
+        estimator._input_encoding = fit_encoding(codes, categories, absence, truth, offsets)
     return encode(codes, estimator._input_encoding, absence)
 
 

@@ -12,10 +12,13 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils.validation import validate_data
 
 from .encoding import Absence, encoded_columns, has_nan
+from .gaps import Truth
 from .inputs import Inputs, Matrix, encode_for, encoding_of, read_codes
 
 
-def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> Inputs:
+def check_view_inputs(
+    estimator: Any, X: Any, *, reset: bool, y: Any = None, truth: Truth | None = None
+) -> Inputs:
     """Split ``X`` by ``estimator.views``; a reset sets ``views_`` and ``view_transformer_``."""
     if reset:
         estimator.view_transformer_ = None
@@ -40,7 +43,7 @@ def check_view_inputs(estimator: Any, X: Any, *, reset: bool, y: Any = None) -> 
             }
     views = list(estimator.views_.values())
     absence = Absence(views, _presence(codes, views))
-    encoded = encode_for(estimator, codes, categories, absence, reset=reset)
+    encoded = encode_for(estimator, codes, categories, absence, reset=reset, truth=truth)
     if (encoding := encoding_of(estimator)) is not None:
         views = [encoded_columns(encoding, columns) for columns in views]
     return Inputs([Matrix(encoded, columns) for columns in views], present=absence.present)

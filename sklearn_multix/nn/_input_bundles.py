@@ -56,6 +56,23 @@ def drop_features(batch: BagBatch, dropout: Dropout) -> BagBatch:
     return batch._replace(instances=x * keep[bag_of])
 
 
+def drop_views(batch: ViewBatch, dropout: Dropout) -> ViewBatch:
+    """In a share of the samples, hide any number of the views, but never the last one.
+
+    Each such sample draws its own rate. At one fixed rate, a view among many is never seen alone.
+    """
+    present = batch.present
+    if not (dropout.training and dropout.rate):
+        return batch
+    device, (n_samples, n_views) = present.device, present.shape
+    generator = dropout.random.generator(device)
+    draws = torch.rand(n_samples, n_views + 2, generator=generator, device=device)
+    ranks, level, chance = draws.split([n_views, 1, 1], dim=1)
+    # The root favours high rates: few views are the hard case.
+    cut = level.sqrt().minimum((ranks * present).amax(dim=1, keepdim=True))
+    return batch._replace(present=present & ((ranks >= cut) | (chance >= dropout.rate)))
+
+
 class ViewBundle(nn.Module):
     """``c = relu(mean_i U_i x_i)`` and ``h_i = relu(W_i x_i)``, over the views that are present."""
 

@@ -5,13 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
 from sklearn_multix._data import categories, encoding
+from sklearn_multix._data.gaps import tells
 from sklearn_multix._data.inputs import check_matrix_inputs, encoding_of
 from sklearn_multix._data.views import check_view_inputs
 from sklearn_multix.baselines import MLkNN
@@ -198,3 +199,31 @@ def test_without_an_encoder_nan_is_refused():
     del older._input_encoding
     with pytest.raises(ValueError, match=r"NaN.*Fit it again"):
         check_matrix_inputs(older, with_gaps(), reset=False)
+
+
+def test_gaps_tell_where_a_correlation_test_says_so():
+    rng = np.random.default_rng(0)
+    y = rng.random((2000, 1)) < 0.5
+    gaps = 1.0 * (rng.random((2000, 60)) < 0.3 + y * np.linspace(0, 0.12, 60))
+    chances = np.array([stats.pearsonr(column, 1.0 * y[:, 0]).pvalue for column in gaps.T])
+    found = tells(gaps, y, np.ones_like(y))
+    assert found[chances < 0.008].all() and not found[chances > 0.012].any()
+    assert 10 < found.sum() < 50
+    assert not tells(gaps, y, np.arange(2000)[:, None] < 5).any()
+    assert not tells(np.eye(2000, 1), np.eye(2000, 1), np.ones_like(y))
+
+
+@pytest.mark.parametrize("kind", ["matrix", "sparse", "views", "bags"])
+def test_among_many_gaps_only_the_telling_are_flagged(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2, 14)), np.arange(200) % 2
+    X[rng.random(X.shape) < 0.2] = NAN
+    X[y == 1, 0, 9] = NAN
+    if kind == "views":
+        X[y == 0, :, :4] = NAN
+    model = {"bags": MultiInstanceCLB(), "views": ColumnBundleClassifier(views=[4, 10])}.get(
+        kind, ColumnBundleClassifier()
+    )
+    X = {"bags": X, "sparse": sparse.csr_array(X[:, 0])}.get(kind, X[:, 0])
+    model._read_inputs(X, reset=True, codes=model._read_targets(y, None))
+    assert encoding_of(model)["source"][14:].tolist() == [9]

@@ -1,0 +1,140 @@
+"""Absent views, missing values and categories: ``python -m benchmarks.inputs [table ...]``."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sklearn_multix import ColumnBundleClassifier, MultixClassifier
+
+from .cache import cached
+from .data import Split, read, standard_split
+from .tables import markdown
+from .timing import side_by_side
+
+
+def _summary(probabilities: np.ndarray, y: np.ndarray) -> str:
+    accuracy, confidence = (probabilities.argmax(1) == y).mean(), probabilities.max(1).mean()
+    return f"{100 * accuracy:.1f} / {100 * confidence:.0f} / {log_loss(y, probabilities):.2f}"
+
+
+def absent_views(name: str, seed: int) -> pd.DataFrame:
+    """Accuracy, mean confidence and log loss, from all views and from each alone."""
+    arrays, split = read(name, "views"), standard_split(name, "views")
+    widths, names = arrays["view_sizes"].tolist(), arrays["view_names"].tolist()
+    train, test = (X.toarray() if sparse.issparse(X) else X for X in (split.X_train, split.X_test))
+    kept = {"all views": np.ones(sum(widths), dtype=bool)}
+    kept |= {view: np.repeat(names, widths) == view for view in names}
+
+    def from_one_fit(model: Any) -> dict[str, np.ndarray]:
+        model.set_params(views=widths, random_state=seed).fit(train, split.Y_train)
+        return {view: model.predict_proba(np.where(k, test, np.nan)) for view, k in kept.items()}
+
+    def refitted() -> dict[str, np.ndarray]:
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
+        return {
+            view: model.fit(train[:, k], split.Y_train).predict_proba(test[:, k])
+            for view, k in kept.items()
+        }
+
+    runs = {
+        "view_dropout=0": partial(from_one_fit, ColumnBundleClassifier(view_dropout=0)),
+        "bundle": partial(from_one_fit, ColumnBundleClassifier()),
+        "blend": partial(from_one_fit, MultixClassifier()),
+        "logistic, refitted": refitted,
+    }
+    found = {model: cached(f"inputs/{name}/{model}/{seed}", run) for model, run in runs.items()}
+    return pd.DataFrame(found).map(_summary, y=split.Y_test).rename_axis(name)
+
+
+def _spoilt(split: Split, seed: int) -> Iterator[tuple[str, Any]]:
+    """The training rows and then the test rows, in each condition."""
+    X, Y = np.vstack([split.X_train, split.X_test]), np.vstack([split.Y_train, split.Y_test])
+    rng = np.random.default_rng(seed)
+    draws, is_test = rng.random(X.shape), np.arange(len(X)) >= len(split.X_train)
+    yield "a fifth missing at random", np.where(draws < 0.2, np.nan, X)
+    yield "that, at prediction only", np.where((draws < 0.2) & is_test[:, None], np.nan, X)
+    rates = np.full(X.shape, 0.2)
+    rates[:, : Y.shape[1]] += 0.4 * Y
+    yield "and each label raises one column's share to 60%", np.where(draws < rates, np.nan, X)
+    table = pd.DataFrame(X).add_prefix("x")
+    for column in table.columns[::3]:
+        table[column] = pd.qcut(table[column].rank(method="first"), 5, rng.permutation([*"abcde"]))
+    yield "every third column as five categories", table
+
+
+def gaps(name: str, seed: int) -> pd.DataFrame:
+    """Micro average precision."""
+    split = standard_split(name)
+    Y, n_train = split.Y_train, len(split.Y_train)
+
+    def boosted(X: Any) -> np.ndarray:
+        model = HistGradientBoostingClassifier(random_state=seed)
+        return np.column_stack(
+            [model.fit(X[:n_train], y).predict_proba(X[n_train:])[:, 1] for y in Y.T]
+        )
+
+    def ours(kind: type, X: Any) -> np.ndarray:
+        return kind(random_state=seed).fit(X[:n_train], Y).predict_proba(X[n_train:])
+
+    models: dict[str, Callable] = {
+        "HistGradientBoosting": boosted,
+        "bundle": partial(ours, ColumnBundleClassifier),
+        "blend": partial(ours, MultixClassifier),
+    }
+    table = pd.DataFrame(columns=list(models)).rename_axis(name)
+    for condition, X in _spoilt(split, seed):
+        for model, run in models.items():
+            found = cached(f"inputs/{name}/{condition}/{model}/{seed}", partial(run, X))
+            precision = average_precision_score(split.Y_test, found, average="micro")
+            table.loc[condition, model] = f"{100 * precision:.1f}"
+    return table
+
+
+def one_row(seed: int) -> pd.DataFrame:
+    """The time to check and encode one row of 30 columns."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(60, 30)), np.arange(60) % 2
+    numbers = pd.DataFrame(X).add_prefix("x")
+    cases = {
+        "array": X,
+        "array with gaps": np.where(rng.random(X.shape) < 0.2, np.nan, X),
+        "data frame of numbers": numbers,
+        "data frame with five categorical columns": numbers.assign(
+            **{f"x{at}": pd.Categorical(rng.choice([*"abc"], 60)) for at in range(5)}
+        ),
+    }
+    model = partial(ColumnBundleClassifier, n_members=1, max_epochs=1, early_stopping=False)
+    jobs = [partial(model().fit(X, y)._inputs_of, X[:1]) for X in cases.values()]
+    seconds = side_by_side(*jobs, n_rounds=100)
+    return pd.DataFrame({"ms": [f"{1000 * s:.2f}" for s in seconds]}, index=list(cases))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["views", "gaps", "speed"])
+    parser.add_argument("--view-sets", nargs="+", default=["mfeat"])
+    parser.add_argument("--label-sets", nargs="+", default=["emotions"])
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    tables = {
+        "views": lambda: [absent_views(name, options.seed) for name in options.view_sets],
+        "gaps": lambda: [gaps(name, options.seed) for name in options.label_sets],
+        "speed": lambda: [one_row(options.seed)],
+    }
+    for name in options.tables:
+        for table in tables[name]():
+            print(markdown(table), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
