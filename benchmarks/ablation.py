@@ -23,7 +23,7 @@ from benchmarks.data import LABEL_SETS, Split, read, standard_split
 from benchmarks.protocol import Scores, score_network
 from benchmarks.tables import markdown
 from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultiInstanceCLB
-from sklearn_multix._learners.network.estimator import NetworkClassifier
+from sklearn_multix._learners.network.roles import NetworkClassifier
 from sklearn_multix.nn._layers import Dense, Dropout, FeatureLayer, LinearPath
 
 SETS = LABEL_SETS[:7]

@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from ._io.saving import load, save
     from ._versions import show_versions
     from .comparison import compare
+    from .estimators.bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
     from .estimators.c2ae import C2AEClassifier
     from .estimators.column_bundle import ColumnBundleClassifier
+    from .estimators.mixed import MixedColumnBundle
     from .estimators.multi_instance import MultiInstanceCLB
     from .estimators.multix import MultixClassifier
     from .inspection import complete_labels, suspect_labels
@@ -19,7 +21,10 @@ __version__ = "0.1.0"
 __all__ = [
     "C2AEClassifier",
     "ColumnBundleClassifier",
+    "ColumnBundleRegressor",
+    "MixedColumnBundle",
     "MultiInstanceCLB",
+    "MultiInstanceRegressor",
     "MultixClassifier",
     "as_label_matrix",
     "compare",
@@ -34,7 +39,10 @@ __all__ = [
 _HOMES = {
     "C2AEClassifier": "estimators.c2ae",
     "ColumnBundleClassifier": "estimators.column_bundle",
+    "ColumnBundleRegressor": "estimators.bundle_regressors",
+    "MixedColumnBundle": "estimators.mixed",
     "MultiInstanceCLB": "estimators.multi_instance",
+    "MultiInstanceRegressor": "estimators.bundle_regressors",
     "MultixClassifier": "estimators.multix",
     "as_label_matrix": "_data.labels",
     "compare": "comparison",

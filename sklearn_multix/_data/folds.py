@@ -78,7 +78,8 @@ class FoldPlan:
         return [rows[np.isin(group_of, fold)] for fold in folds]
 
     def _strata(self, rows: np.ndarray, group_of: np.ndarray) -> np.ndarray:
-        positive = self.targets.values[rows] & self.targets.labels.negative.any(axis=0)
+        labels = self.targets.labels
+        positive = labels.positive[rows] & labels.negative.any(axis=0)
         rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
         rarest = np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
         return rarest[np.unique(group_of, return_index=True)[1]]

@@ -191,7 +191,8 @@ def _not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
     return NotALabelError(
         f"A label matrix holds 1, 0 and -1 (unknown), but row {row}, column {column} is {cell!r}. "
         "If each column is a multi-class output, set target_type='multiclass-multioutput' on "
-        "ColumnBundleClassifier or MultiInstanceCLB. If you called scikit-learn's "
+        "ColumnBundleClassifier or MultiInstanceCLB; for fractions, target_type='soft'; for "
+        "numbers, use a regressor. If you called scikit-learn's "
         "cross_val_predict(method='predict_proba'), it recoded -1, 0, 1 as 0, 1, 2: use "
         "sklearn_multix.model_selection.cross_val_predict instead."
     )

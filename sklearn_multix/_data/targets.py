@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .labels import Labels
+from .labels import UNKNOWN, Labels, compact
 
 MULTICLASS = "multiclass"
 MULTILABEL = "multilabel"
@@ -14,16 +14,52 @@ MULTIOUTPUT = "multiclass-multioutput"
 class TargetTable(NamedTuple):
     """A column for each score that a learner gives, and a weight for each row.
 
-    ``values`` is zero wherever ``observed`` is False. Classes are one-hot.
+    ``values`` are booleans, with classes one-hot; or floats, for fractions and for standardised
+    numbers. They are zero wherever ``observed`` is False. If the cells of a row weigh unequally,
+    ``emphasis`` multiplies the row's weight for each.
     """
 
     values: np.ndarray
     observed: np.ndarray
     weights: np.ndarray
+    emphasis: np.ndarray | None = None
+
+    @classmethod
+    def from_cells(cls, cells: np.ndarray) -> "TargetTable":
+        """The inverse of ``cells``, with equal weights."""
+        if cells.dtype.kind == "f":
+            return cls(np.nan_to_num(cells), ~np.isnan(cells), np.ones(len(cells)))
+        return cls(*Labels.from_matrix(cells), np.ones(len(cells)))
+
+    @property
+    def is_boolean(self) -> bool:
+        return self.values.dtype == bool
 
     @property
     def labels(self) -> Labels:
-        return Labels(self.values, self.observed)
+        return Labels(self.values if self.is_boolean else self.values > 0.5, self.observed)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The labels as 1, 0 and -1."""
+        return compact(np.where(self.observed, self.labels.positive, np.int8(UNKNOWN)))
+
+    @property
+    def cells(self) -> np.ndarray:
+        """One array: the label matrix, or floats with NaN for unknown."""
+        return self.matrix if self.is_boolean else np.where(self.observed, self.values, np.nan)
+
+    @property
+    def factors(self) -> np.ndarray:
+        """What multiplies the row's weight in each cell: zero where it is unknown."""
+        return self.observed if self.emphasis is None else self.observed * self.emphasis
+
+    @property
+    def given_weights(self) -> np.ndarray | None:
+        """The ``sample_weight`` that would give this table."""
+        if self.emphasis is not None:
+            return self.weights[:, None] * self.emphasis
+        return None if (self.weights == 1).all() else self.weights
 
     @property
     def rows(self) -> np.ndarray:
@@ -33,12 +69,33 @@ class TargetTable(NamedTuple):
     @property
     def counts(self) -> np.ndarray:
         """(2, columns): the total weight of each column's negatives, and of its positives."""
-        cells = self.labels.negative, self.values
-        return np.stack([np.einsum("n,no->o", self.weights, part) for part in cells])
+        cells = ~self.values if self.is_boolean else 1 - self.values, self.values
+        return np.stack([np.einsum("n,no->o", self.weights, self.factors * c) for c in cells])
 
     def take(self, rows: Any) -> "TargetTable":
-        return TargetTable(self.values[rows], self.observed[rows], self.weights[rows])
+        emphasis = None if self.emphasis is None else self.emphasis[rows]
+        return TargetTable(self.values[rows], self.observed[rows], self.weights[rows], emphasis)
 
-    def without(self, columns: np.ndarray) -> "TargetTable":
-        """With the columns of this mask unknown."""
-        return TargetTable(self.values & ~columns, self.observed & ~columns, self.weights)
+    def of_columns(self, columns: Any) -> "TargetTable":
+        cut = np.s_[:, columns]
+        emphasis = None if self.emphasis is None else self.emphasis[cut]
+        return TargetTable(self.values[cut], self.observed[cut], self.weights, emphasis)
+
+    def without(self, cells: np.ndarray) -> "TargetTable":
+        """With the columns, or the cells, of this mask unknown."""
+        return self._replace(values=self.values * ~cells, observed=self.observed & ~cells)
+
+    def weighted(self, cell_weights: np.ndarray) -> "TargetTable":
+        """With further weights on cells. A zero makes its cell unknown."""
+        table = self.without(np.broadcast_to(cell_weights == 0, self.observed.shape))
+        factors = table.factors * cell_weights
+        largest = factors.max(axis=1)
+        emphasis = np.where(table.observed, factors / np.where(largest, largest, 1)[:, None], 1)
+        if (emphasis == 1).all():
+            return table._replace(weights=self.weights * largest, emphasis=None)
+        # A known cell weighs its row's weight on average, as it does without emphasis.
+        means = emphasis.sum(axis=1, where=table.observed) / table.observed.sum(axis=1).clip(1)
+        emphasis = emphasis / np.where(means, means, 1)[:, None]
+        return table._replace(
+            weights=self.weights * largest * means, emphasis=emphasis.astype(np.float32)
+        )

@@ -8,15 +8,20 @@ from .._data.labels import NotALabelError, cells_and_missing
 from .base import Head
 from .classes import ClassHead
 from .labels import LabelHead
+from .mixed import MixedHead
+from .numbers import NumberHead
 from .outputs import OutputsHead
+from .soft import SoftHead
 
-HEADS: dict[str, type[Head]] = {head.kind: head for head in (LabelHead, ClassHead, OutputsHead)}
+__all__ = ["HEADS", "TARGET_TYPES", "Head", "LabelHead", "MixedHead", "NumberHead", "read_targets"]
+
+_CLASSIFYING = (LabelHead, SoftHead, ClassHead, OutputsHead)
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (*_CLASSIFYING, NumberHead, MixedHead)}
+TARGET_TYPES = {"auto", *(head.kind for head in _CLASSIFYING)}
 
 
 def read_targets(y: Any, kind: str = "auto", classes: Any = None) -> tuple[Head, np.ndarray]:
     """The head that fits ``y``, and ``y`` in that head's codes."""
-    if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if kind != "auto":
         return HEADS[kind].read(y, classes)
     shape = y.shape if len(getattr(y, "shape", ())) > 1 else cells_and_missing(y)[0].shape

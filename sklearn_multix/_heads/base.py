@@ -2,20 +2,22 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.labels import UNKNOWN, Labels, label_names
+from .._data.labels import UNKNOWN, label_names
+from .._data.targets import TargetTable
 
 
 @dataclass(frozen=True)
 class Head(ABC):
     """The path from a user's ``y`` to columns of scores, and from scores back to predictions.
 
-    In between, ``y`` is *codes*: integers of shape (n, outputs), with -1 for unknown.
-    ``classes`` and ``names`` are the estimator's ``classes_`` and ``label_names_``.
+    In between, ``y`` is *codes* of shape (n, outputs): integers with -1 for unknown, or floats
+    with NaN. ``classes`` and ``names`` are the estimator's ``classes_`` and ``label_names_``, and
+    a subclass's further fields are plain values that the estimator keeps as ``state``.
     """
 
     classes: Any
@@ -28,6 +30,19 @@ class Head(ABC):
     def read(cls, y: Any, classes: Any = None) -> tuple["Head", np.ndarray]:
         """A head for ``y``, and its codes."""
 
+    def measured(self, codes: np.ndarray, weights: np.ndarray) -> "Head":
+        """With whatever it learns from the first training rows."""
+        return self
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+
+    @property
+    def is_number(self) -> Any:
+        """Which columns are numbers rather than probabilities: one boolean, or one each."""
+        return np.False_
+
     @property
     @abstractmethod
     def class_counts(self) -> list[int]:
@@ -39,16 +54,20 @@ class Head(ABC):
         """The columns that a threshold decides."""
 
     @abstractmethod
-    def columns(self, codes: np.ndarray) -> Labels:
-        """The truth of each column."""
+    def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The truth of each column, and where it is known."""
+
+    def spread(self, outputs: np.ndarray) -> np.ndarray:
+        """Something of each output, on the last axis, for each of its columns."""
+        return np.repeat(outputs, self.class_counts, axis=-1) if self.class_counts else outputs
 
     @abstractmethod
-    def spell(self, cells: np.ndarray) -> np.ndarray:
-        """The user's ``y`` for columns of 1, 0 and -1."""
+    def spell(self, targets: TargetTable) -> np.ndarray:
+        """The user's ``y`` for these columns."""
 
-    @abstractmethod
     def cell_classes(self) -> tuple[np.ndarray, Any]:
         """The class that a 0 and a 1 weigh as, (2, columns), and how many classes compete there."""
+        raise NotImplementedError
 
     @abstractmethod
     def loss(self, logits: Any, values: Any, weights: Any) -> Any:
@@ -60,11 +79,19 @@ class Head(ABC):
 
     @abstractmethod
     def inverse_link(self, logits: np.ndarray) -> np.ndarray:
-        """Probabilities."""
+        """Probabilities, or standardised numbers."""
 
-    @abstractmethod
     def join(self, probabilities: np.ndarray) -> np.ndarray:
         """Probabilities of columns that were learnt apart, made to agree."""
+        return probabilities
+
+    def finish(self, response: np.ndarray) -> np.ndarray:
+        """From a learner's estimate of the recorded ``y`` to the model's estimate of the truth."""
+        return response
+
+    def worth(self, targets: TargetTable) -> np.ndarray | None:
+        """How many true positives each cell stands for, unless that is simply its 0 or 1."""
+        return None
 
     @abstractmethod
     def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
@@ -77,6 +104,13 @@ class Head(ABC):
     def constant(self, counts: np.ndarray) -> np.ndarray:
         """Which columns get their prior whatever the scores, given ``TargetTable.counts``."""
         return np.zeros(counts.shape[1], dtype=bool)
+
+    def of_labels(self, need: str) -> Any:
+        """This head, if it is one of the label matrices that something in ``need`` is for."""
+        raise ValueError(
+            f"{need} needs a label matrix, but y was read as {self.kind!r}. Leave it out, or give "
+            "y a column of 1 and 0 for each label."
+        )
 
     def encode(self, y: Any) -> np.ndarray:
         """The codes of a later ``y``, which must agree with the first."""
@@ -91,7 +125,7 @@ class Head(ABC):
                 "Select them with y[model.label_names_]."
             )
 
-    def accuracy(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
+    def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
         """The share of rows whose observed cells are all right."""
         truth, unknown = self._comparable(y)
         if truth.shape != predicted.shape:
@@ -105,19 +139,19 @@ class Head(ABC):
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """``y`` as ``predict`` spells it, and where it is unknown."""
         codes = self.encode(y)
-        return codes, codes == UNKNOWN
+        return codes, unknown_cells(codes)
 
     def check_learnable(self, codes: np.ndarray) -> None:
         """Raise if nothing is observed, and warn of what can only get a constant."""
-        observed = (codes != UNKNOWN).any(axis=0)
+        observed = ~unknown_cells(codes).all(axis=0)
         if not observed.any():
             raise ValueError("Every cell of y is unknown, so there is nothing to learn from.")
         if not observed.all():
             columns = np.flatnonzero(~observed)
             names = (columns if self.names is None else self.names[columns]).tolist()
             warnings.warn(
-                f"{len(names)} label(s) are never observed and get a constant probability: "
-                f"{names[:10]}",
+                f"{len(names)} label(s) are never observed and get a constant "
+                f"{'0' if self.is_number.all() else 'probability'}: {names[:10]}",
                 stacklevel=3,
             )
 
@@ -128,6 +162,10 @@ class Head(ABC):
         """
         filled, rng = codes.copy(), np.random.default_rng(0)
         for column in filled.T:
-            unknown = column == UNKNOWN
+            unknown = unknown_cells(column)
             column[unknown] = 0 if unknown.all() else rng.choice(column[~unknown], unknown.sum())
         return filled
+
+
+def unknown_cells(codes: np.ndarray) -> np.ndarray:
+    return np.isnan(codes) if codes.dtype.kind == "f" else codes == UNKNOWN

@@ -42,7 +42,7 @@ class ClassHead(OutputsHead):
     def arrange(self, probabilities: np.ndarray) -> Any:
         return probabilities
 
-    def accuracy(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
+    def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def check_learnable(self, codes: np.ndarray) -> None:

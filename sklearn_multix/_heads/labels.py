@@ -1,18 +1,26 @@
 """A label matrix: one sigmoid a label."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from .._data.hierarchy import Hierarchy
 from .._data.labels import Labels, as_label_matrix, label_names, read_label_subset
 from .._data.lists import following
-from .._data.targets import MULTILABEL
+from .._data.targets import MULTILABEL, TargetTable
 from .base import Head
 
 
+@dataclass(frozen=True)
 class LabelHead(Head):
+    """``ancestors`` are a hierarchy's. ``recall`` is the share of each label's 1s on record."""
+
+    ancestors: Any = None
+    recall: np.ndarray | None = None
+
     kind = MULTILABEL
 
     @classmethod
@@ -30,7 +38,22 @@ class LabelHead(Head):
                 f"y has {codes.shape[1]} labels (shape {codes.shape}), but the model has "
                 f"{len(self.classes)}."
             )
-        return codes
+        return self.filled(codes)
+
+    def of_labels(self, need: str) -> "LabelHead":
+        return self
+
+    def encode_known(self, known: Any) -> np.ndarray:
+        """A label matrix for these columns, whatever kind of labels the model learned."""
+        return LabelHead(self.classes, self.names, self.ancestors).encode(known)
+
+    def filled(self, codes: np.ndarray) -> np.ndarray:
+        """With the cells that the hierarchy implies."""
+        return codes if self.hierarchy is None else self.hierarchy.fill(codes)
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        return None if self.ancestors is None else Hierarchy(self.ancestors, self.names)
 
     @property
     def class_counts(self) -> list[int]:
@@ -40,11 +63,11 @@ class LabelHead(Head):
     def cut_columns(self) -> np.ndarray:
         return np.arange(len(self.classes))
 
-    def columns(self, codes: np.ndarray) -> Labels:
+    def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return Labels.from_matrix(codes)
 
-    def spell(self, cells: np.ndarray) -> np.ndarray:
-        return cells
+    def spell(self, targets: TargetTable) -> np.ndarray:
+        return targets.matrix
 
     def cell_classes(self) -> tuple[np.ndarray, Any]:
         return np.tile([[0], [1]], len(self.classes)), 2
@@ -52,19 +75,39 @@ class LabelHead(Head):
     def loss(self, logits: Any, values: Any, weights: Any) -> Any:
         from ..nn import label_cross_entropy  # Only a network should pay for importing torch.
 
+        if self.recall is not None:
+            # The log-odds of recall * sigmoid(logits).
+            recall = logits.new_tensor(self.recall)
+            logits = recall.log() - (-logits).logaddexp((1 - recall).clamp(min=1e-30).log())
         return label_cross_entropy(logits, values, weights)
 
     def link(self, weights: np.ndarray) -> np.ndarray:
         return np.log(weights[1] / weights[0])
 
     def inverse_link(self, logits: np.ndarray) -> np.ndarray:
-        return expit(logits)
+        return expit(logits) if self.recall is None else self.recall * expit(logits)
 
-    def join(self, probabilities: np.ndarray) -> np.ndarray:
-        return probabilities
+    def finish(self, response: np.ndarray) -> np.ndarray:
+        if self.recall is not None:
+            # Those that would pass 1 stay just below it, in their order.
+            response = np.minimum(response / self.recall, 1 - 1e-6 * (1 - response) - 1e-12)
+        return response if self.hierarchy is None else self.hierarchy.cohere(response)
+
+    def worth(self, targets: TargetTable) -> np.ndarray | None:
+        if self.recall is not None:
+            return targets.values / self.recall.astype(np.float32)
+        return None if targets.is_boolean else targets.values
 
     def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
-        return (scores > thresholds).astype(np.int64)
+        chosen = scores > thresholds
+        if self.hierarchy is not None:
+            chosen = self.hierarchy.least_above(chosen)
+        return chosen.astype(np.int64)
+
+    def ranked(self, scores: np.ndarray, *first: np.ndarray) -> np.ndarray:
+        """Each row's labels, best ``first`` and then by score. A parent precedes its children."""
+        depths = 0 if self.hierarchy is None else self.hierarchy.depths
+        return np.lexsort([np.broadcast_to(depths, scores.shape), -scores, *(-f for f in first)])
 
     def arrange(self, probabilities: np.ndarray) -> Any:
         # As in scikit-learn's forests, a list of classes goes with a list of probabilities.

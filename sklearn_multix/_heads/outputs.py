@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._data.labels import UNKNOWN, Labels, cells_and_missing, label_names
-from .._data.targets import MULTIOUTPUT
+from .._data.labels import UNKNOWN, cells_and_missing, label_names
+from .._data.targets import MULTIOUTPUT, TargetTable
 from .base import Head
 
 
@@ -44,14 +44,15 @@ class OutputsHead(Head):
     def cut_columns(self) -> np.ndarray:
         return np.arange(0)
 
-    def columns(self, codes: np.ndarray) -> Labels:
-        codes = np.repeat(codes, self.class_counts, axis=1)
+    def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        codes = self.spread(codes)
         positions = np.concatenate([np.arange(count) for count in self.class_counts])
-        return Labels(codes == positions, codes != UNKNOWN)
+        return codes == positions, codes != UNKNOWN
 
-    def spell(self, cells: np.ndarray) -> np.ndarray:
-        y, unknown = self.decide(cells, None), cells[:, np.cumsum(self.class_counts) - 1] == UNKNOWN
-        return np.where(unknown, np.array(None), y) if unknown.any() else y
+    def spell(self, targets: TargetTable) -> np.ndarray:
+        y = self.decide(targets.values, None)
+        unknown = ~targets.observed[:, np.cumsum(self.class_counts) - 1]
+        return np.where(unknown.reshape(y.shape), np.array(None), y) if unknown.any() else y
 
     def cell_classes(self) -> tuple[np.ndarray, Any]:
         classes = np.hstack(self.classes, dtype=object)

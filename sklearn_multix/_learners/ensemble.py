@@ -127,7 +127,7 @@ class Ensemble(Classifier):
         scores = [run.scores[np.searchsorted(run.rows, rows)] for run in runs]
         some = np.s_[:: 1 + len(rows) * len(columns) // n_cells]
         truth = targets.take(rows[some])
-        truth = truth._replace(values=truth.values[:, columns], observed=truth.observed[:, columns])
+        truth = truth.of_columns(columns)
         kept = np.arange(0)
         if runs and truth.observed.any():
             sampled = [part[some][:, columns].astype(float) for part in scores]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.labels import UNKNOWN
 from .._heads import Head
 from .._model.routing import group_params, weight_params
 from .._model.task import HeldOut, Task
@@ -16,11 +15,11 @@ from ..model_selection._fitting import fit_on_rows
 def fit_foreign(estimator: Any, head: Head, task: Task, seed: int) -> tuple[Any, HeldOut]:
     """One that cannot take several outputs of classes learns each class as a label."""
     inputs, targets = task.training
-    cells = np.where(targets.observed, targets.values, UNKNOWN)
-    y = head.spell(cells)
-    if y.ndim == 2 and getattr(final_estimator(estimator), "target_type", None) != head.kind:
-        y = cells
-    weights = None if (targets.weights == 1).all() else targets.weights
+    y = head.spell(targets)
+    is_understood = getattr(final_estimator(estimator), "target_type", None) == head.kind
+    if y.ndim == 2 and not (is_understood or head.is_number.all()):
+        y = targets.matrix
+    weights = targets.given_weights
     params = weight_params(estimator, weights) | group_params(estimator, task.folds.given_groups)
 
     def fit(rows: np.ndarray) -> Any:

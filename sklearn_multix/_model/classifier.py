@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import Inputs
-from .._sklearn import check_sample_weight
 from ..metrics._thresholds import OBJECTIVES, best_thresholds, check_thresholds
 from .estimator import Estimator
 from .migrations import threshold_key
@@ -30,7 +29,7 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         return True
 
     def _decide(self, inputs: Inputs) -> np.ndarray:
-        return self._head.decide(self._respond(inputs), self.thresholds_)
+        return self._head.decide(self._answer(inputs), self.thresholds_)
 
     def predict(self, X: Any) -> np.ndarray:
         """The labels above their thresholds, or the likeliest classes.
@@ -60,7 +59,7 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         ndarray of shape (n_samples, n_labels) or (n_samples, n_classes), or list of ndarray
             A list has one array for each multi-class output.
         """
-        response = self._respond(self._inputs_of(X))
+        response = self._answer(self._inputs_of(X))
         return self._head.arrange(response)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -79,9 +78,7 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         -------
         float
         """
-        predicted = self.predict(X)
-        weights = check_sample_weight(sample_weight, np.empty(len(predicted)))
-        return self._head.accuracy(y, predicted, weights)
+        return self._score(self.predict(X), y, sample_weight)
 
     @property
     def thresholds_(self) -> np.ndarray | None:
@@ -148,8 +145,6 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         return self._fixed_thresholds() is not None and threshold_key(self._threshold) in OBJECTIVES
 
     def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
-        if held_out is not None and not task.streams:
-            _warn_if_no_better_than_priors(held_out)
         if held_out is not None and len(self._head.cut_columns):
             self._thresholds = {name: self._tuned(held_out, name) for name in OBJECTIVES}
         elif not task.streams or not task.resumes:
@@ -161,34 +156,24 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         """Those that a fit would end with, given these held-out scores."""
         if held_out is None or not self._plan_decisions():
             return self._fixed_thresholds()
-        return self._tuned(held_out, self._threshold)
+        response = self._head.finish(held_out.response)
+        return self._tuned(held_out._replace(response=response), self._threshold)
 
     def _tuned(self, held_out: HeldOut, objective: str) -> np.ndarray:
-        cut, (_, response, targets) = np.s_[:, self._head.cut_columns], held_out
-        labels, neutral = targets.labels.take(cut), self._neutral
-        tuned = best_thresholds(response[cut], labels, objective, targets.weights, fallback=neutral)
+        columns, neutral = self._head.cut_columns, self._neutral
+        targets = held_out.targets.of_columns(columns)
+        tuned = best_thresholds(
+            held_out.response[:, columns],
+            targets.labels,
+            objective,
+            targets.given_weights,
+            fallback=neutral,
+            worth=self._head.worth(targets),
+        )
         # A low threshold would otherwise predict a label that is a constant for every row.
-        return np.where(labels.observed.any(axis=0), tuned, neutral)
+        return np.where(targets.observed.any(axis=0), tuned, neutral)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _warn_if_no_better_than_priors(held_out: HeldOut) -> None:
-    """Tests whether held-out scores follow their labels by more than chance would have them."""
-    rows = np.unique(held_out.rows, return_index=True)[1]
-    rows = rows[:: 1 + len(rows) * held_out.response.shape[1] // 2**20]
-    values, observed, _ = held_out.targets.take(rows)
-    n_known = observed.sum(axis=0).clip(1)
-    scores = np.where(observed, held_out.response[rows], 0)
-    scores = observed * (scores - scores.sum(axis=0) / n_known)
-    rates = values.sum(axis=0) / n_known
-    by_chance = np.sqrt(np.square(scores).sum(axis=0) @ (rates * (1 - rates)))
-    if len(rows) >= 30 and (scores * values).sum() <= 2 * by_chance + 1e-9 * len(rows):
-        warnings.warn(
-            "On held-out rows, the model does no better than the label priors. Check that the "
-            "features are read as you mean them, and that X and y are in the same order.",
-            stacklevel=4,
-        )

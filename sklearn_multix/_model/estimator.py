@@ -1,6 +1,6 @@
 """The one fit. Every estimator of the package runs it, and differs in ``_learn``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -12,8 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs, check_matrix_inputs
 from .._data.targets import TargetTable
+from .._data.weights import check_weights, per_label
 from .._heads import HEADS, Head, read_targets
 from .._sklearn import check_sample_weight, fit_context
+from .chance import warn_if_no_better_than_priors
 from .migrations import FORMAT, migrate
 from .task import Examples, HeldOut, Task
 
@@ -22,6 +24,9 @@ class Estimator(BaseEstimator):
     """A learner is a subclass that writes ``_learn`` and ``_respond``."""
 
     __metadata_request__fit = {"groups": True}
+    _head_state: Mapping[str, Any] = {}
+    # Whether the learner reads ``TargetTable.emphasis``. If not, weights on cells are refused.
+    _weighs_cells = False
 
     def _learn(self, task: Task) -> HeldOut | None:
         """Train, and keep the result in plain attributes."""
@@ -30,6 +35,13 @@ class Estimator(BaseEstimator):
     def _respond(self, inputs: Inputs) -> np.ndarray:
         """A score for each sample and each of the head's columns."""
         raise NotImplementedError
+
+    def _answer(self, inputs: Inputs) -> np.ndarray:
+        """The scores that predictions rest on."""
+        return self._head.finish(self._respond(inputs))
+
+    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
+        return read_targets(y, getattr(self, "target_type", "auto"), classes)
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return check_matrix_inputs(self, X, reset=reset)
@@ -59,9 +71,10 @@ class Estimator(BaseEstimator):
         X : array-like, sparse matrix, DataFrame or sequence of bags
             One entry a sample.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Classes, or a label matrix of 1, 0 and unknown (-1, NaN, None or masked).
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A row of weight zero is left out altogether.
+            Classes, or a label matrix of 1, 0 and unknown (-1, NaN, None or masked). For a
+            regressor, numbers, of which NaN is unknown.
+        sample_weight : array-like of shape (n_samples,) or (n_samples, n_labels), default=None
+            Non-negative weights of rows, or of cells. Whatever weighs zero is left out altogether.
         groups : array-like of shape (n_samples,), default=None
             Rows with one id, such as a patient's, are held out together. So are identical rows.
         X_val, y_val : array-like, default=None
@@ -89,6 +102,8 @@ class Estimator(BaseEstimator):
     ) -> Self:
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: pass both X_val and y_val, or neither.")
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
         with self._unchanged_on_error():
             codes = self._head.encode(y) if resumes else self._read_targets(y, classes)
             needs_held_out = self._plan_decisions()
@@ -96,18 +111,28 @@ class Estimator(BaseEstimator):
             folds = FoldPlan(*training, check_groups(groups, len(codes)))
             given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
             task = Task(training, folds, given, needs_held_out, resumes, **options)
-            self._tune_decisions(self._learn(task), task)
+            self._conclude(self._learn(task), task)
         return self
+
+    def _conclude(self, held_out: HeldOut | None, task: Task) -> None:
+        if held_out is not None:
+            if not task.streams:
+                warn_if_no_better_than_priors(held_out)
+            held_out = held_out._replace(response=self._head.finish(held_out.response))
+        self._tune_decisions(held_out, task)
 
     @property
     def _head(self) -> Head:
-        return HEADS[self.target_type_](self.classes_, self.label_names_)
+        classes = getattr(self, "classes_", None)
+        return HEADS[self.target_type_](classes, self.label_names_, **self._head_state)
 
     def _set_head(self, head: Head) -> None:
-        self.target_type_, self.classes_, self.label_names_ = head.kind, head.classes, head.names
+        self.target_type_, self.label_names_, self._head_state = head.kind, head.names, head.state
+        if head.classes is not None:
+            self.classes_ = head.classes
 
     def _read_targets(self, y: Any, classes: Any) -> np.ndarray:
-        head, codes = read_targets(y, getattr(self, "target_type", "auto"), classes)
+        head, codes = self._read_head(y, classes)
         head.check_learnable(codes)
         self._set_head(head)
         return codes
@@ -121,15 +146,33 @@ class Estimator(BaseEstimator):
                 "Found input variables with inconsistent numbers of samples: "
                 f"X has {len(inputs)} and y has {len(codes)}."
             )
-        weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
-        if (weights < 0).any():
-            raise ValueError(
-                "Negative values in sample_weight: use 0, not a negative, to omit a row."
-            )
-        targets = TargetTable(*self._head.columns(codes), weights)
+        weights = check_weights(sample_weight, codes, self.label_names_)
+        if reset:
+            self._set_head(self._head.measured(codes, weights))
+        if (given := getattr(self, "label_weight", None)) is not None:
+            by_label = per_label("label_weight", given, codes.shape[1], self.label_names_)
+            weights = weights.reshape(len(codes), -1) * by_label
+        targets = self._table(codes, weights)
         if len(targets.rows) == 0:
             raise ValueError("No row has both a non-zero sample weight and an observed label.")
         return Examples(inputs, targets)
+
+    def _table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
+        head = self._head
+        if weights.ndim == 1:
+            return TargetTable(*head.columns(codes), weights)
+        table = TargetTable(*head.columns(codes), np.ones(len(codes)))
+        table = table.weighted(head.spread(weights))
+        if table.emphasis is not None and not self._weighs_cells:
+            raise ValueError(
+                f"This {type(self).__name__} cannot weigh the cells of a row differently. Pass one "
+                "weight a row, or use ColumnBundleClassifier or MultixClassifier."
+            )
+        return table
+
+    def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
+        weights = check_sample_weight(sample_weight, np.empty(len(predicted)))
+        return self._head.score(y, predicted, weights)
 
     def _inputs_of(self, X: Any) -> Inputs:
         """``X`` for a fitted model."""

@@ -32,13 +32,16 @@ def estimator_class(cls: Class) -> Class:
     ``_parameter_constraints`` adds to those of the bases, and each ``{key}`` in the docstring
     becomes that entry of ``_shared_docs``.
     """
-    for key, text in getattr(cls, "_shared_docs", {}).items():
+    for key, text in _gathered(cls, "_shared_docs").items():
         cls.__doc__ = (cls.__doc__ or "").replace(f"{{{key}}}", text)
     made: Any = dataclass(kw_only=True, repr=False, eq=False)(cls)
-    inherited = (vars(base).get("_parameter_constraints", {}) for base in reversed(cls.__mro__))
-    rules = {name: rule for part in inherited for name, rule in part.items()}
-    made._parameter_constraints = rules
+    made._parameter_constraints = _gathered(cls, "_parameter_constraints")
     return made
+
+
+def _gathered(cls: type, name: str) -> dict[str, Any]:
+    parts = (vars(base).get(name, {}) for base in reversed(cls.__mro__))
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._learners.network.defaults import Problem, Settings
-from .._learners.network.estimator import NetworkClassifier
+from .._learners.network.roles import NetworkClassifier
 from .._model.parameters import estimator_class
 
 # For losses that have no term of a single cell to weigh. A dict of costs still tilts the result.

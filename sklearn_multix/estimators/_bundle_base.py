@@ -1,13 +1,15 @@
-"""What the two Column Bundle estimators share."""
+"""What the Column Bundle estimators share."""
 
 from typing import Any, Self
 
 import numpy as np
 
-from .._heads import HEADS
+from .._heads import TARGET_TYPES
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
-from .._learners.network.estimator import NetworkClassifier
+from .._learners.network.estimator import Network
 from .._learners.network.parameters import BINS
+from .._learners.network.roles import NetworkClassifier
+from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import StrOptions
 from ..nn import ColumnBundle
@@ -38,11 +40,41 @@ _PAPER = {
 }
 
 
-@estimator_class
-class BundleClassifier(NetworkClassifier):
-    """Base of :class:`ColumnBundleClassifier` and :class:`MultiInstanceCLB`."""
+_PARAMETERS = """hidden_size : int or "auto"
+        The width of the central column.
+    column_size : int or "auto"
+        The width of a mini-column.
+    n_layers : int
+        The depth, counting the layer that reads the input.
+    share_layers : bool
+        Whether the layers after the first have the same weights.
+    pooling : {"mean", "max", "attention"}
+        How the central column gathers the mini-columns.
+    share_columns : bool or "auto"
+        Whether the mini-columns have the same weights. Labels then differ by their embeddings.
+    embedding_size : int
+        The width of a label embedding.
+    central_readout : bool
+        Whether each label has its own head, which also reads the central column and starts at
+        the label's prior. If False, all labels share one head on their mini-columns.
+    lasso : float
+        A penalty that lets the network ignore features, weighed against the loss summed over
+        rows: L1 on the linear path, and a group lasso on each feature's first-layer weights.
+    n_bins : int or "auto"
+        With ``scaling``, each dense feature also enters as this many ramps between its quantiles,
+        so that the network can cut it sharply. "auto" is up to 16, and 0 for many features."""
 
-    target_type: str = "auto"
+_TARGET_TYPE = """\
+target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}
+        "auto" reads a 1-d ``y`` as classes and a 2-d one as a label matrix.
+        "multiclass-multioutput" gives each column a softmax, and "soft" takes labels that are
+        probabilities, such as shares of votes. In those two, NaN and None are unknown."""
+
+
+@estimator_class
+class Bundle(Network):
+    """The network's own settings."""
+
     column_size: int | str = "auto"
     n_layers: int = 2
     share_layers: bool = True
@@ -54,7 +86,6 @@ class BundleClassifier(NetworkClassifier):
     n_bins: int | str = "auto"
 
     _parameter_constraints = {
-        "target_type": [StrOptions({"auto", *HEADS})],
         "column_size": [COUNT, AUTO],
         "n_layers": [COUNT],
         "share_layers": ["boolean"],
@@ -72,26 +103,7 @@ class BundleClassifier(NetworkClassifier):
         "column_size": lambda problem, _: 16,
         "share_columns": lambda problem, _: True,
     }
-    _paper = _PAPER
-
-    @classmethod
-    def from_paper(cls, **overrides: Any) -> Self:
-        """The architecture, loss and schedule of Pham, Tran and Venkatesh (2017).
-
-        Ten tied highway layers, mean pooling, log class weights, Adam from 0.001 with the
-        halving schedule, and one network. The paper searches the widths and does not state the
-        dropout rate or batch size; those are from its authors' earlier Column Networks.
-
-        Parameters
-        ----------
-        **overrides
-            Any constructor parameters.
-
-        Returns
-        -------
-        estimator
-        """
-        return cls(**{**cls._paper, **overrides})
+    _shared_docs = {"bundle_parameters": _PARAMETERS}
 
     @property
     def label_embeddings_(self) -> np.ndarray:
@@ -119,3 +131,33 @@ class BundleClassifier(NetworkClassifier):
             "class_counts": problem.class_counts,
             **{name: settings[name] for name in names},
         }
+
+
+@estimator_class
+class BundleClassifier(NetworkClassifier, LabelOptions):
+    """What :class:`ColumnBundleClassifier` and :class:`MultiInstanceCLB` add to a bundle."""
+
+    target_type: str = "auto"
+
+    _parameter_constraints = {"target_type": [StrOptions(TARGET_TYPES)]}
+    _shared_docs = {"target_type": _TARGET_TYPE}
+    _paper = _PAPER
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """The architecture, loss and schedule of Pham, Tran and Venkatesh (2017).
+
+        Ten tied highway layers, mean pooling, log class weights, Adam from 0.001 with the
+        halving schedule, and one network. The paper searches the widths and does not state the
+        dropout rate or batch size; those are from its authors' earlier Column Networks.
+
+        Parameters
+        ----------
+        **overrides
+            Any constructor parameters.
+
+        Returns
+        -------
+        estimator
+        """
+        return cls(**{**cls._paper, **overrides})

@@ -9,9 +9,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor
 
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
-from .._learners.network.estimator import NetworkClassifier
 from .._learners.network.outputs import Target
 from .._learners.network.parameters import BINS
+from .._learners.network.roles import NetworkClassifier
+from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import Interval, RealNotInt
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
@@ -43,7 +44,9 @@ _PAPER = {
 
 
 @estimator_class
-class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkClassifier):
+class C2AEClassifier(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkClassifier, LabelOptions
+):
     """Encodes features and labels into one latent space, and decodes labels from it.
 
     The loss is ``alignment + alpha * ranking + feature_loss * cross_entropy``. The first pulls a
@@ -73,6 +76,7 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
         As in :class:`ColumnBundleClassifier`. "auto" keeps it in step with ``feature_loss``.
     n_bins : int or "auto"
         As in :class:`ColumnBundleClassifier`.
+    {label_parameters}
     {shared_parameters}
 
     Attributes
@@ -174,6 +178,11 @@ class C2AEClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkC
             "latent_size": latent_size,
             **{name: settings[name] for name in names},
         }
+
+    @property
+    def _weighs_cells(self) -> bool:  # type: ignore[override]
+        # The ranking loss has no term of a single cell.
+        return self.feature_loss != 0
 
     def _scores_are_logits(self) -> bool:
         return self.feature_loss != 0

@@ -1,16 +1,15 @@
 """The blend of learners from different families."""
 
-from dataclasses import field, replace
+from dataclasses import field
 from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils import Tags
-
-from .._data.bags import is_bag_sequence
-from .._data.inputs import Inputs, check_bag_inputs
-from .._heads import HEADS
+from .._data.inputs import Inputs
+from .._heads import TARGET_TYPES
 from .._learners.ensemble import Candidate, Ensemble
-from .._model.inputs import VIEWS, TakesViews
+from .._model.any_input import TakesAnyInput
+from .._model.inputs import VIEWS
+from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, POSITIVE, estimator_class
 from .._sklearn import Interval, StrOptions
 from ..metrics._thresholds import OBJECTIVES
@@ -18,7 +17,7 @@ from ._roster import Shape, chosen_learners
 
 
 @estimator_class
-class MultixClassifier(TakesViews, Ensemble):
+class MultixClassifier(TakesAnyInput, Ensemble, LabelOptions):
     """The most accurate model here: a blend of networks, kernels, trees and linear models.
 
     Each learner scores rows that it did not train on, and those scores decide how much it counts.
@@ -37,8 +36,9 @@ class MultixClassifier(TakesViews, Ensemble):
         As in :class:`ColumnBundleClassifier`.
     threshold : float, array-like of shape (n_labels,), or {"f1_micro", "f1_macro", "f1_samples"}
         A label is predicted above this probability. A name tunes it on the held-out scores.
-    target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput"}
+    target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}
         As in :class:`ColumnBundleClassifier`.
+    {label_parameters}
     n_jobs : int or None
         Learners fitted at once, in threads.
     random_state : int, RandomState or None
@@ -81,7 +81,7 @@ class MultixClassifier(TakesViews, Ensemble):
             StrOptions(set(OBJECTIVES)),
             "array-like",
         ],
-        "target_type": [StrOptions({"auto", *HEADS})],
+        "target_type": [StrOptions(TARGET_TYPES)],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
@@ -89,18 +89,5 @@ class MultixClassifier(TakesViews, Ensemble):
 
     _scales_features = True
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        if reset:
-            self._reads_bags = self.views is None and is_bag_sequence(X)
-        if self._reads_bags:
-            self.views_ = self.view_transformer_ = None
-            return replace(check_bag_inputs(self, X, reset=reset), original=X)
-        return replace(super()._read_inputs(X, reset=reset, codes=codes), original=X)
-
     def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
         return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = self.views is None
-        return tags

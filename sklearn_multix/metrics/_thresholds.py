@@ -1,7 +1,7 @@
 """The decision thresholds that maximise an F1 score over the observed cells."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,17 @@ OBJECTIVES = ("f1_micro", "f1_macro", "f1_samples")
 _CELLS_A_CHUNK = 500_000
 
 
+class _Cells(NamedTuple):
+    scores: np.ndarray
+    positive: np.ndarray
+    observed: np.ndarray
+    weights: np.ndarray
+    worth: np.ndarray
+
+    def take(self, index: Any) -> "_Cells":
+        return _Cells(*(part[index] for part in self))
+
+
 def best_thresholds(
     scores: Any,
     labels: Labels,
@@ -19,12 +30,14 @@ def best_thresholds(
     sample_weight: Any = None,
     *,
     fallback: float = 0.5,
+    worth: np.ndarray | None = None,
 ) -> np.ndarray:
     """One threshold a label, such that ``scores > thresholds`` maximises ``objective``.
 
     "f1_micro" and "f1_samples" share one threshold between the labels. "f1_macro" gives each
     its own; a label without a positive gets the threshold of "f1_micro". With no positive at
-    all, every label gets ``fallback``.
+    all, every label gets ``fallback``. The weights are of rows or of cells. ``worth`` is how many
+    true positives each cell stands for, where the labels are fractions or partly unrecorded.
     """
     if objective not in OBJECTIVES:
         raise ValueError(f"Thresholds can be tuned for one of {OBJECTIVES}; got {objective!r}.")
@@ -34,8 +47,17 @@ def best_thresholds(
     if scores.shape != labels.positive.shape:
         raise ValueError(f"The scores have shape {scores.shape}, but y {labels.positive.shape}.")
     weights = np.ones(len(scores)) if sample_weight is None else np.asarray(sample_weight, float)
+    weights = weights.reshape(len(scores), -1)
+    if worth is not None:
+        labels = Labels(worth > 0, labels.observed)
     if not weights.all():
-        labels = Labels(*(part & (weights != 0)[:, None] for part in labels))
+        labels = Labels(*(part & (weights != 0) for part in labels))
+    cells = _Cells(
+        scores,
+        *labels,
+        np.broadcast_to(weights, scores.shape),
+        np.broadcast_to(1.0 if worth is None else worth, scores.shape),
+    )
     if not np.isfinite(scores).all(where=labels.observed):
         raise ValueError("The scores hold NaN or infinity, so no threshold can be tuned on them.")
 
@@ -43,10 +65,9 @@ def best_thresholds(
     has_positive = labels.positive.any(axis=0)
     tuned_alone = has_positive & (objective == "f1_macro")
     if has_positive.any() and not tuned_alone.all():
-        thresholds[:] = _best_cut(scores, labels, weights, by_row=objective == "f1_samples")
+        thresholds[:] = _best_cut(cells, by_row=objective == "f1_samples")
     for label in np.flatnonzero(tuned_alone):
-        column = np.s_[:, [label]]
-        thresholds[label] = _best_cut(scores[column], labels.take(column), weights, by_row=False)
+        thresholds[label] = _best_cut(cells.take(np.s_[:, [label]]), by_row=False)
     return thresholds
 
 
@@ -66,12 +87,13 @@ def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
     return np.broadcast_to(thresholds, n_labels).copy()
 
 
-def _best_cut(scores: np.ndarray, labels: Labels, weights: np.ndarray, *, by_row: bool) -> float:
+def _best_cut(cells: _Cells, *, by_row: bool) -> float:
     # Admitting a negative never raises F1, so the lowest score admitted is a positive's.
-    candidates = np.unique(scores[labels.positive])
-    curve = (_samples_f1 if by_row else _micro_f1)(candidates, scores, labels, weights)
+    scores = cells.scores
+    candidates = np.unique(scores[cells.positive])
+    curve = (_samples_f1 if by_row else _micro_f1)(candidates, cells)
     lowest_admitted = candidates[::-1][np.argmax(curve[::-1])]
-    rejected = labels.observed & (scores < lowest_admitted)
+    rejected = cells.observed & (scores < lowest_admitted)
     if not rejected.any():
         return float(np.nextafter(lowest_admitted, -np.inf))
     highest_rejected = scores.max(where=rejected, initial=-np.inf)
@@ -80,30 +102,28 @@ def _best_cut(scores: np.ndarray, labels: Labels, weights: np.ndarray, *, by_row
     return float(middle if highest_rejected < middle < lowest_admitted else highest_rejected)
 
 
-def _micro_f1(
-    candidates: np.ndarray, scores: np.ndarray, labels: Labels, weights: np.ndarray
-) -> np.ndarray:
+def _micro_f1(candidates: np.ndarray, cells: _Cells) -> np.ndarray:
     hits, predicted = np.zeros((2, len(candidates)))
-    for rows in _row_chunks(scores):
-        cell_weights = np.broadcast_to(weights[rows, None], scores[rows].shape)
-        for total, cells in zip((hits, predicted), labels.take(rows), strict=True):
-            total += _sum_from(candidates, scores[rows][cells], cell_weights[cells])
+    for rows in _row_chunks(cells.scores):
+        scores, positive, observed, weights, worth = cells.take(rows)
+        hits += _sum_from(candidates, scores[positive], weights[positive] * worth[positive])
+        predicted += _sum_from(candidates, scores[observed], weights[observed])
     return 2 * hits / (predicted + hits[0])
 
 
-def _samples_f1(
-    candidates: np.ndarray, scores: np.ndarray, labels: Labels, weights: np.ndarray
-) -> np.ndarray:
+def _samples_f1(candidates: np.ndarray, cells: _Cells) -> np.ndarray:
     """The sum of the rows' F1, built from the change that admitting each cell makes to its row."""
     total = np.zeros(len(candidates))
-    for rows in _row_chunks(scores):
-        order = np.argsort(-scores[rows], axis=1)
-        ranked, positive, observed = (
-            np.take_along_axis(part[rows], order, axis=1) for part in (scores, *labels)
+    for rows in _row_chunks(cells.scores):
+        order = np.argsort(-cells.scores[rows], axis=1)
+        ranked, positive, observed, weights, worth = (
+            np.take_along_axis(part, order, axis=1) for part in cells.take(rows)
         )
-        hits = positive.cumsum(axis=1)
-        f1 = 2 * hits / np.maximum(observed.cumsum(axis=1) + hits[:, -1:], 1)
-        changes = np.diff(f1, axis=1, prepend=0) * weights[rows, None]
+        weights = weights * observed
+        hits = (positive * worth * weights).cumsum(axis=1)
+        f1 = 2 * hits / (weights.cumsum(axis=1) + hits[:, -1:]).clip(np.finfo(float).tiny)
+        row_weights = weights.sum(axis=1) / observed.sum(axis=1).clip(1)
+        changes = np.diff(f1, axis=1, prepend=0) * row_weights[:, None]
         total += _sum_from(candidates, ranked[observed], changes[observed])
     return total
 

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from .._data.inputs import Inputs, unchecked_inputs
-from .._data.labels import UNKNOWN, cells_and_missing, compact
+from .._data.labels import cells_and_missing
 from .._model.classifier import Classifier
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
@@ -86,10 +86,9 @@ class OutOfFoldWrapper(MetaEstimatorMixin, Router, Classifier):
 
     def _learn(self, task: Task) -> HeldOut:
         inputs, targets = task.training
-        X, Y = inputs.data, compact(np.where(targets.observed, targets.values, np.int8(UNKNOWN)))
+        X, Y = inputs.data, targets.matrix
         check_takes_unknown(self.estimator, Y)
-        weights = None if (targets.weights == 1).all() else targets.weights
-        params = weight_params(self.estimator, weights) | self._member_params(task)
+        params = weight_params(self.estimator, targets.given_weights) | self._member_params(task)
         folds = self._folds(task, Y)
         scores = predict_folds(self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs)
         self.estimator_ = clone(self.estimator)

@@ -111,14 +111,15 @@ class Rows(NamedTuple):
     features: Any
     weights: Tensor
     member: int | None
+    emphasis: Tensor | None = None
 
 
 @dataclass
 class Samples(torch.utils.data.Dataset):
     """Training or validation samples, as an iterable of ``(Rows, labels)`` batches.
 
-    ``labels`` (n, O) holds 1, 0 and -1, and ``weights`` is (members or 1, n). A ``plan`` lists
-    the batches, each with the member that sees it, or None for all.
+    ``labels`` (n, O) holds 1, 0 and -1, or floats and NaN, and ``weights`` is (members or 1, n).
+    A ``plan`` lists the batches, each with the member that sees it, or None for all.
     """
 
     features: FeatureSource
@@ -126,6 +127,7 @@ class Samples(torch.utils.data.Dataset):
     weights: Tensor
     plan: list[tuple[np.ndarray, int | None]]
     shuffler: np.random.Generator | None = None
+    emphasis: Tensor | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -144,5 +146,7 @@ class Samples(torch.utils.data.Dataset):
             plan = [(rows, None) for rows in shuffled]
         for rows, member in plan:
             index = send(rows, self.features.device)
-            batch = Rows(self.features.take(rows), self.weights.index_select(1, index), member)
+            weights = self.weights.index_select(1, index)
+            emphasis = None if self.emphasis is None else self.emphasis.index_select(0, index)
+            batch = Rows(self.features.take(rows), weights, member, emphasis)
             yield batch, self.labels.index_select(0, index)

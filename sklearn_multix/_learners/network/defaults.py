@@ -96,3 +96,9 @@ NETWORK_RULES: dict[str, Rule] = {
     "weight_decay": _weight_decay,
     "patience": _patience,
 }
+
+# Noise in the network blurs a number, where it only steadies a class.
+NUMBER_RULES: dict[str, Rule] = {
+    "dropout": lambda problem, _: 0.05,
+    "input_dropout": lambda problem, _: 0.2 * problem.is_sparse,
+}

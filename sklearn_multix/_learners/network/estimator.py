@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Self, TypedDict
+from typing import Any, ClassVar, TypedDict
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from ..._data.targets import TargetTable
 from ..._data.views import views_changed
 from ..._model.parameters import estimator_class
 from ..._model.task import Examples, HeldOut, Task
-from ..._sklearn import fit_context
 from ...nn import RandomSource
 from ...nn._random import Unset
 from .batches import FeatureSource
@@ -50,7 +49,7 @@ class State(TypedDict):
 
 
 @estimator_class
-class NetworkClassifier(NetworkParameters):
+class Network(NetworkParameters):
     """Base of the estimators that train a torch network.
 
     A subclass names its ``_network`` class and says in ``_architecture`` how to build it; it may
@@ -86,44 +85,8 @@ class NetworkClassifier(NetworkParameters):
         """If not, they are calibrated whatever ``calibrate`` says."""
         return True
 
-    @fit_context(prefer_skip_nested_validation=False)
-    def partial_fit(
-        self,
-        X: Any,
-        y: Any,
-        classes: Any = None,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-    ) -> Self:
-        """Train for one epoch on a chunk of the data, keeping the optimiser's state.
-
-        The first chunk settles the scaling and every "auto", so it should be a fair sample.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in :meth:`fit`.
-        classes : array-like, default=None
-            All classes of a 1-d ``y``, or of each output, if the first chunk lacks some.
-        X_val, y_val : array-like, default=None
-            Rows for calibration and thresholds; required by a tuned ``threshold``, unless an
-            earlier call tuned it.
-
-        Returns
-        -------
-        self
-        """
-        resumes = self.__sklearn_is_fitted__()
-        tuned = self._thresholds if resumes else {}
-        if isinstance(self.threshold, str) and X_val is None and self.threshold not in tuned:
-            raise ValueError(
-                f"threshold={self.threshold!r} is tuned on validation rows, and partial_fit holds "
-                "none out. Pass X_val and y_val, or set a number."
-            )
-        options = {"classes": classes, "resumes": resumes, "streams": True}
-        return self._run(X, y, sample_weight, None, X_val, y_val, **options)
+    def _thresholds_in_training(self, held_out: HeldOut | None) -> Any:
+        """Those with which a scoring callback predicts."""
 
     @property
     def _outputs(self) -> Outputs:
@@ -190,7 +153,7 @@ class NetworkClassifier(NetworkParameters):
             task=task,
             network=self._starting_network(architecture, outputs, int(seeds[0]), earlier),
             objective=partial(self._objective, problem=problem, settings=settings),
-            choose_thresholds=self._thresholds_for,
+            choose_thresholds=self._thresholds_in_training,
             outputs=outputs,
             settings=settings,
             cells=_cells(architecture, problem),
@@ -204,7 +167,7 @@ class NetworkClassifier(NetworkParameters):
             data, validation, *((stream["n_averaged"], stream["momentum"]) if stream else (0, None))
         )
         # A chunk without validation rows is no reason to give up a calibration.
-        keeps_link = stream and result.held_out is None and stream["link"]["slope"] != 1
+        keeps_link = stream and result.held_out is None and np.any(stream["link"]["slope"] != 1)
         self._state: State = State(
             architecture=architecture,
             weights=result.weights,
@@ -232,7 +195,7 @@ class NetworkClassifier(NetworkParameters):
 
     def _learn_scarce(self, task: Task, targets: TargetTable, held_out: Any) -> HeldOut | None:
         scarce = scarce_columns(targets.counts) & scarce_columns(self._state["counts"])
-        if self._head.class_counts or not scarce.any():
+        if self._head.class_counts or not (targets.is_boolean and scarce.any()):
             return held_out
         examples = Examples(self._encode(task.training.inputs), targets)
         model = fit_scarce(examples, self._state["scalings"], scarce, held_out)
@@ -269,7 +232,8 @@ class NetworkClassifier(NetworkParameters):
         if earlier is not None:
             load_weights(network, earlier["weights"])
         elif self._scores_are_logits() and getattr(network, "output_bias", None) is not None:
-            weighted = outputs.frequencies * outputs.class_weights(self.class_weight)
+            scheme = getattr(self, "class_weight", None)
+            weighted = outputs.frequencies * outputs.class_weights(scheme)
             network.output_bias.data[:] = torch.tensor(outputs.head.link(weighted))
         return network
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from ..._model.classifier import Classifier
+from ..._model.regressor import Regressor
 from .batches import Rows, Samples
 from .callbacks import WeightAverage
 from .outputs import Calibrator, Link, Outputs, Target
@@ -113,8 +114,13 @@ class Net(NeuralNet):
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
         self._set_training(True)
         rows, labels = batch
-        positive, observed = (labels == 1).float(), (labels >= 0).float()
+        if labels.is_floating_point():
+            positive, observed = labels.nan_to_num(), labels.isfinite().float()
+        else:
+            positive, observed = (labels == 1).float(), (labels >= 0).float()
         cell_weights = observed * self.cell_weights_[0].lerp(self.cell_weights_[1], positive)
+        if rows.emphasis is not None:
+            cell_weights = cell_weights * rows.emphasis
         # Dividing by the batch's own weight would cancel a weight that all its rows share.
         shares = rows.weights / rows.weights.count_nonzero(-1).clamp(min=1)[:, None]
         target = Target(positive, observed, cell_weights, shares, self.outputs.head)
@@ -176,7 +182,7 @@ class Net(NeuralNet):
     def _probabilities(self, X: Any, link: Link) -> np.ndarray:
         batches = [(X, None)] if isinstance(X, Rows) else X.in_order()
         scores = torch.cat(list(self.forward_iter(batches)))
-        return self.outputs.probabilities(scores.double().numpy(), link)
+        return self.outputs.head.finish(self.outputs.probabilities(scores.double().numpy(), link))
 
     def __sklearn_tags__(self) -> Any:
-        return Classifier().__sklearn_tags__()
+        return (Regressor if self.outputs.head.is_number.all() else Classifier)().__sklearn_tags__()

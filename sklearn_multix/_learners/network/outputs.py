@@ -16,7 +16,7 @@ from ..._model.task import HeldOut
 
 _SMALLEST_PROBABILITY = 1e-12
 _SMALLEST_SLOPE = 0.02
-_NEUTRAL = (1.0, 0.0, 0.0)
+_NEUTRAL = (1.0, 0.0, 0.0, 1.0)
 
 
 class Target(NamedTuple):
@@ -25,9 +25,9 @@ class Target(NamedTuple):
     Attributes
     ----------
     positive, observed : (B, O)
-        Zeros and ones. Classes are one-hot.
+        The values of a ``TargetTable``, and ones where they are known.
     cell_weights : (B, O)
-        ``observed`` times the class weights.
+        ``observed`` times the weights of classes and cells.
     shares : (members, B)
         Each row's share of a member's mean loss: its sample weight, or zero if it is held out.
     """
@@ -50,7 +50,7 @@ class Target(NamedTuple):
 class Link(TypedDict):
     """``slope * scores + offset`` are logits."""
 
-    slope: float
+    slope: Any
     offset: np.ndarray
 
 
@@ -89,8 +89,8 @@ class Outputs:
         probabilities = self.head.inverse_link(link["slope"] * scores + link["offset"])
         constant = self.head.constant(self.counts)
         probabilities[:, constant] = self.frequencies[1, constant]
-        bounds = _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY
-        return np.clip(probabilities, *bounds, out=probabilities)
+        margin = np.where(self.head.is_number, -np.inf, _SMALLEST_PROBABILITY)
+        return np.clip(probabilities, margin, 1 - margin, out=probabilities)
 
 
 @dataclass
@@ -98,7 +98,8 @@ class Calibrator:
     """Judges scores for fixed ``rows`` by their log loss, and finds the link that minimises it.
 
     The logits are ``a * (scores - shift) + b * prior_logits + c``, where ``shift`` undoes the
-    class weights. Uncalibrated is a = 1 and b = c = 0, which a weak penalty favours.
+    class weights. Uncalibrated is a = 1 and b = c = 0, which a weak penalty favours. Numbers
+    are only multiplied by a slope of their own.
     """
 
     outputs: Outputs
@@ -111,7 +112,8 @@ class Calibrator:
         head = self.outputs.head
         self.targets = self.targets.without(head.constant(self.outputs.counts))
         self.shift = head.link(self.outputs.class_weights(self.class_weight))
-        self.coefficients = np.array(_NEUTRAL)
+        self.neutral = _NEUTRAL[: 3 + head.is_number.any()]
+        self.coefficients = np.array(self.neutral)
 
     def log_loss(self, scores: Tensor) -> float:
         """The mean over rows, after a quick calibration on some of them."""
@@ -126,7 +128,9 @@ class Calibrator:
         slope, offset = self._line(torch.tensor(self.coefficients))
         # A dict states costs, which are meant to tilt the predictions.
         tilt = self.shift if isinstance(self.class_weight, Mapping) else 0
-        return Link(slope=slope.item(), offset=offset.numpy() + tilt)
+        return Link(
+            slope=slope.numpy() if slope.ndim else slope.item(), offset=offset.numpy() + tilt
+        )
 
     def held_out(self, scores: Tensor, link: Link) -> HeldOut:
         return HeldOut(self.rows, self.outputs.probabilities(scores.numpy(), link), self.targets)
@@ -136,7 +140,7 @@ class Calibrator:
             return
         rows = slice(None, None, 1 + scores.numel() // max_cells)
         sample = scores[rows].double()
-        truth, neutral = self._truth(rows, sample), sample.new_tensor(_NEUTRAL)
+        truth, neutral = self._truth(rows, sample), sample.new_tensor(self.neutral)
 
         def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = torch.tensor(values, requires_grad=True)
@@ -144,7 +148,8 @@ class Calibrator:
             loss = (self._total(coefficients, sample, truth) + penalty) / len(sample)
             return loss.item(), torch.autograd.grad(loss, coefficients)[0].numpy()
 
-        bounds = [(_SMALLEST_SLOPE, None), (None, None), (None, None)]
+        bounds = [(_SMALLEST_SLOPE, None), (None, None), (None, None), (_SMALLEST_SLOPE, None)]
+        bounds = bounds[: len(self.neutral)]
         # L-BFGS-B would wake OpenBLAS's threads, which then spin against torch's for an epoch.
         self.coefficients = minimize(
             loss_and_gradient, self.coefficients, method="TNC", jac=True, bounds=bounds, tol=1e-5
@@ -155,13 +160,18 @@ class Calibrator:
         return torch.tensor(self.outputs.prior_logits), torch.tensor(self.shift)
 
     def _line(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-        (a, b, c), (prior_logits, shift) = coefficients, self._baselines
-        return a, b * prior_logits - a * shift + c
+        (a, b, c, *own), (prior_logits, shift) = coefficients, self._baselines
+        offset = b * prior_logits - a * shift + c
+        if not own:
+            return a, offset
+        is_number = torch.tensor(self.outputs.head.is_number)
+        return own[0].where(is_number, a), offset * ~is_number
 
     def _truth(self, rows: slice, like: Tensor) -> list[Tensor]:
-        return [like.new_tensor(part) for part in self.targets.take(rows)]
+        targets = self.targets.take(rows)
+        return [like.new_tensor(p) for p in (targets.values, targets.factors, targets.weights)]
 
     def _total(self, coefficients: Tensor, scores: Tensor, truth: list[Tensor]) -> Tensor:
         slope, offset = (part.to(scores.dtype) for part in self._line(coefficients))
-        values, observed, weights = truth
-        return self.outputs.head.loss(slope * scores + offset, values, observed) @ weights
+        values, factors, weights = truth
+        return self.outputs.head.loss(slope * scores + offset, values, factors) @ weights

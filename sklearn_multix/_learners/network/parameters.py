@@ -1,13 +1,13 @@
 """The parameters that all networks share: defaults, constraints and documentation."""
 
-from collections.abc import Callable, Mapping
-from numbers import Integral, Real
+from collections.abc import Callable
+from numbers import Integral
 from typing import Any, Self
 
 import torch
 from skorch.callbacks import Callback
 
-from ..._model.classifier import Classifier
+from ..._model.estimator import Estimator
 from ..._model.parameters import (
     AUTO,
     COUNT,
@@ -18,13 +18,12 @@ from ..._model.parameters import (
     estimator_class,
 )
 from ..._sklearn import Interval, StrOptions
-from ...metrics._thresholds import OBJECTIVES
 from .optimizers import OPTIMIZERS
 from .stock_callbacks import named, with_params
 
 BINS = [Interval(Integral, 0, None, closed="left"), AUTO]
 
-_SHARED_PARAMETERS = """dropout : float or "auto"
+SHARED_PARAMETERS = """dropout : float or "auto"
         The share of hidden units dropped in training.
     input_dropout : float or "auto"
         The share of features dropped in training.
@@ -49,22 +48,15 @@ _SHARED_PARAMETERS = """dropout : float or "auto"
     max_epochs : int
         The most passes over the data.
     early_stopping : bool
-        Whether to stop on the validation loss and restore the best weights. If False, and the
-        threshold is fixed, all rows train for ``max_epochs``.
+        Whether to stop on the validation loss and restore the best weights. If False, and no
+        threshold is tuned, all rows train for ``max_epochs``.
     validation_fraction : float or "auto"
         The share of rows that each member holds out, unless ``fit`` is given ``X_val``. Members
         hold out different rows. With fewer than 10 rows nothing is held out.
-    class_weight : {"log", "balanced"}, dict or None
-        "log" weighs each class, or each label's 0 and 1, by the logarithm of its inverse
-        frequency, and "balanced" by the inverse itself; ``predict_proba`` undoes both. A dict of
-        class to weight states costs, and tilts the predictions as it does in scikit-learn.
     calibrate : bool
-        Whether to rescale the logits on validation rows.
-    threshold : float, array-like of shape (n_labels,), or {"f1_micro", "f1_macro", "f1_samples"}
-        A label is predicted above this probability. A name tunes it on validation rows. For a
-        binary ``y`` it applies to the second class; more classes take none.
+        Whether to rescale the outputs on validation rows.
     n_members : int or "auto"
-        The number of networks, trained together, whose logits are averaged.
+        The number of networks, trained together, whose outputs are averaged.
     callbacks : list of skorch callbacks or None
         Copies of them run in training. Name one with a pair, ``("stop", EarlyStopping())``, to set
         ``callbacks__stop__patience``.
@@ -77,14 +69,8 @@ _SHARED_PARAMETERS = """dropout : float or "auto"
     verbose : int
         1 shows a progress bar."""
 
-_SHARED_ATTRIBUTES = """classes_ : ndarray or list of ndarray
-        The classes, the positions of the labels, or the classes of each output.
-    label_names_ : ndarray or None
+SHARED_ATTRIBUTES = """label_names_ : ndarray or None
         The column names of a DataFrame ``y``.
-    target_type_ : {"multiclass", "multilabel", "multiclass-multioutput"}
-        How ``y`` was read.
-    thresholds_ : ndarray of shape (n_labels,) or None
-        The thresholds that ``predict`` applies; None for more than two classes.
     auto_params_ : dict
         The value chosen for each parameter left at "auto".
     history_ : list of dict
@@ -98,7 +84,7 @@ _SHARED_ATTRIBUTES = """classes_ : ndarray or list of ndarray
 
 
 @estimator_class
-class NetworkParameters(Classifier):
+class NetworkParameters(Estimator):
     """The fields of every network estimator."""
 
     hidden_size: int | str = "auto"
@@ -115,9 +101,7 @@ class NetworkParameters(Classifier):
     max_epochs: int = 200
     early_stopping: bool = True
     validation_fraction: float | str = "auto"
-    class_weight: str | Mapping[Any, float] | None = None
     calibrate: bool = True
-    threshold: Any = 0.5
     n_members: int | str = "auto"
     callbacks: list[Any] | None = None
     device: str | torch.device = "auto"
@@ -140,13 +124,7 @@ class NetworkParameters(Classifier):
         "max_epochs": [COUNT],
         "early_stopping": ["boolean"],
         "validation_fraction": [FRACTION, AUTO],
-        "class_weight": [StrOptions({"log", "balanced"}), Mapping, None],
         "calibrate": ["boolean"],
-        "threshold": [
-            Interval(Real, 0, 1, closed="both"),
-            StrOptions(set(OBJECTIVES)),
-            "array-like",
-        ],
         "n_members": [COUNT, AUTO],
         "callbacks": [list, tuple, None],
         "device": [str, torch.device],
@@ -155,10 +133,6 @@ class NetworkParameters(Classifier):
         "verbose": ["verbose"],
     }
     _scales_features = True
-    _shared_docs = {
-        "shared_parameters": _SHARED_PARAMETERS,
-        "shared_attributes": _SHARED_ATTRIBUTES,
-    }
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; if ``deep``, also those of the callbacks, as ``callbacks__name__*``."""

@@ -10,6 +10,7 @@ import torch
 from skorch import callbacks as stock
 from skorch.callbacks.scoring import ScoringBase
 
+from ..._data.targets import TargetTable
 from ...metrics import get_scorer
 
 Named = list[tuple[str, Any]]
@@ -115,11 +116,12 @@ def _instance(callback: Any) -> Any:
 
 def _score(scoring: Any, net: Any, X: Any, y: Any) -> float:
     """skorch's scoring, on ``y`` as the user spells it, and over known cells only."""
-    y = net.outputs.head.spell(X.labels[X.rows].cpu().numpy() if y is None else y)
+    cells = X.labels[X.rows].cpu().numpy() if y is None else y
+    y = net.outputs.head.spell(TargetTable.from_cells(cells))
     if scoring in ("f1", "precision", "recall") and y.ndim == 2:
         scoring += "_micro"
     if scoring is None:
-        return net.outputs.head.accuracy(y, net.predict(X), torch.ones(len(y)).numpy())
+        return net.outputs.head.score(y, net.predict(X), torch.ones(len(y)).numpy())
     if isinstance(scoring, str):
         return get_scorer(scoring)(net, X, y)
     # A metric of scikit-learn's, such as accuracy_score, takes (y_true, y_pred).

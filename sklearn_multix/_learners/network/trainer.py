@@ -10,7 +10,6 @@ import torch
 from skorch.callbacks import EarlyStopping, PrintLog
 from torch import Tensor, nn
 
-from ..._data.labels import UNKNOWN
 from ..._data.targets import TargetTable
 from ..._model.task import HeldOut, Task
 from ...nn._layers import FeatureLayer
@@ -90,7 +89,7 @@ class Trainer:
         rows = np.arange(0) if judged is None else judged.rows
         calibrator = Calibrator(
             self.outputs,
-            settings["class_weight"],
+            settings.get("class_weight"),
             rows,
             (given or data).targets.take(rows),
             enabled=self.must_calibrate or (settings["calibrate"] and validation is not None),
@@ -104,7 +103,7 @@ class Trainer:
             self.network,
             objective=self.objective,
             outputs=self.outputs,
-            cell_weights=self.outputs.class_weights(settings["class_weight"]),
+            cell_weights=self.outputs.class_weights(settings.get("class_weight")),
             validation=validation,
             calibrator=calibrator,
             average=average,
@@ -253,9 +252,12 @@ def _samples(
     plan: list[tuple[np.ndarray, int | None]],
     shuffler: np.random.Generator | None = None,
 ) -> Samples:
-    labels = np.where(data.targets.observed, data.targets.values, np.int8(UNKNOWN))
-    device = data.features.device
-    return Samples(data.features, send(labels, device), send(weights, device), plan, shuffler)
+    targets, device = data.targets, data.features.device
+    labels = targets.matrix if targets.is_boolean else targets.cells.astype(np.float32)
+    emphasis = None if targets.emphasis is None else send(targets.emphasis, device)
+    return Samples(
+        data.features, send(labels, device), send(weights, device), plan, shuffler, emphasis
+    )
 
 
 def _arrays(tensors: Mapping[str, Any]) -> Arrays:

@@ -1,0 +1,49 @@
+"""A user's weights on rows, cells and labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from .._sklearn import check_sample_weight
+from .labels import LabelFinder, label_names
+
+
+def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarray:
+    """One weight a row, or one for each cell of ``codes``."""
+    shape = np.asarray(sample_weight).shape
+    if len(shape) < 2:
+        weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
+    elif shape != codes.shape:
+        raise ValueError(
+            f"sample_weight has shape {shape}. Give one weight a row, {codes.shape[:1]}, or one a "
+            f"cell of y, {codes.shape}."
+        )
+    else:
+        weights = check_array(sample_weight, dtype=np.float64, input_name="sample_weight")
+        given = label_names(sample_weight)
+        if not (given is None or names is None or np.array_equal(given, names)):
+            raise ValueError("The columns of sample_weight differ from y's, in name or order.")
+    if (weights < 0).any():
+        raise ValueError("Negative values in sample_weight: use 0, not a negative, to omit a row.")
+    return weights
+
+
+def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:
+    """One number, one a label, or a dict or Series by label in which those left out get 1."""
+    if hasattr(given, "to_dict") and names is not None:
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        find, numbers = LabelFinder(parameter, n_labels, names), np.ones(n_labels)
+        numbers[[find(label) for label in given]] = list(given.values())
+    else:
+        numbers = np.array(given, dtype=np.float64)
+    if numbers.shape not in ((), (n_labels,)):
+        raise ValueError(
+            f"{parameter} has shape {numbers.shape}, but y has {n_labels} column(s). Give one "
+            "number for each, or a dict by name."
+        )
+    if not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise ValueError(f"{parameter} must hold finite numbers, none below 0; got {given!r}.")
+    return np.broadcast_to(numbers, n_labels).copy()

@@ -1,0 +1,136 @@
+"""Numbers: one standardised column a target, and squared error."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from .._data.labels import cells_and_missing, label_names
+from .._data.targets import TargetTable
+from .base import Head
+
+
+@dataclass(frozen=True)
+class NumberHead(Head):
+    """Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero."""
+
+    centre: Any = 0.0
+    scale: Any = 1.0
+    is_flat: bool = False
+
+    kind = "continuous"
+
+    @classmethod
+    def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
+        numbers = read_numbers(y, "For classes, use a classifier or MixedColumnBundle.")
+        codes = numbers.reshape(len(numbers), -1) if len(numbers) else numbers[:, None]
+        return cls(None, label_names(y), is_flat=numbers.ndim == 1), codes
+
+    def encode(self, y: Any) -> np.ndarray:
+        codes = super().encode(y)
+        if codes.shape[1] != np.size(self.centre):
+            raise ValueError(
+                f"y has {codes.shape[1]} target(s), but the model has {np.size(self.centre)}."
+            )
+        return codes
+
+    def measured(self, codes: np.ndarray, weights: np.ndarray) -> Head:
+        centre, scale = moments(codes, weights)
+        return replace(self, centre=centre, scale=scale)
+
+    @property
+    def class_counts(self) -> list[int]:
+        return []
+
+    @property
+    def cut_columns(self) -> np.ndarray:
+        return np.arange(0)
+
+    @property
+    def is_number(self) -> Any:
+        return np.True_
+
+    def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        observed = ~np.isnan(codes)
+        values = (codes - self.centre) / np.where(self.scale, self.scale, 1)
+        return np.where(observed, values, 0), observed
+
+    def spell(self, targets: TargetTable) -> np.ndarray:
+        y = self.decide(targets.values)
+        return np.where(targets.observed.reshape(y.shape), y, np.nan)
+
+    def loss(self, logits: Any, values: Any, weights: Any) -> Any:
+        return ((logits - values).square() * weights).sum(-1) / 2
+
+    def link(self, weights: np.ndarray) -> np.ndarray:
+        return np.zeros(weights.shape[1])
+
+    def inverse_link(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
+    def decide(self, scores: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
+        return self._shaped(self.centre + self.scale * scores)
+
+    def deviations(self, spreads: np.ndarray) -> Any:
+        """Standard deviations of the scores, as ``predict`` gives its numbers."""
+        return self._shaped(self.scale * spreads)
+
+    def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
+        """The mean over targets of R2 on their known cells."""
+        truth = self.encode(y)
+        if len(truth) != len(predicted):
+            raise ValueError(f"y has {len(truth)} rows, but X has {len(predicted)}.")
+        pairs = zip(truth.T, predicted.reshape(truth.shape).T, ~np.isnan(truth.T), strict=True)
+        scores = [
+            r2_score(column[known], guess[known], sample_weight=weights[known])
+            for column, guess, known in pairs
+            if known.sum() > 1
+        ]
+        if not scores:
+            raise ValueError("No target has two known cells in y, so there is nothing to score.")
+        return float(np.mean(scores))
+
+    def for_transformers(self, codes: np.ndarray) -> np.ndarray:
+        return self._shaped(super().for_transformers(codes))
+
+    def _shaped(self, columns: np.ndarray) -> np.ndarray:
+        return columns[:, 0] if self.is_flat else columns
+
+
+def read_numbers(y: Any, advice: str) -> np.ndarray:
+    """``y`` as floats with NaN for unknown, in its own shape."""
+    cells, missing = cells_and_missing(y)
+    if cells.ndim not in (1, 2) or 0 in cells.shape[1:]:
+        raise ValueError(f"y needs one row a sample and one column a target; got {cells.shape}.")
+    if cells.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    names, numbers = label_names(y), np.full(cells.shape, np.nan)
+    parts = (np.atleast_2d(part.T) for part in (cells, missing, numbers))
+    for position, (column, unknown, out) in enumerate(zip(*parts, strict=True)):
+        name = position if names is None else names[position]
+        out[~unknown] = column_of_numbers(column[~unknown], name, advice)
+    return numbers
+
+
+def column_of_numbers(known: np.ndarray, name: Any, advice: str) -> np.ndarray:
+    try:
+        numbers = known.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Column {name!r} of y must hold numbers, or NaN for unknown ({error}). {advice}"
+        ) from None
+    if np.isinf(numbers).any():
+        raise ValueError(f"Input y contains infinity in column {name!r}. Use NaN for unknown.")
+    return numbers
+
+
+def moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean and standard deviation of each column's known cells."""
+    weights = ~np.isnan(numbers) * weights.reshape(len(numbers), -1)
+    shares = weights / np.where(weights.any(axis=0), weights.sum(axis=0), 1)
+    # Measured from one of its own values, a constant column has exactly no spread.
+    origin = np.nan_to_num(numbers[weights.argmax(axis=0), np.arange(numbers.shape[1])])
+    offsets = np.where(weights > 0, numbers - origin, 0)
+    mean = (shares * offsets).sum(axis=0)
+    return origin + mean, np.sqrt((shares * (offsets - mean) ** 2).sum(axis=0))

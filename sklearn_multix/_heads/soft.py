@@ -1,0 +1,51 @@
+"""Fractional labels, such as the share of annotators who gave a tag: one sigmoid a label."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.labels import UNKNOWN, label_names
+from .._data.targets import TargetTable
+from .base import Head
+from .labels import LabelHead
+from .numbers import read_numbers
+
+_ADVICE = "With target_type='soft', a cell is a probability from 0 to 1, or NaN for unknown."
+
+
+class SoftHead(LabelHead):
+    """Codes are the fractions, with NaN for unknown."""
+
+    kind = "soft"
+
+    @classmethod
+    def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
+        codes, names = read_numbers(y, _ADVICE), label_names(y)
+        if codes.ndim != 2:
+            raise ValueError("Soft labels need a column each. Reshape one with y.reshape(-1, 1).")
+        if (outside := (codes < 0) | (codes > 1)).any():
+            row, column = np.argwhere(outside)[0].tolist()
+            raise ValueError(
+                f"Column {column if names is None else names[column]!r} of y is "
+                f"{codes[row, column]:g} in row {row}. {_ADVICE} Divide votes by the number of "
+                "voters, and turn an unknown -1 into NaN."
+            )
+        return cls(np.arange(codes.shape[1]).astype(object), names), codes.astype(np.float32)
+
+    def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.nan_to_num(codes), ~np.isnan(codes)
+
+    def filled(self, codes: np.ndarray) -> np.ndarray:
+        # A fraction implies no exact value, but the certain cells do.
+        implied = super().filled(np.select([codes == 1, codes == 0], [1, 0], UNKNOWN))
+        return np.where(np.isnan(codes) & (implied != UNKNOWN), implied, codes).astype(codes.dtype)
+
+    def spell(self, targets: TargetTable) -> np.ndarray:
+        return targets.cells
+
+    def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        codes = self.encode(y)
+        return codes > 0.5, np.isnan(codes)
+
+    def check_learnable(self, codes: np.ndarray) -> None:
+        Head.check_learnable(self, codes)

@@ -1,0 +1,88 @@
+"""How a row's known labels move its others, learned from a model's held-out scores.
+
+With z the model's logits, p its probabilities, and k over the row's known labels::
+
+    logit P(y_j) = z_j + sum_{k != j} (W_kj (y_k - p_k) + V_kj (y_k - rate_k))
+
+Nothing known moves nothing. Training reveals a random share of each row's labels, so that the
+weights suit any number of known ones.
+"""
+
+import time
+from typing import TypedDict
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from .._data.labels import UNKNOWN
+from .._heads import LabelHead
+from .task import HeldOut
+
+# The precisions of Gaussian priors on the entries of W and of V.
+_PENALTIES = (1.0, 10.0)
+_MOST_INFORMANTS, _MOST_CELLS, _MOST_STEPS = 256, 2**19, 30
+
+
+class Conditioning(TypedDict):
+    """``weights`` is W over V, with a row for each of the ``informants``."""
+
+    informants: np.ndarray
+    rates: np.ndarray
+    weights: np.ndarray
+
+
+def fit_conditioning(held_out: HeldOut, head: LabelHead, deadline: float) -> Conditioning:
+    some = np.unique(held_out.rows, return_index=True)[1]
+    some = some[:: 1 + len(some) * held_out.response.shape[1] // _MOST_CELLS]
+    targets = held_out.targets.take(some)
+    p = held_out.response[some].clip(1e-6, 1 - 1e-6).astype(np.float32)
+    worth = head.worth(targets)
+    truth = (targets.values if worth is None else worth).astype(np.float32)
+    informants = np.argsort(-truth.sum(axis=0), kind="stable")[:_MOST_INFORMANTS]
+    rates = truth.sum(axis=0) / targets.observed.sum(axis=0).clip(1)
+    model = Conditioning(informants=informants, rates=rates[informants], weights=np.empty(0))
+    context = _context(model, p, truth, targets.observed)
+    cell_weights = (targets.factors * targets.weights[:, None]).astype(np.float32)
+    cell_weights /= targets.weights.mean() or 1
+    allowed = np.tile(informants, 2)[:, None] != np.arange(p.shape[1])
+    penalties = np.repeat(_PENALTIES, len(informants))[:, None]
+    # Rare and common labels converge together once each weight is in units of its curvature.
+    curvatures = np.square(context).T @ (cell_weights * p * (1 - p))
+    units, offsets = (allowed / np.sqrt(curvatures + penalties)).astype(np.float32), logit(p)
+
+    def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = scaled.reshape(units.shape).astype(np.float32) * units
+        logits = offsets + context @ weights
+        losses = cell_weights * (np.logaddexp(0, logits) - truth * logits)
+        gradient = context.T @ (cell_weights * (expit(logits) - truth)) + penalties * weights
+        pull = (penalties * weights**2).sum() / 2
+        return losses.sum(dtype=np.float64) + pull, (gradient * units).ravel()
+
+    def stop_in_time(intermediate_result: object) -> None:
+        if time.monotonic() > deadline:
+            raise StopIteration
+
+    options = {"ftol": 1e-4, "maxiter": _MOST_STEPS, "maxcor": 5}
+    start = np.zeros(units.size)
+    found = minimize(
+        loss_and_gradient,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        options=options,
+        callback=stop_in_time,
+    )
+    model["weights"] = (found.x.reshape(units.shape) * units).astype(np.float32)
+    return model
+
+
+def conditioned(model: Conditioning, probabilities: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """``known`` is a label matrix. No cell's probability reads that cell's own value."""
+    context = _context(model, probabilities, known, known != UNKNOWN)
+    return expit(logit(probabilities) + context @ model["weights"]).clip(1e-12, 1 - 1e-12)
+
+
+def _context(model: Conditioning, p: np.ndarray, y: np.ndarray, known: np.ndarray) -> np.ndarray:
+    p, y, known = (cells[:, model["informants"]] for cells in (p, y, known))
+    return np.hstack([(y - p) * known, (y - model["rates"]) * known]).astype(p.dtype)

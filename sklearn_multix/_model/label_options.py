@@ -1,0 +1,163 @@
+"""What the main classifiers can be told about their labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from .._data.hierarchy import Hierarchy
+from .._data.inputs import Inputs
+from .._data.labels import UNKNOWN
+from .._data.weights import per_label
+from .._heads import Head
+from .._sklearn import Interval
+from .known import TakesKnown
+from .parameters import COUNT, estimator_class
+
+LABEL_WEIGHT = ["array-like", Mapping, None]
+LABEL_WEIGHT_DOC = """label_weight : array-like, dict or None
+        A weight for each column of ``y``. In a dict by name or position, the others weigh 1."""
+
+_PARAMETERS = f"""hierarchy : dict or None
+        Each label's parent or list of parents, by name or position. A 1 fills in its ancestors
+        and a 0 its descendants. No child is likelier than its parent, or predicted without it.
+    {LABEL_WEIGHT_DOC}
+    label_recall : float, array-like, dict or None
+        The share of true labels that were recorded, for all labels or for each, where a 0 may
+        only mean unrecorded. Probabilities and tuned thresholds are then of the true labels.
+    min_labels, max_labels : int or None
+        Bounds on the number of labels predicted for a row. Both at k gives its top k."""
+
+
+@estimator_class
+class LabelOptions(TakesKnown):
+    """A classifier with a hierarchy, weights, unrecorded labels, bounds and ``known``."""
+
+    hierarchy: Mapping[Any, Any] | None = None
+    label_weight: Any = None
+    label_recall: Any = None
+    min_labels: int | None = None
+    max_labels: int | None = None
+
+    _parameter_constraints = {
+        "hierarchy": [Mapping, None],
+        "label_weight": LABEL_WEIGHT,
+        "label_recall": [Interval(Real, 0, 1, closed="right"), "array-like", Mapping, None],
+        "min_labels": [Interval(Integral, 0, None, closed="left"), None],
+        "max_labels": [COUNT, None],
+    }
+    _shared_docs = {"label_parameters": _PARAMETERS}
+    _weighs_cells = True
+
+    def predict(self, X: Any, known: Any = None) -> np.ndarray:
+        """The labels above their thresholds, or the likeliest classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            Samples, as in :meth:`fit`.
+        known : array-like of shape (n_samples, n_labels), default=None
+            As in :meth:`predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+        """
+        return self._decide(self._inputs_of(X), known)
+
+    def predict_proba(self, X: Any, known: Any = None) -> np.ndarray | list[np.ndarray]:
+        """The probability of each label or class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            Samples, as in :meth:`fit`.
+        known : array-like of shape (n_samples, n_labels), default=None
+            A label matrix of what is known of these rows already. Its 1s and 0s come back as
+            given, and inform the row's other labels.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels) or (n_samples, n_classes), or list of ndarray
+            A list has one array for each multi-class output.
+        """
+        inputs = self._inputs_of(X)
+        return self._head.arrange(self._given(inputs, self._read_known(known, len(inputs))))
+
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's likeliest labels, best first.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            Samples, as in :meth:`fit`.
+        k : int
+            How many.
+
+        Returns
+        -------
+        indices, probabilities : ndarray of shape (n_samples, k)
+            The labels' columns, and their probabilities.
+        """
+        inputs, head = self._inputs_of(X), self._head.of_labels("predict_top_k")
+        check_scalar(k, "k", Integral, min_val=1, max_val=len(head.classes))
+        probabilities = self._answer(inputs)
+        indices = head.ranked(probabilities)[:, :k]
+        return indices, np.take_along_axis(probabilities, indices, axis=1)
+
+    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
+        head, codes = super()._read_head(y, classes)
+        return self._with_options(head, codes)
+
+    def _with_options(self, head: Any, codes: np.ndarray) -> tuple[Head, np.ndarray]:
+        given = [name for name in ("hierarchy", "label_recall") if getattr(self, name) is not None]
+        if given:
+            head.of_labels(given[0])
+        if self.label_recall is not None and (len(given) > 1 or head.kind == "soft"):
+            raise ValueError(
+                "label_recall says that a 0 may be wrong, which neither a hierarchy nor soft "
+                "labels allow. Leave one of them out."
+            )
+        if self.hierarchy is not None:
+            hierarchy = Hierarchy.read(self.hierarchy, len(head.classes), head.names)
+            head = replace(head, ancestors=hierarchy.ancestors)
+            return head, head.filled(codes)
+        if self.label_recall is not None:
+            recall = per_label("label_recall", self.label_recall, len(head.classes), head.names)
+            if not ((recall > 0) & (recall <= 1)).all():
+                raise ValueError(f"label_recall is a share above 0 and up to 1; got {recall}.")
+            return replace(head, recall=recall), codes
+        return head, codes
+
+    def _bounds(self) -> tuple[int, int] | None:
+        """They follow the parameters, so ``set_params`` changes them without another fit."""
+        if self.min_labels is None and self.max_labels is None:
+            return None
+        n_labels = len(self._head.of_labels("min_labels or max_labels").classes)
+        least, most = self.min_labels or 0, min(self.max_labels or n_labels, n_labels)
+        if least > most:
+            raise ValueError(
+                f"min_labels={least} is above max_labels={self.max_labels} or the {n_labels} "
+                "labels that there are. Lower it."
+            )
+        return least, most
+
+    def _plan_decisions(self) -> bool:
+        self._bounds()
+        return super()._plan_decisions()
+
+    def _decide(self, inputs: Inputs, known: Any = None) -> np.ndarray:
+        known = self._read_known(known, len(inputs))
+        probabilities, thresholds = self._given(inputs, known), self.thresholds_
+        if known is not None:
+            thresholds = np.choose(known + 1, [thresholds, np.inf, -np.inf])
+        chosen = self._head.decide(probabilities, thresholds)
+        if (bounds := self._bounds()) is None:
+            return chosen
+        order = self._head.of_labels("min_labels").ranked(probabilities, chosen)
+        wanted = np.arange(order.shape[1]) < chosen.sum(axis=1, keepdims=True).clip(*bounds)
+        np.put_along_axis(chosen, order, wanted, axis=1)
+        return chosen if known is None else np.where(known == UNKNOWN, chosen, known)
