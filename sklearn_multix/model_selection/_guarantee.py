@@ -6,32 +6,30 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
-from .._data.inputs import Inputs, unchecked_inputs
+from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN, compact
 from .._data.targets import MULTILABEL
-from .._model.classifier import Classifier
 from .._model.parameters import FRACTION, estimator_class
-from .._model.routing import Router, weight_params
+from .._model.routing import weight_params
 from .._model.task import Examples, HeldOut, Task
-from .._sklearn import HasMethods, Interval, StrOptions, fit_context
+from .._sklearn import Interval, StrOptions, fit_context
 from .._unwrap import final_estimator
 from ..metrics._inputs import check_same_names
-from ..metrics._responses import first_method, fitted_label_names, label_response
+from ..metrics._responses import first_method, fitted_label_names
 from ._cuts import RankedCells, choose_thresholds
 from ._fitting import check_takes_unknown, fit_on_rows
 from ._thresholds import _estimator_has
-from ._wrapper import SCORE_METHODS
+from ._wrapper import SCORE_METHODS, Wrapper
 
 
 @estimator_class
-class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
+class GuaranteedLabels(Wrapper):
     """Any classifier, with thresholds proven on held-out rows to reach a precision or a recall.
 
     The goals hold for new rows that are drawn like the held-out ones, over all labels together.
@@ -84,7 +82,6 @@ class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
     [-1, 0, 1]
     """
 
-    estimator: Any = field(kw_only=False)
     precision: float | None = field(default=None, kw_only=False)
     recall: float | None = field(default=None, kw_only=False)
     confidence: float = field(default=0.9, kw_only=False)
@@ -92,9 +89,7 @@ class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
     worst_case: str = "seen"
     random_state: Any = None
 
-    _passes_labels_on = True
     _parameter_constraints = {
-        "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
         "precision": [FRACTION, None],
         "recall": [FRACTION, None],
         "confidence": [Interval(Real, 0.5, 1, closed="left")],
@@ -271,20 +266,13 @@ class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
         if not np.array_equal(classes, self.classes_):
             raise ValueError(f"y has the classes {self.classes_}, but the estimator has {classes}.")
 
-    def _member(self) -> Any:
-        return self.estimator
-
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return unchecked_inputs(X)
-
     def _gives_probabilities(self) -> bool:
         return _estimator_has("predict_proba")(self)
 
     def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
-        method = method or self.response_method_
         if self.target_type_ == MULTILABEL:
-            return label_response(self.estimator_, method, inputs.data, len(self.classes_))
-        return getattr(self.estimator_, method)(inputs.data)
+            return super()._respond(inputs, method)
+        return getattr(self.estimator_, method or self.response_method_)(inputs.data)
 
     def _scores(self, inputs: Inputs) -> np.ndarray:
         """A column for each label, or one for the second class."""
@@ -297,19 +285,8 @@ class GuaranteedLabels(MetaEstimatorMixin, Router, Classifier):
         decided = [scores > self.upper_threshold_, scores <= self.lower_threshold_]
         return np.select(decided, [1, 0], UNKNOWN)
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features that the estimator saw."""
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the features that the estimator saw."""
-        return self.estimator_.feature_names_in_
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
         tags.classifier_tags.multi_class = False
         return tags
 

@@ -1,4 +1,4 @@
-"""What the wrappers share: they learn something from a classifier's out-of-fold scores."""
+"""What the wrappers share: they learn something from a classifier's held-out scores."""
 
 from dataclasses import field
 from numbers import Integral
@@ -26,18 +26,52 @@ SCORE_METHODS = ("predict_proba", "decision_function")
 
 
 @estimator_class
-class OutOfFoldWrapper(MetaEstimatorMixin, Router, Classifier):
-    """Learns by cross-validating another classifier, and responds as that one does."""
+class Wrapper(MetaEstimatorMixin, Router, Classifier):
+    """Responds as the classifier inside it does."""
 
     estimator: Any = field(kw_only=False)
+
+    _passes_labels_on = True
+    _parameter_constraints = {
+        "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
+    }
+
+    def _member(self) -> Any:
+        return self.estimator
+
+    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+        return unchecked_inputs(X)
+
+    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
+        method = method or self.response_method_
+        return label_response(self.estimator_, method, inputs.data, len(self.classes_))
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that the estimator saw."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the features that the estimator saw."""
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+@estimator_class
+class OutOfFoldWrapper(Wrapper):
+    """Learns by cross-validating the classifier inside it."""
+
     cv: Any = 5
     n_jobs: int | None = None
     random_state: Any = None
 
     target_type = "multilabel"
-    _passes_labels_on = True
     _parameter_constraints = {
-        "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
         "cv": [
             Interval(Integral, 2, None, closed="left"),
             Interval(RealNotInt, 0, 1, closed="neither"),
@@ -78,12 +112,6 @@ class OutOfFoldWrapper(MetaEstimatorMixin, Router, Classifier):
             )
         return self._run(X, y, sample_weight, groups, params=params)
 
-    def _member(self) -> Any:
-        return self.estimator
-
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return unchecked_inputs(X)
-
     def _learn(self, task: Task) -> HeldOut:
         inputs, targets = task.training
         X, Y = inputs.data, targets.matrix
@@ -106,22 +134,7 @@ class OutOfFoldWrapper(MetaEstimatorMixin, Router, Classifier):
             groups = task.folds.groups
         return make_folds(self.cv, task.training.inputs.data, Y, groups, self.random_state)
 
-    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
-        method = method or self.response_method_
-        return label_response(self.estimator_, method, inputs.data, len(self.classes_))
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features that the estimator saw."""
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the features that the estimator saw."""
-        return self.estimator_.feature_names_in_
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
         tags.target_tags.single_output = False
         return tags

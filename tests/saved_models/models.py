@@ -21,6 +21,7 @@ from sklearn_multix.comparison import estimator_names, make_estimator
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.model_selection import (
     CalibratedLabels,
+    GuaranteedLabels,
     MultilabelStratifiedKFold,
     TunedLabelThresholds,
 )
@@ -122,6 +123,7 @@ COMPOSED = {
     ),
     "tuned_thresholds": lambda: (TunedLabelThresholds(small("br"), cv=2), X),
     "calibrated": lambda: (CalibratedLabels(small("br"), cv=2), X),
+    "guaranteed": lambda: (GuaranteedLabels(small("br"), None, 0.3, 0.5, random_state=0), X),
     "sparse_bundle": lambda: (small("clb", threshold="f1_macro"), WORDS),
     "sparse_c2ae": lambda: (small("c2ae"), WORDS),
     "sparse_bags": lambda: (small("miclb"), [WORDS[i : i + 1 + i % 3] for i in range(24)]),
