@@ -1,4 +1,4 @@
-"""Metrics and scorers that leave unknown labels out."""
+"""Metrics and scorers that leave unknown labels and values out."""
 
 from ._decisions import (
     accuracy_score,
@@ -7,6 +7,20 @@ from ._decisions import (
     jaccard_score,
     precision_score,
     recall_score,
+)
+from ._hierarchical import (
+    hierarchical_f1_score,
+    hierarchical_precision_score,
+    hierarchical_recall_score,
+)
+from ._numbers import (
+    interval_coverage,
+    interval_score,
+    mean_absolute_error,
+    mean_squared_error,
+    r2_score,
+    relative_root_mean_squared_error,
+    root_mean_squared_error,
 )
 from ._probabilities import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 from ._rankings import (
@@ -30,13 +44,23 @@ __all__ = [
     "get_scorer",
     "get_scorer_names",
     "hamming_loss",
+    "hierarchical_f1_score",
+    "hierarchical_precision_score",
+    "hierarchical_recall_score",
+    "interval_coverage",
+    "interval_score",
     "jaccard_score",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
     "log_loss",
+    "mean_absolute_error",
+    "mean_squared_error",
     "one_error",
     "precision_at_k",
     "precision_score",
+    "r2_score",
     "recall_score",
+    "relative_root_mean_squared_error",
     "roc_auc_score",
+    "root_mean_squared_error",
 ]

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from ._inputs import check_average, check_scores, defined_mean
+from .._data.labels import NotALabelError, label_names
+from ._inputs import check_average, check_same_names, check_scores, defined_mean
+from ._kinds import as_soft_labels, holds_fractions, majority
 
 
 def roc_auc_score(
@@ -54,11 +56,12 @@ def average_precision_score(
 def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
     """Mean binary cross-entropy of an observed cell, in nats.
 
-    ``y_proba`` holds one probability a cell; otherwise as :func:`roc_auc_score`.
+    ``y_proba`` holds one probability a cell, and so may ``y_true``, with NaN for unknown;
+    otherwise as :func:`roc_auc_score`.
     """
     truth, probabilities, weights = _probability_cells(y_true, y_proba, sample_weight)
-    likelihoods = np.where(truth, probabilities, 1 - probabilities).clip(np.finfo(float).eps)
-    return float(np.average(-np.log(likelihoods), weights=weights))
+    yes, no = np.log(np.clip([probabilities, 1 - probabilities], np.finfo(float).eps, None))
+    return float(np.average(-(truth * yes + (1 - truth) * no), weights=weights))
 
 
 def brier_score_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
@@ -71,13 +74,23 @@ def brier_score_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) ->
 
 
 def _probability_cells(y_true: Any, y_proba: Any, sample_weight: Any) -> list[np.ndarray]:
-    labels, probabilities, weights = check_scores(y_true, y_proba, sample_weight)
+    shares = None
+    try:
+        labels, probabilities, weights = check_scores(y_true, y_proba, sample_weight)
+    except NotALabelError:
+        if not holds_fractions(y_true):
+            raise
+        check_same_names(label_names(y_true), label_names(y_proba))
+        shares = as_soft_labels(y_true)
+        labels, probabilities, weights = check_scores(majority(shares), y_proba, sample_weight)
+        shares = check_scores(majority(shares), shares, sample_weight)[1]
     if probabilities.min() < 0 or probabilities.max() > 1:
         raise ValueError(
             "y_proba holds values outside [0, 1]. To turn scores into probabilities, wrap the "
             "model in sklearn_multix.model_selection.CalibratedLabels."
         )
-    parts = np.broadcast_arrays(labels.positive, probabilities, weights[:, None])
+    truth = labels.positive if shares is None else shares
+    parts = np.broadcast_arrays(truth, probabilities, weights[:, None])
     return [part[labels.observed] for part in parts]
 
 

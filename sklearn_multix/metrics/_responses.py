@@ -1,5 +1,6 @@
-"""Any model's predictions for a label matrix, as one (n, L) array."""
+"""Any model's predictions, as one (n, L) array."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._unwrap import layers
+from .._unwrap import final_estimator, layers, preprocessing
 
 USE_BINARY_RELEVANCE = (
     "Wrap a single-label classifier in sklearn_multix.baselines.BinaryRelevance, which fits "
@@ -31,6 +32,27 @@ def fitted_label_names(estimator: Any) -> np.ndarray | None:
         layer for layer in layers(estimator) if "label_names_" in getattr(layer, "__dict__", ())
     )
     return next((layer.label_names_ for layer in named), None)
+
+
+def fitted_hierarchy(estimator: Any) -> Any:
+    """The ``hierarchy`` of a classifier, also inside a Pipeline or a search."""
+    found = (getattr(layer, "hierarchy", None) for layer in layers(estimator))
+    return next((hierarchy for hierarchy in found if hierarchy is not None), None)
+
+
+def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """A regressor's predictions and their standard deviations, also from inside a search."""
+    last = final_estimator(estimator)
+    parameters = inspect.signature(last.predict).parameters
+    if "return_std" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+        raise ValueError(
+            f"{type(last).__name__} gives no standard deviations: its predict has no return_std. "
+            "The regressors of sklearn_multix have one."
+        )
+    # A search's predict takes no keywords, and a Pipeline's only if they are routed.
+    for step in preprocessing(estimator):
+        X = step.transform(X)
+    return last.predict(X, return_std=True)
 
 
 def label_response(estimator: Any, method: str, X: Any, n_labels: int) -> np.ndarray:

@@ -10,17 +10,28 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import sklearn
 from sklearn import metrics
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
 from .._data.lists import following
-from . import _decisions, _probabilities, _rankings
+from .._data.targets import MULTILABEL
+from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings
 from ._inputs import check_same_names
-from ._responses import first_method, fitted_label_names, label_response
+from ._kinds import CONTINUOUS, SOFT, as_soft_labels, declared_kind, majority
+from ._responses import (
+    first_method,
+    fitted_hierarchy,
+    fitted_label_names,
+    label_response,
+    mean_and_std,
+)
 
 _DECISIONS = ("predict",)
 _PROBABILITIES = ("predict_proba",)
 _SCORES = ("decision_function", "predict_proba")
+_INTERVALS = ("predict", "return_std")
+HIERARCHICAL = "hierarchical"
 
 
 class _Metric(NamedTuple):
@@ -35,7 +46,7 @@ def _averaged(name: str, function: Callable, methods: tuple[str, ...]) -> dict[s
     }
 
 
-_METRICS = {
+_LABEL_METRICS = {
     "accuracy": _Metric(_decisions.accuracy_score, _DECISIONS),
     "neg_hamming_loss": _Metric(_decisions.hamming_loss, _DECISIONS),
     **_averaged("precision", _decisions.precision_score, _DECISIONS),
@@ -59,22 +70,56 @@ _METRICS = {
         for k in (1, 3, 5, 10)
     },
 }
+_HIERARCHICAL_METRICS = {
+    "hierarchical_precision": _Metric(_hierarchical.hierarchical_precision_score, _DECISIONS),
+    "hierarchical_recall": _Metric(_hierarchical.hierarchical_recall_score, _DECISIONS),
+    "hierarchical_f1": _Metric(_hierarchical.hierarchical_f1_score, _DECISIONS),
+}
+_NUMBER_METRICS = {
+    "r2": _Metric(_numbers.r2_score, _DECISIONS),
+    "neg_arrmse": _Metric(_numbers.relative_root_mean_squared_error, _DECISIONS),
+    "neg_mean_absolute_error": _Metric(_numbers.mean_absolute_error, _DECISIONS),
+    "neg_mean_squared_error": _Metric(_numbers.mean_squared_error, _DECISIONS),
+    "neg_root_mean_squared_error": _Metric(_numbers.root_mean_squared_error, _DECISIONS),
+    "interval_coverage": _Metric(_numbers.interval_coverage, _INTERVALS),
+    "neg_interval_score": _Metric(_numbers.interval_score, _INTERVALS),
+}
+_FAMILIES = {
+    MULTILABEL: _LABEL_METRICS,
+    HIERARCHICAL: _HIERARCHICAL_METRICS,
+    CONTINUOUS: _NUMBER_METRICS,
+}
+_METRICS = _LABEL_METRICS | _HIERARCHICAL_METRICS | _NUMBER_METRICS
 
 
-def get_scorer_names() -> list[str]:
-    """The names that :func:`get_scorer` takes for a label matrix."""
-    return sorted(_METRICS)
+def get_scorer_names(target_type: str = MULTILABEL) -> list[str]:
+    """The names that :func:`get_scorer` takes for one kind of target.
+
+    Parameters
+    ----------
+    target_type : {"multilabel", "hierarchical", "continuous"}, default="multilabel"
+        Any label matrix, one with a hierarchy, or numbers.
+
+    Returns
+    -------
+    list of str
+    """
+    if target_type not in _FAMILIES:
+        raise ValueError(f"target_type must be one of {tuple(_FAMILIES)}; got {target_type!r}.")
+    return sorted(_FAMILIES[target_type])
 
 
 def get_scorer(name: str, **options: Any) -> "MaskedScorer":
-    """A scorer that leaves unknown labels out, for the ``scoring`` of any search.
+    """A scorer that leaves unknown cells out, for the ``scoring`` of any search.
 
     Parameters
     ----------
     name : str
-        One of :func:`get_scorer_names`. For a 1-d target, any of scikit-learn's names.
+        One of :func:`get_scorer_names`. For a 1-d target or a regressor, any of scikit-learn's
+        names too.
     **options
-        Passed to the metric, such as ``top_k`` or ``zero_division``.
+        Passed to the metric, such as ``top_k`` or ``zero_division``. ``hierarchy`` is by default
+        the estimator's own.
 
     Returns
     -------
@@ -116,22 +161,64 @@ class MaskedScorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted estimator on ``X`` and ``y_true``."""
-        y_true = following(y_true, fitted_label_names(estimator))
-        labels = _as_labels(y_true)
+        kind, names = declared_kind(estimator), fitted_label_names(estimator)
+        y_true = following(y_true, names)
+        check_same_names(names, label_names(y_true))
+        if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and self.name not in _METRICS):
+            return self._score_numbers(estimator, X, y_true, sample_weight, kind)
+        try:
+            labels = majority(as_soft_labels(y_true)) if kind == SOFT else _as_labels(y_true)
+        except NotALabelError:
+            if kind == CONTINUOUS:
+                raise ValueError(
+                    f"{self.name!r} scores labels, but the model is a regressor. See "
+                    f"sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
+                ) from None
+            raise
         if labels is None:
             weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
             return float(self._single_output_scorer()(estimator, X, y_true, **weighting))
         if self.name not in _METRICS:
-            raise ValueError(
-                f"{self.name!r} scores a 1-d target, not a label matrix. "
-                "See sklearn_multix.metrics.get_scorer_names()."
-            )
-        check_same_names(fitted_label_names(estimator), label_names(y_true))
+            raise self._not_for_labels()
         function, methods = _METRICS[self.name]
+        options = self.options
+        if self.name in _HIERARCHICAL_METRICS:
+            options = self._hierarchy_options(estimator, y_true) | options
         method = first_method(estimator, _SCORES if self.options.get("top_k") else methods)
         response = label_response(estimator, method, X, labels.observed.shape[1])
-        value = function(labels, response, sample_weight=sample_weight, **self.options)
+        truth = as_soft_labels(y_true) if kind == SOFT and methods == _PROBABILITIES else labels
+        return self._signed(function(truth, response, sample_weight=sample_weight, **options))
+
+    def _score_numbers(self, estimator: Any, X: Any, y: Any, weights: Any, kind: str) -> float:
+        # A classifier's -1 in a matrix is no number.
+        if kind != CONTINUOUS and (isinstance(y, Labels) or np.shape(y)[1:] not in ((), (1,))):
+            raise self._not_for_labels()
+        if self.name not in _METRICS:
+            metric = partial(_scikit_learns, metrics.get_scorer(self.name), weights is not None)
+            return _numbers.each_target(metric, y, [estimator.predict(X)], weights)
+        function, methods = _METRICS[self.name]
+        responses = mean_and_std(estimator, X) if methods == _INTERVALS else [estimator.predict(X)]
+        return self._signed(function(y, *responses, sample_weight=weights, **self.options))
+
+    def _signed(self, value: float) -> float:
         return -value if self.name.startswith("neg_") else value
+
+    def _not_for_labels(self) -> ValueError:
+        return ValueError(
+            f"{self.name!r} scores a 1-d target or a regressor, not a label matrix. "
+            "See sklearn_multix.metrics.get_scorer_names()."
+        )
+
+    def _hierarchy_options(self, estimator: Any, y_true: Any) -> dict[str, Any]:
+        hierarchy, names = fitted_hierarchy(estimator), fitted_label_names(estimator)
+        if hierarchy is None and "hierarchy" not in self.options:
+            raise ValueError(
+                f"The model has no hierarchy. Pass one: get_scorer({self.name!r}, hierarchy=...)."
+            )
+        return {
+            "hierarchy": hierarchy,
+            "label_names": label_names(y_true) if names is None else names,
+        }
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Ask for ``sample_weight`` under metadata routing, as scikit-learn's scorers do."""
@@ -162,6 +249,22 @@ class MaskedScorer:
     def __repr__(self) -> str:
         options = "".join(f", {key}={value!r}" for key, value in self.options.items())
         return f"get_scorer({self.name!r}{options})"
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Turns a scorer into a metric, by taking the predictions for ``X``."""
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+def _scikit_learns(
+    scorer: Callable[..., float], weighted: bool, truth: Any, predicted: Any, *, sample_weight: Any
+) -> float:
+    # Not every metric takes weights.
+    weighting = {"sample_weight": sample_weight} if weighted else {}
+    with sklearn.config_context(enable_metadata_routing=False):
+        return scorer(_Echo(), predicted, truth, **weighting)
 
 
 def _as_labels(y_true: Any) -> Labels | None:

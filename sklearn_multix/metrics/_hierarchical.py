@@ -1,0 +1,115 @@
+"""Precision, recall and F1 that give credit for the ancestors of a near miss."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._data.hierarchy import Hierarchy
+from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
+from ._decisions import f1_score, precision_score, recall_score
+from ._inputs import check_decisions
+
+
+def hierarchical_f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    hierarchy: Mapping[Any, Any],
+    label_names: Any = None,
+    average: str | None = "micro",
+    sample_weight: Any = None,
+    zero_division: float = 0.0,
+) -> Any:
+    """F1 over the known cells, after both sides are extended with their labels' ancestors.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples, n_labels)
+        1, 0 and unknown. A 1 makes its ancestors known as 1, and a 0 its descendants as 0.
+    y_pred : array-like of shape (n_samples, n_labels)
+        0 and 1. A 1 also predicts its ancestors, even where its own cell is unknown.
+    hierarchy : dict
+        Child to parent, or to a list of parents, by name or position.
+    label_names : sequence, default=None
+        The names that ``hierarchy`` uses. By default the columns of a DataFrame.
+    average, sample_weight, zero_division
+        As in :func:`f1_score`.
+
+    Returns
+    -------
+    float, or ndarray of shape (n_labels,)
+
+    Raises
+    ------
+    ValueError
+        If the hierarchy has a cycle, or ``y_true`` has a 1 below a 0.
+
+    Examples
+    --------
+    >>> names, parents = ["jazz", "bop", "swing"], {"bop": "jazz", "swing": "jazz"}
+    >>> hierarchical_f1_score([[1, 1, 0]], [[0, 0, 1]], hierarchy=parents, label_names=names)
+    0.5
+    """
+    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
+    return _extended(f1_score, y_true, y_pred, hierarchy, label_names, options)
+
+
+def hierarchical_precision_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    hierarchy: Mapping[Any, Any],
+    label_names: Any = None,
+    average: str | None = "micro",
+    sample_weight: Any = None,
+    zero_division: float = 0.0,
+) -> Any:
+    """Share of the predicted labels and their ancestors that are true, among the known.
+
+    The parameters and the result are those of :func:`hierarchical_f1_score`.
+    """
+    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
+    return _extended(precision_score, y_true, y_pred, hierarchy, label_names, options)
+
+
+def hierarchical_recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    hierarchy: Mapping[Any, Any],
+    label_names: Any = None,
+    average: str | None = "micro",
+    sample_weight: Any = None,
+    zero_division: float = 0.0,
+) -> Any:
+    """Share of the true labels and their ancestors that are predicted, or above one that is.
+
+    The parameters and the result are those of :func:`hierarchical_f1_score`.
+    """
+    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
+    return _extended(recall_score, y_true, y_pred, hierarchy, label_names, options)
+
+
+def _extended(
+    metric: Callable[..., Any],
+    y_true: Any,
+    y_pred: Any,
+    mapping: Mapping[Any, Any],
+    names: Any,
+    options: dict[str, Any],
+) -> Any:
+    check_decisions(y_true, y_pred, options["sample_weight"])
+    if isinstance(y_true, Labels):
+        codes = np.where(y_true.observed, y_true.positive, UNKNOWN)
+    else:
+        codes = as_label_matrix(y_true)
+    sources = (names, label_names(y_true), label_names(y_pred))
+    names = next((each for each in sources if each is not None), None)
+    if names is not None and len(names) != codes.shape[1]:
+        raise ValueError(f"There are {len(names)} label names for {codes.shape[1]} labels.")
+    hierarchy = Hierarchy.read(mapping, codes.shape[1], names)
+    predicted = np.asarray(y_pred.toarray() if sparse.issparse(y_pred) else y_pred, dtype=float)
+    truth = Labels.from_matrix(hierarchy.fill(codes))
+    return metric(truth, hierarchy.most_below(predicted == 1), **options)

@@ -1,0 +1,79 @@
+"""Which kind of target a model takes. ``y`` cannot tell: -1 may be unknown, or a number."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from .._data.labels import Labels, cells_and_missing, label_names
+from .._unwrap import layers
+
+CONTINUOUS, SOFT, MIXED = "continuous", "soft", "mixed"
+
+
+def declared_kind(estimator: Any) -> str:
+    """The ``target_type`` of a model, also inside others; "auto" for most classifiers."""
+    for layer in layers(estimator):
+        if hasattr(layer, "target_types"):
+            return MIXED
+        if getattr(layer, "target_type", "auto") != "auto":
+            return layer.target_type
+        # A model that is no BaseEstimator has no tags.
+        with suppress(AttributeError):
+            if getattr(layer, "_estimator_type", None) == "regressor" or is_regressor(layer):
+                return CONTINUOUS
+    return "auto"
+
+
+def as_numbers(y: Any, what: str = "y") -> np.ndarray:
+    """Floats of one or two dimensions, with NaN for every spelling of unknown."""
+    cells, missing = cells_and_missing(y)
+    if cells.ndim not in (1, 2) or 0 in cells.shape:
+        raise ValueError(f"{what} needs a row a sample and a column a target; got {cells.shape}.")
+    numbers = np.full(cells.shape, np.nan)
+    parts = (part.reshape(len(cells), -1).T for part in (numbers, cells, ~missing))
+    for index, (column, given, known) in enumerate(zip(*parts, strict=True)):
+        try:
+            column[known] = given[known]
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Column {column_name(y, index)!r} of {what} does not hold numbers ({error}). "
+                "Write an unknown value as NaN, and leave columns of classes out."
+            ) from None
+    return numbers
+
+
+def as_soft_labels(y: Any) -> np.ndarray:
+    """A matrix of probabilities, with NaN for unknown."""
+    shares = as_numbers(y)
+    shares = shares.reshape(len(shares), -1)
+    if len(outside := np.argwhere((shares < 0) | (shares > 1))):
+        row, column = outside[0]
+        raise ValueError(
+            f"Soft labels are probabilities, but column {column_name(y, column)!r} is "
+            f"{shares[row, column]:g} in row {row}. Divide votes by their number, and write an "
+            "unknown label as NaN."
+        )
+    return shares
+
+
+def majority(shares: np.ndarray) -> Labels:
+    """Soft labels as yes and no."""
+    return Labels(shares > 0.5, ~np.isnan(shares))
+
+
+def holds_fractions(y: Any) -> bool:
+    """Whether ``y`` is all numbers and some are not whole, as no classes or hard labels are."""
+    try:
+        numbers = as_numbers(y)
+    except ValueError:
+        return False
+    cells = cells_and_missing(y)[0]
+    spelled = cells.dtype.kind in "USO" and any(isinstance(cell, str) for cell in cells.flat)
+    return not spelled and bool((np.modf(numbers)[0][~np.isnan(numbers)] != 0).any())
+
+
+def column_name(y: Any, index: int) -> Any:
+    names = label_names(y)
+    return int(index) if names is None else names[index]
