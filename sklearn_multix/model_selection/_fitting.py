@@ -1,5 +1,6 @@
 """Fitting any estimator on some rows of a partly labelled matrix."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from sklearn.frozen import FrozenEstimator
 
 from .._data.labels import UNKNOWN
 from .._model.estimator import Estimator
+from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
-from .._unwrap import layers
+from .._unwrap import final_estimator, layers
 from ..metrics._responses import USE_BINARY_RELEVANCE
 
 
@@ -24,7 +26,7 @@ def check_takes_unknown(estimator: Any, Y: np.ndarray) -> None:
         if getattr(layer, "accepts_unknown_labels", False) or isinstance(layer, FrozenEstimator):
             return
         if isinstance(layer, BaseSearchCV):
-            _check_search_scoring(layer.scoring)
+            _check_scoring(layer.scoring)
     if not isinstance(layer, Estimator):
         raise ValueError(
             f"{type(layer).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
@@ -32,7 +34,14 @@ def check_takes_unknown(estimator: Any, Y: np.ndarray) -> None:
         )
 
 
-def _check_search_scoring(scoring: Any) -> None:
+def check_search_scoring(estimator: Any) -> None:
+    """Raise if a search would score unknown cells with scikit-learn's scorers."""
+    for layer in layers(estimator):
+        if isinstance(layer, BaseSearchCV):
+            _check_scoring(layer.scoring)
+
+
+def _check_scoring(scoring: Any) -> None:
     scorers = scoring.values() if isinstance(scoring, dict) else scoring
     if isinstance(scorers, str) or (
         hasattr(scorers, "__iter__") and any(isinstance(scorer, str) for scorer in scorers)
@@ -41,6 +50,14 @@ def _check_search_scoring(scoring: Any) -> None:
             f"The search has scoring={scoring!r}, and scikit-learn's scorers fail on unknown "
             "labels. Pass sklearn_multix.metrics.get_scorer(name) instead of the name."
         )
+
+
+def with_names(estimator: Any, y: np.ndarray, names: Any) -> Any:
+    """A checked ``y`` with its column names again, which ``hierarchy`` and its like refer to."""
+    ours = isinstance(final_estimator(estimator), Estimator)
+    if names is None or y.ndim == 1 or not ours or not find_spec("pandas"):
+        return y
+    return require("pandas", "pandas").DataFrame(y, columns=names)
 
 
 def fit_on_rows(estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[str, Any]) -> Any:

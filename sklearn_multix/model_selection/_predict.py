@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn import model_selection
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.labels import label_names
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
 from .._model.routing import group_params
 from .._sklearn import safe_indexing
-from ..metrics._responses import first_method, label_response
-from ._fitting import check_takes_unknown, fit_on_rows
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
+from ..metrics._responses import first_method, label_response, mean_and_std
+from ._fitting import check_takes_unknown, fit_on_rows, with_names
+from ._regressors import fit_regressor
 from ._split import Fold, make_folds
 
 _METHODS = ("predict", "predict_proba", "decision_function")
@@ -29,7 +33,8 @@ def cross_val_predict(
     method: str = "predict",
     params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
-) -> np.ndarray:
+    return_std: bool = False,
+) -> Any:
     """Predict every row with a model fitted on the other folds.
 
     Unlike scikit-learn's function, this never recodes the labels: ``fit`` gets 1, 0 and -1
@@ -38,11 +43,13 @@ def cross_val_predict(
     Parameters
     ----------
     estimator : estimator
-        Any multi-label classifier, Pipeline or search.
+        Any classifier or regressor, Pipeline or search. Another library's regressor that cannot
+        take ``y`` whole is fitted once a target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.
     y : array-like of shape (n_samples, n_labels) or (n_samples,)
-        A label matrix. A 1-d target gives scikit-learn's result.
+        A label matrix; or numbers, soft labels or a mixed DataFrame, if the estimator takes
+        those. 1-d classes give scikit-learn's result.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold, here and in the estimator's own folds.
     cv : int, splitter or list of (train, test), default=5
@@ -53,10 +60,14 @@ def cross_val_predict(
         Passed to ``fit``; those with one entry a sample are split with the rows.
     n_jobs : int, default=None
         Folds fitted in parallel.
+    return_std : bool, default=False
+        Also return a regressor's standard deviations.
 
     Returns
     -------
     ndarray of shape (n_samples, n_labels)
+        For a regressor it has the shape of ``y``, and ``return_std`` makes it a pair. For mixed
+        targets it is a DataFrame.
 
     Examples
     --------
@@ -68,20 +79,66 @@ def cross_val_predict(
     if method not in _METHODS:
         raise ValueError(f"method must be one of {_METHODS}; got {method!r}.")
     X, y, groups = indexable(X, y, groups)
-    head, codes = read_targets(y)
+    kind, names = declared_kind(estimator), label_names(y)
+    if return_std and kind != CONTINUOUS:
+        raise ValueError("return_std is for regressors. A classifier has method='predict_proba'.")
+    if kind in (CONTINUOUS, MIXED) and method != "predict":
+        raise ValueError(f"With {kind} targets, method must be 'predict'; got {method!r}.")
     params = {**group_params(estimator, groups), **(params or {})}
-    if head.kind != MULTILABEL:
-        folds = make_folds(cv, X, codes[:, 0], groups, random_state=0)
-        return model_selection.cross_val_predict(
-            estimator, X, y, cv=folds, method=method, params=params, n_jobs=n_jobs
-        )
-    check_takes_unknown(estimator, codes)
-    folds = make_folds(cv, X, codes, groups, random_state=0)
+    run = Parallel(n_jobs=n_jobs)
+
+    if kind == CONTINUOUS:
+        y = as_numbers(y)
+        folds, order = _partition(cv, X, y, groups)
+        job = delayed(_predict_numbers)
+        parts = run(job(estimator, X, y, fold, params, names, return_std) for fold in folds)
+        answers = np.concatenate(parts, axis=1)[:, order]
+        return tuple(answers) if return_std else answers[0]
+    if kind == MIXED:
+        folds, order = _partition(cv, X, y, groups)
+        parts = run(delayed(_predict_table)(estimator, X, y, fold, params) for fold in folds)
+        return _join_tables(parts, order, y)
+
+    if kind == SOFT:
+        codes = as_soft_labels(y)
+    else:
+        head, codes = read_targets(y)
+        if head.kind != MULTILABEL:
+            folds = make_folds(cv, X, codes[:, 0], groups, random_state=0)
+            return model_selection.cross_val_predict(
+                estimator, X, y, cv=folds, method=method, params=params, n_jobs=n_jobs
+            )
+        check_takes_unknown(estimator, codes)
+    folds, order = _partition(cv, X, codes, groups)
+    y = with_names(estimator, codes, names)
+    return np.concatenate(predict_folds(estimator, X, y, folds, [method], params, n_jobs))[order]
+
+
+def _partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
+    """The folds, and the order that puts their test rows back in place."""
+    folds = make_folds(cv, X, y, groups, random_state=0)
     tested = np.concatenate([test for _, test in folds])
-    if not np.array_equal(np.sort(tested), np.arange(len(codes))):
+    if not np.array_equal(np.sort(tested), np.arange(len(y))):
         raise ValueError("cross_val_predict needs a cv that tests every row exactly once.")
-    fitted = predict_folds(estimator, X, codes, folds, [method], params, n_jobs)
-    return np.concatenate(fitted)[np.argsort(tested)]
+    return folds, np.argsort(tested)
+
+
+def _predict_numbers(
+    estimator: Any, X: Any, y: Any, fold: Fold, params: dict[str, Any], names: Any, with_std: bool
+) -> np.ndarray:
+    train, test = fold
+    fitted, X = fit_regressor(estimator, X, y, train, params, names), safe_indexing(X, test)
+    answers = mean_and_std(fitted, X) if with_std else [fitted.predict(X)]
+    return np.stack([np.reshape(answer, y[test].shape) for answer in answers])
+
+
+def _predict_table(estimator: Any, X: Any, y: Any, fold: Fold, params: dict[str, Any]) -> Any:
+    return fit_on_rows(estimator, X, y, fold[0], params).predict(safe_indexing(X, fold[1]))
+
+
+def _join_tables(parts: list[Any], order: np.ndarray, y: Any) -> Any:
+    joined = nw.concat([nw.from_native(part, eager_only=True) for part in parts])[order].to_native()
+    return joined.set_axis(y.index) if hasattr(joined, "iloc") and hasattr(y, "iloc") else joined
 
 
 def predict_folds(

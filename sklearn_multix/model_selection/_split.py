@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state, check_scalar, indexable
 from sklearn.utils.validation import check_consistent_length
 
 from .._data.folds import check_groups
-from .._data.labels import Labels, cells_and_missing, read_label_subset
-from .._heads import read_targets
+from .._data.labels import Labels
 from .._sklearn import num_samples, safe_indexing
+from ._strata import strata_of
 from ._stratification import stratify_groups, stratify_rows
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -40,7 +40,8 @@ class _StratifiedSplitter(BaseCrossValidator):
         X : array-like of length n_samples
             Only its length is read, so it may hold texts or bags.
         y : array-like of shape (n_samples, n_labels) or (n_samples,)
-            A label matrix, with unknown cells in any spelling, or classes.
+            A label matrix, with unknown cells in any spelling; classes; numbers or probabilities,
+            with NaN for unknown; or a DataFrame that mixes these.
         groups : array-like of shape (n_samples,), default=None
             Read by :class:`MultilabelStratifiedGroupKFold` alone.
 
@@ -50,7 +51,7 @@ class _StratifiedSplitter(BaseCrossValidator):
         """
         check_consistent_length(X, y, groups)
         rng = check_random_state(self.random_state if self.shuffle else 0)
-        for folds in self._assignments(_strata(y), groups, rng):
+        for folds in self._assignments(strata_of(y), groups, rng):
             for fold in range(self.n_splits):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
@@ -74,7 +75,8 @@ class _StratifiedSplitter(BaseCrossValidator):
 class MultilabelStratifiedKFold(_StratifiedSplitter):
     """K folds that each get their share of every label's observed positives and negatives.
 
-    The folds have exactly the sizes of scikit-learn's ``KFold``.
+    Of a numeric target, each gets its share of low, high and unknown values. The folds have
+    exactly the sizes of scikit-learn's ``KFold``.
 
     Parameters
     ----------
@@ -164,7 +166,7 @@ def train_test_split(
     random_state : int, RandomState instance or None, default=None
         Seed.
     stratify : array-like, default=None
-        The labels to balance; by default the last of ``arrays``.
+        The labels or numbers to balance; by default the last of ``arrays``.
     groups : array-like, default=None
         Rows of one group stay on one side, and the sizes are as near as that allows.
 
@@ -192,16 +194,16 @@ def train_test_split(
     rng = check_random_state(random_state)
     sizes, ids = np.trim_zeros(np.append(sizes, n - sizes.sum())), check_groups(groups, n)
     if ids is None:
-        parts = stratify_rows(_strata(y), sizes, rng)
+        parts = stratify_rows(strata_of(y), sizes, rng)
     else:
-        parts = stratify_groups(_strata(y), ids, sizes / n, rng)
+        parts = stratify_groups(strata_of(y), ids, sizes / n, rng)
     sides = [rng.permutation(np.flatnonzero(parts == side)) for side in (0, 1)]
     return [safe_indexing(array, rows) for array in indexed for rows in sides]
 
 
-def make_folds(cv: Any, X: Any, y: np.ndarray, groups: Any, random_state: Any) -> list[Fold]:
+def make_folds(cv: Any, X: Any, y: Any, groups: Any, random_state: Any) -> list[Fold]:
     """The folds that a ``cv`` parameter means: a count, a held-out share, a splitter or a list."""
-    rows = np.arange(len(y))
+    rows = np.arange(num_samples(y))
     if isinstance(cv, float):
         train, test = train_test_split(
             rows, test_size=cv, stratify=y, groups=groups, random_state=random_state
@@ -221,12 +223,3 @@ def make_folds(cv: Any, X: Any, y: np.ndarray, groups: Any, random_state: Any) -
                 "or a group splitter, or leave groups out."
             )
     return folds
-
-
-def _strata(y: Any) -> Labels:
-    if y is None:
-        raise ValueError("Stratified splitting needs the labels y.")
-    if cells_and_missing(y)[0].ndim == 1:
-        head, codes = read_targets(y)
-        return head.columns(codes)
-    return Labels.from_matrix(read_label_subset(y))

@@ -1,0 +1,63 @@
+"""Any target as columns of yes, no and unknown, which stratification then balances."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._data.labels import Labels, NotALabelError, cells_and_missing, read_label_subset
+from .._heads import read_targets
+
+_QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
+_MOST_LEVELS = 20
+_MOST_CLASSES_AS_FLOATS = 1000
+
+
+def strata_of(y: Any) -> Labels:
+    if y is None:
+        raise ValueError("Stratified splitting needs the labels y.")
+    cells, missing = cells_and_missing(y)
+    if cells.ndim == 1:
+        if missing.any() or _are_measurements(cells):
+            return _column_strata(cells, missing)
+        head, codes = read_targets(y)
+        return head.columns(codes)
+    try:
+        return Labels.from_matrix(read_label_subset(y))
+    except NotALabelError as error:
+        # Most likely these are recoded labels.
+        if cells.dtype.kind in "iu" and not hasattr(y, "columns"):
+            raise NotALabelError(f"{error} If they are numbers, pass y.astype(float).") from None
+    columns = map(_column_strata, cells.T, missing.T)
+    return Labels(*map(np.hstack, zip(*columns, strict=True)))
+
+
+def _are_numbers(values: np.ndarray) -> bool:
+    if values.dtype == object:
+        return all(isinstance(value, Real) for value in values)
+    return values.dtype.kind in "biuf"
+
+
+def _are_measurements(values: np.ndarray) -> bool:
+    """Whether numbers are fractions, or too varied to be classes."""
+    if not _are_numbers(values):
+        return False
+    levels = np.unique(values.astype(float))
+    most = min(len(values) / 2, _MOST_CLASSES_AS_FLOATS if values.dtype.kind == "f" else np.inf)
+    return bool(np.modf(levels)[0].any()) or len(levels) > max(_MOST_LEVELS, most)
+
+
+def _column_strata(cells: np.ndarray, missing: np.ndarray) -> Labels:
+    """A column for each class or level; or, for varied numbers, for each cut between them."""
+    values = cells[~missing]
+    numeric = _are_numbers(values)
+    levels, codes = np.unique(values.astype(float if numeric else str), return_inverse=True)
+    if numeric and len(levels) > _MOST_LEVELS:
+        # Below the top level, so that a few values under a ceiling are spread too.
+        cuts = np.minimum(np.quantile(codes, _QUANTILES, method="lower"), len(levels) - 2)
+        flags = codes[:, None] > np.unique(cuts)
+    else:
+        flags = codes[:, None] == np.arange(len(levels))
+    positive = np.zeros((len(cells), flags.shape[1]), dtype=bool)
+    positive[~missing] = flags
+    return Labels(positive, np.broadcast_to(~missing[:, None], positive.shape))
