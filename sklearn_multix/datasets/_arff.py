@@ -24,6 +24,7 @@ from ._arff_syntax import (
 )
 from ._cells import filled
 from ._columns import as_list, find_columns, find_labels, follow_labels, listed, with_exact_names
+from ._declared import declared_target
 from ._features import text_or_category
 from ._hierarchy import hierarchical_target
 from ._source import (
@@ -194,13 +195,20 @@ def _target(
 ) -> dict[str, Any]:
     check_size(cells.shape[0] * len(labels), "cells")
     chosen = [attributes[column] for column in labels]
+    if source.declared:
+        values = [
+            _column(cells, i) if attributes[i].kind == NUMERIC else _texts(attributes[i], cells, i)
+            for i in labels
+        ]
+        coded = [a.name for a in chosen if a.kind == NOMINAL]
+        return declared_target(_names(chosen), values, source, where, coded)
     if len(chosen) == 1 and chosen[0].kind == HIERARCHICAL:
         column = filled(chosen[0].name, _texts(chosen[0], cells, labels[0]))
         return hierarchical_target(chosen[0].hierarchy, column, source, where)
     columns = (_label_column(attributes[column], cells, column) for column in labels)
     has_classes = any(a.kind == NOMINAL and not _is_label(a) for a in chosen)
     if single:
-        found = single_target(next(columns), source)
+        found = single_target(next(columns), source, coded=chosen[0].kind == NOMINAL)
     elif has_classes or source.target_type == MULTIOUTPUT:
         found = class_outputs(columns, source)
     else:

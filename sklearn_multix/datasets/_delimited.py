@@ -6,6 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -48,7 +49,8 @@ def read_delimited(source: Source) -> Iterator[Sheet]:
     start, header = find_header(head, source, "line")
     verbatim = _verbatim(header, source)
     if separator == ";" and source.decimal is None:
-        _check_points([record for record in head if record[0] >= start], verbatim)
+        words = _verbatim(header, replace(source, labels=[])) if source.declared else verbatim
+        _check_points([record for record in head if record[0] >= start], words)
 
     records = (each for each in _records(source.lines(), separator, quoted) if each[0] >= start)
     if quoted and source.quoting is None:

@@ -24,6 +24,10 @@ def read_fasttext(source: Source) -> Iterator[dict[str, Any]]:
     name, *others = as_list(source.features) or ["text"]
     if others or not isinstance(name, str):
         raise FileError("A fastText file holds one text a line, and so only one feature.")
+    if source.declared and not source.unlabelled:
+        raise FileError(
+            f"A fastText file holds tags, so target_type={source.target_type!r} does not apply."
+        )
     lines = (line for line in source.lines() if not line.isspace())
     for batch in batches(lines, source.rows):
         pieces = [_LABEL.split(line) for line in batch]

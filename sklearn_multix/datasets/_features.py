@@ -20,9 +20,9 @@ from ._source import FileError, Source, Where, shown
 from ._tags import stack
 from ._targets import TRUTH_WORDS, LabelColumn
 
-_PLAIN_NUMBER = {mark: re.compile(NUMBER.replace(r"\.", re.escape(mark))) for mark in ".,"}
+PLAIN_NUMBER = {mark: re.compile(NUMBER.replace(r"\.", re.escape(mark))) for mark in ".,"}
 # A number with a unit, a currency or grouped digits, as a spreadsheet shows it.
-_FORMATTED_NUMBER = re.compile(
+FORMATTED_NUMBER = re.compile(
     r"[-+(<>']?[$€£¥]? ?-?[.,]?[0-9][0-9.,' \u202f]*(?:[eE][+-]?[0-9]+)?[%$€£¥)-]?"
 )
 _DOTTED_DATE = re.compile(r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{2,4}")
@@ -129,7 +129,7 @@ def has_decimal_commas(cells: np.ndarray) -> bool:
     column = filled("", cells)
     if not any(map(_DECIMAL_COMMA.fullmatch, column.values)):
         return False
-    return _mostly(column, [bool(_PLAIN_NUMBER[","].fullmatch(value)) for value in column.values])
+    return mostly(column, [bool(PLAIN_NUMBER[","].fullmatch(value)) for value in column.values])
 
 
 def _count_words(text: str) -> float:
@@ -148,7 +148,7 @@ def _feature(sheet: Sheet, name: str, source: Source) -> tuple[Any, list[str]]:
         return numbers, [name]
     # With like=, whatever was no number is named in an option or comes as entries.
     settled = source.like is not None and isinstance(source.like.feature_names, list)
-    if not settled and (X := _vectors(name, cells, where)) is not None:
+    if not settled and (X := vector_column(name, cells, where)) is not None:
         return X, [f"{name}_{index}" for index in range(X.shape[1])]
     column = filled(name, cells)
     if name in source.smiles or (not settled and looks_like_smiles(column)):
@@ -167,7 +167,7 @@ def _entries(sheet: Sheet, name: str, entries: Entries, source: Source) -> np.nd
     if next(iter(entries)).endswith(f"_morgan_{positions[0]}"):
         X = fingerprints(filled(name, cells), source, sheet.where)
         width = max(width, X.shape[1])
-    elif (X := _vectors(name, cells, sheet.where)) is None:
+    elif (X := vector_column(name, cells, sheet.where)) is None:
         X = np.full((len(cells), 0 if filled(name, cells).values else width), np.nan)
     if X.shape[1] != width:
         held = f"vectors of {X.shape[1]}" if X.shape[1] else "no vectors"
@@ -175,7 +175,7 @@ def _entries(sheet: Sheet, name: str, entries: Entries, source: Source) -> np.nd
     return X if positions == list(range(width)) else X[:, positions]
 
 
-def _vectors(name: str, cells: np.ndarray, where: Where) -> np.ndarray | None:
+def vector_column(name: str, cells: np.ndarray, where: Where) -> np.ndarray | None:
     """Lists of numbers as a matrix; None for other cells, and for lists of words."""
     column = stored_lists(name, cells)
     if column is not None:
@@ -222,21 +222,21 @@ def _numbers(column: LabelColumn, source: Source, where: Where, needed: bool) ->
     if all(len(word) > 1 and word in TRUTH_WORDS for word in words):
         return np.array([*map(TRUTH_WORDS.get, words), np.nan, np.nan])[column.codes]
     decimal = source.decimal or "."
-    plain = [bool(_PLAIN_NUMBER[decimal].fullmatch(word)) for word in words]
+    plain = [bool(PLAIN_NUMBER[decimal].fullmatch(word)) for word in words]
     if all(plain):
         numbers = [float(word.replace(decimal, ".")) for word in words]
         return np.array([*numbers, np.nan, np.nan])[column.codes]
     code = plain.index(False)
     value, place = shown(column.values[code]), where(first_row(column, code))
     wordy = [
-        not (is_plain or _FORMATTED_NUMBER.fullmatch(word)) or bool(_DOTTED_DATE.fullmatch(word))
+        not (is_plain or FORMATTED_NUMBER.fullmatch(word)) or bool(_DOTTED_DATE.fullmatch(word))
         for word, is_plain in zip(words, plain, strict=True)
     ]
     if needed and wordy[code]:
         raise FileError(
             f"The column {column.name!r} holds words, but held numbers in training: {value}.", place
         )
-    if _mostly(column, wordy) and not needed:
+    if mostly(column, wordy) and not needed:
         return None
     raise FileError(
         f"The column {column.name!r} is mostly numbers, but holds {value}. "
@@ -247,6 +247,6 @@ def _numbers(column: LabelColumn, source: Source, where: Where, needed: bool) ->
     )
 
 
-def _mostly(column: LabelColumn, flags: list[bool]) -> bool:
+def mostly(column: LabelColumn, flags: list[bool]) -> bool:
     """Whether over half of the filled rows hold a value that is flagged."""
     return bool(np.array(flags)[column.codes[column.codes >= 0]].mean() > 0.5)

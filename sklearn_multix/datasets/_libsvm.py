@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._data.targets import MULTICLASS, MULTILABEL
 from ._cells import first_row
+from ._declared import declared_target
 from ._sheets import NUMBER
 from ._source import FileError, Source, Where, batches, check_backed, check_size, shown
 from ._tags import list_target, split_tags, tag_matrix
@@ -24,6 +25,7 @@ _LABELS = (
     rf"(?:{NUMBER}(?:[\s,]++|$))++(?![^\s:]++(?:[\s,]|$))|(?:[^\s,:]++\s*+,\s*+)*+[^\s,:]++(?!:)|"
 )
 _LINE = re.compile(rf"({_LABELS})\s*+(?:qid:\S++\s*+)?((?:[0-9]{{1,18}}:[^\s:]++\s*+)*+)")
+_FOR_NUMBERS = " For numeric targets, pass target_type='continuous'."
 
 
 def read_libsvm(source: Source) -> Iterator[dict[str, Any]]:
@@ -149,6 +151,8 @@ def _target(
     column: LabelColumn, declared: dict[str, int], source: Source, where: Where
 ) -> dict[str, Any]:
     rows = [cell.split() for cell in column.values]
+    if source.declared and any(rows):
+        return _values(column, rows, source, where)
     count, kind = source.labels or declared.get("labels"), source.like and source.like.target_type
     if count is None and not any(rows) and kind != MULTILABEL:
         return {}
@@ -165,7 +169,9 @@ def _target(
             if not label.is_integer() or not (classes or 0 <= label < (count or np.inf)):
                 span = "" if classes else " from 0" + (f" to {count - 1}" if count else "")
                 place = where(first_row(column, code))
-                raise FileError(f"The label {label:g} is not a whole number{span}.", place)
+                raise FileError(
+                    f"The label {label:g} is not a whole number{span}.{_FOR_NUMBERS}", place
+                )
     names = [[str(int(label)) for label in row] for row in ids]
     if classes:
         column = column._replace(values=[name for [name] in names])
@@ -178,6 +184,21 @@ def _target(
         fix = "Number the labels consecutively, or give their number in labels=."
         check_backed(count, "labels", n_labels, fix, line)
     return tag_matrix(column._replace(values=list(map(set, names))), source, range(count or 0))
+
+
+def _values(
+    column: LabelColumn, rows: list[list[str]], source: Source, where: Where
+) -> dict[str, Any]:
+    """A line starts with a value for each target, or with none if all are unknown."""
+    width = source.labels or max(map(len, rows))
+    for code, row in enumerate(rows):
+        if row and len(row) != width:
+            raise FileError(
+                f"The line has {len(row)} of {width} targets. Write an unknown one as nan.",
+                where(first_row(column, code)),
+            )
+    Y = np.array([row or [""] * width for row in rows], dtype=object)[column.codes]
+    return declared_target(["label"] if width == 1 else range(width), list(Y.T), source, where)
 
 
 def _are_vectors(rows: list[list[float]]) -> bool:

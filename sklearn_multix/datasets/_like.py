@@ -10,8 +10,11 @@ from scipy import sparse
 
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from .._optional import require
+from ..metrics._kinds import CONTINUOUS, MIXED
 from ._columns import as_list, listed, loosely
-from ._source import FileError, Like, Source
+from ._declared import unknown_column
+from ._source import DECLARED, FileError, Like, Source
 from ._tags import warn_of_new_labels
 
 
@@ -31,7 +34,7 @@ def as_like(dataset: Any) -> Like:
         )
     features, labels = (_names(dataset.get(key)) for key in ("feature_names", "label_names"))
     kind, classes = dataset.get("target_type"), dataset.get("classes")
-    if kind in (MULTICLASS, MULTIOUTPUT) and dataset.get("target") is not None:
+    if kind in (MULTICLASS, MULTIOUTPUT, MIXED) and dataset.get("target") is not None:
         classes = _classes(dataset["target"])
     options = dict(dataset.get("options") or {})
     return Like(features, labels, kind, classes, dataset.get("hierarchy"), options)
@@ -49,6 +52,9 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
     }
     if like.target_type == MULTIOUTPUT and earlier.get("tag_separator") is None:
         options["target_type"] = MULTIOUTPUT
+    if like.target_type in DECLARED and source.target_type in ("auto", like.target_type):
+        kinds = {**earlier.get("target_types", {}), **source.target_types}
+        options |= {"target_type": like.target_type, "target_types": kinds}
     if earlier.get("header") is False and source.header is True and "header" in applicable:
         # Columns go by position, so a missing one must fail rather than shift the rest.
         options |= {"header": False, "drop": source.drop or earlier.get("drop")}
@@ -98,12 +104,12 @@ def follow(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
 def _labels(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
     Y, kind, names = found.get("target"), found.get("target_type"), found.get("label_names") or []
     wanted = like.label_names
-    if Y is not None and like.target_type == MULTICLASS and len(names) == 1:
+    if Y is not None and like.target_type == MULTICLASS and len(names) == 1 and not source.declared:
         return {}
     if Y is None:
         data = found["data"]
         Y = np.empty((len(data) if isinstance(data, list) else data.shape[0], 0), dtype=np.int8)
-    elif Y.ndim == 1 and (like.target_type == MULTIOUTPUT or Y.dtype == np.int8):
+    elif Y.ndim == 1 and _is_column_of(like.target_type, Y, kind):
         Y = Y[:, None]
     elif kind != like.target_type:
         raise FileError(
@@ -112,12 +118,31 @@ def _labels(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]
     unnamed = names and (isinstance(names, range) or isinstance(wanted, range))
     if unnamed and len(names) != len(wanted):
         raise FileError(f"There are {len(names)} labels, but the training data has {len(wanted)}.")
-    if not (unnamed or names == wanted):
+    if not (unnamed or names == wanted or (source.declared and _is_renamed(names, like))):
         Y = _by_name(Y, names, source, like)
-    return {"target": Y, "target_type": like.target_type}
+    found = {"target": Y, "target_type": like.target_type}
+    if like.target_type == MIXED:
+        kinds = dict(zip(map(str, wanted), like.options["target_types"].values(), strict=True))
+        return found | {"target": Y.set_axis(list(wanted), axis=1), "target_types": kinds}
+    return (
+        found | {"target": Y[:, 0]}
+        if like.target_type == CONTINUOUS and len(wanted) == 1
+        else found
+    )
 
 
-def _by_name(Y: Any, names: list[str], source: Source, like: Like) -> np.ndarray:
+def _is_column_of(wanted: str | None, y: np.ndarray, kind: str | None) -> bool:
+    if wanted in DECLARED or kind in DECLARED:
+        return kind == wanted
+    return wanted == MULTIOUTPUT or y.dtype == np.int8
+
+
+def _is_renamed(names: Any, like: Like) -> bool:
+    """A lone target needs no name to be told from others."""
+    return len(names) == len(like.label_names) == 1
+
+
+def _by_name(Y: Any, names: list[str], source: Source, like: Like) -> Any:
     position = {loosely(name): i for i, name in enumerate(names)}
     position |= {name: i for i, name in enumerate(names)}
     wanted = list(map(str, like.label_names))
@@ -125,12 +150,17 @@ def _by_name(Y: Any, names: list[str], source: Source, like: Like) -> np.ndarray
     if new := sorted(set(range(len(names))) - set(columns)):
         warn_of_new_labels([names[i] for i in new], source)
     if not (lacking := [name for name, i in zip(wanted, columns, strict=True) if i < 0]):
-        return Y[:, columns]
+        return Y.iloc[:, columns] if like.target_type == MIXED else Y[:, columns]
     warnings.warn(
         f"{source.path.name} lacks the labels {listed(lacking)}, which are read as unknown.",
         stacklevel=2,
     )
-    unknown: Any = np.int8(UNKNOWN) if like.target_type == MULTILABEL else None
+    if like.target_type == MIXED:
+        pairs = zip(columns, like.options["target_types"].values(), strict=True)
+        parts = [Y.iloc[:, i] if i >= 0 else unknown_column(kind, len(Y)) for i, kind in pairs]
+        return require("pandas", "pandas").concat(parts, axis=1)
+    unknown: Any = np.nan if source.declared else None
+    unknown = np.int8(UNKNOWN) if like.target_type == MULTILABEL else unknown
     Y = Y.toarray() if sparse.issparse(Y) else Y
     return np.column_stack([Y, np.full(len(Y), unknown)])[:, columns]
 
@@ -141,6 +171,8 @@ def _names(names: Any) -> Any:
     return names if names is None or isinstance(names, range) else list(names)
 
 
-def _classes(target: np.ndarray) -> list[list[Any]]:
+def _classes(target: Any) -> list[list[Any]]:
+    if hasattr(target, "dtypes"):
+        return [dtype.categories.tolist() if dtype == "category" else [] for dtype in target.dtypes]
     columns = target.reshape(len(target), -1).T.tolist()
     return [sorted(set(column) - {None}, key=str) for column in columns]

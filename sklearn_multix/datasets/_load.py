@@ -17,8 +17,10 @@ from sklearn.utils import Bunch
 
 from .._data.labels import compact
 from .._data.targets import MULTILABEL, MULTIOUTPUT
+from ..metrics._kinds import CONTINUOUS, MIXED
 from ._arff import read_arff
 from ._columns import as_list
+from ._declared import COLUMN_TYPES
 from ._delimited import read_delimited
 from ._excel import read_excel
 from ._fasttext import PREFIX, read_fasttext
@@ -29,7 +31,7 @@ from ._matlab import read_matlab
 from ._npz import read_npz
 from ._parquet import read_parquet
 from ._preprocessing import string_columns
-from ._source import FileError, Source, open_bytes, rereadable, without_compression
+from ._source import DECLARED, FileError, Source, open_bytes, rereadable, without_compression
 from ._table import read_table
 
 _TABLE_OPTIONS = {"drop", "text", "categories", "smiles", "bag_id", "tag_separator", "decimal"}
@@ -82,7 +84,7 @@ def load(
     categories: Any = None,
     smiles: Any = None,
     tag_separator: str | None = None,
-    target_type: str = "auto",
+    target_type: str | Mapping[Any, str] = "auto",
     negative: int | None = None,
     blank: str | None = None,
     like: Mapping[str, Any] | None = None,
@@ -126,8 +128,15 @@ def load(
         SMILES and are not named in ``text`` or ``categories``. Needs the ``chem`` extra.
     tag_separator : str, default=None
         What stands between tags. By default "|", if any cell holds it; "" reads classes.
-    target_type : {"auto", "multiclass-multioutput"}, default="auto"
-        The second reads each label column as classes. ARFF's declarations say so themselves.
+    target_type : str or dict, default="auto"
+        What the label columns hold, if not labels or one column of classes.
+
+        - "multiclass-multioutput": classes in each. ARFF's declarations say so themselves.
+        - "continuous": numbers, of which -1 is one.
+        - "soft": probabilities.
+        - "mixed": yes and no, classes or numbers, as each column's cells show.
+        - A dict of column to "binary", "multiclass" or "continuous" is "mixed", with those
+          columns settled. ``labels`` is then its keys by default.
     negative : {0, -1}, default=None
         The number that marks a label as absent; the other one marks it as unknown. Needed only
         where the file is ambiguous.
@@ -165,6 +174,8 @@ def load(
 
         target : label matrix of 1, 0 and -1 (unknown); 1-d classes; or one column of classes an
         output, with None for unknown. ``target_type`` says which, as estimators spell it.
+        Numbers and soft labels are floats with NaN for unknown, and one column of numbers is 1-d.
+        Mixed targets are a DataFrame of boolean, category and float columns.
 
         feature_names, label_names : lists of str, or ranges of indices if the file names none.
 
@@ -235,6 +246,10 @@ def _read(arguments: dict[str, Any], rows: int | None) -> Iterator[Bunch]:
     del arguments["return_X_y"]
     for name in ("labels", "features", "drop", "text", "categories", "smiles"):
         arguments[name] = _plain(arguments[name])
+    if isinstance(kinds := arguments["target_type"], Mapping):
+        arguments |= {"target_type": MIXED, "target_types": dict(kinds)}
+        if arguments["labels"] is None and arguments["like"] is None:
+            arguments["labels"] = list(kinds)
     if arguments["like"] is not None:
         arguments["like"] = as_like(arguments["like"])
     source = Source(path=Path(path).expanduser(), **arguments)
@@ -255,8 +270,8 @@ def _read(arguments: dict[str, Any], rows: int | None) -> Iterator[Bunch]:
         yield first
         if source.rows and source.like is None and "text" in applicable and first.bag_ids is None:
             # From here on, the columns are of the kinds that the first chunk showed.
-            kinds: dict[str, Any] = dict.fromkeys(("features", "text", "categories", "smiles"))
-            later = inherit(replace(source, like=as_like(first), **kinds), format, applicable)
+            unset: dict[str, Any] = dict.fromkeys(("features", "text", "categories", "smiles"))
+            later = inherit(replace(source, like=as_like(first), **unset), format, applicable)
             results = (_result(found, later, format) for found in islice(read(later), 1, None))
         yield from results
 
@@ -275,7 +290,8 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
         found = follow(found, source, source.like)
     # The readers report these as they settled them.
     options = {
-        key: found.pop(key, None) for key in ("labels", "tag_separator", "negative", "bag_id")
+        key: found.pop(key, None)
+        for key in ("labels", "tag_separator", "negative", "bag_id", "target_types")
     }
     options |= {"format": format, "blank": source.blank, "decimal": source.decimal}
     data = found["data"][0] if isinstance(found["data"], list) else found["data"]
@@ -303,7 +319,7 @@ def _plain(option: Any) -> Any:
 
 def _check_options(source: Source) -> None:
     choices = {
-        "target_type": ("auto", MULTIOUTPUT),
+        "target_type": ("auto", MULTIOUTPUT, *DECLARED),
         "negative": (None, 0, -1),
         "decimal": (None, ".", ","),
         "blank": (None, "unknown", "absent"),
@@ -312,6 +328,15 @@ def _check_options(source: Source) -> None:
     for name, allowed in choices.items():
         if getattr(source, name) not in allowed:
             raise ValueError(f"{name}= is one of {allowed}; got {getattr(source, name)!r}.")
+    if odd := [kind for kind in source.target_types.values() if kind not in COLUMN_TYPES]:
+        raise ValueError(f"In target_type=, a column is one of {COLUMN_TYPES}; got {odd[0]!r}.")
+    misplaced = {
+        "tag_separator": source.declared and source.tag_separator,
+        "negative": source.declared and source.target_type != MIXED and source.negative is not None,
+        "blank": source.target_type == CONTINUOUS and source.blank == "absent",
+    }
+    for name in filter(misplaced.get, misplaced):
+        raise ValueError(f"{name}= does not apply to target_type={source.target_type!r}.")
     if source.separator is not None and (len(source.separator) != 1 or source.separator in '"\r\n'):
         raise ValueError(f"separator= is one character, such as ';'; got {source.separator!r}.")
     try:

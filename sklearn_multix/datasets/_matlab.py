@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ._arrays import as_features, is_numeric, view_slices
 from ._columns import as_list
+from ._declared import declared_array
 from ._matlab_bags import group_instances
 from ._matlab_variables import is_cell, is_text, read_variables
 from ._source import FileError, Source, check_size
@@ -56,6 +57,8 @@ def read_matlab(source: Source) -> dict[str, Any]:
     if source.unlabelled or label_blocks[0] is None:
         return found
     Y = np.concatenate(label_blocks)
+    if source.declared:
+        return found | declared_array(Y, source)
     if is_text(Y):
         return found | numeric_target(Y[:, 0], source) | {"label_names": ["label"]}
     if Y.shape[1] > 1:

@@ -8,6 +8,7 @@ from scipy import sparse
 from ..bags import from_table
 from ._arrays import as_features, is_numeric
 from ._columns import as_list
+from ._declared import declared_array
 from ._matlab_variables import is_cell, is_text
 from ._source import FileError, Source
 from ._targets import numeric_target
@@ -40,12 +41,14 @@ def group_instances(
         Y = Y.T
     if len(Y) == len(row_ids):
         groups = from_table(np.arange(len(Y))[:, None], row_ids).data
-        Y = np.array([_of_bag(Y[rows[:, 0]], name) for rows in groups])
+        Y = np.array([_of_bag(Y[rows[:, 0]], name, source) for rows in groups])
     elif len(Y) != len(bags.data):
         raise FileError(f"{name!r} has a label neither for each instance nor for each bag.")
     elif bags.bag_ids.dtype.kind in "iuf":
         # Numbered bags have their labels in the order of the numbers.
         Y = Y[bags.bag_ids.argsort().argsort()]
+    if source.declared:
+        return found | declared_array(Y, source)
     if Y.shape[1] > 1:
         return found | numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
     y = (Y[:, 0] + 1) // 2 if is_numeric(Y) and np.isin(Y, (-1, 1)).all() else Y[:, 0]
@@ -83,10 +86,10 @@ def _labels(variables: dict[str, Any], name: str) -> np.ndarray:
     return value.reshape(len(value), -1)
 
 
-def _of_bag(Y: np.ndarray, name: str) -> np.ndarray:
+def _of_bag(Y: np.ndarray, name: str, source: Source) -> np.ndarray:
     """A bag is positive if any of its instances is."""
-    if is_numeric(Y) and np.isin(Y, (-1, 0, 1)).all():
+    if is_numeric(Y) and np.isin(Y, (-1, 0, 1)).all() and not source.declared:
         return Y.max(axis=0)
-    if (Y[0] != Y).any():
+    if not np.array_equal(np.broadcast_to(Y[0], Y.shape), Y, equal_nan=is_numeric(Y)):
         raise FileError(f"The instances of a bag differ in their class in {name!r}.")
     return Y[0]

@@ -12,6 +12,7 @@ from .._data.bags import offsets_of
 from .._data.targets import MULTILABEL
 from ._arrays import as_features, check_sparse, is_numeric, view_slices
 from ._columns import find_columns, listed
+from ._declared import declared_array
 from ._source import FileError, Source, check_size, unreadable_as
 from ._targets import MAX_DENSE_CELLS, numeric_target
 
@@ -54,7 +55,24 @@ def read_npz(source: Source) -> dict[str, Any]:
     found = {"data": X, "feature_names": names, "views": views}
     if "is_test" in arrays:
         found["is_test"] = _vector(arrays, "is_test", n_samples).astype(bool)
-    return found if source.unlabelled else found | _target(arrays, source, n_samples)
+    if source.unlabelled:
+        return found
+    found |= _target(arrays, source, n_samples)
+    if "parents" in arrays:
+        found["hierarchy"] = _hierarchy(arrays["parents"], found["label_names"])
+    return found
+
+
+def _hierarchy(edges: np.ndarray, names: Any) -> dict[Any, Any] | None:
+    """Each label's parent in a tree, or its list of parents in a graph."""
+    is_table = edges.ndim == 2 and edges.shape[1] == 2 and edges.dtype.kind in "iu"
+    if not is_table or ((edges < 0) | (edges >= len(names))).any():
+        raise FileError(f"parents must hold rows of (child, parent), from 0 to {len(names) - 1}.")
+    parents: dict[Any, list[Any]] = {}
+    for child, parent in np.unique(edges, axis=0).tolist():
+        parents.setdefault(names[child], []).append(names[parent])
+    is_tree = all(len(above) == 1 for above in parents.values())
+    return {child: above[0] if is_tree else above for child, above in parents.items()} or None
 
 
 def _read_arrays(file: IO[bytes]) -> dict[str, Any]:
@@ -112,6 +130,8 @@ def _target(arrays: dict[str, Any], source: Source, n_samples: int) -> dict[str,
             f"numbers for each of the {n_samples} samples."
         )
     names = [key] if Y.ndim == 1 else _names(arrays, "label_names", Y.shape[1])
+    if source.declared and not sparse.issparse(Y):
+        return declared_array(Y, source, names)
     if sparse.issparse(Y):
         if not np.isin(Y.data, (0, 1)).all():
             raise FileError("Labels of this size are kept sparse, and must be 1 or 0.")

@@ -5,14 +5,17 @@ import gzip
 import io
 import lzma
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple, TypeVar
 
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
+
+DECLARED = (CONTINUOUS, SOFT, MIXED)
 # The largest public sets have 3 million labels and 55 million features.
 LIMITS = {
     "labels": 100_000_000,
@@ -85,6 +88,12 @@ class Source:
     quoting: str | None
     like: Like | None
     rows: int | None = None
+    target_types: Mapping[Any, str] = field(default_factory=dict)
+
+    @property
+    def declared(self) -> bool:
+        """Whether the target is of a type that is only ever read on request."""
+        return self.target_type in DECLARED
 
     @property
     def unlabelled(self) -> bool:

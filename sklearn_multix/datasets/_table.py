@@ -13,9 +13,11 @@ from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..bags import from_table
+from ..metrics._kinds import MIXED, SOFT
 from ._cells import filled, first_row, strings
 from ._columns import find_columns, follow_labels, listed, loosely, with_exact_names
-from ._features import choose_features, feature_frame, has_decimal_commas
+from ._declared import declared_target
+from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
 from ._lists import printed_lists, stored_lists, whole_list
 from ._sheets import Sheet
 from ._source import FileError, Source, Where, shown
@@ -47,6 +49,7 @@ def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
             raise sheet.faults[name]
     exact = with_exact_names(source, names)
     free = dict(chosen).keys() - {*exact.text, *exact.categories}
+    free |= {names[i] for i in labels if source.declared}
     if source.decimal is None and any(has_decimal_commas(sheet.columns[name]) for name in free):
         return None
 
@@ -57,6 +60,8 @@ def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
 
 
 def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dict[str, Any]:
+    if source.declared:
+        return _declared(sheet, names, source)
     if source.tag_separator and len(names) > 1:
         raise FileError(f"Tags come from one column, but labels= matches {listed(names)}.")
     if len(names) == 1 and (lists := _label_lists(sheet, names[0], source)):
@@ -68,12 +73,23 @@ def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dic
         found: dict[str, Any] = {"labels": names[0], "tag_separator": separator}
         if separator:
             return found | tag_matrix(split_tags(column, separator), source)
-        return found | single_target(column, source) | {"label_names": names}
+        found |= single_target(column, source, coded=column.name in sheet.coded)
+        return found | {"label_names": names}
     # A prefix also finds the labels that only a later file has.
     found = {"label_names": names, "labels": source.labels if type(source.labels) is str else names}
     if source.target_type == MULTIOUTPUT:
         return found | class_outputs(columns, source)
     return found | label_matrix(columns, source, sheet.where)
+
+
+def _declared(sheet: Sheet, names: list[str], source: Source) -> dict[str, Any]:
+    columns = [sheet.columns[name] for name in names]
+    found = {"labels": source.labels if type(source.labels) is str else names}
+    if len(names) == 1 and (Y := vector_column(names[0], columns[0], sheet.where)) is not None:
+        return {"labels": names[0]} | declared_target(
+            range(Y.shape[1]), list(Y.T), source, sheet.where
+        )
+    return found | declared_target(names, columns, source, sheet.where, sheet.coded)
 
 
 def _label_lists(sheet: Sheet, name: str, source: Source) -> LabelColumn | None:
@@ -133,6 +149,8 @@ def _into_bags(
         return found
 
     pd = require("pandas", "pandas")
+    if source.declared:
+        return found | {"target": _values_of_bags(found["target"], ids, source, sheet.where)}
     target = found["target"].toarray() if sparse.issparse(found["target"]) else found["target"]
     cells = pd.DataFrame(target)
     is_binary = target.dtype == np.int8
@@ -140,20 +158,36 @@ def _into_bags(
     implied = is_binary and source.blank == "absent"
     if is_binary:
         cells = cells.mask(cells == (0 if implied else UNKNOWN))
-    # The first label that is written down stands for the bag.
-    by_bag = cells.groupby(ids, sort=False)
-    differs = (cells.notna() & (cells != by_bag.transform("first"))).any(axis=1).to_numpy()
-    if differs.any():
-        row = int(differs.argmax())
-        raise FileError(
-            f"The labels differ from those of an earlier row of bag {shown(ids[row])}. If they "
-            "belong to the instances, use bags.from_table with combine='any'.",
-            sheet.where(row),
-        )
-    first = by_bag.first().fillna(0) if implied else by_bag.first()
+    first = _first_of_bags(cells, ids, sheet.where)
+    first = first.fillna(0) if implied else first
     unknown: Any = UNKNOWN if is_binary else None
     target = np.where(first.notna(), first, unknown).astype(target.dtype)
     complete = first.notna().all(axis=None) and not (implied and (target == UNKNOWN).any())
     if single and target.shape[1] == 1 and complete:
         return found | {"target": np.array(target[:, 0].tolist()), "target_type": MULTICLASS}
     return found | {"target": target}
+
+
+def _values_of_bags(target: Any, ids: np.ndarray, source: Source, where: Where) -> Any:
+    cells = require("pandas", "pandas").DataFrame(target, copy=True)
+    labels = cells if source.target_type == SOFT else cells.select_dtypes("boolean")
+    implied = list(labels) if source.blank == "absent" else []
+    for name in implied:
+        cells[name] = cells[name].mask(cells[name].isin([0]))
+    first = _first_of_bags(cells, ids, where).reset_index(drop=True)
+    first = first.fillna({name: first[name].dtype.type(0) for name in implied})
+    return first if source.target_type == MIXED else first.to_numpy().reshape(-1, *target.shape[1:])
+
+
+def _first_of_bags(cells: Any, ids: np.ndarray, where: Where) -> Any:
+    """The first value that is written down stands for the bag."""
+    by_bag = cells.groupby(ids, sort=False)
+    differs = (cells.notna() & (cells != by_bag.transform("first"))).any(axis=1).to_numpy(bool)
+    if differs.any():
+        row = int(differs.argmax())
+        raise FileError(
+            f"The labels differ from those of an earlier row of bag {shown(ids[row])}. If they "
+            "belong to the instances, use bags.from_table with combine='any'.",
+            where(row),
+        )
+    return by_bag.first()

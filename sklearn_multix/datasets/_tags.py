@@ -33,7 +33,8 @@ def list_target(
         if any(isinstance(entry, (dict, *LISTS)) or _is_fraction(entry) for entry in entries):
             raise FileError(
                 f"The column {column.name!r} holds {shown(entries)}, which is neither a list of "
-                "tags nor a vector of 1 and 0.",
+                "tags nor a vector of 1 and 0. For numbers, set target_type= to 'continuous' "
+                "or 'soft'.",
                 where(first_row(column, code)),
             )
     tag_sets = [set(map(spelled, entries)) - {""} for entries in column.values]

@@ -9,7 +9,9 @@ import numpy as np
 
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._columns import loosely, warn_of_spellings
+from ._sheets import NUMBER
 from ._source import FileError, Source, Where, shown
 
 # Beyond this many cells a label matrix is returned sparse, where the file stores it so.
@@ -35,8 +37,11 @@ def is_label_value(value: str) -> bool:
     return _meaning(value) != _NOT_A_LABEL
 
 
-def single_target(column: LabelColumn, source: Source) -> dict[str, Any]:
-    """A 1-d target, or a matrix of one column if there are unknowns, which 1-d cannot hold."""
+def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -> dict[str, Any]:
+    """A 1-d target, or a matrix of one column if there are unknowns, which 1-d cannot hold.
+
+    A ``coded`` column is stored as classes, whatever they look like.
+    """
     known = _known_classes(source).get(loosely(column.name), ())
     if source.like and source.like.classes and len(source.like.classes) == 1:
         known = source.like.classes[0]
@@ -46,6 +51,8 @@ def single_target(column: LabelColumn, source: Source) -> dict[str, Any]:
         if (target == UNKNOWN).any():
             return _target(target, MULTILABEL)
         return _target(target[:, 0], MULTICLASS)
+    if not (coded or known or source.target_type == MULTIOUTPUT or source.tag_separator == ""):
+        _check_are_classes(column)
     if (column.codes < 0).any():
         return class_outputs([column], source)
     return _target(_classes(column, known)[column.codes], MULTICLASS)
@@ -106,6 +113,23 @@ def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
     codes = np.full(len(numbers), -1)
     values, codes[known] = np.unique(numbers[known], return_inverse=True)
     return LabelColumn(name, codes, [str(value).removesuffix(".0") for value in values.tolist()])
+
+
+def _check_are_classes(column: LabelColumn) -> None:
+    """Fractions, or nearly as many numbers as rows, are more likely measurements."""
+    if not all(re.fullmatch(NUMBER, value.replace(",", ".")) for value in column.values):
+        return
+    fractions = any(float(value.replace(",", ".")) % 1 for value in column.values)
+    varied = len(column.values) > max(20, (column.codes >= 0).sum() / 2)
+    message = (
+        f"The target {shown(column.name)} holds {len(column.values):,} different numbers, such as "
+        f"{column.values[-1]}, each of which would be a class. Pass target_type={CONTINUOUS!r} to "
+        f"predict numbers, or {MULTIOUTPUT!r} if they are classes."
+    )
+    if fractions and varied:
+        raise FileError(message)
+    if fractions or varied:
+        warnings.warn(message, stacklevel=2)
 
 
 def _meanings(column: LabelColumn) -> list[int]:
@@ -181,7 +205,8 @@ def _not_a_label(name: Any, value: Any, place: str) -> FileError:
     return FileError(
         f"The label {shown(name)} is {shown(value)}, but a label is 1/0, true/false, yes/no or "
         "blank. Correct the cell or, if each label column holds classes, pass "
-        f"target_type={MULTIOUTPUT!r}.",
+        f"target_type={MULTIOUTPUT!r}. Other types are {CONTINUOUS!r} for numbers, {SOFT!r} for "
+        f"probabilities, and {MIXED!r}.",
         place,
     )
 
