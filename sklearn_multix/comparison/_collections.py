@@ -118,7 +118,7 @@ class DatasetComparison(_Collection):
 
     def _means(self, model: str, column: str) -> np.ndarray:
         # Rounded, so that the order of a sum does not break a tie.
-        return np.round([folds.mean() for folds in self._folds(model, column)], 12)
+        return np.array([float(f"{folds.mean():.11e}") for folds in self._folds(model, column)])
 
     def _complete_means(self, metric: str) -> dict[str, np.ndarray]:
         means = {model: self._means(model, metric) for model in self.models}

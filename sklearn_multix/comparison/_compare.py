@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.targets import MULTICLASS
 from ..datasets import hide_labels
+from ..metrics._kinds import CONTINUOUS
 from ..model_selection._split import make_folds
 from ._cache import digest
 from ._collections import DatasetComparison, HiddenLabelSweep
@@ -24,6 +26,7 @@ def compare(
     cv: Any = 5,
     scoring: Any = None,
     threshold: float | str | None = 0.5,
+    target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -31,7 +34,7 @@ def compare(
     random_state: Any = 0,
     verbose: int = 1,
 ) -> Comparison:
-    """Cross-validate several models on the same folds, scoring the observed labels only.
+    """Cross-validate several models on the same folds, scoring the known cells only.
 
     A model that fails is reported with a warning and in the result, and the others are kept.
 
@@ -39,21 +42,25 @@ def compare(
     ----------
     estimators : dict, list or None
         Estimators, Pipelines, searches, or names for :func:`make_estimator`. None means
-        :func:`default_estimators`.
+        :func:`default_estimators`. Another library's regressor that cannot take ``Y`` whole is
+        fitted once a target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimators take: features, texts or bags.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)
-        A label matrix of 1, 0 and unknown, or classes.
+        A label matrix of 1, 0 and unknown; classes; or numbers, with NaN for unknown.
     cv : int, float, splitter or list of (train, test), default=5
         A number of stratified folds, or the share of rows to hold out once.
     scoring : str, scorer, list or dict, default=None
         Names go to :func:`~sklearn_multix.metrics.get_scorer`. The first is the one that is
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
-        classes, accuracy and macro F1.
+        classes, accuracy and macro F1; for numbers, aRRMSE, R² and RMSE. Errors are negated.
     threshold : float, {"f1_micro", "f1_macro", "f1_samples"} or None, default=0.5
         How every model's scores become labels: probabilities are cut at a number; or
         thresholds are tuned on a fifth of each training fold, before a refit on all of it.
         None scores each model's own ``predict``, as does 0.5 for one without probabilities.
+    target_type : {"auto", "continuous"}, default="auto"
+        The second reads ``Y`` as numbers. So does "auto" if it holds fractions, or if the
+        estimators are regressors.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold. Searches and this package's estimators get each
         training fold's groups, for the rows that they hold out themselves.
@@ -81,7 +88,7 @@ def compare(
     >>> result.scores.columns.tolist()
     ['model', 'fold', 'f1_micro', 'fit_time', 'predict_time', 'error']
     """
-    data = check_data(X, Y, groups, sample_weight)
+    data = check_data(X, Y, groups, sample_weight, target_type=target_type, estimators=estimators)
     protocol = check_protocol([data], scoring, threshold, random_state)
     study = _study(estimators, data, cv, protocol.seed)
     return run_studies([study], protocol, n_jobs, cache, verbose)[0]
@@ -94,6 +101,7 @@ def compare_datasets(
     cv: Any = 5,
     scoring: Any = None,
     threshold: float | str | None = 0.5,
+    target_type: str = "auto",
     n_jobs: int | None = None,
     cache: Any = None,
     random_state: Any = 0,
@@ -106,8 +114,8 @@ def compare_datasets(
     estimators : dict, list or None
         As in :func:`compare`. None means the default estimators that all the sets share.
     datasets : dict of str to (X, Y), (X, Y, groups) or Bunch
-        Independent data sets. A Bunch has ``data`` and ``target``.
-    cv, scoring, threshold, n_jobs, cache, random_state, verbose
+        Independent data sets. A Bunch has ``data`` and ``target``, and may give ``target_type``.
+    cv, scoring, threshold, target_type, n_jobs, cache, random_state, verbose
         As in :func:`compare`.
 
     Returns
@@ -116,7 +124,10 @@ def compare_datasets(
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dict of name to (X, Y), with at least one entry.")
-    checked = {str(name): _check_dataset(name, parts) for name, parts in datasets.items()}
+    checked = {
+        str(name): _check_dataset(name, parts, target_type, estimators)
+        for name, parts in datasets.items()
+    }
     first_seen: dict[str, str] = {}
     for name, data in checked.items():
         if (twin := first_seen.setdefault(digest((data.X, data.y)), name)) != name:
@@ -146,6 +157,7 @@ def sweep_hidden_labels(
     cv: Any = 5,
     scoring: Any = None,
     threshold: float | str | None = 0.5,
+    target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -161,48 +173,58 @@ def sweep_hidden_labels(
     Parameters
     ----------
     estimators, X, Y
-        As in :func:`compare`; ``Y`` is a label matrix.
+        As in :func:`compare`; ``Y`` is a label matrix, or numbers.
     fractions : sequence of float, default=(0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
         The shares of the observed cells to hide.
     keep_positive : bool, default=False
         Spare one positive in each row, as the C2AE paper does.
-    cv, scoring, threshold, groups, sample_weight, n_jobs, cache, random_state, verbose
+    cv, scoring, threshold, target_type, groups, sample_weight, n_jobs, cache, random_state, verbose
         As in :func:`compare`.
 
     Returns
     -------
     HiddenLabelSweep
     """
-    data = check_data(X, Y, groups, sample_weight)
-    if data.y.ndim == 1:
-        raise ValueError("Only a label matrix has cells to hide, but Y is a 1-d target.")
+    data = check_data(X, Y, groups, sample_weight, target_type=target_type, estimators=estimators)
+    if data.kind == MULTICLASS:
+        raise ValueError(
+            "Only a label matrix or numbers have cells to hide, but Y is a 1-d target of classes."
+        )
     shares = sorted(set(map(float, fractions)))
     if not shares or not all(0 <= share < 1 for share in shares):
         raise ValueError(f"fractions must be shares from 0 to below 1; got {fractions!r}.")
     protocol = check_protocol([data], scoring, threshold, random_state)
     study = _study(estimators, data, cv, protocol.seed)
-    hidden = (hide_labels(data.y, s, protocol.seed, keep_positive=keep_positive) for s in shares)
+    options: dict[str, Any] = {"keep_positive": keep_positive, "target_type": _declared(data)}
+    hidden = (hide_labels(data.y, share, protocol.seed, **options) for share in shares)
     studies = [study._replace(data=replace(data, y_fit=y_fit)) for y_fit in hidden]
     comparisons = run_studies(studies, protocol, n_jobs, cache, verbose)
     return HiddenLabelSweep(dict(zip(shares, comparisons, strict=True)))
 
 
+def _declared(data: Data) -> str:
+    return CONTINUOUS if data.kind == CONTINUOUS else "auto"
+
+
 def _study(estimators: Any, data: Data, cv: Any, seed: int) -> Study:
     if estimators is None:
-        estimators = default_estimators(data.X, data.y, random_state=seed)
-    named = name_estimators(estimators, seed)
+        estimators = default_estimators(
+            data.X, data.y, target_type=_declared(data), random_state=seed
+        )
+    named = name_estimators(estimators, seed, data.kind)
     folds = make_folds(cv, data.X, data.y, data.groups, seed)
     if any(np.isin(test, train).any() for train, test in folds):
         raise ValueError("cv tests rows that it also trains on, which would inflate the scores.")
     return Study(named, data, folds)
 
 
-def _check_dataset(name: str, parts: Any) -> Data:
+def _check_dataset(name: str, parts: Any, target_type: str, estimators: Any) -> Data:
     if isinstance(parts, Mapping):
+        target_type = CONTINUOUS if parts.get("target_type") == CONTINUOUS else target_type
         parts = parts["data"], parts["target"]
     try:
         if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
             raise ValueError("Pass (X, Y), (X, Y, groups) or a Bunch.")
-        return check_data(*parts)
+        return check_data(*parts, target_type=target_type, estimators=estimators)
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from error

@@ -3,20 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from .._data.targets import MULTILABEL
-from .._heads import read_targets
 from .._unwrap import layers
 from ..bags import BagSummary
 from ..datasets._preprocessing import count_blanks, holds_bags, matrices, preprocessing_steps
-from ._names import make_estimator
+from ..metrics._kinds import CONTINUOUS
+from ._names import REGRESSOR_ALIASES, make_estimator
+from ._targets import read_target
 
 # Beyond this a chain's inference would take most of the comparison's time.
 _MOST_LABELS_IN_A_CHAIN = 50
 
 
-def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, Any]:
+def default_estimators(
+    X: Any, Y: Any, *, target_type: str = "auto", random_state: Any = 0
+) -> dict[str, Any]:
     """The estimators that :func:`compare` runs when it is given none.
 
     Parameters
@@ -29,7 +37,10 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)
         A label matrix gets the column bundle, C2AE, a classifier chain (up to 50 labels) and
         binary relevance; classes get the column bundle, logistic regression and extra trees.
-        Bags get ``MultiInstanceCLB`` as their only network.
+        Numbers get the column bundle, ridge and extra trees. On bags the only network is the
+        multi-instance bundle.
+    target_type : {"auto", "continuous"}, default="auto"
+        As in :func:`compare`.
     random_state : int, RandomState instance or None, default=0
         Seeds each estimator.
 
@@ -37,16 +48,11 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     -------
     dict of str to estimator
     """
-    head, bags = read_targets(Y)[0], holds_bags(X)
-    labels = head.kind == MULTILABEL
-    names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
-    if labels and not bags:
-        names["C2AE"] = "c2ae"
-    if labels and len(head.classes) <= _MOST_LABELS_IN_A_CHAIN:
-        names["PCC"] = "pcc"
-    models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
-    if not labels:
-        models["Extra trees"] = make_estimator("SketchedForest", random_state=random_state)
+    kind, y = read_target(Y, target_type)
+    if kind == CONTINUOUS:
+        models = _regressors(holds_bags(X), random_state)
+    else:
+        models = _classifiers(y.shape[1] if kind == MULTILABEL else 0, holds_bags(X), random_state)
     blanks = any(map(count_blanks, matrices(X)))
     for name, model in models.items():
         if steps := preprocessing_steps(model, X, impute=blanks):
@@ -54,7 +60,33 @@ def default_estimators(X: Any, Y: Any, *, random_state: Any = 0) -> dict[str, An
     return models
 
 
-def name_estimators(estimators: Any, random_state: Any) -> dict[str, Any]:
+def _regressors(bags: bool, random_state: Any) -> dict[str, Any]:
+    names = {"MultiInstanceRegressor": "miclb"} if bags else {"Column bundle": "clb"}
+    # Shared trees would otherwise split for the target with the largest unit.
+    trees = TransformedTargetRegressor(
+        ExtraTreesRegressor(max_features=1 / 3, random_state=random_state),
+        transformer=StandardScaler(),
+        check_inverse=False,
+    )
+    return name_estimators(names, random_state, CONTINUOUS) | {
+        "Ridge": RidgeCV(alphas=np.logspace(-3, 5, 17), alpha_per_target=True),
+        "Extra trees": trees,
+    }
+
+
+def _classifiers(labels: int, bags: bool, random_state: Any) -> dict[str, Any]:
+    names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
+    if labels and not bags:
+        names["C2AE"] = "c2ae"
+    if labels and labels <= _MOST_LABELS_IN_A_CHAIN:
+        names["PCC"] = "pcc"
+    models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
+    if not labels:
+        models["Extra trees"] = make_estimator("SketchedForest", random_state=random_state)
+    return models
+
+
+def name_estimators(estimators: Any, random_state: Any, kind: str = "auto") -> dict[str, Any]:
     """A dict, a list or a single one of estimators and names, as a dict of estimators."""
     if isinstance(estimators, Mapping):
         pairs = [(str(name), model) for name, model in estimators.items()]
@@ -72,6 +104,8 @@ def name_estimators(estimators: Any, random_state: Any) -> dict[str, Any]:
                 f"{name!r} is not an estimator instance or a name. The arguments are "
                 "(estimators, X, Y), with None for the default estimators."
             )
+        if kind == CONTINUOUS and isinstance(model, str):
+            model = REGRESSOR_ALIASES.get(model.lower(), model)
         named[name] = make_seeded(model, random_state) if isinstance(model, str) else model
     return named
 

@@ -14,6 +14,11 @@ _ALIASES = {
     "multix": "MultixClassifier",
     "pcc": "ProbabilisticClassifierChain",
 }
+REGRESSOR_ALIASES = {
+    "clb": "ColumnBundleRegressor",
+    "miclb": "MultiInstanceRegressor",
+    "multix": "MultixRegressor",
+}
 
 
 def estimator_names() -> list[str]:

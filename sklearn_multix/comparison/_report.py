@@ -143,9 +143,17 @@ def number(value: float, digits: int = 3) -> str:
     return "-" if np.isnan(value) else f"{value:.{digits}f}"
 
 
+def score(value: float, size: float | None = None, digits: int = 3) -> str:
+    """An error is in its target's unit, so a few decimals may show nothing of that ``size``."""
+    size = abs(value if size is None else size)
+    return f"{value:.2e}" if 0 < size < 10**-digits or size >= 1e6 else number(value, digits)
+
+
 def mean_and_spread(values: np.ndarray) -> str:
     deviation = spread(values)
-    return number(values.mean()) + ("" if np.isnan(deviation) else f" ± {number(deviation)}")
+    return score(values.mean()) + (
+        "" if np.isnan(deviation) else f" ± {score(deviation, values.mean())}"
+    )
 
 
 def probability(p_value: float) -> str:

@@ -16,6 +16,7 @@ from ._report import (
     number,
     p_statement,
     probability,
+    score,
     spread,
 )
 from ._statistics import ALPHA, PairTest, TooLittleEvidenceError, corrected_t_tests
@@ -146,7 +147,13 @@ class Comparison(Report):
         tables = []
         if self._p_vs_best():
             rows = [
-                [f"{a} vs {b}", number(gap, 4), number(t, 2), probability(p), probability(adjusted)]
+                [
+                    f"{a} vs {b}",
+                    score(gap, digits=4),
+                    number(t, 2),
+                    probability(p),
+                    probability(adjusted),
+                ]
                 for a, b, gap, t, p, adjusted in self._pair_tests(self.metrics[0])
             ]
             caption = f"Corrected resampled t-test on {self.metrics[0]}, two-sided."
@@ -154,7 +161,12 @@ class Comparison(Report):
                 Table("Pairs", caption, [["pair", "difference", "t", "p", "Holm p"], *rows])
             )
         rows = [
-            [row["model"], str(row["fold"]), *(number(row[key]) for key in (*self.metrics, *TIMES))]
+            [
+                row["model"],
+                str(row["fold"]),
+                *(score(row[key]) for key in self.metrics),
+                *(number(row[key]) for key in TIMES),
+            ]
             for row in self._score_rows()
         ]
         header = ["model", "fold", *self.metrics, "fit s", "predict s"]

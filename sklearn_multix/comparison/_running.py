@@ -13,18 +13,22 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from .._data.labels import label_names
 from .._data.targets import MULTILABEL
-from .._heads import read_targets
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer, get_scorer_names
+from ..metrics._kinds import CONTINUOUS
+from ..metrics._scorers import HIERARCHICAL
 from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._split import Fold
 from ._cache import entry_paths, read_outcome, write_outcome
 from ._result import OTHER_COLUMNS, Comparison
+from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
 _LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
 _CLASS_SCORING = ("accuracy", "f1_macro")
+_NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
 
 
 class Study(NamedTuple):
@@ -35,19 +39,30 @@ class Study(NamedTuple):
     folds: list[Fold]
 
 
-def check_data(X: Any, Y: Any, groups: Any = None, sample_weight: Any = None) -> Data:
-    head, codes = read_targets(Y)
-    y = codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
-    if not head.columns(codes).observed.any():
-        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
+def check_data(
+    X: Any,
+    Y: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
+    *,
+    target_type: str,
+    estimators: Any,
+) -> Data:
+    kind, y = read_target(Y, target_type, estimators)
     X, y, groups = indexable(X, y, None if groups is None else np.asarray(groups))
     if sample_weight is not None:
         sample_weight = check_sample_weight(sample_weight, y, ensure_non_negative=True)
-    return Data(X, y, y, groups, sample_weight)
+    return Data(X, y, y, groups, sample_weight, kind, label_names(Y))
 
 
 def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any) -> Protocol:
-    matrices = [data.y.ndim == 2 for data in datasets]
+    matrices = [data.kind == MULTILABEL for data in datasets]
+    numbers = [data.kind == CONTINUOUS for data in datasets]
+    if any(numbers) and not all(numbers):
+        raise ValueError(
+            "Some of the data sets hold numbers, and others labels or classes. Compare them apart; "
+            f"or, if all hold numbers, pass target_type={CONTINUOUS!r}."
+        )
     if isinstance(threshold, Real) and 0 <= float(threshold) <= 1:
         threshold = float(threshold)
     elif threshold is not None and not (isinstance(threshold, str) and threshold in OBJECTIVES):
@@ -55,10 +70,12 @@ def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any
             f"threshold must be a probability, one of {OBJECTIVES}, or None; got {threshold!r}."
         )
     if not any(matrices) and threshold not in (0.5, None):
-        raise ValueError("threshold is for label matrices. With a 1-d target, leave it out.")
+        raise ValueError("threshold is for label matrices. With classes or numbers, leave it out.")
     if scoring is None:
         scoring = _LABEL_SCORING if all(matrices) else _CLASS_SCORING
+        scoring = _NUMBER_SCORING if all(numbers) else scoring
     scorers = _name_scorers(scoring)
+    of_labels = {*get_scorer_names(), *get_scorer_names(HIERARCHICAL)}
     for name, scorer in scorers.items():
         if list(inspect.signature(scorer).parameters)[:1] == ["y_true"]:
             raise TypeError(
@@ -66,11 +83,21 @@ def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any
                 "of (estimator, X, y). See sklearn_multix.metrics.get_scorer."
             )
         masked = isinstance(scorer, MaskedScorer)
-        if any(matrices) and masked and scorer.name not in get_scorer_names():
+        if any(matrices) and masked and scorer.name not in of_labels:
             raise ValueError(
                 f"{scorer.name!r} does not score a label matrix. "
                 "See sklearn_multix.metrics.get_scorer_names()."
             )
+        if all(numbers) and masked and scorer.name in of_labels:
+            raise ValueError(
+                f"{scorer.name!r} does not score numbers. "
+                f"See sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
+            )
+    if getattr(next(iter(scorers.values())), "name", None) == "interval_coverage":
+        raise ValueError(
+            "The first scorer ranks the models, and the widest intervals have the most coverage. "
+            "Put 'neg_interval_score' before 'interval_coverage'."
+        )
     if not isinstance(seed, Integral):
         seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
     return Protocol(scorers, threshold, int(seed))
@@ -117,7 +144,7 @@ def run_studies(
             {name: [next(outcomes) for _ in study.folds] for name in study.estimators},
             test_to_train=sum(len(test) for _, test in study.folds)
             / sum(len(train) for train, _ in study.folds),
-            data=_describe_data(study.data.y),
+            data=describe_target(study.data.kind, study.data.y),
             protocol=_describe_protocol(study, protocol),
         )
         for study in studies
@@ -156,18 +183,14 @@ def _run_trial(index: int, trial: Trial) -> tuple[int, dict[str, Any]]:
     return index, trial()
 
 
-def _describe_data(y: np.ndarray) -> str:
-    if y.ndim == 1:
-        return f"{len(y):,} rows, {len(np.unique(y))} classes"
-    labels = f"{y.shape[1]:,} label{'s' * (y.shape[1] > 1)}"
-    return f"{len(y):,} rows, {labels}, {np.mean(y == -1):.0%} unknown"
-
-
 def _describe_protocol(study: Study, protocol: Protocol) -> str:
+    folds = f"{len(study.folds)} fold{'s' * (len(study.folds) > 1)}"
+    if study.data.kind == CONTINUOUS:
+        return folds
     if study.data.y.ndim == 1 or protocol.threshold is None:
         decisions = "each model's own decisions"
     elif isinstance(protocol.threshold, str):
         decisions = f"thresholds tuned for {protocol.threshold} on {HELD_OUT_SHARE:.0%} of training"
     else:
         decisions = f"probabilities cut at {protocol.threshold:g}"
-    return f"{len(study.folds)} fold{'s' * (len(study.folds) > 1)}, {decisions}"
+    return f"{folds}, {decisions}"

@@ -11,13 +11,16 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from .._data.labels import UNKNOWN, Labels
+from .._data.targets import MULTILABEL
 from .._model.routing import group_params, weight_params
 from .._sklearn import safe_indexing
 from .._unwrap import layers
 from ..metrics import MaskedScorer
-from ..metrics._responses import label_response
+from ..metrics._kinds import CONTINUOUS
+from ..metrics._responses import fitted_hierarchy, label_response, mean_and_std
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds
 
 HELD_OUT_SHARE = 0.2
@@ -32,6 +35,8 @@ class Data:
     y_fit: np.ndarray
     groups: np.ndarray | None
     sample_weight: np.ndarray | None
+    kind: str
+    names: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -78,14 +83,17 @@ class Trial:
 
     def _fit(self) -> Any:
         data, (train, _), estimator = self.data, self.fold, self.estimator
-        if data.y.ndim == 2:
+        if data.kind == MULTILABEL:
             check_takes_unknown(estimator, data.y_fit)
             if isinstance(self.protocol.threshold, str):
                 estimator = TunedLabelThresholds(
                     estimator, scoring=self.protocol.threshold, cv=[self._threshold_fold()]
                 )
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
-        return fit_on_rows(estimator, data.X, data.y_fit, train, params)
+        if data.kind == CONTINUOUS:
+            return fit_regressor(estimator, data.X, data.y_fit, train, params, data.names)
+        y = with_names(estimator, data.y_fit, data.names)
+        return fit_on_rows(estimator, data.X, y, train, params)
 
     def _threshold_fold(self) -> Fold:
         train, groups = self.fold[0], self.data.groups
@@ -98,9 +106,11 @@ class Trial:
     def _score(self, fitted: Any, outcome: dict[str, Any]) -> None:
         data, (_, test) = self.data, self.fold
         X, y = safe_indexing(data.X, test), data.y[test]
-        model = _Remembered(fitted, X)
+        model, is_matrix = _Remembered(fitted, X, data.names), data.kind == MULTILABEL
+        if isinstance(fitted, OnePerTarget):
+            outcome["notes"].append("One model a target, each on the rows where it is known.")
         start = time.perf_counter()
-        cut = self.protocol.threshold if y.ndim == 2 else None
+        cut = self.protocol.threshold if is_matrix else None
         if isinstance(cut, float) and hasattr(fitted, "predict_proba"):
             decisions = label_response(model, "predict_proba", X, y.shape[1]) > cut
             model.responses["predict"] = decisions.astype(int)
@@ -119,12 +129,14 @@ class Trial:
         unscored = []
         for name, scorer in self.protocol.scorers.items():
             # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
-            checked = y.ndim == 2 and isinstance(scorer, MaskedScorer)
+            checked = is_matrix and isinstance(scorer, MaskedScorer)
             try:
+                scorer = self._with_training_means(scorer)
                 score = scorer(model, X, Labels.from_matrix(y) if checked else y, **weights)
                 outcome["scores"][name] = float(score)
             except Exception as error:
-                unmasked = y.ndim == 2 and not checked and (y == UNKNOWN).any()
+                gaps = np.isnan(y) if data.kind == CONTINUOUS else is_matrix and y == UNKNOWN
+                unmasked = np.any(gaps) and not isinstance(scorer, MaskedScorer)
                 hint = "On unknown labels, use sklearn_multix.metrics.get_scorer. " * bool(unmasked)
                 unscored.append(f"No {name}. {hint}{_describe(error)}")
         if len(unscored) == len(self.protocol.scorers):
@@ -132,12 +144,23 @@ class Trial:
         else:
             outcome["notes"] += unscored
 
+    def _with_training_means(self, scorer: Any) -> Any:
+        """aRRMSE is relative to the training rows' means, which a scorer alone cannot see."""
+        if not isinstance(scorer, MaskedScorer) or scorer.name != "neg_arrmse":
+            return scorer
+        train, weights = self.fold[0], self.data.sample_weight
+        y = np.ma.masked_invalid(self.data.y_fit[train])
+        means = np.ma.average(y, axis=0, weights=None if weights is None else weights[train])
+        return MaskedScorer(scorer.name, **{"baseline": np.ma.filled(means, 0)} | scorer.options)
+
 
 class _Remembered:
     """A fitted model that predicts the test rows once, however many scorers ask."""
 
-    def __init__(self, fitted: Any, X_test: Any) -> None:
+    def __init__(self, fitted: Any, X_test: Any, names: np.ndarray | None) -> None:
         self.fitted = fitted
+        # What scorers would look for inside a Pipeline, which this one hides.
+        self.label_names_, self.hierarchy = names, fitted_hierarchy(fitted)
         self.X_test = X_test
         self.responses: dict[str, Any] = {}
 
@@ -149,7 +172,9 @@ class _Remembered:
         if name not in ("predict", "predict_proba", "decision_function"):
             return attribute
 
-        def respond(X: Any) -> Any:
+        def respond(X: Any, return_std: bool = False) -> Any:
+            if return_std:
+                return mean_and_std(self.fitted, X)
             if X is not self.X_test:
                 return attribute(X)
             if name not in self.responses:

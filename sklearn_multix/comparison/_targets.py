@@ -1,0 +1,86 @@
+"""What a comparison is about: classes, a label matrix, or numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data.labels import UNKNOWN, NotALabelError
+from .._data.targets import MULTILABEL
+from .._heads import read_targets
+from ..metrics._kinds import (
+    CONTINUOUS,
+    MIXED,
+    SOFT,
+    as_numbers,
+    column_name,
+    declared_kind,
+    holds_fractions,
+)
+from ._names import REGRESSOR_ALIASES, make_estimator
+
+
+def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, np.ndarray]:
+    """The kind of target, and ``Y`` as the models get it."""
+    if target_type not in ("auto", CONTINUOUS):
+        raise ValueError(
+            f"target_type must be 'auto' or {CONTINUOUS!r}; got {target_type!r}. Soft labels and "
+            "mixed targets have no common score: use sklearn.model_selection.cross_validate."
+        )
+    kinds = _declared_kinds(estimators)
+    for name, kind in kinds:
+        if kind in (SOFT, MIXED):
+            raise ValueError(
+                f"{name} takes {kind} targets, but a comparison is on classes, hard labels or "
+                "numbers. Use sklearn.model_selection.cross_validate."
+            )
+    classifiers = [name for name, kind in kinds if kind != CONTINUOUS]
+    if target_type == CONTINUOUS or (kinds and not classifiers) or holds_fractions(Y):
+        if classifiers:
+            raise ValueError(
+                f"Y holds numbers, but {classifiers[0]} is no regressor. Compare regressors, or "
+                "turn Y into classes or a label matrix."
+            )
+        return CONTINUOUS, _numbers(Y)
+    try:
+        head, codes = read_targets(Y)
+    except NotALabelError as error:
+        raise NotALabelError(f"{error} For numbers, pass target_type={CONTINUOUS!r}.") from None
+    if (codes == UNKNOWN).all():
+        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
+    return head.kind, codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
+
+
+def describe_target(kind: str, y: np.ndarray) -> str:
+    if kind not in (MULTILABEL, CONTINUOUS):
+        return f"{len(y):,} rows, {len(np.unique(y))} classes"
+    noun, unknown = ("label", y == UNKNOWN) if kind == MULTILABEL else ("target", np.isnan(y))
+    count = y.size // len(y)
+    return f"{len(y):,} rows, {count:,} {noun}{'s' * (count > 1)}, {unknown.mean():.0%} unknown"
+
+
+def _declared_kinds(estimators: Any) -> list[tuple[str, str]]:
+    """Those of the models that tell: a short name such as "clb" suits any target."""
+    if isinstance(estimators, Mapping):
+        estimators = list(estimators.values())
+    kinds = []
+    for model in estimators if isinstance(estimators, list | tuple) else [estimators]:
+        if isinstance(model, str) and model.lower() not in REGRESSOR_ALIASES:
+            model = make_estimator(model)
+        if hasattr(model, "fit") and not isinstance(model, type):
+            kind = declared_kind(model)
+            if kind != "auto" or hasattr(model, "__sklearn_tags__"):
+                kinds.append((type(model).__name__, kind))
+    return kinds
+
+
+def _numbers(Y: Any) -> np.ndarray:
+    y = as_numbers(Y, "Y")
+    if np.isnan(y).all():
+        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
+    if len(infinite := np.argwhere(np.isinf(y.reshape(len(y), -1)))):
+        raise ValueError(
+            f"Column {column_name(Y, infinite[0, 1])!r} of Y holds infinity. Write an unknown "
+            "value as NaN."
+        )
+    return y
