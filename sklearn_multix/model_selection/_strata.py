@@ -21,7 +21,7 @@ def strata_of(y: Any) -> Labels:
         if missing.any() or _are_measurements(cells):
             return _column_strata(cells, missing)
         head, codes = read_targets(y)
-        return head.columns(codes)
+        return Labels(*head.columns(codes))
     try:
         return Labels.from_matrix(read_label_subset(y))
     except NotALabelError as error:
