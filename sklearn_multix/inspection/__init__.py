@@ -2,12 +2,16 @@
 
 from ._attribution import InstanceScoresDisplay, ViewContributionDisplay
 from ._completion import complete_labels, suspect_labels
+from ._explanation import Explanation, explain
 from ._hidden_states import HiddenStatesDisplay
+from ._next_to_label import next_to_label
+from ._novelty import novelty
 from ._similarity import LabelSimilarityDisplay, nearest_labels
 from ._threshold_curve import ThresholdCurveDisplay
 from ._training_curve import TrainingCurveDisplay
 
 __all__ = [
+    "Explanation",
     "HiddenStatesDisplay",
     "InstanceScoresDisplay",
     "LabelSimilarityDisplay",
@@ -15,6 +19,9 @@ __all__ = [
     "TrainingCurveDisplay",
     "ViewContributionDisplay",
     "complete_labels",
+    "explain",
     "nearest_labels",
+    "next_to_label",
+    "novelty",
     "suspect_labels",
 ]

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.labels import label_names
 from .._data.targets import MULTICLASS, MULTIOUTPUT
+from .._heads import MixedHead
 from .._model.estimator import Estimator
 from .._unwrap import layers
 from ..metrics._responses import fitted_label_names
@@ -43,13 +44,15 @@ def names_of(estimator: Any, count: int, given: Any, Y: Any = None) -> list[Any]
 
 
 def output_names(estimator: Any, count: int, given: Any) -> list[Any]:
-    """A name for each column of the probabilities: a label, or a class."""
+    """A name for each column of the probabilities: a label, a class or a number."""
     model, _ = unwrap(estimator)
     if given is None and model.target_type_ == MULTICLASS:
         given = model.classes_
-    elif given is None and model.target_type_ == MULTIOUTPUT:
+    elif given is None and model.target_type_ in (MULTIOUTPUT, MixedHead.kind):
         outputs = zip(names_of(estimator, len(model.classes_), None), model.classes_, strict=True)
-        given = [f"{output}={value}" for output, values in outputs for value in values]
+        given = []
+        for output, values in outputs:
+            given += [output] if values is None else [f"{output}={value}" for value in values]
     return names_of(estimator, count, given)
 
 

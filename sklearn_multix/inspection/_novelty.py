@@ -1,0 +1,88 @@
+"""Which rows are unlike those that a model learned from."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch, check_scalar
+
+from .._data.folds import FoldPlan
+from .._data.summary import FEWEST_ROWS, Summary, oddness, summarise_inputs
+from .._data.targets import TargetTable
+from ._models import require_model, unwrap
+from ._parts import no_summary
+
+
+def novelty(
+    estimator: Any, X: Any, *, false_alarm_rate: float = 0.05, background: Any = None
+) -> Bunch:
+    """Flag the samples that are unlike the training data, whose predictions deserve less trust.
+
+    A sample is odd if it has too many, too few or too rare non-zero features, a value out of range,
+    or values that do not go together. Each view is judged apart, and a bag by its instances and
+    size. The model keeps a small summary for this, so the training data is not needed.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted network or blend. It may be in a Pipeline or a search.
+    X : array-like of length n_samples
+        Whatever the estimator takes.
+    false_alarm_rate : float, default=0.05
+        About this share of samples like the training data is flagged.
+    background : array-like, default=None
+        Ordinary samples to compare with, in place of the model's summary.
+
+    Returns
+    -------
+    Bunch
+        Arrays of one entry a sample, ready for ``pandas.DataFrame``. ``score`` is higher for an
+        odder sample: about 0.4 for an ordinary one, and rarely over 2. ``p_value`` is the share of
+        ordinary samples that score as high, and ``is_novel`` says if that is within the rate.
+
+    Examples
+    --------
+    >>> from sklearn_multix import MultixClassifier
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = MultixClassifier(["kernel"], random_state=0).fit(X, X > 0)
+    >>> novelty(model, [[0.5, -1, 0], [0.5, -100, 0]], background=X).is_novel.tolist()
+    [False, True]
+    """
+    check_scalar(
+        false_alarm_rate,
+        "false_alarm_rate",
+        Real,
+        min_val=0,
+        max_val=1,
+        include_boundaries="neither",
+    )
+    model, X = unwrap(estimator, X)
+    require_model(model, "_inputs_of", "a model of this package")
+    summaries = getattr(model, "_summaries", ())
+    if background is not None:
+        summaries = [_summary_of(model, unwrap(estimator, background)[1])]
+    if not summaries:
+        raise ValueError(no_summary(model))
+    summaries = [summary for summary in summaries if summary["profiles"]]
+    if not summaries:
+        raise ValueError(
+            f"Telling what is ordinary takes at least {FEWEST_ROWS} rows, in more than one group. "
+            "Fit on more, or pass more as background=."
+        )
+    ordinary = max((summary["ordinary"] for summary in summaries), key=len)
+    if false_alarm_rate < 1 / (len(ordinary) + 1):
+        raise ValueError(
+            f"No row could be flagged: the summary rests on {len(ordinary)} rows, so "
+            f"false_alarm_rate must be at least 1/{len(ordinary) + 1}. Raise it."
+        )
+    inputs = model._inputs_of(X)
+    score = np.min([oddness(inputs, summary) for summary in summaries], axis=0)
+    p_value = 1 - np.searchsorted(ordinary, score) / (len(ordinary) + 1)
+    is_novel = p_value <= false_alarm_rate + 1e-12
+    return Bunch(is_novel=is_novel, p_value=p_value, score=score.astype(float))
+
+
+def _summary_of(model: Any, X: Any) -> Summary:
+    inputs = model._inputs_of(X)
+    known = np.ones((len(inputs), 1), dtype=bool)
+    return summarise_inputs(X, FoldPlan(inputs, TargetTable(known, known, known[:, 0] * 1.0), None))
