@@ -68,6 +68,9 @@ METHODS: dict[str, Callable[[Any, np.ndarray], np.ndarray]] = {
     "`complete_labels`, Column Bundle": lambda X, Y: complete_labels(
         ColumnBundleClassifier(n_members=N_MEMBERS, random_state=0), X, Y
     ),
+    "Column Bundle, `known=`": lambda X, Y: (
+        ColumnBundleClassifier(random_state=0).fit(X, Y).predict_proba(X, known=Y)
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._data.labels import as_label_matrix
     from ._io.saving import load, save
+    from ._update import update
     from ._versions import show_versions
     from .comparison import compare
     from .estimators.bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
@@ -33,6 +34,7 @@ __all__ = [
     "save",
     "show_versions",
     "suspect_labels",
+    "update",
 ]
 
 # Importing torch takes seconds, which metrics, readers and `--help` should not pay.
@@ -51,6 +53,7 @@ _HOMES = {
     "save": "_io.saving",
     "show_versions": "_versions",
     "suspect_labels": "inspection",
+    "update": "_update",
 }
 _SUBPACKAGES = (
     "bags",

@@ -105,6 +105,10 @@ class Head(ABC):
         """Which columns get their prior whatever the scores, given ``TargetTable.counts``."""
         return np.zeros(counts.shape[1], dtype=bool)
 
+    def first(self, n_columns: int) -> "Head":
+        """The head of a learner that was fitted before further columns were added."""
+        return self
+
     def of_labels(self, need: str) -> Any:
         """This head, if it is one of the label matrices that something in ``need`` is for."""
         raise ValueError(

@@ -40,6 +40,12 @@ class LabelHead(Head):
             )
         return self.filled(codes)
 
+    def first(self, n_columns: int) -> Head:
+        if n_columns == len(self.classes):
+            return self
+        names, recall = (p if p is None else p[:n_columns] for p in (self.names, self.recall))
+        return type(self)(self.classes[:n_columns], names, recall=recall)
+
     def of_labels(self, need: str) -> "LabelHead":
         return self
 

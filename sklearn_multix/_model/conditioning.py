@@ -2,14 +2,15 @@
 
 With z the model's logits, p its probabilities, and k over the row's known labels::
 
-    logit P(y_j) = z_j + sum_{k != j} (W_kj (y_k - p_k) + V_kj (y_k - rate_k))
+    logit P(y_j) = z_j + sum_{k != j} W_kj (y_k - p_k)
 
-Nothing known moves nothing. Training reveals a random share of each row's labels, so that the
-weights suit any number of known ones.
+A known label speaks only as far as it surprises the model, so nothing known moves nothing. Held-out
+rows are what show those surprises at their true size: a network that is shown labels in training
+has learned its rows too well to need them.
 """
 
 import time
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from scipy.optimize import minimize
@@ -19,16 +20,15 @@ from .._data.labels import UNKNOWN
 from .._heads import LabelHead
 from .task import HeldOut
 
-# The precisions of Gaussian priors on the entries of W and of V.
-_PENALTIES = (1.0, 10.0)
+# The precision of a Gaussian prior on each entry of W.
+_PENALTY = 1.0
 _MOST_INFORMANTS, _MOST_CELLS, _MOST_STEPS = 256, 2**19, 30
 
 
 class Conditioning(TypedDict):
-    """``weights`` is W over V, with a row for each of the ``informants``."""
+    """``weights`` is W, with a row for each of the ``informants``."""
 
     informants: np.ndarray
-    rates: np.ndarray
     weights: np.ndarray
 
 
@@ -40,23 +40,20 @@ def fit_conditioning(held_out: HeldOut, head: LabelHead, deadline: float) -> Con
     worth = head.worth(targets)
     truth = (targets.values if worth is None else worth).astype(np.float32)
     informants = np.argsort(-truth.sum(axis=0), kind="stable")[:_MOST_INFORMANTS]
-    rates = truth.sum(axis=0) / targets.observed.sum(axis=0).clip(1)
-    model = Conditioning(informants=informants, rates=rates[informants], weights=np.empty(0))
-    context = _context(model, p, truth, targets.observed)
+    context = _surprises(informants, p, truth, targets.observed)
     cell_weights = (targets.factors * targets.weights[:, None]).astype(np.float32)
     cell_weights /= targets.weights.mean() or 1
-    allowed = np.tile(informants, 2)[:, None] != np.arange(p.shape[1])
-    penalties = np.repeat(_PENALTIES, len(informants))[:, None]
+    allowed = informants[:, None] != np.arange(p.shape[1])
     # Rare and common labels converge together once each weight is in units of its curvature.
     curvatures = np.square(context).T @ (cell_weights * p * (1 - p))
-    units, offsets = (allowed / np.sqrt(curvatures + penalties)).astype(np.float32), logit(p)
+    units, offsets = (allowed / np.sqrt(curvatures + _PENALTY)).astype(np.float32), logit(p)
 
     def loss_and_gradient(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         weights = scaled.reshape(units.shape).astype(np.float32) * units
         logits = offsets + context @ weights
         losses = cell_weights * (np.logaddexp(0, logits) - truth * logits)
-        gradient = context.T @ (cell_weights * (expit(logits) - truth)) + penalties * weights
-        pull = (penalties * weights**2).sum() / 2
+        gradient = context.T @ (cell_weights * (expit(logits) - truth)) + _PENALTY * weights
+        pull = (_PENALTY * weights**2).sum() / 2
         return losses.sum(dtype=np.float64) + pull, (gradient * units).ravel()
 
     def stop_in_time(intermediate_result: object) -> None:
@@ -73,16 +70,15 @@ def fit_conditioning(held_out: HeldOut, head: LabelHead, deadline: float) -> Con
         options=options,
         callback=stop_in_time,
     )
-    model["weights"] = (found.x.reshape(units.shape) * units).astype(np.float32)
-    return model
+    weights = (found.x.reshape(units.shape) * units).astype(np.float32)
+    return Conditioning(informants=informants, weights=weights)
 
 
 def conditioned(model: Conditioning, probabilities: np.ndarray, known: np.ndarray) -> np.ndarray:
     """``known`` is a label matrix. No cell's probability reads that cell's own value."""
-    context = _context(model, probabilities, known, known != UNKNOWN)
+    context = _surprises(model["informants"], probabilities, known, known != UNKNOWN)
     return expit(logit(probabilities) + context @ model["weights"]).clip(1e-12, 1 - 1e-12)
 
 
-def _context(model: Conditioning, p: np.ndarray, y: np.ndarray, known: np.ndarray) -> np.ndarray:
-    p, y, known = (cells[:, model["informants"]] for cells in (p, y, known))
-    return np.hstack([(y - p) * known, (y - model["rates"]) * known]).astype(p.dtype)
+def _surprises(informants: np.ndarray, p: np.ndarray, y: np.ndarray, known: np.ndarray) -> Any:
+    return (y[:, informants] - p[:, informants]) * known[:, informants]

@@ -12,8 +12,9 @@ from .._data.hierarchy import Hierarchy
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
 from .._data.weights import per_label
-from .._heads import Head
+from .._heads import Head, LabelHead
 from .._sklearn import Interval
+from .growing import Growing
 from .known import TakesKnown
 from .parameters import COUNT, estimator_class
 
@@ -33,7 +34,7 @@ _PARAMETERS = f"""hierarchy : dict or None
 
 
 @estimator_class
-class LabelOptions(TakesKnown):
+class LabelOptions(Growing, TakesKnown):
     """A classifier with a hierarchy, weights, unrecorded labels, bounds and ``known``."""
 
     hierarchy: Mapping[Any, Any] | None = None
@@ -131,6 +132,23 @@ class LabelOptions(TakesKnown):
                 raise ValueError(f"label_recall is a share above 0 and up to 1; got {recall}.")
             return replace(head, recall=recall), codes
         return head, codes
+
+    def _grow(self, head: LabelHead, codes: np.ndarray) -> np.ndarray:
+        """Take on a head with further labels. Whatever has an entry a label gets a usual one."""
+        n_old, n_new = len(self.classes_), len(head.classes) - len(self.classes_)
+
+        def longer(values: Any) -> np.ndarray:
+            return np.append(values, [np.median(values)] * n_new)
+
+        for name in ("threshold", "label_weight", "label_recall"):
+            if n_new and np.shape(value := getattr(self, name)) == (n_old,):
+                setattr(self, name, longer(value))
+        self._thresholds = {key: longer(cuts) for key, cuts in self._thresholds.items()}
+        if (model := self._conditioning) is not None:
+            model["weights"] = np.pad(model["weights"], ((0, 0), (0, n_new)))
+        grown, codes = self._with_options(head, codes)
+        self._set_head(grown)
+        return codes
 
     def _bounds(self) -> tuple[int, int] | None:
         """They follow the parameters, so ``set_params`` changes them without another fit."""

@@ -7,12 +7,12 @@ from sklearn.base import RegressorMixin
 
 from .._data.inputs import Inputs
 from .._heads import Head, NumberHead
-from .estimator import Estimator
+from .growing import Growing
 from .spread import Spread, fit_spread, spreads
 from .task import HeldOut, Task
 
 
-class PredictsNumbers(Estimator):
+class PredictsNumbers(Growing):
     """Learns from its held-out errors how wrong each number is likely to be."""
 
     _spread: Spread | None = None

@@ -4,14 +4,20 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, check_scalar, get_tags, indexable
 
-from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
+from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
+from .._data.targets import TargetTable
+from .._heads import LabelHead
+from .._model.conditioning import conditioned, fit_conditioning
 from .._model.estimator import Estimator
-from .._unwrap import layers
+from .._model.task import HeldOut
+from .._unwrap import layers, preprocessing
 from ..baselines import BinaryRelevance
-from ..metrics._responses import first_method
+from ..metrics._inputs import check_same_names
+from ..metrics._responses import first_method, fitted_label_names, label_response
 from ..model_selection import cross_val_predict
 from ..model_selection._split import Fold, make_folds
 from ._conditioning import as_logits, condition_on_labels
@@ -30,6 +36,7 @@ def complete_labels(
     estimator : classifier
         Any classifier, Pipeline or search with ``predict_proba`` or ``decision_function``. It is
         cloned. One that cannot take ``Y`` as it is gets fitted once a label, on the known cells.
+        A ``FrozenEstimator`` is used as it is, and then any number of rows will do, even one.
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.
     Y : array-like of shape (n_samples, n_labels)
@@ -60,9 +67,12 @@ def complete_labels(
     >>> complete_labels(LogisticRegression(), X, Y)[:2].round().tolist()
     [[1.0, 1.0], [0.0, 0.0]]
     """
-    matrix = _check_labels(Y)
+    is_fitted = isinstance(estimator, FrozenEstimator) and hasattr(estimator, "predict_proba")
+    matrix = read_label_subset(Y) if is_fitted else _check_labels(Y)
     if not (matrix == UNKNOWN).any():
         raise ValueError("Y has no unknown cell to complete. Mark those cells with -1 or NaN.")
+    if is_fitted:
+        return _completed_by_fitted(estimator, X, Y, matrix)
     scores, _ = _scores_out_of_fold(estimator, X, matrix, groups, cv, n_jobs)
     rows = np.arange(len(matrix))
     probabilities = condition_on_labels(scores, Labels.from_matrix(matrix), rows, rows)
@@ -129,6 +139,25 @@ def suspect_labels(
         label=columns.copy() if names is None else names[columns],
         value=matrix[rows, columns],
         doubt=doubts[order],
+    )
+
+
+def _completed_by_fitted(frozen: Any, X: Any, Y: Any, matrix: np.ndarray) -> np.ndarray:
+    """A fitted model is calibrated on more rows than these, so its own probabilities stand."""
+    *outer, model = layers(frozen)
+    is_wrapped = any(isinstance(layer, Estimator) for layer in outer)
+    if getattr(model, "_conditioning", None) is not None and not is_wrapped:
+        for step in preprocessing(frozen):
+            X = step.transform(X)
+        return model.predict_proba(X, known=Y)
+    check_same_names(fitted_label_names(frozen), label_names(Y))
+    scores = label_response(frozen, "predict_proba", X, matrix.shape[1])
+    if len(scores) != len(matrix):
+        raise ValueError(f"X has {len(scores)} rows, but Y has {len(matrix)}.")
+    held_out = HeldOut(np.arange(len(matrix)), scores, TargetTable.from_cells(matrix))
+    learned = fit_conditioning(held_out, LabelHead(None), np.inf)
+    return np.where(
+        matrix == UNKNOWN, conditioned(learned, expit(as_logits(scores)), matrix), matrix
     )
 
 

@@ -15,7 +15,8 @@ _SMALLEST_PRODUCT = 200_000
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k)."""
-    if x.numel() * weight.shape[2] >= _SMALLEST_PRODUCT and _kernel.supports(x) and _is_faster():
+    is_large = x.shape[1] > 1 and x.numel() * weight.shape[2] >= _SMALLEST_PRODUCT
+    if is_large and _kernel.supports(x) and _is_faster():
         return _Affine.apply(x, weight, bias)
     return torch.bmm(x, weight) if bias is None else torch.baddbmm(bias, x, weight)
 

@@ -1,6 +1,7 @@
 """The learner that every network shares."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, TypedDict
 
@@ -14,13 +15,14 @@ from ..._data.ramps import auto_bins
 from ..._data.scaling import Scaling, fit_scaling, scaled_width
 from ..._data.targets import TargetTable
 from ..._data.views import views_changed
+from ..._model.growing import Growing
 from ..._model.parameters import estimator_class
 from ..._model.task import Examples, HeldOut, Task
 from ...nn import RandomSource
-from ...nn._random import Unset
 from .batches import FeatureSource
 from .defaults import NETWORK_RULES, Problem, Rule, Settings, resolve
-from .devices import choose_device, send, standard_modes
+from .devices import choose_device, standard_modes
+from .modules import fitted_module, shared_module
 from .outputs import Link, Outputs, Target
 from .parameters import NetworkParameters
 from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities
@@ -49,7 +51,7 @@ class State(TypedDict):
 
 
 @estimator_class
-class Network(NetworkParameters):
+class Network(NetworkParameters, Growing):
     """Base of the estimators that train a torch network.
 
     A subclass names its ``_network`` class and says in ``_architecture`` how to build it; it may
@@ -90,7 +92,12 @@ class Network(NetworkParameters):
 
     @property
     def _outputs(self) -> Outputs:
-        return Outputs(self._state["counts"], self._head)
+        counts = self._state["counts"]
+        return Outputs(counts, self._head.first(counts.shape[1]))
+
+    @property
+    def _learner_counts(self) -> np.ndarray:
+        return self._state["counts"]
 
     def _respond(self, inputs: Inputs) -> np.ndarray:
         state = self._state
@@ -113,21 +120,23 @@ class Network(NetworkParameters):
         features = FeatureSource(
             self._encode(inputs), state["scalings"], device, reuse=False, dtype=dtype
         )
-        network, n_members = self._fitted_network(device), state["architecture"]["n_members"]
+        network = shared_module(self, type(self)._network, state, device)
+        n_members = state["architecture"]["n_members"]
         cells = _cells(state["architecture"], Problem(**state["problem"]))
         chunks = features.chunks(np.arange(len(inputs)), *(n_members * n for n in cells))
         with torch.no_grad():
             return [function(network, features.take(c)).cpu().double().numpy() for c in chunks]
 
     def _fitted_network(self, device: torch.device) -> nn.Module:
-        network = type(self)._network(**self._state["architecture"], random=Unset())
-        weights = {name: send(array, device) for name, array in self._state["weights"].items()}
-        network.load_state_dict(weights, assign=True)
-        return network.to(device).eval()
+        return fitted_module(type(self)._network, self._state, device)
 
     @standard_modes()
     def _learn(self, task: Task) -> HeldOut | None:
         earlier: Any = self._state if task.resumes else None
+        if earlier and earlier["counts"].shape[1] != task.training.targets.values.shape[1]:
+            raise ValueError(
+                "This model has labels that update added, so only update can train it further."
+            )
         stream = earlier if task.streams else None
         targets, n_rows, mean_weight = _weigh(task.training.targets, stream)
         if not task.resumes:
@@ -136,7 +145,7 @@ class Network(NetworkParameters):
         counts = targets.counts
         if earlier:
             counts += earlier["counts"] * (stream["mean_weight"] / mean_weight if stream else 1)
-        outputs = Outputs(counts, self._head)
+        outputs = Outputs(counts, self._head.first(counts.shape[1]))
         problem = (
             Problem(**earlier["problem"]) if earlier else _describe(data, outputs, task.streams)
         )
@@ -192,6 +201,25 @@ class Network(NetworkParameters):
         return (
             result.held_out if task.streams else self._learn_scarce(task, targets, result.held_out)
         )
+
+    def _absorb(self, task: Task) -> None:
+        """Train on, then move back towards the old weights by their share of the rows."""
+        before, (inputs, targets) = self._state, task.training
+        if (silent := ~targets.observed.any(axis=0)).any():
+            # Unless held to its own answers, the network forgets the columns that these rows lack.
+            values = np.where(silent, self._respond(inputs), targets.values)
+            observed = targets.observed | (silent & targets.observed.any(axis=1)[:, None])
+            targets = targets._replace(values=values * observed, observed=observed)
+        self._learn(replace(task, training=Examples(inputs, targets)))
+        after: Any = self._state
+        n_rows = before["n_rows"] + after["n_rows"]
+        for part in ("weights", "link"):
+            pairs = zip(after[part].items(), map(before[part].get, after[part]), strict=True)
+            after[part] = {
+                k: old + after["n_rows"] / n_rows * (new - old) for (k, new), old in pairs
+            }
+        after["counts"] = np.where(silent, before["counts"], after["counts"])
+        after.update(n_rows=n_rows, scarce=before["scarce"])
 
     def _learn_scarce(self, task: Task, targets: TargetTable, held_out: Any) -> HeldOut | None:
         scarce = scarce_columns(targets.counts) & scarce_columns(self._state["counts"])

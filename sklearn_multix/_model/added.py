@@ -1,0 +1,135 @@
+"""Labels that a fitted model learns later, often from a few dozen cells.
+
+Each gets a logistic model of the features and of the older labels' probabilities. How much the
+older labels count is chosen by marginal likelihood, so an unrelated tag is not misled by them.
+"""
+
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from .._data.flat import Flattening, fit_flattening, flatten
+from .._data.inputs import Inputs
+from .._data.targets import TargetTable
+
+# The prior variance of a logit, from the features; and those tried from the older labels.
+_FROM_FEATURES, _FROM_LABELS = 10.0, np.array([0.0, 1.0, 4.0, 16.0])
+_INTERCEPT_VARIANCE, _MOST_EVIDENCE_ROWS = 25.0, 300
+
+
+class AddedLabels(TypedDict):
+    """``coef`` has a column for each of ``columns``. ``counts`` is their known cells so far.
+
+    Its rows are the flattened features, the square roots of the learner's own probabilities,
+    and an intercept.
+    """
+
+    flattening: Flattening
+    columns: np.ndarray
+    coef: Any
+    counts: np.ndarray
+
+
+def with_added(model: AddedLabels, inputs: Inputs, response: np.ndarray) -> np.ndarray:
+    logits = (_terms(model["flattening"], inputs, response) @ model["coef"]).toarray()
+    n_new = max(0, model["columns"].max() + 1 - response.shape[1])
+    grown = np.pad(response, ((0, 0), (0, n_new)))
+    grown[:, model["columns"]] = expit(logits.clip(-27, 27))
+    return grown
+
+
+def fit_added(
+    earlier: AddedLabels | None,
+    columns: np.ndarray,
+    inputs: Inputs,
+    response: np.ndarray,
+    targets: TargetTable,
+) -> AddedLabels:
+    """Learn ``columns``, which begin with the ``earlier`` ones. ``response`` is the learner's."""
+    # Words that these rows lack may come with the next, so no column is left out.
+    how = (
+        earlier["flattening"] if earlier else Flattening(**fit_flattening(inputs) | {"used": None})
+    )
+    terms = _terms(how, inputs, response)
+    coef = sparse.csc_array((terms.shape[1], 0)) if earlier is None else earlier["coef"].tocsc()
+    n_new = len(columns) - coef.shape[1]
+    coef = sparse.hstack([coef, sparse.csc_array((terms.shape[1], n_new))], "csc")
+    counts = np.append(earlier["counts"] if earlier else [], np.zeros(n_new))
+    offsets, steps = (terms @ coef).toarray(), []
+    spreads = _spreads(terms, response.shape[1])
+    for position, column in enumerate(columns):
+        label = targets.of_columns([column])
+        rows = label.rows
+        step = np.zeros(terms.shape[1])
+        if len(rows):
+            step = _fit_label(terms[rows], spreads, offsets[rows, position], label.take(rows))
+            counts[position] += len(rows)
+            step *= len(rows) / counts[position]
+        steps.append(sparse.csc_array(step[:, None]))
+    coef = sparse.csr_array(coef + sparse.hstack(steps))
+    return AddedLabels(flattening=how, columns=columns, coef=coef, counts=counts)
+
+
+def _terms(how: Flattening, inputs: Inputs, response: np.ndarray) -> Any:
+    parts = flatten(inputs, how).data, np.sqrt(response), np.ones((len(response), 1))
+    return sparse.hstack([sparse.csr_array(part) for part in parts], "csr", dtype=np.float64)
+
+
+def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gains for the features, and for the older labels, under which each group has variance 1."""
+    n_features, means = terms.shape[1] - n_labels - 1, terms.mean(axis=0)
+    variances = (terms.power(2).mean(axis=0) - means**2).clip(0)
+    varies = variances > 1e-10 * means**2
+    position = np.arange(terms.shape[1])
+    features, labels = varies & (position < n_features), varies & (position >= n_features)
+    # Dense features come in any units. Standardising a rare word would make it a loud one.
+    is_dense = (terms != 0).mean(axis=0) > 0.5
+    mostly_zero = np.sqrt(variances[features & ~is_dense].sum() / min(30, 1 + (~is_dense).sum()))
+    units = np.where(is_dense, np.sqrt(variances), mostly_zero)
+    gains = np.divide(1, units, out=np.zeros_like(units), where=features), labels * 1.0
+    of_features, of_labels = (g / (np.sqrt(variances @ g**2) or 1) for g in gains)
+    return of_features, of_labels
+
+
+def _fit_label(terms: Any, spreads: Any, offsets: np.ndarray, label: TargetTable) -> np.ndarray:
+    y, weights = label.values[:, 0].astype(float), label.weights * label.factors[:, 0]
+    of_features, of_labels = spreads[0] * _FROM_FEATURES**0.5, spreads[1]
+    errors = y - expit(offsets)
+    gains = of_features + of_labels * _label_variance(terms, of_features, of_labels, errors) ** 0.5
+    used = np.flatnonzero(gains)
+    X, weights = terms[:, used] * gains[used], weights / weights.mean()
+    X = sparse.csr_array(X)
+    means = X.mean(axis=0)
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        coef, intercept = values[:-1], values[-1] * _INTERCEPT_VARIANCE**0.5
+        logits = offsets + X @ coef - means @ coef + intercept
+        pull = weights * (expit(logits) - y)
+        gradient = np.append(X.T @ pull - means * pull.sum(), pull.sum() * _INTERCEPT_VARIANCE**0.5)
+        loss = weights @ (np.logaddexp(0, logits) - y * logits)
+        return loss + values @ values / 2, gradient + values
+
+    found = minimize(loss_and_gradient, np.zeros(len(used) + 1), jac=True, method="L-BFGS-B").x
+    step = np.zeros(terms.shape[1])
+    step[used] = found[:-1] * gains[used]
+    step[-1] = found[-1] * _INTERCEPT_VARIANCE**0.5 - means @ found[:-1]
+    return step
+
+
+def _label_variance(terms: Any, of_features: Any, of_labels: Any, errors: np.ndarray) -> float:
+    """The posterior mean among ``_FROM_LABELS``, with the likelihood taken as Gaussian."""
+    some = np.s_[:: 1 + len(errors) // _MOST_EVIDENCE_ROWS]
+    terms, errors = terms[some], errors[some] - errors[some].mean()
+    noise = 1 / max(errors.var(), 1e-3)
+    centring = np.eye(len(errors)) - 1 / len(errors)
+    parts = (sparse.csr_array(terms * gains) for gains in (of_features, of_labels))
+    features, labels = (centring @ (part @ part.T).toarray() @ centring for part in parts)
+    evidence = []
+    for variance in _FROM_LABELS:
+        covariance = features + variance * labels + noise * np.eye(len(errors))
+        fit = noise**2 * errors @ np.linalg.solve(covariance, errors)
+        evidence.append(-(fit + np.linalg.slogdet(covariance)[1]) / 2)
+    return float(softmax(evidence) @ _FROM_LABELS)
