@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 
 from .._data.targets import MULTILABEL
 from .._unwrap import layers
@@ -30,8 +31,8 @@ def default_estimators(
     Parameters
     ----------
     X : array-like of length n_samples
-        Features, raw texts, or bags of either. Texts, and a table with text,
-        categories or blanks, get :func:`~sklearn_multix.datasets.make_preprocessor`.
+        Features, raw texts, or bags of either. Texts, and a table with text or categories, get
+        :func:`~sklearn_multix.datasets.make_preprocessor`; so does NaN, for a model that needs it.
         For the classical models, dense features are standardised, and bags go through
         :class:`~sklearn_multix.bags.BagSummary`.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)
@@ -55,7 +56,8 @@ def default_estimators(
         models = _classifiers(y.shape[1] if kind == MULTILABEL else 0, holds_bags(X), random_state)
     blanks = any(map(count_blanks, matrices(X)))
     for name, model in models.items():
-        if steps := preprocessing_steps(model, X, impute=blanks):
+        impute = blanks and not get_tags(model).input_tags.allow_nan
+        if steps := preprocessing_steps(model, X, impute=impute):
             models[name] = make_pipeline(*steps.values(), model)
     return models
 

@@ -13,7 +13,6 @@ from ..metrics._kinds import (
     MIXED,
     SOFT,
     as_numbers,
-    column_name,
     declared_kind,
     holds_fractions,
 )
@@ -41,13 +40,14 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
                 f"Y holds numbers, but {classifiers[0]} is no regressor. Compare regressors, or "
                 "turn Y into classes or a label matrix."
             )
-        return CONTINUOUS, _numbers(Y)
+        y = as_numbers(Y)
+        _check_some_known(np.isnan(y))
+        return CONTINUOUS, y
     try:
         head, codes = read_targets(Y)
     except NotALabelError as error:
         raise NotALabelError(f"{error} For numbers, pass target_type={CONTINUOUS!r}.") from None
-    if (codes == UNKNOWN).all():
-        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
+    _check_some_known(codes == UNKNOWN)
     return head.kind, codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
 
 
@@ -57,6 +57,11 @@ def describe_target(kind: str, y: np.ndarray) -> str:
     noun, unknown = ("label", y == UNKNOWN) if kind == MULTILABEL else ("target", np.isnan(y))
     count = y.size // len(y)
     return f"{len(y):,} rows, {count:,} {noun}{'s' * (count > 1)}, {unknown.mean():.0%} unknown"
+
+
+def _check_some_known(unknown: np.ndarray) -> None:
+    if unknown.all():
+        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
 
 
 def _declared_kinds(estimators: Any) -> list[tuple[str, str]]:
@@ -72,15 +77,3 @@ def _declared_kinds(estimators: Any) -> list[tuple[str, str]]:
             if kind != "auto" or hasattr(model, "__sklearn_tags__"):
                 kinds.append((type(model).__name__, kind))
     return kinds
-
-
-def _numbers(Y: Any) -> np.ndarray:
-    y = as_numbers(Y, "Y")
-    if np.isnan(y).all():
-        raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
-    if len(infinite := np.argwhere(np.isinf(y.reshape(len(y), -1)))):
-        raise ValueError(
-            f"Column {column_name(Y, infinite[0, 1])!r} of Y holds infinity. Write an unknown "
-            "value as NaN."
-        )
-    return y

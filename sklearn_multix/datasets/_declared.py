@@ -118,18 +118,20 @@ def _table(
     if source.like is None:
         find_columns(titles, list(given), "target_type, among the labels")
     given = {loosely(name): kind for name, kind in given.items()}
-    kinds, series = {}, {}
+    kinds, series, negative = {}, {}, source.negative
     for name, title, cells in zip(names, titles, columns, strict=True):
         column = filled(title, cells)
         kinds[title] = given.get(loosely(title)) or _kind_of(column, title in coded, source, where)
         if kinds[title] == CONTINUOUS:
             series[name] = _numbers(name, cells, source, where)
         elif kinds[title] == BINARY:
-            codes = _yes_and_no(column, source, where)
+            found = _yes_and_no(column, source, where)
+            codes = found["target"][:, 0]
+            negative = found["negative"] if negative is None else negative
             series[name] = pd.arrays.BooleanArray(codes == 1, codes == UNKNOWN)
         else:
             series[name] = pd.Categorical(class_outputs([column], source)["target"][:, 0].tolist())
-    return {"target": pd.DataFrame(series), "target_types": kinds}
+    return {"target": pd.DataFrame(series), "target_types": kinds, "negative": negative}
 
 
 def _kind_of(column: LabelColumn, coded: bool, source: Source, where: Where) -> str:
@@ -151,7 +153,7 @@ def _kind_of(column: LabelColumn, coded: bool, source: Source, where: Where) -> 
     return CONTINUOUS if mostly(column, numeric) and not coded else MULTICLASS
 
 
-def _yes_and_no(column: LabelColumn, source: Source, where: Where) -> np.ndarray:
+def _yes_and_no(column: LabelColumn, source: Source, where: Where) -> dict[str, Any]:
     if odd := [code for code, value in enumerate(column.values) if not is_label_value(value)]:
         raise FileError(
             f"The binary target {shown(column.name)} is {shown(column.values[odd[0]])}, not 1/0, "
@@ -159,4 +161,4 @@ def _yes_and_no(column: LabelColumn, source: Source, where: Where) -> np.ndarray
             f"{CONTINUOUS!r}.",
             where(first_row(column, odd[0])),
         )
-    return label_matrix([column], source, where)["target"][:, 0]
+    return label_matrix([column], source, where)

@@ -102,7 +102,8 @@ def follow(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
 
 
 def _labels(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
-    Y, kind, names = found.get("target"), found.get("target_type"), found.get("label_names") or []
+    Y: Any = found.get("target")
+    kind, names = found.get("target_type"), found.get("label_names") or []
     wanted = like.label_names
     if Y is not None and like.target_type == MULTICLASS and len(names) == 1 and not source.declared:
         return {}

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from .._data.labels import Labels, cells_and_missing, label_names
+from .._heads.numbers import read_numbers
 from .._unwrap import layers
 
 CONTINUOUS, SOFT, MIXED = "continuous", "soft", "mixed"
@@ -26,22 +27,9 @@ def declared_kind(estimator: Any) -> str:
     return "auto"
 
 
-def as_numbers(y: Any, what: str = "y") -> np.ndarray:
+def as_numbers(y: Any) -> np.ndarray:
     """Floats of one or two dimensions, with NaN for every spelling of unknown."""
-    cells, missing = cells_and_missing(y)
-    if cells.ndim not in (1, 2) or 0 in cells.shape:
-        raise ValueError(f"{what} needs a row a sample and a column a target; got {cells.shape}.")
-    numbers = np.full(cells.shape, np.nan)
-    parts = (part.reshape(len(cells), -1).T for part in (numbers, cells, ~missing))
-    for index, (column, given, known) in enumerate(zip(*parts, strict=True)):
-        try:
-            column[known] = given[known]
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"Column {column_name(y, index)!r} of {what} does not hold numbers ({error}). "
-                "Write an unknown value as NaN, and leave columns of classes out."
-            ) from None
-    return numbers
+    return read_numbers(y, "Leave columns of classes out.")
 
 
 def as_soft_labels(y: Any) -> np.ndarray:

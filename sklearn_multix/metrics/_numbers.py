@@ -112,8 +112,9 @@ def relative_root_mean_squared_error(
     """
     if baseline is None:
         return each_target(_relative_rmse, y_true, [y_pred], sample_weight, multioutput)
-    shape = as_numbers(y_true, "y_true").shape
-    check_same_names(label_names(y_true), getattr(baseline, "keys", lambda: None)())
+    shape = as_numbers(y_true).shape
+    if hasattr(baseline, "iloc"):
+        check_same_names(label_names(y_true), np.asarray(baseline.keys()))
     try:
         baseline = np.broadcast_to(baseline, shape)
     except ValueError:
@@ -209,11 +210,8 @@ def each_target(
 
 
 def _check_tables(y_true: Any, predictions: list[Any]) -> list[np.ndarray]:
-    tables = [
-        as_numbers(y_true, "y_true"),
-        *(as_numbers(p, "the predictions") for p in predictions),
-    ]
-    truth, *predicted = tables = [table.reshape(len(table), -1) for table in tables]
+    tables = [as_numbers(y_true), *(np.asarray(part, dtype=float) for part in predictions)]
+    truth, *predicted = tables = [part[:, None] if part.ndim == 1 else part for part in tables]
     for given, table in zip(predictions, predicted, strict=True):
         if table.shape != truth.shape:
             raise ValueError(
@@ -221,11 +219,6 @@ def _check_tables(y_true: Any, predictions: list[Any]) -> list[np.ndarray]:
                 "one row a sample and one column a target."
             )
         check_same_names(label_names(y_true), label_names(given))
-    if np.isinf(truth).any():
-        raise ValueError(
-            f"Column {column_name(y_true, np.argwhere(np.isinf(truth))[0, 1])!r} of y_true holds "
-            "infinity. Write an unknown value as NaN."
-        )
     return tables
 
 

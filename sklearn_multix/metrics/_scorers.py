@@ -18,7 +18,7 @@ from .._data.lists import following
 from .._data.targets import MULTILABEL
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings
 from ._inputs import check_same_names
-from ._kinds import CONTINUOUS, SOFT, as_soft_labels, declared_kind, majority
+from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
 from ._responses import (
     first_method,
     fitted_hierarchy,
@@ -162,6 +162,11 @@ class MaskedScorer:
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted estimator on ``X`` and ``y_true``."""
         kind, names = declared_kind(estimator), fitted_label_names(estimator)
+        if kind == MIXED:
+            raise ValueError(
+                f"{self.name!r} cannot score mixed targets. Leave scoring out to use the model's "
+                "own score, or apply a metric to some columns of its predictions."
+            )
         y_true = following(y_true, names)
         check_same_names(names, label_names(y_true))
         if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and self.name not in _METRICS):

@@ -8,7 +8,10 @@ from sklearn.model_selection import KFold
 from sklearn.utils import Bunch
 
 from sklearn_multix import compare
-from sklearn_multix.comparison import compare_datasets, sweep_hidden_labels
+from sklearn_multix._unwrap import final_estimator
+from sklearn_multix.comparison import compare_datasets, default_estimators, sweep_hidden_labels
+from sklearn_multix.comparison._estimators import name_estimators
+from sklearn_multix.comparison._targets import read_target
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 3))
@@ -73,3 +76,22 @@ def test_hiding_numbers():
 def test_mistakes_are_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.filterwarnings("ignore:On held-out rows")
+@pytest.mark.parametrize("bags", [False, True])
+def test_the_default_regressors_take_gaps_on_both_sides(bags):
+    features = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
+    features = [np.tile(row, (2, 1)) for row in features] if bags else features
+    models = default_estimators(features, GAPS)
+    network, _, trees = map(final_estimator, models.values())
+    assert type(network).__name__ == ("MultiInstanceRegressor" if bags else "ColumnBundleRegressor")
+    network.set_params(max_epochs=1, n_members=1)
+    trees.set_params(regressor__n_estimators=5)
+    result = compare(models, features, GAPS, cv=0.3, verbose=0)
+    assert not result.failures and result.summary().r2["Ridge"] > 0.5
+
+
+def test_short_names_mean_regressors_for_numbers():
+    kind, _ = read_target(Y.round(), "auto", ["clb", Ridge()])
+    assert type(name_estimators("clb", 0, kind)["clb"]).__name__ == "ColumnBundleRegressor"

@@ -2,13 +2,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn import model_selection
-from sklearn.base import BaseEstimator
+from sklearn import metrics, model_selection
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.linear_model import BayesianRidge, LogisticRegression, MultiTaskLasso, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from sklearn_multix import ColumnBundleClassifier, ColumnBundleRegressor, MixedColumnBundle
+from sklearn_multix.metrics import get_scorer
 from sklearn_multix.model_selection import (
     MultilabelStratifiedGroupKFold,
     MultilabelStratifiedKFold,
@@ -103,7 +105,7 @@ def test_bad_input_is_named():
         cross_val_predict(LogisticRegression(), X, Y[:, 0] > 0, return_std=True)
     with pytest.raises(ValueError, match="must be 'predict'"):
         cross_val_predict(Ridge(), X, Y, method="predict_proba")
-    with pytest.raises(ValueError, match="'kind' of y does not hold numbers"):
+    with pytest.raises(ValueError, match="'kind' of y must hold numbers"):
         cross_val_predict(Ridge(), X, TABLE)
     with pytest.raises(ValueError, match="'rare' is unknown in every training row"):
         cross_val_predict(Ridge(), X, pd.DataFrame({"rare": [0.5] + [np.nan] * 99}))
@@ -121,3 +123,49 @@ class Echo(BaseEstimator):
 
 def test_a_mixed_table_comes_back_in_order_with_its_index_and_types():
     pd.testing.assert_frame_equal(cross_val_predict(Echo(), ROWS, TABLE), TABLE)
+    with pytest.raises(ValueError, match="cannot score mixed"):
+        get_scorer("r2")(Echo(), ROWS, TABLE)
+
+
+QUICK = {"max_epochs": 1, "n_members": 1, "n_layers": 1, "hidden_size": 4, "random_state": 0}
+HALVES = [(ROWS[:50], ROWS[50:]), (ROWS[50:], ROWS[:50])]
+SHARES = pd.DataFrame(1 / (1 + np.exp(GAPS)), columns=["jazz", "bop"])
+
+
+@pytest.mark.filterwarnings("ignore:On held-out rows")
+@pytest.mark.parametrize(
+    ("model", "y", "method"),
+    [
+        (ColumnBundleRegressor(**QUICK), GAPS, "predict"),
+        (
+            ColumnBundleClassifier(target_type="soft", label_weight={"bop": 2}, **QUICK),
+            SHARES,
+            "predict_proba",
+        ),
+        (ColumnBundleClassifier(label_weight={"bop": 2}, **QUICK), SHARES.round(), "predict_proba"),
+        (MixedColumnBundle(**QUICK), TABLE, "predict"),
+    ],
+    ids=["numbers", "soft", "names", "mixed"],
+)
+def test_the_packages_estimators_get_their_targets_whole(model, y, method):
+    found = cross_val_predict(make_pipeline(model), X, y, cv=HALVES, method=method)
+    expected = getattr(model.fit(X[:50], y[:50]), method)(X[50:])
+    np.testing.assert_array_equal(found[50:], expected)
+
+
+def test_what_scikit_learn_does_with_nan_in_y():
+    def folds(model, y):
+        return model_selection.check_cv(2, y, classifier=is_classifier(model))
+
+    # Only a classifier's integer cv looks at y.
+    assert isinstance(folds(ColumnBundleRegressor(), GAPS), model_selection.KFold)
+    assert isinstance(folds(MixedColumnBundle(), TABLE), model_selection.KFold)
+    with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="NaN"):
+        folds(ColumnBundleClassifier(target_type="soft"), SHARES)
+    fitted = Ridge().fit(X, Y)
+    with pytest.raises(ValueError, match="NaN"):
+        metrics.get_scorer("r2")(fitted, X, GAPS)
+    assert get_scorer("r2")(fitted, X, GAPS) > 0
+    with pytest.raises(ValueError, match="get_scorer"):
+        search = model_selection.GridSearchCV(ColumnBundleRegressor(), {}, scoring="r2")
+        cross_val_predict(search, X, GAPS)
