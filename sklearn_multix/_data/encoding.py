@@ -179,7 +179,9 @@ def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
     if sparse.issparse(X):
         counts = np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
     else:
-        counts = sum(np.isnan(X[rows]).sum(axis=0) for rows in _batches(*X.shape))
+        counts = np.zeros(X.shape[1], dtype=np.intp)
+        for rows in _batches(*X.shape):
+            counts += np.isnan(X[rows]).sum(axis=0)
     return counts if absence is None else counts - (~absence.present).sum(0)[absence.view_of]
 
 
