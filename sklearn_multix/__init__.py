@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .estimators.mixed import MixedColumnBundle
     from .estimators.multi_instance import MultiInstanceCLB
     from .estimators.multix import MultixClassifier
+    from .estimators.multix_regressor import MultixRegressor
     from .inspection import complete_labels, suspect_labels
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "MultiInstanceCLB",
     "MultiInstanceRegressor",
     "MultixClassifier",
+    "MultixRegressor",
     "as_label_matrix",
     "compare",
     "complete_labels",
@@ -46,6 +48,7 @@ _HOMES = {
     "MultiInstanceCLB": "estimators.multi_instance",
     "MultiInstanceRegressor": "estimators.bundle_regressors",
     "MultixClassifier": "estimators.multix",
+    "MultixRegressor": "estimators.multix_regressor",
     "as_label_matrix": "_data.labels",
     "compare": "comparison",
     "complete_labels": "inspection",

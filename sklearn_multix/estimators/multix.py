@@ -6,7 +6,8 @@ from typing import Any
 
 from .._data.inputs import Inputs
 from .._heads import TARGET_TYPES
-from .._learners.ensemble import Candidate, Ensemble
+from .._learners.ensemble import Candidate
+from .._learners.label_ensemble import LabelEnsemble
 from .._model.any_input import TakesAnyInput
 from .._model.inputs import VIEWS
 from .._model.label_options import LabelOptions
@@ -17,7 +18,7 @@ from ._roster import Shape, chosen_learners
 
 
 @estimator_class
-class MultixClassifier(TakesAnyInput, Ensemble, LabelOptions):
+class MultixClassifier(TakesAnyInput, LabelEnsemble, LabelOptions):
     """The most accurate model here: a blend of networks, kernels, trees and linear models.
 
     Each learner scores rows that it did not train on, and those scores decide how much it counts.

@@ -1,0 +1,1 @@
+"""The learners that only ``MultixRegressor`` uses. Each is a fit to a plain state."""

@@ -1,0 +1,75 @@
+"""The learners that ``MultixRegressor`` knows by name, cheapest first, and when each pays."""
+
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from ..._learners.ensemble import Candidate
+from .._roster import Entry, Shape
+from ..bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
+from .boosting import fit_boosting, predict_boosting
+from .forest import fit_forest, predict_forest
+from .kernel import fit_kernel, predict_kernel
+from .linear import fit_linear, predict_linear
+
+FORMS = {
+    "linear": predict_linear,
+    "forest": predict_forest,
+    "kernel": predict_kernel,
+    "boosting": predict_boosting,
+}
+
+
+def _network(shape: Shape) -> Any:
+    network = MultiInstanceRegressor() if shape.n_instances else ColumnBundleRegressor()
+    # Beside the others, a network's late epochs on large data add little but time.
+    if shape.is_vocabulary:
+        return network.set_params(hidden_size=64, max_epochs=12)
+    return network.set_params(max_epochs=40) if shape.n_rows > 2000 else network
+
+
+ROSTER = {
+    "linear": Entry(lambda _: fit_linear, lambda _: True, patience=1.0, least_seconds=0.0),
+    "extra_trees": Entry(
+        lambda _: fit_forest, lambda shape: not shape.is_vocabulary and shape.n_rows <= 100_000, 0.2
+    ),
+    "kernel": Entry(
+        lambda _: fit_kernel,
+        # A few landmarks cannot span a large vocabulary.
+        lambda shape: shape.n_rows <= 5000 or not shape.is_vocabulary,
+        patience=0.8,
+    ),
+    "boosting": Entry(
+        lambda _: fit_boosting,
+        lambda shape: not shape.is_vocabulary and shape.n_rows >= 30,
+        patience=0.6,
+    ),
+    "network": Entry(_network, lambda shape: shape.n_rows >= 30, patience=0.85, least_seconds=4.0),
+}
+
+
+def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
+    """What the ``learners`` parameter means for data of this shape."""
+    if isinstance(learners, str):
+        learners = [name for name, entry in ROSTER.items() if entry.suits(shape)]
+    chosen = {}
+    for item in learners:
+        is_pair = isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "fit")
+        if not is_pair and not (isinstance(item, str) and item in ROSTER):
+            raise ValueError(
+                f"learners holds {item!r}, which is neither a (name, estimator) pair nor one of "
+                f"{list(ROSTER)}."
+            )
+        name = item[0] if is_pair else item
+        if name in chosen:
+            raise ValueError(f"learners has two called {name!r}. Give each its own name.")
+        if is_pair and is_classifier(item[1]):
+            raise ValueError(
+                f"The learner {name!r} is a classifier. Give a regressor, or use MultixClassifier."
+            )
+        chosen[name] = (
+            Candidate(item[1], is_foreign=True) if is_pair else ROSTER[name].candidate(shape)
+        )
+    if not chosen:
+        raise ValueError("learners is empty. Name at least one, or use 'auto'.")
+    return chosen

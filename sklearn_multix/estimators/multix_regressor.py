@@ -1,0 +1,88 @@
+"""The blend of learners from different families, for numbers."""
+
+from dataclasses import field
+from numbers import Integral
+from typing import Any
+
+from .._data.inputs import Inputs
+from .._learners.ensemble import Candidate
+from .._learners.number_ensemble import NumberEnsemble
+from .._model.any_input import TakesAnyInput
+from .._model.inputs import VIEWS
+from .._model.label_options import LABEL_WEIGHT, LABEL_WEIGHT_DOC
+from .._model.parameters import AUTO, POSITIVE, estimator_class
+from ._numbers.roster import FORMS, chosen_learners
+from ._roster import Shape
+
+
+@estimator_class
+class MultixRegressor(TakesAnyInput, NumberEnsemble):
+    """The most accurate regressor here: a blend of kernels, trees, networks and linear models.
+
+    Each learner predicts rows that it did not train on, and those predictions decide how much it
+    counts for each target. ``X`` is a matrix, views or bags. ``y`` is one or many numbers a row,
+    of which NaN is unknown. A learner that fails is named in a warning and left out.
+
+    Parameters
+    ----------
+    learners : "auto" or list
+        Names among "linear", "extra_trees", "kernel", "boosting" and "network", or
+        ``(name, regressor)`` pairs of your own, which learn each target from its known rows.
+        "auto" takes those that suit the data's shape.
+    time_budget : float or None
+        Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
+        time. The result then depends on the machine; without a budget, a seed fixes it.
+    views : list of int, dict, ColumnTransformer or None
+        As in :class:`ColumnBundleClassifier`.
+    {label_weight}
+    n_jobs : int or None
+        Learners fitted at once, in threads.
+    random_state : int, RandomState or None
+        Seeds the folds and every learner.
+    verbose : int
+        1 shows a progress bar over the learners.
+
+    Attributes
+    ----------
+    leaderboard_ : list of dict
+        For each learner, best first: "learner", its mean "weight" in the blend, its "rrmse" (the
+        held-out RMSE over the target's standard deviation, averaged over the targets), its
+        "seconds", and its "status".
+    label_names_, views_, n_features_in_, feature_names_in_
+        As in :class:`ColumnBundleRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> Y = np.column_stack([np.sin(X[:, 0]), 10 * X[:, 1]])
+    >>> Y[::3, 1] = np.nan
+    >>> model = MultixRegressor(learners=["kernel", "linear"], random_state=0).fit(X, Y)
+    >>> mean, std = model.predict([[1, 0.5]], return_std=True)
+    >>> mean.round(1).tolist(), std.shape
+    ([[0.8, 5.0]], (1, 2))
+    """
+
+    learners: Any = field(default="auto", kw_only=False)
+    time_budget: float | None = None
+    views: Any = None
+    label_weight: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    _parameter_constraints = {
+        "learners": [AUTO, list, tuple],
+        "time_budget": [POSITIVE, None],
+        "views": VIEWS,
+        "label_weight": LABEL_WEIGHT,
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+    _shared_docs = {"label_weight": LABEL_WEIGHT_DOC}
+    _scales_features = _weighs_cells = True
+    _forms = FORMS
+
+    def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
+        return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))
