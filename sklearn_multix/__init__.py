@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._data.labels import as_label_matrix
+    from ._io.onnx.exporting import export_onnx
+    from ._io.onnx.running import load_onnx
     from ._io.saving import load, save
     from ._update import update
     from ._versions import show_versions
@@ -32,7 +34,9 @@ __all__ = [
     "as_label_matrix",
     "compare",
     "complete_labels",
+    "export_onnx",
     "load",
+    "load_onnx",
     "save",
     "show_versions",
     "suspect_labels",
@@ -52,7 +56,9 @@ _HOMES = {
     "as_label_matrix": "_data.labels",
     "compare": "comparison",
     "complete_labels": "inspection",
+    "export_onnx": "_io.onnx.exporting",
     "load": "_io.saving",
+    "load_onnx": "_io.onnx.running",
     "save": "_io.saving",
     "show_versions": "_versions",
     "suspect_labels": "inspection",

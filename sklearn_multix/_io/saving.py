@@ -76,9 +76,16 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
 
 def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> None:
     """:func:`save`, with JSON ``notes`` in the manifest."""
-    skops = require("skops.io", "save")
     if isinstance(model, type) or not hasattr(model, "get_params"):
         raise TypeError(f"save takes (model, path), but the model is a {type(model).__name__}.")
+    content = model_bytes(model, trusted, notes)
+    with atomic_path(Path(path).expanduser()) as partial:
+        partial.write_bytes(content)
+
+
+def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> bytes:
+    """The content of a model's file, which is known to load."""
+    skops = require("skops.io", "save")
     versions = {"sklearn-multix": __version__, "scikit-learn": sklearn.__version__}
     try:
         packed = pack(skops.dumps(_portable(model)), {"versions": versions, "notes": notes})
@@ -97,14 +104,21 @@ def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, 
         skops.loads(content, trusted=needed)
     except Exception as error:
         raise _unsavable(f"it would not load again ({type(error).__name__}: {error})") from error
-    with atomic_path(Path(path).expanduser()) as partial:
-        partial.write_bytes(packed)
+    return packed
 
 
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     """:func:`load`, and the notes."""
+    require("skops.io", "save")
+    return model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted)
+
+
+def model_from_bytes(
+    packed: bytes, path: Any, trusted: Iterable[Any]
+) -> tuple[Any, dict[str, Any]]:
+    """A model and its notes. Errors name the ``path``."""
     skops = require("skops.io", "save")
-    content, manifest = unpack(Path(path).expanduser().read_bytes(), path)
+    content, manifest = unpack(packed, path)
     try:
         needed = skops.get_untrusted_types(data=content)
         foreign = untrusted(needed, trusted)

@@ -1,0 +1,106 @@
+"""Comparing a graph with its model, on rows made up for the purpose."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..._data.inputs import encoding_of
+from ...metrics._responses import label_response
+from .outputs import number_columns
+from .running import OnnxModel
+from .steps import Parts
+
+TOLERANCE = 1e-4
+_N_SAMPLES, _MOST_STORED = 24, 300
+
+
+def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool) -> None:
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 5, _N_SAMPLES) if bags else None
+    X = _made_up_rows(parts, _N_SAMPLES if sizes is None else sizes.sum(), rng)
+    found = exported._run(X, sizes)
+    expected = _expected(parts, X.astype(dtype).astype(float), sizes)
+    errors = _errors(parts, expected, found)
+    differs = np.asarray(expected.get("labels", 0), str) != np.asarray(found.get("labels", 0), str)
+    # A score may lie within the tolerance of its threshold.
+    if not errors.max() <= TOLERANCE or np.atleast_2d(differs.T).any(axis=0).mean() > 0.1:
+        cure = "Try dtype='float64', or serve" if dtype == np.float32 else "Serve"
+        raise ValueError(
+            f"The graph does not answer as this {type(parts.core).__name__} does: its numbers are "
+            f"off by up to {errors.max():.2g}, and {differs.sum()} labels differ. Nothing was "
+            f"written. {cure} the model with sklearn_multix.save and load."
+        )
+    if dtype == np.float32:
+        # Any rounding takes a rare value across a tree's cut, so one row proves nothing.
+        error = np.sort(_errors(parts, _expected(parts, X, sizes), found))[-3]
+        if error > TOLERANCE:
+            warnings.warn(
+                f"Rounding X to float32 moves this model's answers by {error:.1g}: some feature "
+                "varies little for its size. Export with dtype='float64'.",
+                stacklevel=3,
+            )
+
+
+def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """From next to the typical row to far from it, with gaps and absent views where allowed."""
+    encoding, width = encoding_of(parts.learner), parts.width
+    means = (getattr(s, n, None) for s in parts.inside for n in ("statistics_", "mean_", "center_"))
+    known = [*means, encoding["fill"] if encoding and not parts.inside else None, np.zeros(width)]
+    typical = next(row for row in known if np.shape(row) == (width,)).astype(float)
+    noise = rng.normal(size=(n_rows, width)) * np.geomspace(1, 1e-5, n_rows)[:, None]
+    stored = rng.random((n_rows, width)) < min(0.5, _MOST_STORED / width)
+    X = np.where(typical, typical * (1 + noise), stored * np.abs(noise) ** 0.25)
+    for column, categories in parts.categories:
+        X[:, column] = rng.integers(max(len(categories), 1), size=n_rows)
+    if not parts.inside:
+        if encoding is not None:
+            X[::3][stored[::3] & (rng.random(width) < 0.3)] = np.nan
+        for columns in (getattr(parts.learner, "views_", None) or {}).values():
+            X[np.ix_(rng.random(n_rows) < 0.2, columns)] = np.nan
+    return X
+
+
+def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
+    """From the model's public methods, in the shapes of the graph's outputs."""
+    model = parts.core
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
+        for step in parts.inside:
+            X = np.asarray(step.transform(X))
+    X = X if sizes is None else np.split(X, np.cumsum(sizes)[:-1])
+    expected, is_number = {}, number_columns(model._head)
+    if getattr(model, "_spread", None) is None:
+        predicted = model.predict(X)
+    else:
+        predicted, expected["std"] = model.predict(X, return_std=True)
+    if hasattr(predicted, "columns"):
+        for name, wanted in ("predictions", True), ("labels", False):
+            pairs = zip(model.label_names_, model.classes_, strict=True)
+            columns = [list(predicted[n]) for n, classes in pairs if (classes is None) == wanted]
+            expected |= {name: np.array(columns, dtype=object).T} if columns else {}
+    else:
+        expected["predictions" if is_number.all() else "labels"] = predicted
+    if hasattr(model, "predict_proba") and not is_number.all():
+        if model._head.class_counts:
+            found = model.predict_proba(X)
+        else:
+            found = label_response(model, "predict_proba", X, len(is_number))
+        found = list(found.values()) if isinstance(found, dict) else found
+        expected["probabilities"] = np.hstack(found) if isinstance(found, list) else found
+    elif not is_number.all():
+        found = model.decision_function(X)
+        expected["scores"] = np.column_stack([-found, found]) if found.ndim == 1 else found
+    return expected
+
+
+def _errors(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> np.ndarray:
+    """Each row's largest. That of a number counts in its target's spread, beyond its rounding."""
+    head, errors = parts.core._head, []
+    for name in found.keys() - {"labels"}:
+        truth = np.asarray(expected[name], dtype=float).reshape(_N_SAMPLES, -1)
+        unit = np.maximum(np.abs(truth), 1)
+        if name in ("predictions", "std"):
+            unit = np.abs(truth) + head.spread(head.scale)[number_columns(head)] + 1e-30
+        errors.append(np.abs(found[name].reshape(truth.shape) - truth) / unit)
+    return np.hstack(errors).max(axis=1)

@@ -1,0 +1,106 @@
+"""Dense or sparse features in a graph, and the bags that their rows form."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .values import Value, arange, as_value, for_each, scatter, tile_rows
+
+_MOST_DENSE_CELLS = 2**20
+
+
+class Runs(NamedTuple):
+    """Consecutive runs of rows, such as bags, lined up as (runs, the longest)."""
+
+    sizes: Any
+    positions: Any
+    present: Any
+
+    @classmethod
+    def of(cls, sizes: Any) -> "Runs":
+        steps = arange(sizes.max())
+        present = steps < sizes[:, None]
+        # A short run repeats its first row, which leaves its extremes as they are.
+        return cls(sizes, (sizes.cumsum() - sizes)[:, None] + steps * present, present)
+
+    def mean(self, rows: Value) -> Any:
+        return (rows[self.positions] * self.present[..., None]).sum(1) / self.sizes[:, None]
+
+    def summarise(self, rows: Value) -> Any:
+        lined_up = rows[self.positions]
+        return np.hstack([self.mean(rows), -(-lined_up).max(1), lined_up.max(1)])
+
+
+class Rows(NamedTuple):
+    """A matrix. A sparse one has the ``columns`` of its ``values``, and pads its rows with 0."""
+
+    values: Any
+    width: int
+    columns: Any = None
+
+    @classmethod
+    def compressed(cls, sizes: Any, columns: Any, values: Any, width: int) -> "Rows":
+        """From the number of values in each row, and all of those end to end."""
+        runs = Runs.of(sizes)
+        # One more place keeps the arrays from being empty.
+        places = np.hstack([np.where(runs.present, runs.positions, -1), sizes[:, None] * 0 - 1])
+        values, columns = (np.concatenate([part, [0]])[places] for part in (values, columns))
+        return cls(values, width, columns)
+
+    def holding(self, values: Any) -> "Rows":
+        return self._replace(values=values)
+
+    def per_cell(self, of_columns: np.ndarray) -> Any:
+        """Something of each column, lined up with the ``values``."""
+        return of_columns if self.columns is None else as_value(of_columns)[self.columns]
+
+    def dense(self) -> "Rows":
+        if self.columns is None:
+            return self
+        zeros = tile_rows(np.zeros(self.width, self.values.dtype), self.values.size_of(0))
+        return Rows(scatter(zeros, self.columns, self.values, "add"), self.width)
+
+    def sparse(self) -> "Rows":
+        if self.columns is not None:
+            return self
+        stored = self.values.astype(bool)
+        cells = np.flatnonzero(stored)
+        values = self.values.reshape(-1)[cells]
+        return Rows.compressed(stored.sum(1), cells % self.width, values, self.width)
+
+    def narrowed(self, columns: np.ndarray) -> "Rows":
+        if np.array_equal(columns, np.arange(self.width)):
+            return self
+        if self.columns is None:
+            return Rows(self.values[:, columns], len(columns))
+        moved = np.full(self.width, -1, dtype=np.int32)
+        moved[columns] = np.arange(len(columns))
+        found = self.per_cell(moved).astype(np.int64)
+        return Rows(np.where(found < 0, 0, self.values), len(columns), found.clip(0))
+
+    def times(self, matrix: Any, dtype: Any = np.float64) -> Any:
+        """The dense product with a constant, which may be sparse too."""
+        if sparse.issparse(matrix) and np.prod(matrix.shape) > _MOST_DENSE_CELLS + 4 * matrix.nnz:
+            return _times_sparse(self.dense().values.astype(dtype), sparse.coo_array(matrix))
+        table = as_value(matrix.toarray() if sparse.issparse(matrix) else matrix)
+        values, columns = self.values.astype(dtype), self.columns
+        if columns is None:
+            return values @ table.astype(dtype)
+        return for_each(values.size_of(0), lambda i: values[i] @ table[columns[i]].astype(dtype))
+
+
+def _times_sparse(x: Any, matrix: Any) -> Any:
+    zeros = np.zeros(matrix.shape[1], x.dtype)
+    return for_each(
+        x.size_of(0), lambda i: scatter(zeros, matrix.col, x[i][matrix.row] * matrix.data, "add")
+    )
+
+
+def with_columns(scores: Any, columns: np.ndarray, replacements: Any, width: int) -> Any:
+    """``scores[:, columns] = replacements``. The ``scores`` may be one constant row."""
+    if np.array_equal(columns, np.arange(width)):
+        return replacements
+    if not isinstance(scores, Value):
+        scores = tile_rows(scores, replacements.size_of(0))
+    return scatter(scores, columns, replacements)

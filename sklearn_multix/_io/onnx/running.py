@@ -1,0 +1,219 @@
+"""Predicting from an ONNX file. Only stored steps need more than onnxruntime and SciPy."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
+from ..._data.categories import as_codes, holds_objects
+from ..._optional import require
+
+FORMAT = 1
+_CHUNK_SAMPLES, _CHUNK_CELLS = 256, 2**21
+_KEYS = ("target_type", "label_names", "classes", "n_features", "feature_names", "categories")
+
+
+def load_onnx(
+    path: str | os.PathLike[str], *, n_jobs: int | None = None, trusted: Iterable[Any] = ()
+) -> "OnnxModel":
+    """Open a file from :func:`export_onnx`, without importing torch. Needs the "onnx" extra.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    n_jobs : int, default=None
+        The threads that one call may use: one by default, and all with -1.
+    trusted : list of classes, functions or their full names, default=()
+        As in :func:`load`, for the file's stored steps.
+
+    Returns
+    -------
+    model
+        Its ``predict`` and ``predict_proba`` take whatever the exported model took, and several
+        threads may call them. It also has ``label_names_``, ``classes_`` and the onnxruntime
+        ``session``.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not from :func:`export_onnx`, comes from a newer release, or
+        uses a type that is not trusted.
+    """
+    require("onnxruntime", "onnx")
+    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0 or n_jobs < -1):
+        raise ValueError(f"n_jobs is a positive number, -1 or None; got {n_jobs!r}.")
+    file = Path(path).expanduser()
+    file.open("rb").close()
+    try:
+        session = open_session(str(file), n_jobs)
+        metadata = session.get_modelmeta().custom_metadata_map
+        version = int(metadata["sklearn_multix_format"])
+    except Exception as error:
+        raise ValueError(
+            f"{path} is damaged, or is not a file that export_onnx wrote. A file from "
+            "sklearn_multix.save opens with sklearn_multix.load."
+        ) from error
+    if version > FORMAT:
+        raise ValueError(f"{path} is from a newer release. Upgrade sklearn-multix.")
+    if "steps" not in metadata:
+        return OnnxModel(session, [])
+    from ..saving import model_from_bytes  # scikit-learn takes a second to import.
+
+    return OnnxModel(
+        session, model_from_bytes(base64.b64decode(metadata["steps"]), path, trusted)[0]
+    )
+
+
+def open_session(source: str | bytes, n_jobs: int | None = None) -> Any:
+    runtime = require("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = max(n_jobs or 1, 0)
+    # Its errors are raised too.
+    options.log_severity_level = 4
+    return runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+class OnnxModel:
+    """A graph, and the transformers in front of it."""
+
+    def __init__(self, session: Any, steps: list[Any]) -> None:
+        self.session, self.steps = session, steps
+        metadata = session.get_modelmeta().custom_metadata_map
+        self._about = {key: json.loads(metadata[key]) for key in _KEYS}
+        self._inputs = [given.name for given in session.get_inputs()]
+        self._outputs = [given.name for given in session.get_outputs()]
+        self._dtype = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
+        self.target_type_: str = self._about["target_type"]
+        names, classes = self._about["label_names"], self._about["classes"]
+        self.label_names_: Any = None if names is None else np.array(names, dtype=object)
+        self.classes_: Any = classes and (
+            np.array(classes)
+            if self.target_type_ == "multiclass"
+            else [values and np.array(values) for values in classes]
+        )
+
+    def outputs(self, X: Any) -> dict[str, np.ndarray]:
+        """All of the graph's outputs by name, from one run."""
+        return self._run(*self._read(X))
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """As the model's. Mixed targets come as a dict of columns."""
+        if return_std and "std" not in self._outputs:
+            raise ValueError(
+                "return_std needs a model of numbers that was fitted with held-out rows."
+            )
+        found = self.outputs(X)
+        if self.target_type_ == "mixed":
+            return self._columns(found, return_std)
+        if "predictions" in found:
+            return (found["predictions"], found["std"]) if return_std else found["predictions"]
+        if self.target_type_ != "multiclass-multioutput" or found["labels"].dtype != object:
+            return found["labels"]
+        return np.array(list(self._likeliest(found).values()), dtype=object).T
+
+    def predict_proba(self, X: Any) -> Any:
+        """As the model's."""
+        if "probabilities" not in self._outputs:
+            raise ValueError(f"This model gives no probabilities, only {self._outputs}.")
+        found = self.outputs(X)
+        if not isinstance(self.classes_, list):
+            return found["probabilities"]
+        parts = self._by_output(found)
+        if self.target_type_ == "mixed":
+            return {self.label_names_[at]: part for at, part in parts.items()}
+        return list(parts.values())
+
+    def _by_output(self, found: dict[str, np.ndarray]) -> dict[int, np.ndarray]:
+        scores = found.get("probabilities", found.get("scores"))
+        counts = {at: len(values) for at, values in enumerate(self.classes_) if values is not None}
+        spans = pairwise(offsets_of(list(counts.values())))
+        return {at: scores[:, a:b] for at, (a, b) in zip(counts, spans, strict=True)}  # type: ignore[index]
+
+    def _likeliest(self, found: dict[str, np.ndarray]) -> dict[int, np.ndarray]:
+        """Unlike "labels", each output keeps its own type."""
+        parts = self._by_output(found).items()
+        return {at: self.classes_[at][part.argmax(axis=1)] for at, part in parts}
+
+    def _columns(self, found: dict[str, np.ndarray], return_std: bool) -> Any:
+        numbers = [at for at, values in enumerate(self.classes_) if values is None]
+        columns = self._likeliest(found) | {
+            at: found["predictions"][:, place] for place, at in enumerate(numbers)
+        }
+        named = {name: columns[at] for at, name in enumerate(self.label_names_)}
+        if not return_std:
+            return named
+        return named, dict(zip(self.label_names_[numbers], found["std"].T, strict=True))
+
+    def _read(self, X: Any) -> tuple[Any, np.ndarray | None]:
+        """A matrix of codes, and the sizes of its bags."""
+        for step in self.steps:
+            X = step.transform(X)
+        sizes = None
+        if "sizes" in self._inputs and is_bag_sequence(X):
+            bags, header = stack_bags([self._in_order(bag) for bag in X])
+            X, sizes = bags.instances, bags.sizes
+        else:
+            X = header = self._in_order(X)
+        categories, width = self._about["categories"], self._about["n_features"]
+        if not hasattr(X, "shape"):
+            X = np.asarray(X, dtype=object if categories else None)
+        if len(X.shape) != 2 or X.shape[1] != width or X.shape[0] == 0:
+            raise ValueError(
+                f"X has shape {X.shape}, but the model takes one or more rows of {width} features. "
+                "A single row goes in a list."
+            )
+        if categories or holds_objects(X):
+            X = as_codes(X, categories, header)
+        if "sizes" in self._inputs and sizes is None:
+            sizes = np.ones(X.shape[0], dtype=np.int64)
+        return (X if sparse.issparse(X) else np.asarray(X)), sizes
+
+    def _in_order(self, X: Any) -> Any:
+        """A data frame's features by name."""
+        names = self._about["feature_names"]
+        if names is None or not hasattr(X, "columns") or list(X.columns) == names:
+            return X
+        if missing := sorted(set(names).difference(X.columns)):
+            raise ValueError(f"X lacks {len(missing)} of the model's columns: {missing[:10]}.")
+        return X[names]
+
+    def _run(self, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
+        try:
+            chunks = [self.session.run(None, feed) for feed in self._feeds(X, sizes)]
+        except Exception as error:
+            # A graph refuses its input by failing in a node that is named after the cause.
+            if cause := re.search(r"Name:'(.+\.)'", str(error)):
+                raise ValueError(cause[1]) from None
+            raise
+        parts = zip(self._outputs, zip(*chunks, strict=True), strict=True)
+        return {name: np.concatenate(arrays) for name, arrays in parts}
+
+    def _feeds(self, X: Any, sizes: np.ndarray | None) -> Iterator[dict[str, np.ndarray]]:
+        is_sparse = "indptr" in self._inputs
+        X = sparse.csr_array(X) if is_sparse or sparse.issparse(X) else X
+        offsets = np.arange(X.shape[0] + 1) if sizes is None else offsets_of(sizes)
+        cells = (np.diff(X.indptr).max() if is_sparse else X.shape[1]) + 256
+        step = min(_CHUNK_SAMPLES, 1 + _CHUNK_CELLS // (cells * np.diff(offsets).max()))
+        for start in range(0, len(offsets) - 1, step):
+            ends = offsets[start : start + step + 1]
+            rows = X if ends[-1] - ends[0] == X.shape[0] else X[ends[0] : ends[-1]]
+            feed = {} if sizes is None else {"sizes": np.diff(ends)}
+            # The graph names a value that is too large.
+            with np.errstate(over="ignore"):
+                rows = rows.astype(self._dtype)
+            if is_sparse:
+                rows.sum_duplicates()
+                feed["data"] = rows.data
+                feed |= {n: getattr(rows, n).astype(np.int64) for n in ("indices", "indptr")}
+            else:
+                feed[self._inputs[0]] = rows.toarray() if sparse.issparse(rows) else rows
+            yield feed
