@@ -1,8 +1,12 @@
 """The command line's default on raw text, against LinearSVC on sublinear TF-IDF.
 
-python -m benchmarks.text [SET ...]
+python -m benchmarks.text [--rows N] [--encoder NAME] [SET ...]
+
+--encoder compares the default with and without that encoder instead. Its seconds leave out the
+texts that are already in the cache of embeddings.
 """
 
+import argparse
 import sys
 import time
 from functools import partial
@@ -47,11 +51,11 @@ def linear_svc(vectorizer, train, test):
     return pd.DataFrame(_margins(vectorizer, train.text, Y, test.text) > cut, columns=Y.columns)
 
 
-def command_line(train, test):
+def command_line(train, test, flags=()):
     with TemporaryDirectory() as folder:
         table, path = Path(folder, "train.csv"), Path(folder, "model.multix")
         train[["text", "tags"]].to_csv(table, index=False)
-        assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]) == 0
+        assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q", *flags]) == 0
         model = sklearn_multix.load(path)
     print(pd.DataFrame(model[-1].leaderboard_), file=sys.stderr)
     return pd.DataFrame(model.predict(test[["text"]]), columns=model[-1].label_names_)
@@ -64,20 +68,35 @@ MODELS = {
 }
 
 
-def score(name, model):
+def score(name, model, n_rows):
     table = pd.read_csv(DATA / "text" / f"{name}.csv.gz", keep_default_na=False)
     train, test = (table[table.split == part] for part in ("train", "test"))
+    train = train.sample(n_rows, random_state=0) if n_rows else train
     start = time.process_time()
-    predicted = MODELS[model](train, test)
+    predicted = model(train, test)
     seconds = time.process_time() - start
-    truth = test.tags.str.get_dummies("|").reindex(columns=predicted.columns, fill_value=0)
+    # A tag that the training rows lack counts as missed.
+    truth, predicted = test.tags.str.get_dummies("|").align(predicted, axis=1, fill_value=0)
+    predicted = predicted.astype(int)
     return f"{100 * f1_score(truth, predicted, average='micro'):.1f} ({seconds:.0f} s)"
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=["goemotions", "reuters21578"])
+    parser.add_argument("--rows", type=int, help="train on a random sample; test on every test row")
+    parser.add_argument("--encoder", help="such as sentence-transformers/all-MiniLM-L6-v2")
+    args = parser.parse_args()
+    models, size = MODELS, f"_{args.rows}" if args.rows else ""
+    if args.encoder:
+        encoded = partial(command_line, flags=["--text-encoder", args.encoder])
+        models = {"sklearn-multix fit": command_line, f"with {args.encoder}": encoded}
     with threadpool_limits(1):
         results = {
-            name: {m: cached(f"text/{m}/{name}", partial(score, name, m)) for m in MODELS}
-            for name in sys.argv[1:] or ("goemotions", "reuters21578")
+            name: {
+                title: cached(f"text/{title}/{name}{size}", partial(score, name, model, args.rows))
+                for title, model in models.items()
+            }
+            for name in args.sets
         }
     print(markdown(pd.DataFrame(results)))
