@@ -19,6 +19,7 @@ _SEARCH_ROWS, _TRIAL_ROWS, _MOST_SEARCHED_SETS, _MOST_OWN_KERNELS = 700, 250, 4,
 _MOST_EXACT_ROWS, _MOST_LANDMARKS, _MOST_CELLS, _ROWS_A_BLOCK = 5000, 2000, 2**25, 2000
 # With fewer rows a feature, the search fits its rows so well that it must not score them.
 _ROWS_A_FEATURE, _N_SEARCHES = 25, 3
+_SPACES = ("scaled", "unlimited", "ranks", "unit", "tf-idf")
 _SHARED_SPREAD, _OWN_SPREAD = 1.0, 0.7
 # Costs are in seconds of one ordinary core, counted from the shapes so that a seed fixes a fit.
 _USUAL_SECONDS = 60
@@ -109,7 +110,8 @@ def _best_space(
     """The space, and its setting, that explain a few rows best while all features count alike."""
     spaces, tried = spaces_for(X), []
     some = order[: _TRIAL_ROWS * 4]
-    for name in (name for name in ("scaled", "ranks", "unit", "tf-idf") if name in spaces):
+    spaces["unlimited"] = {"scaling": {**spaces["scaled"]["scaling"], "limit": None}}
+    for name in (name for name in _SPACES if name in spaces):
         Z = place(X[some], spaces[name])
         variance = ((Z * Z).sum() - np.square(Z.sum(axis=0)).sum() / len(some)) / len(some)
         start = np.array([np.log(0.1), -np.log(variance if variance > 1e-12 else 1) / 2])
