@@ -8,10 +8,11 @@ A Column Bundle on the TF-IDF of goemotions' words, scored on its whole test lab
 import argparse
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, log_loss
 
-from benchmarks.text import read_texts
+from benchmarks.data import DATA
 from sklearn_multix import ColumnBundleClassifier
 
 
@@ -19,13 +20,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rows", type=int, default=10_000, help="training rows (default: 10000)")
     rows = slice(parser.parse_args().rows)
-    split = read_texts("goemotions")
-    words = TfidfVectorizer(sublinear_tf=True, min_df=2).fit(split.X_train[rows])
-    X, X_test, Y = (
-        words.transform(split.X_train[rows]),
-        words.transform(split.X_test),
-        split.Y_train[rows],
-    )
+    table = pd.read_csv(DATA / "text" / "goemotions.csv.gz", keep_default_na=False)
+    tags = table.tags.str.get_dummies("|")
+    train, test = table[table.split == "train"][rows], table[table.split == "test"]
+    words = TfidfVectorizer(sublinear_tf=True, min_df=2)
+    X, X_test = words.fit_transform(train.text), words.transform(test.text)
+    Y, truth = tags.loc[train.index].to_numpy(), tags.loc[test.index].to_numpy()
     recorded = Y * (np.random.default_rng(0).random(Y.shape) < 0.5)
     runs = {"all": (Y, None), "half": (recorded, None), "half, `label_recall=0.5`": (recorded, 0.5)}
     print("| Labels recorded | Tuned micro-F1 | At 0.5 | Labels expected / true | Log loss |")
@@ -34,10 +34,9 @@ def main() -> None:
         model = ColumnBundleClassifier(threshold="f1_micro", label_recall=recall, random_state=0)
         p = model.fit(X, labels).predict_proba(X_test)
         tuned, fixed = (
-            100 * f1_score(split.Y_test, p > cut, average="micro")
-            for cut in (model.thresholds_, 0.5)
+            100 * f1_score(truth, p > cut, average="micro") for cut in (model.thresholds_, 0.5)
         )
-        ratio, loss = p.sum() / split.Y_test.sum(), log_loss(split.Y_test.ravel(), p.ravel())
+        ratio, loss = p.sum() / truth.sum(), log_loss(truth.ravel(), p.ravel())
         print(f"| {name} | {tuned:.1f} | {fixed:.1f} | {ratio:.2f} | {loss:.4f} |", flush=True)
 
 

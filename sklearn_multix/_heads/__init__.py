@@ -13,7 +13,16 @@ from .numbers import NumberHead
 from .outputs import OutputsHead
 from .soft import SoftHead
 
-__all__ = ["HEADS", "TARGET_TYPES", "Head", "LabelHead", "MixedHead", "NumberHead", "read_targets"]
+__all__ = [
+    "HEADS",
+    "TARGET_TYPES",
+    "Head",
+    "LabelHead",
+    "MixedHead",
+    "NumberHead",
+    "SoftHead",
+    "read_targets",
+]
 
 _CLASSIFYING = (LabelHead, SoftHead, ClassHead, OutputsHead)
 HEADS: dict[str, type[Head]] = {head.kind: head for head in (*_CLASSIFYING, NumberHead, MixedHead)}

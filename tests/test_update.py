@@ -1,0 +1,109 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+import sklearn_multix
+from sklearn_multix import (
+    C2AEClassifier,
+    ColumnBundleClassifier,
+    ColumnBundleRegressor,
+    MultiInstanceCLB,
+    MultixClassifier,
+    update,
+)
+from sklearn_multix.baselines import BinaryRelevance
+from sklearn_multix.model_selection import TunedLabelThresholds
+
+SMALL = {"hidden_size": 16, "n_members": 2, "max_epochs": 6, "n_bins": 0, "random_state": 0}
+SMALL["learning_rate"] = 0.03
+MODELS = {
+    "bundle": lambda: ColumnBundleClassifier(views=[2, 2], threshold="f1_micro", **SMALL),
+    "bags": lambda: MultiInstanceCLB(threshold=[0.4, 0.6], **SMALL),
+    "c2ae": lambda: C2AEClassifier(label_recall=0.9, **SMALL),
+    "blend": lambda: MultixClassifier(["kernel"], random_state=0),
+}
+
+X = np.random.default_rng(0).normal(size=(400, 4))
+Y = pd.DataFrame(X > 0, columns=list("abcd")).astype(int)
+OLD, FEW, TEST = np.s_[:200], np.s_[200:240], np.s_[240:]
+
+
+@cache
+def fitted(name):
+    return MODELS[name]().fit(X[OLD], Y[OLD][["a", "b"]])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_new_labels_are_added_by_name_and_the_old_ones_stay(name, tmp_path):
+    model = fitted(name)
+    before = model.predict_proba(X[TEST])
+    grown = update(model, X[FEW], Y[FEW][["c"]])
+    np.testing.assert_array_equal(grown.predict_proba(X[TEST])[:, :2], before)
+    grown = update(grown, X[FEW], Y[FEW][["d", "b", "c"]])
+    assert type(grown) is type(model) and grown.label_names_.tolist() == list("abcd")
+    assert (roc_auc_score(Y[TEST], grown.predict_proba(X[TEST]), average=None) > 0.9).all()
+    assert (grown.predict(X[TEST]) == Y[TEST]).mean().min() > 0.8
+    assert grown.predict_proba(X[:1], known=[[1, -1, -1, 0]])[0, [0, 3]].tolist() == [1, 0]
+    np.testing.assert_array_equal(model.predict_proba(X[TEST]), before)
+    sklearn_multix.save(grown, tmp_path / "model")
+    reopened = sklearn_multix.load(tmp_path / "model")
+    np.testing.assert_array_equal(reopened.predict_proba(X), grown.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["bundle", "blend"])
+def test_many_new_rows_outweigh_a_few_old_ones_but_keep_what_they_lack(name):
+    model = MODELS[name]().fit(X[:60], Y[:60].assign(a=1 - Y.a))
+    before = roc_auc_score(Y.b, model.predict_proba(X)[:, 1])
+    p = update(model, X[60:], Y[60:][["a"]]).predict_proba(X)
+    assert roc_auc_score(Y.a, p[:, 0]) > 0.9 and roc_auc_score(Y.b, p[:, 1]) > before - 0.05
+
+
+def test_a_label_that_was_never_seen_is_learned_like_a_new_one():
+    model = MODELS["blend"]().fit(X[OLD], Y[OLD].assign(c=0))
+    grown = update(model, X[FEW], Y[FEW])
+    assert roc_auc_score(Y[TEST].c, grown.predict_proba(X[TEST])[:, 2]) > 0.9
+    assert grown.fit(X[OLD], Y[OLD][["a"]]).predict(X).shape == (400, 1)
+
+
+def test_a_pipeline_keeps_its_vocabulary_and_takes_lists_of_tags():
+    words = np.array(["late", "broken", "refund", "thanks"])
+    texts = [" ".join(["ticket", *words[row > 0]]) for row in X]
+    tags = pd.Series([list(Y.columns[row > 0]) for row in X])
+    model = make_pipeline(TfidfVectorizer(), MODELS["blend"]()).fit(texts[OLD], Y[OLD][["b"]])
+    grown = update(model, [f"{text} unheard" for text in texts[FEW]], tags[FEW])
+    assert grown[0].vocabulary_ == model[0].vocabulary_
+    assert (grown.predict(texts[TEST]) == Y[TEST][list("bacd")]).mean().min() > 0.9
+
+
+def test_a_regressor_learns_further_rows():
+    y = X[:, 0] + X[:, 1] ** 2
+    model = ColumnBundleRegressor(**SMALL).fit(X[:40], y[:40])
+    assert update(model, X[40:300], y[40:300]).score(X, y) > model.score(X, y) + 0.1
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (Y.rename(columns={"a": "A "}), "'A ', and the model has 'a'"),
+        (Y.assign(c=0), "'c' needs rows that have it and rows that do not"),
+        (Y.to_numpy(), "added by name"),
+        (Y[["c", "c"]], "two columns of the same name"),
+    ],
+)
+def test_labels_that_cannot_be_matched_are_named(y, message):
+    with pytest.raises(ValueError, match=message):
+        update(fitted("blend"), X, y)
+
+
+def test_what_cannot_go_on_learning_says_what_to_do():
+    with pytest.raises(ValueError, match="BinaryRelevance cannot be updated"):
+        update(BinaryRelevance().fit(X, Y), X, Y)
+    with pytest.raises(ValueError, match="Update its estimator_"):
+        update(TunedLabelThresholds(BinaryRelevance(), cv=2).fit(X, Y), X, Y)
+    with pytest.raises(ValueError, match="only update can train it further"):
+        update(fitted("bundle"), X[FEW], Y[FEW][["c"]]).partial_fit(X, Y[["a", "b", "c"]])
