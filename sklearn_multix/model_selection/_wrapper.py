@@ -18,7 +18,7 @@ from .._model.task import HeldOut, Task
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names, label_response
-from ._fitting import check_takes_unknown
+from ._fitting import check_takes_unknown, with_names
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
@@ -118,6 +118,7 @@ class OutOfFoldWrapper(Wrapper):
         check_takes_unknown(self.estimator, Y)
         params = weight_params(self.estimator, targets.given_weights) | self._member_params(task)
         folds = self._folds(task, Y)
+        Y = with_names(self.estimator, Y, self.label_names_)
         scores = predict_folds(self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs)
         self.estimator_ = clone(self.estimator)
         self.estimator_.fit(X, Y, **params)
