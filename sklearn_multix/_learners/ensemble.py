@@ -22,6 +22,7 @@ from .._model.task import Examples, HeldOut, Task
 from .._unwrap import final_estimator
 from .classical import Baseline
 from .foreign import reads_tables
+from .stand_in import StandIn, choose_stand_in, with_stand_in
 
 MOST_CELLS = 2**19
 # Under a budget, the blend is fitted to so few cells that it takes about a tenth of the time.
@@ -59,6 +60,7 @@ class Ensemble(Estimator):
     n_jobs: int | None
     random_state: Any
     verbose: int
+    _stand_in: StandIn | None = None
 
     # What the leaderboard calls a learner's loss.
     _loss: ClassVar[str]
@@ -111,7 +113,9 @@ class Ensemble(Estimator):
         for run in runs:
             if run.status.startswith("failed"):
                 warnings.warn(f"The learner {run.learner!r} {run.status}", stacklevel=2)
-        held_out = self._weigh([run for run in runs if run.status == "fitted"], task)
+        fitted = [run for run in runs if run.status == "fitted"]
+        held_out = self._weigh(fitted, task)
+        self._stand_in = choose_stand_in([r.model for r in fitted if not r.is_foreign], inputs)
         runs.sort(key=lambda run: np.nan_to_num(run.loss, nan=np.inf))
         keys = ("learner", "weight", self._loss, "seconds", "status")
         entries = ((run.learner, run.weight, run.loss, run.seconds, run.status) for run in runs)
@@ -175,7 +179,7 @@ class Ensemble(Estimator):
     def _respond(self, inputs: Inputs) -> np.ndarray:
         flat = flatten(inputs, self._flattening)
         scores = [self._learner_scores(*pair, _for(*pair, inputs, flat)) for pair in self._fitted]
-        return self._blended(scores, len(inputs))
+        return with_stand_in(self._blended(scores, len(inputs)), inputs, self._stand_in)
 
 
 def _for(model: Any, is_foreign: bool, inputs: Inputs, flat: Inputs) -> Inputs:

@@ -16,7 +16,8 @@ class TakesAnyInput(TakesViews):
             self._reads_bags = self.views is None and is_bag_sequence(X)
         if self._reads_bags:
             self.views_ = self.view_transformer_ = None
-            return replace(check_bag_inputs(self, X, reset=reset), original=X)
+            bags = check_bag_inputs(self, X, reset=reset, truth=self._truth(codes))
+            return replace(bags, original=X)
         return replace(super()._read_inputs(X, reset=reset, codes=codes), original=X)
 
     def __sklearn_tags__(self) -> Tags:

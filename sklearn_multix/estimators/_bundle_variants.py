@@ -4,13 +4,16 @@ from typing import Any
 
 from .._learners.network.defaults import Problem, Settings
 from .._model.inputs import VIEWS, TakesBags, TakesViews
-from .._model.parameters import AUTO, estimator_class
+from .._model.parameters import AUTO, RATE, estimator_class
 from ._bundle_base import Bundle
 
 _VIEWS = """views : list of int, dict, ColumnTransformer or None
         The widths of consecutive views; or a dict of view name to columns (names, indices or a
         slice); or a transformer, cloned and fitted inside ``fit``, whose parts are the views. A
         view that is all NaN in a row is absent there.
+    view_dropout : float
+        The share of rows that lose some views, up to all but one, in each step of training. It
+        teaches the network to answer when views are absent.
     linear_path : bool or "auto"
         Whether a linear function of the features is added to the outputs."""
 
@@ -27,16 +30,19 @@ _BAGS = """bag_extremes : bool
 @estimator_class
 class FeatureBundle(TakesViews, Bundle):
     views: Any = None
+    view_dropout: float = 0.5
     linear_path: bool | str = "auto"
 
     _parameter_constraints = {
         "views": VIEWS,
+        "view_dropout": [RATE],
         "linear_path": ["boolean", AUTO],
     }
     _shared_docs = {"view_parameters": _VIEWS, "view_attributes": _VIEW_ATTRIBUTES}
 
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        return {**super()._architecture(problem, settings), "linear_path": settings["linear_path"]}
+        own = {name: settings[name] for name in ("linear_path", "view_dropout")}
+        return {**super()._architecture(problem, settings), **own}
 
 
 @estimator_class

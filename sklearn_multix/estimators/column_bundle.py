@@ -40,4 +40,4 @@ class ColumnBundleClassifier(ViewContributionsMixin, FeatureBundle, BundleClassi
     (100, 5)
     """
 
-    _paper = {**BundleClassifier._paper, "linear_path": False}
+    _paper = {**BundleClassifier._paper, "linear_path": False, "view_dropout": 0.0}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from ._bundle import BundleShape
-from ._input_bundles import BagBatch, BagBundle, ViewBatch, ViewBundle, drop_features
+from ._input_bundles import BagBatch, BagBundle, ViewBatch, ViewBundle, drop_features, drop_views
 from ._layers import Dense, Dropout, FeatureLayer, Features, LinearPath
 from ._output_bundle import OutputBundle
 from ._random import RandomSource
@@ -31,7 +31,7 @@ class ColumnBundle(nn.Module):
         The classes of each softmax output. Empty for labels.
     n_members, hidden_size, column_size, n_layers, share_layers, pooling, dropout
         As in :class:`~sklearn_multix.ColumnBundleClassifier`.
-    share_columns, embedding_size, central_readout, linear_path, input_dropout
+    share_columns, embedding_size, central_readout, linear_path, input_dropout, view_dropout
         Likewise.
     bag_extremes : bool, default=False
         As in :class:`~sklearn_multix.MultiInstanceCLB`.
@@ -64,6 +64,7 @@ class ColumnBundle(nn.Module):
         central_readout: bool = False,
         linear_path: bool = False,
         input_dropout: float = 0.0,
+        view_dropout: float = 0.0,
         bag_extremes: bool = False,
         random: RandomSource | None = None,
     ) -> None:
@@ -73,6 +74,7 @@ class ColumnBundle(nn.Module):
             n_members, hidden_size, column_size, n_layers, share_layers, pooling, dropout
         )
         self.input_dropout = Dropout(input_dropout, random)
+        self.view_dropout = Dropout(view_dropout, random)
         self.input_bundle: ViewBundle | BagBundle | None = None
         if inputs == "views":
             self.input_bundle = ViewBundle(shape, widths, share_columns, random)
@@ -148,6 +150,7 @@ class ColumnBundle(nn.Module):
         self, batch: Features | ViewBatch | BagBatch
     ) -> Features | ViewBatch | BagBatch:
         if isinstance(batch, ViewBatch):
+            batch = drop_views(batch, self.view_dropout)
             return batch._replace(views=[self.input_dropout(view) for view in batch.views])
         if isinstance(batch, BagBatch):
             return drop_features(batch, self.input_dropout)

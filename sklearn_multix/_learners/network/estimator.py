@@ -237,10 +237,11 @@ class Network(NetworkParameters, Growing):
     ) -> tuple[Data, Data | None, list[Scaling]]:
         device = choose_device(self.device, required=True)
         inputs, rows, scalings = self._encode(task.training.inputs), targets.rows, []
-        n_bins = getattr(self, "n_bins", 0)
-        if n_bins == "auto":
-            n_bins = auto_bins(inputs.sizes(rows).sum(), sum(part.width for part in inputs.parts))
         for view, part in enumerate(inputs.parts):
+            n_bins = getattr(self, "n_bins", 0)
+            if n_bins == "auto":
+                # Views share the ramps equally, so that a narrow one can stand alone.
+                n_bins = auto_bins(inputs.sizes(rows).sum(), len(inputs.parts) * part.width)
             samples = rows if inputs.present is None else rows[inputs.present[rows, view]]
             before = None if earlier is None else earlier["scalings"][view]
             scalings.append(

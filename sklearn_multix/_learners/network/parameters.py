@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from skorch.callbacks import Callback
 
-from ..._model.estimator import Estimator
+from ..._model.inputs import TakesTables
 from ..._model.parameters import (
     AUTO,
     COUNT,
@@ -84,7 +84,7 @@ SHARED_ATTRIBUTES = """label_names_ : ndarray or None
 
 
 @estimator_class
-class NetworkParameters(Estimator):
+class NetworkParameters(TakesTables):
     """The fields of every network estimator."""
 
     hidden_size: int | str = "auto"
