@@ -57,7 +57,8 @@ def test_new_labels_are_added_by_name_and_the_old_ones_stay(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["bundle", "blend"])
 def test_many_new_rows_outweigh_a_few_old_ones_but_keep_what_they_lack(name):
-    model = MODELS[name]().fit(X[:60], Y[:60].assign(a=1 - Y.a))
+    model = MODELS[name]().set_params(views=None)
+    model.fit(X[:60], Y[:60].assign(a=1 - Y.a))
     before = roc_auc_score(Y.b, model.predict_proba(X)[:, 1])
     p = update(model, X[60:], Y[60:][["a"]]).predict_proba(X)
     assert roc_auc_score(Y.a, p[:, 0]) > 0.9 and roc_auc_score(Y.b, p[:, 1]) > before - 0.05

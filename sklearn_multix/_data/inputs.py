@@ -44,8 +44,11 @@ class Matrix:
         if not sparse.issparse(self.source):
             index = rows if self.columns is None else np.ix_(rows, self.columns)
             return np.asarray(self.source[index], dtype=np.float64)
-        block = self.source[rows] if self.columns is None else self.source[rows][:, self.columns]
-        block = sparse.csr_array(block, dtype=np.float64)
+        source = self.source
+        stored, offsets = take_runs(source.indptr, rows)
+        parts = source.data[stored].astype(np.float64, copy=False), source.indices[stored], offsets
+        block = sparse.csr_array(parts, shape=(len(rows), source.shape[1]))
+        block = block if self.columns is None else block[:, self.columns]
         block.sum_duplicates()
         block.eliminate_zeros()
         return block
@@ -152,6 +155,8 @@ def read_codes(
     else:
         encoding = encoding_of(estimator)
         categories = None if encoding is None else encoding["categories"]
+        if not categories and dtype == "numeric" and _is_as_fitted(estimator, X):
+            return X, categories
     if categories and not hasattr(X, "shape"):
         X = np.asarray(X, dtype=object)
     if (categories and len(X.shape) == 2) or (categories is not None and holds_objects(X)):
@@ -188,6 +193,17 @@ def encode_for(
     if reset:
         estimator._input_encoding = fit_encoding(codes, categories, absence, truth, offsets)
     return encode(codes, estimator._input_encoding, absence)
+
+
+def _is_as_fitted(estimator: Any, X: Any) -> bool:
+    """Whether scikit-learn's checks would pass ``X``. They are a third of one row's time."""
+    return (
+        type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
+        and X.dtype in (np.float32, np.float64)
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and X.shape[0] > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
 
 
 def _allows_nan(estimator: Any) -> bool:

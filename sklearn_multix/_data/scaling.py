@@ -105,11 +105,9 @@ def apply_scaling(block: Any, scaling: Scaling) -> Any:
     """Scale a block from :meth:`Matrix.take` in place. NaN, which marks absent views, becomes 0."""
     centre, dense = scaling["centre"], scaling["dense_columns"]
     if scaling["sparse"]:
-        block = sparse.csr_array(block)
+        block = block if sparse.issparse(block) else sparse.csr_array(block)
         if centre is not None:
-            block = block - sparse.csr_array(np.ones((block.shape[0], 1))) @ sparse.csr_array(
-                [centre]
-            )
+            block = _less(block, centre)
         values, columns = block.data, block.indices
     else:
         values = block = block.toarray() if sparse.issparse(block) else block
@@ -121,13 +119,30 @@ def apply_scaling(block: Any, scaling: Scaling) -> Any:
     if scaling["limit"] is not None:
         values /= np.sqrt(1 + np.minimum(np.abs(values) / scaling["limit"], 1e100) ** 2)
     if scaling["row_gain"] is not None:
-        squares = (block * block).sum(axis=1) - (block[:, dense] ** 2).sum(axis=1)
+        is_dense = np.isin(columns, dense) if len(dense) else np.False_
+        squares = np.square(values) * ~is_dense
+        if scaling["sparse"]:
+            rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
+            squares = np.bincount(rows, squares)[rows]
+        else:
+            squares = squares.sum(axis=1, keepdims=True)
         gains = scaling["row_gain"] / np.maximum(squares, 1) ** 0.25
-        gains = np.repeat(gains, np.diff(block.indptr)) if scaling["sparse"] else gains[:, None]
         # Together, the dense columns are no longer than the rest of a typical row.
         dense_gain = min(1, _ROW_LENGTH / max(len(dense), 1) ** 0.5)
-        values *= np.where(np.isin(columns, dense), dense_gain, gains)
+        values *= np.where(is_dense, dense_gain, gains)
     return with_ramps(block, scaling["ramps"]) if scaling["ramps"].size else block
+
+
+def _less(block: Any, centre: np.ndarray) -> Any:
+    """Sparse rows less a mostly-zero ``centre``. SciPy's own operators take a millisecond."""
+    columns, n_rows = np.flatnonzero(centre), block.shape[0]
+    ends = np.repeat(block.indptr[1:], len(columns))
+    data = np.insert(block.data, ends, np.tile(-centre[columns], n_rows))
+    indices = np.insert(block.indices, ends, np.tile(columns, n_rows))
+    offsets = block.indptr + len(columns) * np.arange(n_rows + 1)
+    block = sparse.csr_array((data, indices, offsets), block.shape)
+    block.sum_duplicates()
+    return block
 
 
 def scaled_width(scaling: Scaling) -> int:

@@ -33,8 +33,8 @@ class PredictsNumbers(Growing):
             return head.decide(response)
         if self._spread is None:
             raise ValueError(
-                "return_std needs a numeric target and 10 held-out rows to learn the errors from, "
-                "and the last fit lacked them. Use early_stopping=True, or pass X_val and y_val."
+                "return_std needs a numeric target and held-out rows to learn the errors from, "
+                "and the last fit had too few. Use early_stopping=True, or pass X_val and y_val."
             )
         found = spreads(self._spread, inputs, response[:, self._numbers(response)])
         return head.decide(response), head.deviations(found)

@@ -16,7 +16,7 @@ from .._data.flat import Flattening, fit_flattening, flatten
 from .._data.inputs import Inputs
 from .task import HeldOut
 
-_COVERAGE, _FEWEST_ROWS, _MOST_ROWS, _MOST_FEATURES = 0.9, 10, 4000, 50
+_COVERAGE, _FEWEST_ROWS, _MOST_ROWS, _MOST_FEATURES = 0.9, 6, 4000, 50
 _PENALTIES = np.logspace(0, 5, 11)
 
 
@@ -65,7 +65,7 @@ def _fit_target(ramps: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, floa
     """``ramps`` is (rows, features and then the prediction, 4)."""
     # The prediction is the likeliest thing for an error to grow with, so it is penalised less.
     gains = np.append(np.ones(ramps.shape[1] - 1), 3)[:, None]
-    X, logs = (ramps * gains).reshape(len(ramps), -1), np.log(errors + errors.mean() / 5 + 1e-12)
+    X, logs = (ramps * gains).reshape(len(ramps), -1), np.log(errors + errors.mean() / 20 + 1e-12)
     ridge = RidgeCV(_PENALTIES).fit(X, logs)
     centred = X - X.mean(axis=0)
     inverse = np.linalg.inv(centred.T @ centred + ridge.alpha_ * np.eye(X.shape[1]))

@@ -18,6 +18,8 @@ from ._source import LIMITS, FileError, Source, check_size, unreadable_as
 # Deflate, which MATLAB uses, cannot shrink anything by more than this.
 _MAX_DEFLATE_RATIO = 1100
 
+_LEAST_SECONDS = 30
+
 
 def read_variables(source: Source) -> dict[str, Any]:
     """The variables that hold numbers, strings or cells. A struct's fields are named ``x.data``."""
@@ -54,9 +56,14 @@ def _field_names(value: Any) -> tuple[str, ...]:
 def _loadmat(file: IO[bytes]) -> dict[str, Any]:
     script = Path(__file__).with_name("_loadmat_child.py")
     file.seek(0)
-    child = subprocess.run(
-        [sys.executable, "-P", script, str(LIMITS["cells"])], input=file.read(), capture_output=True
-    )
+    content = file.read()
+    # Some damage sends SciPy's reader round for ever. A sound file needs a small part of this.
+    seconds = _LEAST_SECONDS + len(content) / 1e5
+    command = [sys.executable, "-P", str(script), str(LIMITS["cells"])]
+    try:
+        child = subprocess.run(command, input=content, capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise RuntimeError(f"SciPy's reader did not finish in {seconds:.0f} seconds") from None
     if child.returncode:
         complaint = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise RuntimeError(complaint if child.returncode == 1 else "SciPy's reader crashed")

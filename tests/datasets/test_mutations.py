@@ -81,3 +81,9 @@ def test_a_matlab_file_that_crashes_scipy(write):
     tag = np.array([9, X.nbytes], dtype="u4").tobytes()
     with pytest.raises(ValueError, match="damaged"):
         load(write("set.mat", content.replace(tag, b"\x0e" + tag[1:])))
+
+
+def test_a_matlab_file_that_scipy_never_finishes(write, monkeypatch):
+    monkeypatch.setattr("sklearn_multix.datasets._matlab_variables._LEAST_SECONDS", 0)
+    with pytest.raises(ValueError, match="did not finish"):
+        load(write("set.mat", SAMPLES["set.mat"]))

@@ -95,6 +95,8 @@ class FeatureSource:
 
     def chunks(self, samples: np.ndarray, sample_cells: int, row_cells: int) -> list[np.ndarray]:
         """Cut the samples so that memory is bounded, given the network's cells for each."""
+        if len(samples) == 1:
+            return [samples]
         cells = sample_cells + (row_cells + self.row_cells) * self.inputs.sizes(samples)
         chunk_of = np.cumsum(cells) // _CHUNK_CELLS
         return np.split(samples, np.flatnonzero(np.diff(chunk_of)) + 1)
