@@ -12,7 +12,9 @@ from .running import OnnxModel
 from .steps import Parts
 
 TOLERANCE = 1e-4
-_N_SAMPLES, _MOST_STORED = 24, 300
+_N_SAMPLES, _MOST_STORED = 32, 300
+# Rounding can take a value across a tree's cut, or a score across its threshold.
+_MOST_UNLUCKY = 2
 
 
 def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool) -> None:
@@ -20,26 +22,26 @@ def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool
     sizes = rng.integers(1, 5, _N_SAMPLES) if bags else None
     X = _made_up_rows(parts, _N_SAMPLES if sizes is None else sizes.sum(), rng)
     found = exported._run(X, sizes)
-    expected = _expected(parts, X.astype(dtype).astype(float), sizes)
-    errors = _errors(parts, expected, found)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
+        expected, unrounded = (
+            _expected(parts, x, sizes) for x in (X.astype(dtype).astype(float), X)
+        )
+    error = _error(parts, expected, found)
     differs = np.asarray(expected.get("labels", 0), str) != np.asarray(found.get("labels", 0), str)
-    # A score may lie within the tolerance of its threshold.
-    if not errors.max() <= TOLERANCE or np.atleast_2d(differs.T).any(axis=0).mean() > 0.1:
+    if not error <= TOLERANCE or np.atleast_2d(differs.T).any(axis=0).sum() > _MOST_UNLUCKY:
         cure = "Try dtype='float64', or serve" if dtype == np.float32 else "Serve"
         raise ValueError(
             f"The graph does not answer as this {type(parts.core).__name__} does: its numbers are "
-            f"off by up to {errors.max():.2g}, and {differs.sum()} labels differ. Nothing was "
-            f"written. {cure} the model with sklearn_multix.save and load."
+            f"off by {error:.2g}, and {differs.sum()} labels differ. Nothing was written. {cure} "
+            "the model with sklearn_multix.save and load."
         )
-    if dtype == np.float32:
-        # Any rounding takes a rare value across a tree's cut, so one row proves nothing.
-        error = np.sort(_errors(parts, _expected(parts, X, sizes), found))[-3]
-        if error > TOLERANCE:
-            warnings.warn(
-                f"Rounding X to float32 moves this model's answers by {error:.1g}: some feature "
-                "varies little for its size. Export with dtype='float64'.",
-                stacklevel=3,
-            )
+    if (error := _error(parts, unrounded, found)) > TOLERANCE:
+        warnings.warn(
+            f"Rounding X to float32 moves this model's answers by {error:.1g}: some feature varies "
+            "little for its size. Export with dtype='float64'.",
+            stacklevel=3,
+        )
 
 
 def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -48,7 +50,9 @@ def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> np.nda
     means = (getattr(s, n, None) for s in parts.inside for n in ("statistics_", "mean_", "center_"))
     known = [*means, encoding["fill"] if encoding and not parts.inside else None, np.zeros(width)]
     typical = next(row for row in known if np.shape(row) == (width,)).astype(float)
-    noise = rng.normal(size=(n_rows, width)) * np.geomspace(1, 1e-5, n_rows)[:, None]
+    # No value is so near the typical one as to be rounded to it.
+    noise = rng.uniform(0.5, 2, (n_rows, width)) * rng.choice([-1, 1], (n_rows, width))
+    noise *= np.geomspace(1, 1e-6, n_rows)[:, None]
     stored = rng.random((n_rows, width)) < min(0.5, _MOST_STORED / width)
     X = np.where(typical, typical * (1 + noise), stored * np.abs(noise) ** 0.25)
     for column, categories in parts.categories:
@@ -64,10 +68,8 @@ def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> np.nda
 def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
     """From the model's public methods, in the shapes of the graph's outputs."""
     model = parts.core
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-        for step in parts.inside:
-            X = np.asarray(step.transform(X))
+    for step in parts.inside:
+        X = np.asarray(step.transform(X))
     X = X if sizes is None else np.split(X, np.cumsum(sizes)[:-1])
     expected, is_number = {}, number_columns(model._head)
     if getattr(model, "_spread", None) is None:
@@ -94,8 +96,8 @@ def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nd
     return expected
 
 
-def _errors(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> np.ndarray:
-    """Each row's largest. That of a number counts in its target's spread, beyond its rounding."""
+def _error(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> float:
+    """The largest but for a few rows'. A number's is relative to its size and spread."""
     head, errors = parts.core._head, []
     for name in found.keys() - {"labels"}:
         truth = np.asarray(expected[name], dtype=float).reshape(_N_SAMPLES, -1)
@@ -103,4 +105,5 @@ def _errors(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> np
         if name in ("predictions", "std"):
             unit = np.abs(truth) + head.spread(head.scale)[number_columns(head)] + 1e-30
         errors.append(np.abs(found[name].reshape(truth.shape) - truth) / unit)
-    return np.hstack(errors).max(axis=1)
+    by_row = np.hstack(errors).max(axis=1)
+    return np.sort(by_row)[-1 if np.isnan(by_row).any() else -1 - _MOST_UNLUCKY]

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from ..._atomic import atomic_path
 from ..._data.flat import VOCABULARY
 from ..._data.inputs import encoding_of
-from ..._model.inputs import TakesBags
 from ..._optional import require
 from ..._unwrap import layers
 from ..saving import model_bytes
@@ -22,7 +21,7 @@ from .features import declare_inputs
 from .graph import serialise
 from .outputs import graph_outputs
 from .running import FORMAT, OnnxModel, open_session
-from .steps import Parts, take_apart, transformed
+from .steps import Parts, take_apart, takes_bags, transformed
 
 
 def export_onnx(
@@ -83,7 +82,7 @@ def export_onnx(
         raise ValueError(f"dtype is 'float32' or 'float64'; got {dtype!r}.")
     _check_fitted(model)
     parts, dtype = take_apart(model), np.dtype(dtype)
-    bags = isinstance(parts.learner, TakesBags) or getattr(parts.learner, "_reads_bags", False)
+    bags = takes_bags(parts.learner)
     inputs, batch = declare_inputs(
         "features" if parts.outside else "X",
         parts.width,

@@ -23,6 +23,8 @@ class Batch(NamedTuple):
     bags: Runs | None = None
     views: list[np.ndarray] | None = None
     present: Any = None
+    # Before the encoder, for a learner of the user's own.
+    original: Any = None
 
     @property
     def n_samples(self) -> Any:
@@ -72,6 +74,7 @@ def read_inputs(model: Any, batch: Batch) -> Batch:
     if encoding is not None and adds_columns(encoding):
         rows = rows.dense()
     missing = gaps = np.isnan(rows.values)
+    batch = batch._replace(original=batch)
     if views is not None:
         views = list(views.values())
         view_of = rows.per_cell(Absence(views, np.empty(0)).view_of)

@@ -1,6 +1,7 @@
 """From recorded values to the bytes of an ONNX file."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +9,9 @@ import numpy as np
 
 from ... import __version__
 from ..._optional import require
-from .values import Value
+from .values import Value, as_value
 
-_OPSET, _IR_VERSION = 18, 8
+OPSET, _IR_VERSION = 18, 8
 _MOST_BYTES = 2**31 - 2**24
 
 
@@ -50,7 +51,7 @@ def serialise(
     model = helper.make_model(
         graph,
         ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        opset_imports=[helper.make_opsetid(*entry) for entry in writer.opsets.items()],
         producer_name="sklearn-multix",
         producer_version=__version__,
     )
@@ -74,6 +75,7 @@ class _Writer:
         self.onnx = require("onnx", "onnx")
         self.helper = self.onnx.helper
         self.arrays: dict[str, np.ndarray] = {}
+        self.opsets = {"": OPSET}
         self.names: dict[int, str] = {}
         self.constants: dict[Any, str] = {}
 
@@ -92,20 +94,23 @@ class _Writer:
         return self.helper.make_tensor_value_info(name, self._type(dtype), shape)
 
     def nodes(self, values: list[Value]) -> list[Any]:
-        """What depends on a loop's row goes into that loop, and all else before it."""
-        outer: list[Any] = []
-        bodies: dict[int, list[Any]] = {}
+        """Each goes into the innermost loop whose variable it depends on."""
+        variables: dict[int, set[int]] = {}
+        bodies: dict[int, list[Any]] = defaultdict(list)
         for value in values:
-            if value.kind == "Row":
-                bodies[value.serial] = []
-            elif value.kind == "Loop":
-                outer.append(self._loop(value, bodies[value.inputs[2].serial]))
+            needs = variables[value.serial] = set().union(
+                *(variables[v.serial] for v in value.inputs)
+            )
+            if value.kind == "Variable":
+                needs.add(value.serial)
+            elif value.kind in ("ForEach", "While"):
+                needs.remove(own := value.inputs[0].serial)
+                bodies[max(needs, default=-1)].append(self._loop(value, bodies[own]))
+            elif value.kind == "Model":
+                bodies[-1] += self._inlined(value)
             elif value.kind not in ("Input", "Constant"):
-                body = next((bodies[v.serial] for v in value.inputs if v.serial in bodies), None)
-                if body is not None:
-                    bodies[value.serial] = body
-                (outer if body is None else body).append(self._node(value))
-        return outer
+                bodies[max(needs, default=-1)].append(self._node(value))
+        return bodies[-1]
 
     def _node(self, value: Value) -> Any:
         attributes = {
@@ -120,15 +125,34 @@ class _Writer:
         )
 
     def _loop(self, loop: Value, body: list[Any]) -> Any:
-        (n_rows, result, row), name = map(self.name, loop.inputs), self.name(loop)
-        going, going_on = f"{name}_going", f"{name}_going_on"
+        (variable, result, n_steps, *more), name = map(self.name, loop.inputs), self.name(loop)
+        going, going_on, always = f"{name}_going", f"{name}_going_on", self.name(as_value(True))
+        start, condition = (more[:1], more[1]) if more else ([], going)
+        taken = [
+            self.describe(f"{name}_step" if more else variable, np.int64, []),
+            self.describe(going, bool, []),
+            *(self.describe(variable, loop.dtype, None) for _ in start),
+        ]
         graph = self.helper.make_graph(
-            [*body, self.helper.make_node("Identity", [going], [going_on])],
+            [*body, self.helper.make_node("Identity", [condition], [going_on])],
             f"{name}_body",
-            [self.describe(row, np.int64, []), self.describe(going, bool, [])],
+            taken,
             [self.describe(going_on, bool, []), self.describe(result, loop.dtype, None)],
         )
-        return self.helper.make_node("Loop", [n_rows, ""], [name], body=graph)
+        return self.helper.make_node("Loop", [n_steps, always, *start], [name], body=graph)
+
+    def _inlined(self, value: Value) -> list[Any]:
+        """Another converter's model of one input, and its last output."""
+        name, make = self.name(value), self.helper.make_node
+        model = self.onnx.compose.add_prefix(value.attributes["model"], f"{name}_")
+        graph = model.graph
+        self.opsets = {entry.domain: entry.version for entry in model.opset_import} | self.opsets
+        self.arrays |= {t.name: self.onnx.numpy_helper.to_array(t) for t in graph.initializer}
+        return [
+            make("Identity", [self.name(value.inputs[0])], [graph.input[0].name]),
+            *graph.node,
+            make("Identity", [graph.output[-1].name], [name]),
+        ]
 
     def _type(self, dtype: Any) -> int:
         return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

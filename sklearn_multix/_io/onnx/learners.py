@@ -1,22 +1,20 @@
-"""Each kind of estimator's ``_respond``."""
+"""An estimator's answer. Each kind registers its ``_respond`` with :func:`respond`."""
 
 from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ..._learners.network.estimator import Network
 from ..._learners.network.outputs import _SMALLEST_PROBABILITY
 from ..._learners.network.scarce import scarce_columns
-from ...model_selection import CalibratedLabels, GuaranteedLabels, TunedLabelThresholds
-from ...model_selection._calibration import _TINY
+from ..._model.added import AddedLabels
 from ...model_selection._wrapper import Wrapper
-from .features import Batch, read_inputs, scaled
+from .features import Batch, flattened, read_inputs, scaled
 from .heads import finished, inverse_link
 from .matrices import with_columns
 from .networks import NETWORKS, network_scores
-from .values import as_value
 
 
 def refusal(model: Any) -> ValueError:
@@ -29,8 +27,26 @@ def refusal(model: Any) -> ValueError:
 
 def answer(model: Any, batch: Batch) -> Any:
     """The scores that predictions rest on, from the graph's inputs."""
-    inputs = batch if isinstance(model, Wrapper) else read_inputs(model, batch)
-    return finished(model._head, respond(model, inputs))
+    if isinstance(model, Wrapper):
+        return respond(model, batch)
+    batch = read_inputs(model, batch)
+    response = respond(model, batch)
+    if later := getattr(model, "_later", ()):
+        parts = [response, *(respond(other, batch) for other, _ in later)]
+        cells = [model._learner_counts.sum(axis=0) + 1e-9, *(cells for _, cells in later)]
+        response = sum(map(np.multiply, parts, cells / np.sum(cells, axis=0)))
+    if getattr(model, "_added", None) is not None:
+        response = _with_added(model._added, batch, response, model._learner_counts.shape[1])
+    return finished(model._head, response)
+
+
+def _with_added(model: AddedLabels, batch: Batch, response: Any, n_own: int) -> Any:
+    rows, coef = flattened(batch, model["flattening"]).rows, model["coef"]
+    of_labels = coef[rows.width :].toarray()
+    logits = rows.times(coef[: rows.width]) + np.sqrt(response) @ of_labels[:-1] + of_labels[-1]
+    source = np.arange(max(n_own, model["columns"].max() + 1))
+    source[model["columns"]] = n_own + np.arange(len(model["columns"]))
+    return np.hstack([response, expit(logits.clip(-27, 27))])[:, source]
 
 
 @singledispatch
@@ -42,7 +58,8 @@ def respond(model: Any, batch: Batch) -> Any:
 def _network(model: Network, batch: Batch) -> Any:
     if type(model)._network not in NETWORKS:
         raise refusal(model)
-    state, head, outputs = model._state, model._head, model._outputs
+    state, outputs = model._state, model._outputs
+    head = outputs.head
     scores = network_scores(model, list(map(scaled, batch.parts, state["scalings"])), batch)
     found = inverse_link(head, state["link"]["slope"] * scores + state["link"]["offset"])
     if (constant := head.constant(outputs.counts)).any():
@@ -63,32 +80,3 @@ def _scarce_probabilities(model: Any, batch: Batch, scalings: list[Any]) -> Any:
         logits = logits + scaled(part, wider).times(model["coef"][start : start + part.width])
         start += part.width
     return expit((logits if batch.bags is None else batch.bags.mean(logits)).clip(-27, 27))
-
-
-@respond.register
-def _passed_on(model: GuaranteedLabels | TunedLabelThresholds, batch: Batch) -> Any:
-    return answer(model.estimator_, batch)
-
-
-@respond.register
-def _calibrated(model: CalibratedLabels, batch: Batch) -> Any:
-    scores = answer(model.estimator_, batch)
-    if model.response_method_ == "predict_proba":
-        scores = logit(scores.clip(_TINY, 1 - _TINY))
-    found = expit(scores * model.slopes_ + model.intercepts_)
-    labels = np.flatnonzero([curve is not None for curve in model.isotonic_curves_])
-    if len(labels):
-        curves = [model.isotonic_curves_[label] for label in labels]
-        stepped = _interpolate(scores[:, labels], curves)
-        found = with_columns(found, labels, stepped, len(model.slopes_))
-    return found.clip(_TINY, 1 - _TINY)
-
-
-def _interpolate(x: Any, curves: list[np.ndarray]) -> Any:
-    """``np.interp`` of each column, as the sum of its curve's ramps."""
-    length = 1 + max(curve.shape[1] for curve in curves)
-    padded = [np.pad(curve, [(0, 0), (0, length - curve.shape[1])], "edge") for curve in curves]
-    knots, heights = np.stack(padded, axis=1)
-    widths = np.diff(knots)
-    climbed = ((x[..., None] - knots[:, :-1]) / np.where(widths, widths, np.inf)).clip(0, 1)
-    return as_value(heights[:, 0]) + (climbed * np.diff(heights)).sum(-1)

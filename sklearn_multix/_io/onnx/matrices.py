@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .values import Value, arange, as_value, for_each, scatter, tile_rows
 
-_MOST_DENSE_CELLS = 2**20
+_MOST_DENSE_CELLS = 2**14
 
 
 class Runs(NamedTuple):
@@ -24,12 +24,15 @@ class Runs(NamedTuple):
         # A short run repeats its first row, which leaves its extremes as they are.
         return cls(sizes, (sizes.cumsum() - sizes)[:, None] + steps * present, present)
 
+    def rows_of(self, run: Value) -> Any:
+        return self.positions[run][0] + arange(self.sizes[run])
+
     def mean(self, rows: Value) -> Any:
         return (rows[self.positions] * self.present[..., None]).sum(1) / self.sizes[:, None]
 
     def summarise(self, rows: Value) -> Any:
         lined_up = rows[self.positions]
-        return np.hstack([self.mean(rows), -(-lined_up).max(1), lined_up.max(1)])
+        return np.hstack([self.mean(rows), lined_up.min(1), lined_up.max(1)])
 
 
 class Rows(NamedTuple):
@@ -50,6 +53,11 @@ class Rows(NamedTuple):
 
     def holding(self, values: Any) -> "Rows":
         return self._replace(values=values)
+
+    def take(self, rows: Value) -> "Rows":
+        return Rows(
+            self.values[rows], self.width, None if self.columns is None else self.columns[rows]
+        )
 
     def per_cell(self, of_columns: np.ndarray) -> Any:
         """Something of each column, lined up with the ``values``."""
@@ -82,7 +90,7 @@ class Rows(NamedTuple):
     def times(self, matrix: Any, dtype: Any = np.float64) -> Any:
         """The dense product with a constant, which may be sparse too."""
         if sparse.issparse(matrix) and np.prod(matrix.shape) > _MOST_DENSE_CELLS + 4 * matrix.nnz:
-            return _times_sparse(self.dense().values.astype(dtype), sparse.coo_array(matrix))
+            return _times_sparse(self.sparse(), sparse.csr_array(matrix)).astype(dtype)
         table = as_value(matrix.toarray() if sparse.issparse(matrix) else matrix)
         values, columns = self.values.astype(dtype), self.columns
         if columns is None:
@@ -90,11 +98,21 @@ class Rows(NamedTuple):
         return for_each(values.size_of(0), lambda i: values[i] @ table[columns[i]].astype(dtype))
 
 
-def _times_sparse(x: Any, matrix: Any) -> Any:
-    zeros = np.zeros(matrix.shape[1], x.dtype)
-    return for_each(
-        x.size_of(0), lambda i: scatter(zeros, matrix.col, x[i][matrix.row] * matrix.data, "add")
-    )
+def _times_sparse(x: Rows, matrix: Any) -> Any:
+    offsets, targets, entries = map(as_value, (matrix.indptr, matrix.indices, matrix.data))
+
+    def product(row: Value) -> Any:
+        values, columns = x.values[row], x.columns[row]
+        starts = offsets[columns].astype(np.int64)
+        sizes = (offsets[columns + 1] - starts) * values.astype(bool)
+        # With these columns' entries end to end, the count of ends so far tells each one's owner.
+        ends, steps = sizes.cumsum(), arange(sizes.sum() + 1)
+        owners = scatter(steps * 0, ends, ends * 0 + 1, "add").cumsum()[:-1]
+        places = steps[:-1] + (starts + sizes - ends)[owners]
+        zeros = np.zeros(matrix.shape[1], values.dtype)
+        return scatter(zeros, targets[places], values[owners] * entries[places], "add")
+
+    return for_each(x.values.size_of(0), product)
 
 
 def with_columns(scores: Any, columns: np.ndarray, replacements: Any, width: int) -> Any:

@@ -8,6 +8,7 @@ from ..._data.labels import UNKNOWN
 from ..._heads import ClassHead, LabelHead
 from ..._model.spread import Spread, _ramps
 from ...model_selection import GuaranteedLabels
+from . import blends, classical, wrappers  # noqa: F401  They register with respond.
 from .features import Batch, flattened, read_inputs
 from .graph import Output
 from .heads import chosen_labels, class_table, likeliest_classes

@@ -13,6 +13,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from ..._data.inputs import encoding_of
 from ..._learners.network.estimator import Network
 from ..._model.estimator import Estimator
+from ..._model.inputs import TakesBags
 from ..._unwrap import layers, preprocessing
 from ...bags import InstanceTransformer
 from ...datasets import ColumnSelector
@@ -38,7 +39,7 @@ class Parts(NamedTuple):
 
 def take_apart(model: Any) -> Parts:
     *around, last = layers(model)
-    if not isinstance(last, Estimator):
+    if not (isinstance(last, Estimator) and hasattr(last, "n_features_in_")):
         raise refusal(last)
     steps, encoding = preprocessing(model), encoding_of(last)
     learner: Any = copy.copy(last)
@@ -60,6 +61,10 @@ def take_apart(model: Any) -> Parts:
     if plain and not categories and all(type(s) in allowed and _is_plain(s) for s in plain):
         return Parts([], plain, getattr(plain[0], "feature_names_in_", None), [], core, learner)
     return Parts(steps, [], names, categories, core, learner)
+
+
+def takes_bags(learner: Any) -> bool:
+    return isinstance(learner, TakesBags) or getattr(learner, "_reads_bags", False)
 
 
 def transformed(steps: list[Any], rows: Rows) -> Rows:

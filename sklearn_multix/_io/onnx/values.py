@@ -55,6 +55,10 @@ class Value(NDArrayOperatorsMixin):
     def size_of(self, axis: int) -> Any:
         return Value("Shape", self, dtype=np.int64)[axis]
 
+    @property
+    def T(self) -> Any:
+        return Value("Transpose", self)
+
     def astype(self, dtype: Any) -> Any:
         return self if self.dtype == dtype else Value("Cast", self, dtype=dtype, to=np.dtype(dtype))
 
@@ -81,6 +85,9 @@ class Value(NDArrayOperatorsMixin):
 
     def max(self, axis: int | None = None, keepdims: bool = False) -> Any:
         return self._reduce("ReduceMax", axis, keepdims)
+
+    def min(self, axis: int | None = None, keepdims: bool = False) -> Any:
+        return self._reduce("ReduceMin", axis, keepdims)
 
     def any(self, axis: int | None = None, keepdims: bool = False) -> Any:
         return self.sum(axis, keepdims) > 0
@@ -131,10 +138,17 @@ def reduce_runs(how: str, values: Value, offsets: np.ndarray) -> Any:
 
 
 def for_each(n_rows: Value, function: Callable[[Any], Value]) -> Any:
-    """``function(row)`` stacked, where all rows at once would take too much memory. No nesting."""
-    row = Value("Row", dtype=np.int64)
+    """``function(row)`` stacked, where all rows at once would take too much memory."""
+    row = Value("Variable", dtype=np.int64)
     result = function(row)
-    return Value("Loop", n_rows, result, row, dtype=result.dtype)
+    return Value("ForEach", row, result, n_rows, dtype=result.dtype)
+
+
+def until_settled(start: Value, step: Callable[[Any], Value], most_steps: int) -> Any:
+    """``step`` of ``step`` of ... ``start``, until that changes nothing."""
+    state = Value("Variable", dtype=start.dtype)
+    result = step(state)
+    return Value("While", state, result, most_steps, start, (result != state).any())
 
 
 def checked(x: Value, is_wrong: Value, message: str) -> Any:
@@ -214,5 +228,6 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
         [Value("Unsqueeze", p, [axis]) for p in parts], axis
     ),
     np.broadcast_arrays: _broadcast,
+    np.take_along_axis: lambda x, at, axis: Value("GatherElements", x, at, axis=axis),
     np.flatnonzero: lambda x: Value("NonZero", x.reshape(-1), dtype=np.int64)[0],
 }

@@ -1,0 +1,137 @@
+"""Each learner of the blends, and models that were updated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_multix import (
+    ColumnBundleClassifier,
+    ColumnBundleRegressor,
+    MultixClassifier,
+    MultixRegressor,
+    export_onnx,
+    update,
+)
+from sklearn_multix.baselines import BinaryRelevance, SetKernelRidge, TunedKernelRidge
+from sklearn_multix.estimators import _roster
+from sklearn_multix.estimators._numbers import roster as number_roster
+
+QUICK = {
+    "max_epochs": 3,
+    "hidden_size": 8,
+    "n_members": 1,
+    "learning_rate": 0.05,
+    "random_state": 0,
+}
+RNG = np.random.default_rng(0)
+# With one decimal, values are tied and are not exact in float32.
+X = RNG.normal(size=(60, 4)).round(1)
+Y = np.column_stack([X[:, 0] > 0, X[:, 1] > X[:, 2], np.zeros(60)]).astype(int)
+Y[::7, 1] = -1
+NUMBERS = np.column_stack([X[:, 0] + X[:, 1] ** 2, np.ones(60), X[:, 2]])
+NUMBERS[::7, 2] = np.nan
+WORDS = sparse.csr_matrix(np.hstack([RNG.poisson(0.02, (60, 400)), X > 0.5]).astype(float))
+BAGS = [(row + RNG.normal(size=(1 + at % 4, 4)) / 3).astype(np.float32) for at, row in enumerate(X)]
+BAGS = [bag.astype(float) for bag in BAGS]
+
+
+@pytest.fixture(autouse=True)
+def small_learners(monkeypatch):
+    for roster in (_roster.ROSTER, number_roster.ROSTER):
+        for name, entry in roster.items():
+            monkeypatch.setitem(roster, name, entry._replace(make=shrunk(entry.make)))
+    monkeypatch.setattr("sklearn_multix.estimators._numbers.boosting._MOST_ROUNDS", 5)
+    monkeypatch.setattr("sklearn_multix.estimators._numbers.forest._MOST_TREES", 10)
+
+
+def shrunk(make):
+    def make_small(shape):
+        learner, small = make(shape), QUICK | {"n_estimators": 15}
+        names = learner.get_params().keys() & small if hasattr(learner, "fit") else ()
+        return learner.set_params(**{name: small[name] for name in names}) if names else learner
+
+    return make_small
+
+
+def fitted(kind, learners, X, y, **options):
+    model = kind(learners=learners, random_state=0, **options).fit(X, y)
+    assert all(entry["weight"] > 0 for entry in model.leaderboard_)
+    return model
+
+
+@pytest.mark.parametrize("name", _roster.ROSTER)
+def test_every_learner_for_labels_has_an_exporter(agrees, name):
+    agrees(fitted(MultixClassifier, [name], BAGS, Y), [bag + 0.125 for bag in BAGS])
+
+
+@pytest.mark.parametrize("name", number_roster.ROSTER)
+def test_every_learner_for_numbers_has_an_exporter(agrees, name):
+    agrees(fitted(MultixRegressor, [name], X, NUMBERS), X[::-1] * [1, -1, 1, 1], 1e-4)
+
+
+@pytest.mark.parametrize("as_sparse", [False, True])
+def test_blends_of_sparse_features(agrees, as_sparse):
+    learners = ["kernel", "linear", "extra_trees"]
+    model = MultixClassifier(learners=learners, random_state=0).fit(WORDS, Y[:, 0])
+    agrees(model, WORDS * 2, sparse=as_sparse)
+    model = MultixRegressor(learners=learners, random_state=0).fit(WORDS, X[:, 0])
+    agrees(model, WORDS * 2, sparse=as_sparse)
+
+
+def test_a_blend_of_absent_views_and_categories(agrees):
+    table = pd.DataFrame(X, columns=list("abcd")).assign(e=np.where(Y[:, 0], "x", "y"))
+    table.iloc[::4, :2] = np.nan
+    classes = (X[:, 2] > 0) + (X[:, 3] > 0) * 1
+    agrees(fitted(MultixClassifier, ["kernel", "network"], table, classes, views=[2, 3]), table)
+
+
+@pytest.mark.parametrize(
+    ("kind", "features"),
+    [(TunedKernelRidge, X), (TunedKernelRidge, WORDS), (SetKernelRidge, BAGS)],
+    ids=["dense", "sparse", "bags"],
+)
+def test_every_kernel_that_may_be_chosen(agrees, monkeypatch, kind, features):
+    monkeypatch.setattr("sklearn_multix.baselines._kernel_ridge._KERNELS_KEPT", 99)
+    model = kind(random_state=0).fit(features, Y)
+    assert len(model.kernels_) > 2
+    found = agrees(model, features).outputs(features)["scores"]
+    np.testing.assert_allclose(found, model.decision_function(features), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "learner"),
+    [
+        (MultixClassifier, Y, make_pipeline(StandardScaler(), LogisticRegression())),
+        (MultixClassifier, Y[:, 0], LinearSVC()),
+        (MultixClassifier, Y, make_pipeline(StandardScaler(), ColumnBundleClassifier(**QUICK))),
+        (MultixRegressor, NUMBERS, Ridge()),
+        (MultixRegressor, NUMBERS, ColumnBundleRegressor(**QUICK)),
+    ],
+)
+def test_a_learner_of_the_users_own(agrees, kind, y, learner):
+    gappy = np.where(X > 1.5, np.nan, X)
+    model = kind(learners=[("own", learner)], random_state=0).fit(gappy, y, X_val=X, y_val=y)
+    assert model.leaderboard_[0]["weight"] == 1
+    agrees(model, gappy)
+
+
+def test_binary_relevance_through_skl2onnx(agrees, tmp_path):
+    agrees(BinaryRelevance(DecisionTreeClassifier(random_state=0)).fit(X, Y), X)
+    with pytest.raises(ValueError, match=r"DummyClassifier cannot be exported.*fit without"):
+        export_onnx(BinaryRelevance(DummyClassifier()).fit(X, Y), tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    "model", [ColumnBundleClassifier(**QUICK), MultixClassifier(["kernel"], random_state=0)]
+)
+def test_later_rows_and_labels(agrees, model):
+    tags = pd.DataFrame(Y[:, :2], columns=["a", "b"]).assign(c=1 * (X[:, 3] > 0))
+    grown = update(model.fit(X[:35], tags[["a", "b"]][:35]), X[20:], tags[20:])
+    assert agrees(grown, X).label_names_.tolist() == ["a", "b", "c"]
