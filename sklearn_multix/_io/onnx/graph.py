@@ -118,6 +118,8 @@ class _Writer:
             for key, given in value.attributes.items()
         }
         name = self.name(value)
+        if "name" in attributes:
+            attributes["name"] += f" ({name})"
         # Of TopK, the positions are wanted.
         results = [f"{name}_values", name] if value.kind == "TopK" else [name]
         return self.helper.make_node(

@@ -191,7 +191,7 @@ class OnnxModel:
             chunks = [self.session.run(None, feed) for feed in self._feeds(X, sizes)]
         except Exception as error:
             # A graph refuses its input by failing in a node that is named after the cause.
-            if cause := re.search(r"Name:'(.+\.)'", str(error)):
+            if cause := re.search(r"Name:'(.+\.) \(v\d+\)'", str(error)):
                 raise ValueError(cause[1]) from None
             raise
         parts = zip(self._outputs, zip(*chunks, strict=True), strict=True)

@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.utils.validation import check_is_fitted
 
 from ..._data.inputs import encoding_of
 from ..._learners.network.estimator import Network
@@ -56,6 +57,9 @@ def take_apart(model: Any) -> Parts:
         learner.n_features_in_ = sum(map(len, learner.views_.values()))
         return Parts([*steps, views], [], None, categories, core, learner)
     plain = [part for step in steps for part in _unpacked(step)]
+    for step in plain:
+        if type(step) in _FORMULAS:
+            check_is_fitted(step)
     # A blend tells equal values from unequal ones, which float32 before a scaler would blur.
     allowed = _FORMULAS if isinstance(last, Network) else (ColumnSelector, SimpleImputer)
     if plain and not categories and all(type(s) in allowed and _is_plain(s) for s in plain):
