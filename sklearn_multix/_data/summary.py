@@ -49,7 +49,7 @@ class Summary(TypedDict):
 
 
 def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
-    """Too few rows, or a single group, give no profiles."""
+    """Too few rows give no profiles."""
     inputs, rows, none = folds.inputs, folds.targets.rows, np.empty(0)
     summary = Summary(
         typical=find_typical(X, rows),
@@ -61,12 +61,9 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
     )
     cells = sum(_cells_per_row(part) for part in inputs.parts) * inputs.sizes(rows).mean()
     rows = spaced(rows, int(np.clip(_MOST_CELLS // cells, 400, _MOST_ROWS)))
-    if len(rows) < FEWEST_ROWS or not np.ptp(folds.groups[rows]):
+    if len(rows) < FEWEST_ROWS:
         return summary
-    # Copies and rows of one group stay together, or ordinary rows would seem closer than they are.
-    group = np.unique(folds.groups[rows], return_inverse=True)[1]
-    in_first = np.random.default_rng(0).permutation(group.max() + 1)[group] % 2 == 0
-    halves, found = sorted([rows[in_first], rows[~in_first]], key=len), []
+    halves, found = _halves(rows, folds.groups[rows]), []
     for half, other in (halves, halves[::-1]):
         summary["profiles"] = [_profile(part, at) for part, at in _parts(inputs, half)]
         found.append(_measures(inputs, other, summary["profiles"]))
@@ -87,6 +84,15 @@ def with_later_rows(
 def oddness(inputs: Inputs, summary: Summary) -> np.ndarray:
     measures = _measures(inputs, np.arange(len(inputs)), summary["profiles"])
     return _largest((measures - summary["usual"]) / summary["spread"])
+
+
+def _halves(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    """The smaller first. Groups and copies stay whole if they can, or new rows would seem odd."""
+    group = np.unique(groups, return_inverse=True)[1]
+    in_first = np.random.default_rng(0).permutation(group.max() + 1)[group] % 2 == 0
+    if not 0.2 < in_first.mean() < 0.8:
+        return _halves(rows, rows)
+    return sorted([rows[in_first], rows[~in_first]], key=len)
 
 
 def _cells_per_row(part: Matrix) -> int:

@@ -37,7 +37,7 @@ def novelty(
     -------
     Bunch
         Arrays of one entry a sample, ready for ``pandas.DataFrame``. ``score`` is higher for an
-        odder sample: about 0.4 for an ordinary one, and rarely over 2. ``p_value`` is the share of
+        odder sample: most ordinary ones lie between 0 and 1. ``p_value`` is the share of
         ordinary samples that score as high, and ``is_novel`` says if that is within the rate.
 
     Examples
@@ -66,8 +66,8 @@ def novelty(
     summaries = [summary for summary in summaries if summary["profiles"]]
     if not summaries:
         raise ValueError(
-            f"Telling what is ordinary takes at least {FEWEST_ROWS} rows, in more than one group. "
-            "Fit on more, or pass more as background=."
+            f"Telling what is ordinary takes at least {FEWEST_ROWS} rows. Fit on more, or pass "
+            "more as background=."
         )
     ordinary = max((summary["ordinary"] for summary in summaries), key=len)
     if false_alarm_rate < 1 / (len(ordinary) + 1):

@@ -99,6 +99,7 @@ class Features:
             typical = np.zeros(cells.shape[1])
         elif self.reader.typical is not None:
             typical = typical_values(self.reader.typical, cells.shape[1])
+            typical[self.reader.text_columns(len(typical)) & sparse.issparse(cells)] = 0
         else:
             raise ValueError(no_summary(self.reader.model))
         if sparse.issparse(cells):
