@@ -73,15 +73,15 @@ def instances():
 
 
 def words():
-    """The fall in a comment's likeliest label without its top word, and without a random one."""
-    split, found = texts("goemotions", 20_000, 40), {}
+    """The fall in a comment's likeliest label without its top word, and without any one."""
+    split, found = texts("goemotions", 12_000, 60), {}
     models = {
         "linear blend": MultixClassifier(["linear"], random_state=0),
         "bundle": ColumnBundleClassifier(hidden_size=32, n_members=1, max_epochs=2, random_state=0),
     }
     for name, model in models.items():
-        fit = partial(make_pipeline(TextVectorizer(), model).fit, split.X_train, split.Y_train)
-        model, rng = cached(f"inspection/words-{name}", fit), np.random.default_rng(0)
+        fit = partial(make_pipeline(TextVectorizer(min_count=1), model).fit, split.X_train, split.Y_train)
+        model = cached(f"inspection/words-{name}", fit)
         whys, seconds = timed(explain, model, split.X_test)
         rows = []
         for why, again in zip(whys, explain(model, split.X_test, random_state=1), strict=True):
@@ -89,7 +89,7 @@ def words():
             top, falls = why.contributions[:, label].argmax(), why.removal_effects[:, label]
             same = top == again.contributions[:, label].argmax()
             error = np.abs(why.baseline + why.contributions.sum(axis=0) - why.prediction).max()
-            rows.append((why.prediction[label], falls[top], rng.choice(falls), same, error))
+            rows.append((why.prediction[label], falls[top], falls.mean(), same, error))
         *means, _ = (f"{100 * mean:.1f}" for mean in np.mean(rows, axis=0))
         columns = ["Probability", "Fall, top word", "Fall, any word", "Same word, other seed"]
         found[name] = {

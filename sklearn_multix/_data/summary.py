@@ -4,6 +4,7 @@ Half of a sample of the rows gives a profile of each view, and a few measures sa
 lies from a profile. The measures of the other half say how far ordinary rows lie.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -72,18 +73,29 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
 
 
 def with_later_rows(
-    earlier: list[Summary], X: Any, folds: FoldPlan, streams: bool
-) -> list[Summary]:
-    """Further training adds a summary. A chunk of a stream only replaces a much smaller one."""
-    if not earlier or (streams and len(folds.targets.rows) < 2 * earlier[0]["n_rows"]):
+    earlier: Sequence[Summary], X: Any, folds: FoldPlan, *, streams: bool = False
+) -> Sequence[Summary]:
+    """Later rows add a summary if many are novel. A chunk only replaces a much smaller one."""
+    rows = folds.targets.rows
+    if not earlier or len(rows) < FEWEST_ROWS:
         return earlier
-    later = summarise_inputs(X, folds)
-    return [later] if streams else [earlier[0], *[*earlier[1:], later][1 - _MOST_SUMMARIES :]]
+    if not earlier[0]["profiles"] or (streams and len(rows) >= 2 * earlier[0]["n_rows"]):
+        return [summarise_inputs(X, folds)]
+    if streams or np.mean(oddness(folds.inputs, spaced(rows, 400), earlier)[1] <= 0.05) < 0.2:
+        return earlier
+    return [earlier[0], *earlier[1:][2 - _MOST_SUMMARIES :], summarise_inputs(X, folds)]
 
 
-def oddness(inputs: Inputs, summary: Summary) -> np.ndarray:
-    measures = _measures(inputs, np.arange(len(inputs)), summary["profiles"])
-    return _largest((measures - summary["usual"]) / summary["spread"])
+def oddness(
+    inputs: Inputs, samples: np.ndarray, summaries: Sequence[Summary]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's, by the summary that it fits best; and the share of ordinary rows as odd."""
+    scores = [
+        _largest((_measures(inputs, samples, s["profiles"]) - s["usual"]) / s["spread"])
+        for s in summaries
+    ]
+    least, ordinary = np.min(scores, axis=0), summaries[0]["ordinary"]
+    return least, (len(ordinary) + 1 - np.searchsorted(ordinary, least)) / (len(ordinary) + 1)
 
 
 def _halves(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:

@@ -63,23 +63,20 @@ def novelty(
         summaries = [_summary_of(model, unwrap(estimator, background)[1])]
     if not summaries:
         raise ValueError(no_summary(model))
-    summaries = [summary for summary in summaries if summary["profiles"]]
-    if not summaries:
+    if not summaries[0]["profiles"]:
         raise ValueError(
             f"Telling what is ordinary takes at least {FEWEST_ROWS} rows. Fit on more, or pass "
             "more as background=."
         )
-    ordinary = max((summary["ordinary"] for summary in summaries), key=len)
+    ordinary = summaries[0]["ordinary"]
     if false_alarm_rate < 1 / (len(ordinary) + 1):
         raise ValueError(
             f"No row could be flagged: the summary rests on {len(ordinary)} rows, so "
             f"false_alarm_rate must be at least 1/{len(ordinary) + 1}. Raise it."
         )
     inputs = model._inputs_of(X)
-    score = np.min([oddness(inputs, summary) for summary in summaries], axis=0)
-    p_value = 1 - np.searchsorted(ordinary, score) / (len(ordinary) + 1)
-    is_novel = p_value <= false_alarm_rate + 1e-12
-    return Bunch(is_novel=is_novel, p_value=p_value, score=score.astype(float))
+    score, p_value = oddness(inputs, np.arange(len(inputs)), summaries)
+    return Bunch(is_novel=p_value <= false_alarm_rate, p_value=p_value, score=score.astype(float))
 
 
 def _summary_of(model: Any, X: Any) -> Summary:
