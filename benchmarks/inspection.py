@@ -80,7 +80,9 @@ def words():
         "bundle": ColumnBundleClassifier(hidden_size=32, n_members=1, max_epochs=2, random_state=0),
     }
     for name, model in models.items():
-        fit = partial(make_pipeline(TextVectorizer(min_count=1), model).fit, split.X_train, split.Y_train)
+        fit = partial(
+            make_pipeline(TextVectorizer(min_count=1), model).fit, split.X_train, split.Y_train
+        )
         model = cached(f"inspection/words-{name}", fit)
         whys, seconds = timed(explain, model, split.X_test)
         rows = []

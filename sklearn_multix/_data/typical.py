@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any, TypedDict
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -71,16 +70,11 @@ def typical_values(typical: Typical, width: int) -> np.ndarray:
 
 
 def as_cells(X: Any) -> Any:
-    """CSR, an array of numbers, or else one of Python's objects, with categories as strings."""
+    """CSR, an array of numbers, or else one of Python's objects."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
-    if not nw.dependencies.is_into_dataframe(X):
-        cells = np.asarray(X)
-        return cells if cells.dtype.kind in "biuf" else np.asarray(X, dtype=object)
-    frame = nw.from_native(X, eager_only=True)
-    if all(kind.is_numeric() for kind in frame.schema.values()):
-        return frame.to_numpy()
-    return np.array(frame.rows(), dtype=object)
+    cells = np.asarray(X)
+    return cells if cells.dtype.kind in "biuf" else np.asarray(X, dtype=object)
 
 
 def is_blank(cell: Any) -> bool:
@@ -88,7 +82,10 @@ def is_blank(cell: Any) -> bool:
 
 
 def _sample(X: Any, rows: np.ndarray | None, n_parts: int) -> Any:
-    X = X.tocsr() if sparse.issparse(X) else X
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif not (isinstance(X, list) or hasattr(X, "dtypes")):
+        X = np.asarray(X)
     rows = np.arange(num_samples(X)) if rows is None else rows
     per_row = 1 + X.nnz // X.shape[0] if sparse.issparse(X) else np.shape(safe_indexing(X, [0]))[1]
     most = np.clip(_MOST_CELLS // per_row, 25, _MOST_ROWS)

@@ -204,11 +204,8 @@ def _replaced(X: Any, columns: np.ndarray, values: np.ndarray, kept: np.ndarray)
     """``X`` with these values in these columns, but where a cell is ``kept``."""
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)[:, columns.tolist()]
-        mixed = np.where(kept, as_cells(frame.to_native()), values).T.tolist()
-        for at, kind in enumerate(frame.schema.values()):
-            cells = [None if is_blank(cell) else cell for cell in mixed[at]]
-            mixed[at] = np.array(cells, dtype=float) if kind.is_numeric() else cells
-        return with_columns(X, dict(zip(frame.columns, mixed, strict=True)))
+        parts = zip(frame.iter_columns(), values, kept.T, strict=True)
+        return with_columns(X, {column.name: _mixed(column, *rest) for column, *rest in parts})
     X = as_cells(X)
     X = X.astype(X.dtype if X.dtype.kind in "fO" else float)
     if not sparse.issparse(X):
@@ -218,3 +215,10 @@ def _replaced(X: Any, columns: np.ndarray, values: np.ndarray, kept: np.ndarray)
     X.data[np.isin(X.indices, columns)] = 0
     placed = mixed.data, columns.astype(mixed.indices.dtype)[mixed.indices], mixed.indptr
     return sparse.csr_matrix(X + sparse.csr_array(placed, shape=X.shape))
+
+
+def _mixed(column: Any, value: Any, kept: np.ndarray) -> Any:
+    value = bool(value) if column.dtype == nw.Boolean else value
+    own = (None if is_blank(cell) else cell for cell in column.to_list())
+    cells = [cell if stays else value for cell, stays in zip(own, kept, strict=True)]
+    return np.array(cells, dtype=float) if column.dtype.is_numeric() else cells

@@ -70,8 +70,8 @@ def text_parts(step: Any) -> dict[str, Any]:
     if isinstance(step, Pipeline):
         return text_parts(step[0])
     if isinstance(step, FeatureUnion):
-        parts = ((name, text_parts(part)) for name, part in step.transformer_list)
-        return {f"{name}__{key}": column for name, part in parts for key, column in part.items()}
+        inner = ((name, text_parts(part)) for name, part in step.transformer_list)
+        return {f"{name}__{key}": column for name, part in inner for key, column in part.items()}
     parts = step.transformers_ if isinstance(step, ColumnTransformer) else []
     return {name: at for name, part, at in parts if np.isscalar(at) and not isinstance(part, str)}
 
