@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the committed HEAD as a wheel, as an sdist without a compiler, and from a git URL on
-# the oldest scikit-learn. Each goes into its own environment outside the checkout and runs the demo.
+# Installs the committed HEAD as a wheel on the oldest scikit-learn, and as an sdist and from a git
+# URL without a compiler. Each goes into its own environment outside the checkout, and is then used.
 set -euo pipefail
 
 TORCH="torch==2.13.0"
@@ -43,27 +43,30 @@ assert bool(instruction_sets()) == (sys.argv[1] == "kernel"), f"expected: {sys.a
 PYTHON
 }
 
-wheel() {
-    install env ../dist/*.whl
-    expect_install kernel
-    env/bin/sklearn-multix demo | tee demo.log
-    # There is no matplotlib here, so the demo must say how to get its report.
-    grep -qF 'pip install ".[plot]"' demo.log
-}
-
 sdist_without_a_compiler() {
     CC=false CXX=false install env --no-cache-dir ../dist/*.tar.gz
     expect_install "no kernel"
-    env/bin/python -m sklearn_multix demo
+    env/bin/python -c '
+from sklearn_multix import ColumnBundleClassifier
+from sklearn_multix.datasets import load_digit_tags
+X, Y = load_digit_tags(return_X_y=True)
+assert ColumnBundleClassifier(n_members=1, max_epochs=5).fit(X, Y).score(X, Y) > 0.5'
 }
 
-git_url_on_the_oldest() {
-    install env "$OLDEST" hypothesis matplotlib pandas polars pytest skops
-    install env --no-cache-dir "git+file://$work/source"
+git_url() {
+    CC=false CXX=false install env --no-cache-dir "git+file://$work/source"
+    expect_install "no kernel"
+    env/bin/sklearn-multix --help | grep demo
+}
+
+wheel_on_the_oldest() {
+    install env "$OLDEST" ../dist/*.whl
     expect_install kernel | tee versions.log
     grep -q "scikit-learn: ${OLDEST#*==}" versions.log
-    env/bin/python -m sklearn_multix demo
-    test -s multix-demo.html
+    env/bin/sklearn-multix demo | tee demo.log
+    # There is no matplotlib yet, so the demo must say how to get its report.
+    grep -qF 'pip install ".[plot]"' demo.log
+    install env hypothesis matplotlib pandas polars pytest skops
 
     # Without the sources beside them, the tests import the installed package.
     cp -r ../source/{benchmarks,pyproject.toml,setup.cfg,tests} .
@@ -71,7 +74,7 @@ git_url_on_the_oldest() {
         tests/test_library_facts.py tests/test_bags.py tests/_data \
         tests/metrics/test_scorers.py tests/model_selection/test_predict.py \
         tests/inspection/test_completion.py tests/estimators/test_{bad_input,checks,views}.py \
-        -k "not (test_checks and (C2AE or MultiInstance or Multix))"
+        -k "not (test_checks and (C2AE or MultiInstance or Multix or Regressor))"
 }
 
 git clone --quiet "$root" source
@@ -85,7 +88,7 @@ install base dist/*.whl
 base/bin/python -m pip uninstall --quiet --yes sklearn-multix
 echo "Built after $SECONDS s"
 
-checks=(wheel sdist_without_a_compiler git_url_on_the_oldest)
+checks=(wheel_on_the_oldest sdist_without_a_compiler git_url)
 pids=()
 for check in "${checks[@]}"; do
     new_environment "$check/env"

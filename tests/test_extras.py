@@ -54,7 +54,9 @@ def test_each_named_extra_installs_its_library():
     named = set(re.findall(r'\brequire\("(\w+)[\w.]*", "(\w+)"\)', sources))
     assert named
     for library, extra in named:
-        assert any(library in line for line in project["optional-dependencies"][extra])
+        assert any(
+            library.replace("_", "-") in line for line in project["optional-dependencies"][extra]
+        )
 
 
 def test_everything_imports_without_the_extras():

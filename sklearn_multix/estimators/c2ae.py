@@ -91,7 +91,7 @@ class C2AEClassifier(
     --------
     >>> from sklearn.datasets import make_multilabel_classification
     >>> X, Y = make_multilabel_classification(random_state=0)
-    >>> model = C2AEClassifier(latent_size=4, n_members=1, random_state=0).fit(X, Y)
+    >>> model = C2AEClassifier(latent_size=4, max_epochs=5, n_members=1, random_state=0).fit(X, Y)
     >>> model.predict(X).shape, model.transform(X).shape
     ((100, 5), (100, 4))
     """

@@ -35,7 +35,7 @@ class ColumnBundleClassifier(ViewContributionsMixin, FeatureBundle, BundleClassi
     >>> from sklearn_multix.datasets import hide_labels
     >>> from sklearn.datasets import make_multilabel_classification
     >>> X, Y = make_multilabel_classification(random_state=0)
-    >>> model = ColumnBundleClassifier(threshold="f1_micro", random_state=0)
+    >>> model = ColumnBundleClassifier(threshold="f1_micro", max_epochs=10, random_state=0)
     >>> model.fit(X, hide_labels(Y, 0.3, random_state=0)).predict_proba(X).shape
     (100, 5)
     """

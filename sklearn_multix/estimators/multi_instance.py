@@ -35,7 +35,8 @@ class MultiInstanceCLB(InstanceScoresMixin, BagBundle, BundleClassifier):
     >>> rng = np.random.default_rng(0)
     >>> bags = [rng.normal(size=(rng.integers(2, 9), 3)) for _ in range(60)]
     >>> y = [bag[:, 0].max() > 1 for bag in bags]
-    >>> MultiInstanceCLB(random_state=0).fit(bags, y).predict([np.full((4, 3), -1.0)])
+    >>> model = MultiInstanceCLB(n_members=2, max_epochs=20, random_state=0).fit(bags, y)
+    >>> model.predict([np.full((4, 3), -1.0)])
     array([False])
     """
 

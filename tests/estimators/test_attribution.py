@@ -35,7 +35,7 @@ def test_an_instance_scores_as_a_bag_of_one(container, data, monkeypatch):
 
 def test_instance_scores_find_the_digits():
     digits = load_digit_tags("bags")
-    model = MultiInstanceCLB(n_members=1, random_state=0)
+    model = MultiInstanceCLB(n_members=1, max_epochs=15, random_state=0)
     scores = model.fit(digits.data[:450], digits.target[:450]).instance_scores(digits.data[450:])
     assert roc_auc_score(np.vstack(digits.instance_labels[450:]), np.vstack(scores)) > 0.9
 

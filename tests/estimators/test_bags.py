@@ -57,7 +57,7 @@ def test_arrays_are_bags_of_one_size():
 
 def test_one_instance_can_decide_a_bag():
     bags, Y = make_bags(n=240)
-    model = MultiInstanceCLB(n_members=2, random_state=0)
+    model = MultiInstanceCLB(n_members=1, max_epochs=30, random_state=0)
     assert cross_val_score(model, bags, Y[:, 0], cv=2).mean() > 0.85
 
 

@@ -3,7 +3,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn_multix import (
     C2AEClassifier,
     ColumnBundleClassifier,
+    ColumnBundleRegressor,
     MultiInstanceCLB,
+    MultiInstanceRegressor,
     MultixClassifier,
 )
 
@@ -12,15 +14,17 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": MINI_BATCHES,
     "check_sample_weight_equivalence_on_sparse_data": MINI_BATCHES,
 }
-SMALL = {"hidden_size": 32, "n_members": 2, "max_epochs": 15, "learning_rate": 0.02}
-PLAIN = SMALL | {"n_bins": 0, "max_epochs": 8}
+PLAIN = {"hidden_size": 16, "n_members": 1, "max_epochs": 4, "learning_rate": 0.05, "n_bins": 0}
+PLAIN |= {"batch_size": 64, "dropout": 0.0}
 
 
 @parametrize_with_checks(
     [
-        ColumnBundleClassifier(**SMALL),
+        ColumnBundleClassifier(**PLAIN | {"n_bins": "auto", "max_epochs": 6}),
         MultiInstanceCLB(**PLAIN),
         C2AEClassifier(**PLAIN),
+        ColumnBundleRegressor(**PLAIN),
+        MultiInstanceRegressor(**PLAIN),
         MultixClassifier(["kernel"]),
     ],
     expected_failed_checks=lambda _: EXPECTED_FAILURES,

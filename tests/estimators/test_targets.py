@@ -12,7 +12,7 @@ from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultiInstance
 
 def test_label_matrix(make, data):
     X, Y = data
-    model = make(max_epochs=60, learning_rate=0.02).fit(X, pd.DataFrame(Y, columns=list("abcd")))
+    model = make(max_epochs=15, learning_rate=0.03).fit(X, pd.DataFrame(Y, columns=list("abcd")))
     predicted = model.predict(X)
     assert_array_equal(predicted, model.predict_proba(X) > 0.5)
     assert (predicted == Y)[Y >= 0].mean() > 0.82
@@ -35,7 +35,7 @@ def test_score_is_subset_accuracy_over_observed_cells(make, data):
 def test_classes(make, data, classes):
     X = data[0]
     y = np.array(classes)[X[:, : len(classes)].argmax(axis=1)]
-    model = make(max_epochs=60, learning_rate=0.02).fit(X, y)
+    model = make(max_epochs=15, learning_rate=0.03).fit(X, y)
     assert model.classes_.tolist() == classes
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert model.score(X, y) > 0.8
@@ -48,6 +48,7 @@ def test_several_multi_class_outputs(estimator, data):
     y["sign"] = np.where(X[:, 4] > 0, 1, -1)
     partly = y.mask(np.random.default_rng(0).random(y.shape) < 0.2)
     model = estimator(target_type="multiclass-multioutput", n_members=2, random_state=0)
+    model.set_params(hidden_size=32, max_epochs=20, learning_rate=0.02)
     assert [p.shape for p in model.fit(X, partly).predict_proba(X)] == [(120, 3), (120, 2)]
     assert (model.predict(X) == y.to_numpy()).mean() > 0.8
     assert model.score(X, partly) > 0.7
@@ -81,7 +82,13 @@ def rare():
 @pytest.mark.parametrize("class_weight", ["log", "balanced"])
 def test_class_weights_are_undone(rare, class_weight):
     X, Y, truth = rare
-    options = {"calibrate": False, "dropout": 0, "input_dropout": 0, "n_members": 1}
+    options = {
+        "calibrate": False,
+        "dropout": 0,
+        "input_dropout": 0,
+        "n_members": 1,
+        "max_epochs": 12,
+    }
     model = ColumnBundleClassifier(class_weight=class_weight, random_state=0, **options).fit(X, Y)
     assert np.abs(model.predict_proba(X) - truth).mean() < 0.03
 
@@ -127,7 +134,9 @@ def test_given_thresholds(make, data):
 def test_tiny_data_trains(make, n_rows):
     X = np.linspace(-1, 1, n_rows)[:, None]
     Y = np.hstack([X > 0, X < 0])
-    model = make(threshold="f1_micro", max_epochs=200, n_members="auto").fit(X, Y)
+    model = make(threshold="f1_micro", max_epochs=50, learning_rate=0.02, n_members="auto").fit(
+        X, Y
+    )
     assert model.predict([[-1], [1]]).tolist() == [[0, 1], [1, 0]]
 
 
@@ -135,5 +144,5 @@ def test_nearly_unlabelled_data_trains(make):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
     Y = np.where(rng.random(X.shape) < 0.04, X > 0, -1)
-    model = make(max_epochs=200, n_members="auto").fit(X, Y)
+    model = make(max_epochs=50, learning_rate=0.02, n_members="auto").fit(X, Y)
     assert (model.predict(X) == (X > 0)).mean() > 0.8

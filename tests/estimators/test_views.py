@@ -34,7 +34,7 @@ def test_every_spelling_of_views_agrees(data, views):
 def test_absent_views_dense_and_sparse(data):
     X, Y = data
     X[::3, :2] = X[::5, 2:] = np.nan
-    model = bundle([2, 4], max_epochs=60, learning_rate=0.02)
+    model = bundle([2, 4], max_epochs=15, learning_rate=0.02)
     expected = model.fit(X, Y).predict_proba(X)
     assert np.isfinite(expected).all() and get_scorer("roc_auc")(model, X, Y) > 0.8
     assert_allclose(model.fit(sparse.csr_array(X), Y).predict_proba(X), expected, atol=1e-6)
