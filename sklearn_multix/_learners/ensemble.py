@@ -60,6 +60,7 @@ class Ensemble(Estimator):
     n_jobs: int | None
     random_state: Any
     verbose: int
+    _keeps_summaries = True
     _stand_in: StandIn | None = None
 
     # What the leaderboard calls a learner's loss.

@@ -1,6 +1,6 @@
 """The one fit. Every estimator of the package runs it, and differs in ``_learn``."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs, check_matrix_inputs
+from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
 from .._data.weights import check_weights, per_label
 from .._heads import HEADS, Head, read_targets
@@ -24,6 +25,9 @@ class Estimator(BaseEstimator):
     """A learner is a subclass that writes ``_learn`` and ``_respond``."""
 
     __metadata_request__fit = {"groups": True}
+    # What inspection.explain and novelty know of the training inputs.
+    _keeps_summaries = False
+    _summaries: Sequence[Summary] = ()
     _head_state: Mapping[str, Any] = {}
     # Whether the learner reads ``TargetTable.emphasis``. If not, weights on cells are refused.
     _weighs_cells = False
@@ -112,6 +116,12 @@ class Estimator(BaseEstimator):
             given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
             task = Task(training, folds, given, needs_held_out, resumes, **options)
             self._conclude(self._learn(task), task)
+            if self._keeps_summaries:
+                self._summaries = (
+                    with_later_rows(self._summaries, X, folds, streams=task.streams)
+                    if resumes
+                    else [summarise_inputs(X, folds)]
+                )
         return self
 
     def _conclude(self, held_out: HeldOut | None, task: Task) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs
+from .._data.summary import with_later_rows
 from .._data.targets import TargetTable
 from .._heads import LabelHead
 from .added import AddedLabels, fit_added, with_added
@@ -71,6 +72,7 @@ class Growing(Estimator):
             self._absorb(Task(Examples(inputs, own), folds, resumes=True))
         if len(columns):
             self._added = fit_added(self._added, columns, inputs, self._pooled(inputs), targets)
+        self._summaries = with_later_rows(self._summaries, X, FoldPlan(inputs, targets, groups))
 
     def _columns_to_add(self, targets: TargetTable) -> np.ndarray:
         """Those added before, the new ones, and any that was a constant but is one no longer."""

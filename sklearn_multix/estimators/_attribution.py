@@ -58,7 +58,7 @@ class AttentionMixin:
         return weights if inputs.offsets is None else np.split(weights, inputs.offsets[1:-1])
 
 
-class InstanceScoresMixin(AttentionMixin):
+class InstanceScoresMixin:
     """Gives a network over bags ``instance_scores``."""
 
     def instance_scores(self: Any, X: Any) -> list[np.ndarray]:
@@ -95,7 +95,7 @@ class InstanceScoresMixin(AttentionMixin):
         return np.split(probabilities, np.cumsum(sizes)[:-1])
 
 
-class ViewContributionsMixin(AttentionMixin):
+class ViewContributionsMixin:
     """Gives a network over views ``view_contributions``."""
 
     def view_contributions(self: Any, X: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import StrOptions
 from ..nn import ColumnBundle
+from ._attribution import AttentionMixin
 
 _PAPER = {
     "hidden_size": 50,
@@ -72,7 +73,7 @@ target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "so
 
 
 @estimator_class
-class Bundle(Network):
+class Bundle(AttentionMixin, Network):
     """The network's own settings."""
 
     column_size: int | str = "auto"

@@ -64,6 +64,7 @@ class Network(NetworkParameters, Growing):
     _rules: ClassVar[Mapping[str, Rule]] = NETWORK_RULES
     # The parameters that ``_prepare`` reads, which further training cannot change.
     _prepared_from: ClassVar[tuple[str, ...]] = ()
+    _keeps_summaries = True
 
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         """The network's keyword arguments, as plain values."""
