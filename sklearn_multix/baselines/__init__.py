@@ -13,6 +13,7 @@ from ._linear import LEML, LLSF
 from ._linear_svm import TunedLinearSVM
 from ._mlknn import MLkNN
 from ._per_label import BinaryRelevance, PartialBinaryRelevance
+from ._prototypes import PrototypeKernelRidge
 from ._set_kernels import SetKernelRidge
 from ._sleec import SLEEC
 
@@ -49,6 +50,7 @@ __all__ = [
     "MultimodalDBM",
     "PartialBinaryRelevance",
     "ProbabilisticClassifierChain",
+    "PrototypeKernelRidge",
     "SetKernelRidge",
     "SketchedForest",
     "TunedKernelRidge",

@@ -19,6 +19,7 @@ from .._model.parameters import (
 )
 from ._geometry import cluster_centres, nearest_centre
 from ._members import OneModelALabel
+from ._spaces import dense
 
 # GaussianMixture takes only dense input.
 _MAX_DENSE_CELLS = 2**24
@@ -137,7 +138,7 @@ class MiFV(BagEncoder):
     def _fit_components(self, instances: Any, seed: int) -> None:
         n_instances, n_features = instances.shape
         size = min(n_instances, max(_MAX_DENSE_CELLS // n_features, 2))
-        sample = _dense(instances[np.random.default_rng(seed).permutation(n_instances)[:size]])
+        sample = dense(instances[np.random.default_rng(seed).permutation(n_instances)[:size]])
         self.mixture_ = GaussianMixture(
             min(self.n_components, size),
             covariance_type="diag",
@@ -149,7 +150,7 @@ class MiFV(BagEncoder):
     def _describe(self, bags: Bags) -> np.ndarray:
         X, mixture, blocks = bags.instances, self.mixture_, []
         chunks = gen_batches(X.shape[0], _MAX_DENSE_CELLS // X.shape[1] + 1)
-        shares = np.vstack([mixture.predict_proba(_dense(X[rows])) for rows in chunks])
+        shares = np.vstack([mixture.predict_proba(dense(X[rows])) for rows in chunks])
         shares /= np.repeat(bags.sizes, bags.sizes)[:, None]
         squares = X.power(2) if sparse.issparse(X) else X**2
         for share, weight, mean, variance in zip(
@@ -168,9 +169,5 @@ class MiFV(BagEncoder):
 def _weighted_sums(bags: Bags, weights: np.ndarray, *values: Any) -> list[np.ndarray]:
     """For each bag, the sum of its instances' weights, then their weighted sum of each matrix."""
     pool = sparse.csr_array((weights.astype(np.float64), np.arange(len(weights)), bags.offsets))
-    sums = [_dense(pool @ matrix) for matrix in values]
+    sums = [dense(pool @ matrix) for matrix in values]
     return [pool.sum(axis=1)[:, None], *sums]
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X

@@ -1,6 +1,7 @@
 """Kernel ridge regression that chooses its own kernel and penalty."""
 
 import time
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -72,8 +73,11 @@ class TunedKernelRidge(SelfValidating):
             found += [{"name": f"{n}, Laplacian", "space": spaces[n], "l1": True} for n in both]
         return found
 
-    def _distances(self, kernel: Kernel, X: Any, landmarks: Any) -> np.ndarray:
-        A, B = (place(rows, kernel["space"]) for rows in (X, landmarks))
+    def _place(self, kernel: Kernel, X: Any) -> Any:
+        """The rows as ``_distances`` takes them."""
+        return place(X, kernel["space"])
+
+    def _distances(self, kernel: Kernel, A: Any, B: Any) -> np.ndarray:
         if kernel.get("l1"):
             return cdist(A, B, "cityblock")
         if B.shape[0] * B.shape[1] < 1e7:
@@ -86,12 +90,18 @@ class TunedKernelRidge(SelfValidating):
     def _seconds_a_pair(self, X: Any) -> float:
         return 3e-8 + 3e-10 * n_values(X) / X.shape[0]
 
-    def _kernel(self, X: Any) -> np.ndarray:
-        total: Any = 0
-        for kernel in self.kernels_:
-            distances = self._distances(kernel, X, self.landmarks_)
-            total += np.exp(np.multiply(distances, -kernel["gamma"], out=distances), out=distances)
-        return total / len(self.kernels_)
+    def _kernel_to_landmarks(self) -> Callable[[Any], np.ndarray]:
+        """A function of rows, so that many blocks share one placing of the landmarks."""
+        placed = [self._place(kernel, self.landmarks_) for kernel in self.kernels_]
+
+        def to_landmarks(X: Any) -> np.ndarray:
+            total: Any = 0
+            for kernel, landmarks in zip(self.kernels_, placed, strict=True):
+                found = self._distances(kernel, self._place(kernel, X), landmarks)
+                total += np.exp(np.multiply(found, -kernel["gamma"], out=found), out=found)
+            return total / len(placed)
+
+        return to_landmarks
 
     def _fit_and_validate(
         self,
@@ -137,7 +147,8 @@ class TunedKernelRidge(SelfValidating):
         ends = np.cumsum(np.bincount(groups)) // _BLOCK_ROWS * (size < n)
         blocks = [np.flatnonzero(ends[groups] == end) for end in np.unique(ends)]
         keep = cache if len(blocks) == 1 else lambda function: function
-        kernel_of = keep(lambda block: self._kernel(self._take(X, blocks[block])))
+        kernel = self._kernel_to_landmarks()
+        kernel_of = keep(lambda block: kernel(self._take(X, blocks[block])))
         gram = np.zeros((size, size) if size < n else 0)
         moments = np.zeros((size, targets.shape[1] + summary.shape[1]))
         for block, rows in enumerate(blocks):
@@ -149,7 +160,7 @@ class TunedKernelRidge(SelfValidating):
         if size == n:
             basis = exact_basis(kernel_of(0), weights)
         else:
-            basis = nystroem_basis(self._kernel(self.landmarks_), gram)
+            basis = nystroem_basis(kernel(self.landmarks_), gram)
         of_targets, of_summary = np.hsplit(basis.vectors.T @ moments, [targets.shape[1]])
 
         held_out = np.empty_like(targets)
@@ -171,7 +182,8 @@ class TunedKernelRidge(SelfValidating):
     def _scores(self, X: Any) -> np.ndarray:
         n = X.shape[0] if hasattr(X, "shape") else len(X.sizes)
         blocks = np.array_split(np.arange(n), 1 + n // _BLOCK_ROWS)
-        scores = np.vstack([self._kernel(self._take(X, rows)) @ self.dual_coef_ for rows in blocks])
+        kernel = self._kernel_to_landmarks()
+        scores = np.vstack([kernel(self._take(X, rows)) @ self.dual_coef_ for rows in blocks])
         return 2 * (scores + self.rates_) - 1
 
     def _n_landmarks(self, X: Any, shape: tuple[int, ...], seconds: float) -> int:
@@ -191,7 +203,8 @@ class TunedKernelRidge(SelfValidating):
         """The distances with the lowest leave-one-out error on ``some`` rows, each at its best."""
         sample, alone, best = self._take(X, some), np.arange(len(some)), []
         for candidate in self._candidates(X):
-            distances, tried = self._distances(candidate, sample, sample), []
+            placed = self._place(candidate, sample)
+            distances, tried = self._distances(candidate, placed, placed), []
             typical = (
                 np.median(distances[distances > 1e-9 * distances.max()])
                 if distances.max() > 1e-12

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
@@ -19,6 +20,7 @@ from ._spaces import n_values, place, spaces_for
 _GRID, _LABELS_SEARCHED = (0.1, 0.3, 1.0, 3.0), 8
 # Beyond this many stored values times labels, one fold is validated on rather than five.
 _MOST_WORK_FOR_FIVE_FOLDS = 1e8
+_LEAST_RELEVANCE = 0.25
 
 
 @estimator_class
@@ -33,6 +35,9 @@ class TunedLinearSVM(SelfValidating):
     C : float or "auto", default="auto"
         The inverse penalty, for rows of unit length. "auto" takes the best of 0.1, 0.3, 1 and 3
         by held-out average precision on the eight most frequent labels.
+    relevance : bool, default=False
+        Whether each label's features are first stretched by their correlation with it, which
+        penalises the telling ones less. It suits labels that a few of many features give away.
     {shared_parameters}
 
     Attributes
@@ -46,8 +51,9 @@ class TunedLinearSVM(SelfValidating):
     """
 
     C: float | str = "auto"
+    relevance: bool = False
 
-    _parameter_constraints = {"C": [POSITIVE, AUTO]}
+    _parameter_constraints = {"C": [POSITIVE, AUTO], "relevance": ["boolean"]}
 
     def _fit_and_validate(
         self,
@@ -69,9 +75,8 @@ class TunedLinearSVM(SelfValidating):
 
         def train(left_out: Any, C: float, columns: Any = slice(None)) -> tuple[Any, Any]:
             kept = np.delete(rows, left_out)
-            return _fit_labels(
-                X[kept], labels.take(kept).take(np.s_[:, columns]), weights[kept], C, deadline
-            )
+            truth = labels.take(kept).take(np.s_[:, columns])
+            return _fit_labels(X[kept], truth, weights[kept], C, self.relevance, deadline)
 
         held_out = np.full(labels.positive.shape, np.nan)
         count = 5 if n_values(X) * len(self.learned_labels_) < _MOST_WORK_FOR_FIVE_FOLDS else 1
@@ -107,10 +112,11 @@ def _apply(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
 
 
 def _fit_labels(
-    X: Any, labels: Labels, weights: np.ndarray, C: float, deadline: float
+    X: Any, labels: Labels, weights: np.ndarray, C: float, relevance: bool, deadline: float
 ) -> tuple[Any, Any]:
     n_labels = labels.positive.shape[1]
     coef, intercept = np.zeros((X.shape[1], n_labels), dtype=np.float32).T, np.zeros(n_labels)
+    squares = (X.multiply(X) if sparse.issparse(X) else X * X) if relevance else None
     for label, (positive, observed) in enumerate(
         zip(labels.positive.T, labels.observed.T, strict=True)
     ):
@@ -120,10 +126,29 @@ def _fit_labels(
         if y.all() or not y.any():
             intercept[label] = 1 if y.any() else -1
             continue
+        stretch = _stretch(X, squares, positive, weights * observed) if relevance else None
+        known = X if observed.all() else X[observed]
         model = LinearSVC(C=C, tol=1e-2, max_iter=200, random_state=0)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             # The last digits of a weight change no ranking.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model.fit(X if observed.all() else X[observed], y, weights[observed])
-        coef[label], intercept[label] = model.coef_[0], model.intercept_[0]
+            model.fit(known if stretch is None else _times(known, stretch), y, weights[observed])
+        coef[label] = model.coef_[0] * (1 if stretch is None else stretch)
+        intercept[label] = model.intercept_[0]
     return coef, intercept
+
+
+def _stretch(X: Any, squares: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The root of a floor plus each feature's squared correlation with ``y``, over the typical."""
+    weights = weights / weights.sum()
+    means, covariances = (X.T @ np.column_stack([weights, weights * (y - weights @ y)])).T
+    energies = squares.T @ weights
+    explained = covariances**2 / np.maximum(energies - means**2, 1e-12)
+    typical = explained @ energies / (energies.sum() or 1)
+    return np.sqrt(_LEAST_RELEVANCE + explained / max(typical, 1e-12))
+
+
+def _times(X: Any, factors: np.ndarray) -> Any:
+    if sparse.issparse(X):
+        return sparse.csr_matrix((X.data * factors[X.indices], X.indices, X.indptr), X.shape)
+    return X * factors

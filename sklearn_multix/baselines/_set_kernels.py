@@ -1,5 +1,6 @@
 """Kernel ridge regression on distances between bags."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -60,14 +61,15 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
             {**kernel, "space": spaces[name]} for kernel in (*means, {"name": f"{name}, nearest"})
         ]
 
-    def _distances(self, kernel: Kernel, X: Any, landmarks: Any) -> np.ndarray:
-        (A, a), (B, b) = ((place(bags[0], kernel["space"]), bags[1]) for bags in (X, landmarks))
+    def _place(self, kernel: Kernel, X: Any) -> Any:
+        instances, gamma = place(X[0], kernel["space"]), kernel.get("inner_gamma")
+        return instances, X[1], None if gamma is None else _lengths(instances, X[1], gamma)
+
+    def _distances(self, kernel: Kernel, A: Any, B: Any) -> np.ndarray:
+        (A, a, lengths_of_a), (B, b, lengths_of_b) = A, B
         gamma, found = kernel.get("inner_gamma"), []
-        block_of = a[:-1] * B.shape[0] // _PAIRS_A_BLOCK
-        for bags in np.split(np.arange(len(block_of)), np.flatnonzero(np.diff(block_of)) + 1):
-            offsets = a[bags[0] : bags[-1] + 2]
-            pairs = euclidean_distances(A[offsets[0] : offsets[-1]], B, squared=True)
-            starts = offsets[:-1] - offsets[0]
+        for pairs, offsets in squared_distances(A, a, B):
+            starts = offsets[:-1]
             if gamma is None:
                 there = np.add.reduceat(np.minimum.reduceat(pairs, b[:-1], axis=1), starts)
                 back = np.add.reduceat(np.minimum.reduceat(pairs, starts), b[:-1], axis=1)
@@ -77,7 +79,15 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
                 found.append(np.add.reduceat(np.add.reduceat(pairs, b[:-1], axis=1), starts))
         if gamma is None:
             return np.vstack(found)
-        return 1 - np.vstack(found) / np.outer(_lengths(A, a, gamma), _lengths(B, b, gamma))
+        return 1 - np.vstack(found) / np.outer(lengths_of_a, lengths_of_b)
+
+
+def squared_distances(A: Any, offsets: np.ndarray, B: Any) -> Iterator[tuple[Any, np.ndarray]]:
+    """From the instances of a few bags of ``A`` at a time to all of ``B``, with their offsets."""
+    block_of = offsets[:-1] * B.shape[0] // _PAIRS_A_BLOCK
+    for bags in np.split(np.arange(len(block_of)), np.flatnonzero(np.diff(block_of)) + 1):
+        ends = offsets[bags[0] : bags[-1] + 2]
+        yield euclidean_distances(A[ends[0] : ends[-1]], B, squared=True), ends - ends[0]
 
 
 def _lengths(instances: Any, offsets: np.ndarray, gamma: float) -> np.ndarray:

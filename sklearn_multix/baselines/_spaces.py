@@ -40,7 +40,7 @@ def place(X: Any, space: Space) -> Any:
     if "scaling" in space:
         return apply_scaling(block, space["scaling"])
     if "origin" in space:
-        return dense(block) - space["origin"]
+        return block if space["origin"] is None else dense(block) - space["origin"]
     if "sorted" in space:
         pairs = zip(space["sorted"].T, dense(block).T, strict=True)
         ranks = [known.searchsorted(x) + known.searchsorted(x, "right") for known, x in pairs]

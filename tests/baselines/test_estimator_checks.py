@@ -13,7 +13,13 @@ WEIGHTS_ARE_NOT_COPIES = {
     "MiVLAD": "the centres are fitted without weights",
     "MiFV": "the mixture is fitted without weights",
     **dict.fromkeys(
-        ["SetKernelRidge", "SketchedForest", "TunedKernelRidge", "TunedLinearSVM"],
+        [
+            "PrototypeKernelRidge",
+            "SetKernelRidge",
+            "SketchedForest",
+            "TunedKernelRidge",
+            "TunedLinearSVM",
+        ],
         "the features are scaled, and the rows drawn, without weights",
     ),
     **dict.fromkeys(baselines._NETWORKS, "a copy of a row would fall into another mini-batch"),

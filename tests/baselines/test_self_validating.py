@@ -12,14 +12,17 @@ from sklearn.svm import LinearSVC
 from sklearn_multix._data.folds import FoldPlan
 from sklearn_multix._model.task import Task
 from sklearn_multix.baselines import (
+    PrototypeKernelRidge,
     SetKernelRidge,
     SketchedForest,
     TunedKernelRidge,
     TunedLinearSVM,
     _forest,
     _kernel_ridge,
+    _prototypes,
+    _set_kernels,
 )
-from sklearn_multix.baselines._spaces import place, spaces_for
+from sklearn_multix.baselines._spaces import dense, place, spaces_for
 
 
 def held_out_scores(model, X, Y, weights=None, groups=None):
@@ -35,8 +38,8 @@ def test_kernel_ridge_leaves_out_as_a_refit_would(make_problem, groups, n_landma
     X, Y = make_problem(n_rows=60)
     weights, model = np.linspace(0.5, 1.5, 60), TunedKernelRidge(n_landmarks=n_landmarks)
     found = held_out_scores(model, X, Y, weights, groups)
-    across = model._kernel(X)
-    K = across @ np.linalg.solve(model._kernel(model.landmarks_), across.T)
+    kernel = model._kernel_to_landmarks()
+    K = kernel(X) @ np.linalg.solve(kernel(model.landmarks_), kernel(X).T)
     rates = np.average(Y, axis=0, weights=weights)
 
     def refit(train):
@@ -64,7 +67,34 @@ def test_distances_between_bags_follow_their_definitions():
             expected = 1 - means / np.sqrt(np.outer(means.diagonal(), means.diagonal()))
         else:
             expected = [[d.min(0).mean() + d.min(1).mean() for d in row] for row in pairs]
-        assert_allclose(model._distances(kernel, stacked, stacked), expected, atol=1e-9)
+        given = model._place(kernel, stacked)
+        assert_allclose(model._distances(kernel, given, given), expected, atol=1e-9)
+
+
+def test_nearness_to_prototypes_follows_its_definitions(monkeypatch):
+    monkeypatch.setattr(_set_kernels, "_PAIRS_A_BLOCK", 300)
+    monkeypatch.setattr(_prototypes, "_MOST_INSTANCES", 70)
+    rng = np.random.default_rng(0)
+    bags = [rng.normal(size=(size, 3)) for size in (1, 4, 90, 2, 5, 60)]
+    model = PrototypeKernelRidge(random_state=0).fit(bags, [0, 1] * 3)
+    instances, offsets = model.prototypes_
+    assert sorted(np.diff(offsets)) == [1, 2, 4, 5, 29, 29]
+    described = model._describe(model._inputs_of(bags).data)
+    columns = {kernel["name"]: model._place(kernel, described) for kernel in model._candidates(0)}
+    typical = cdist(instances, instances, "sqeuclidean").mean()
+    for row, bag in enumerate(bags):
+        distances = cdist(bag, instances) / typical**0.5
+        assert_allclose(columns["raw, instances"][row], np.exp(-(distances**2)).max(axis=0))
+        expected = [part.min(axis=1).mean() for part in np.hsplit(distances, offsets[1:-1])]
+        assert_allclose(-columns["raw, bags"][row], expected, atol=1e-4)
+
+
+def test_prototypes_find_one_telling_instance_in_a_bag():
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    bags = rng.normal(scale=3, size=(120, 12, 4))
+    bags[y == 1, 0] = 1 + 0.1 * rng.normal(size=(60, 4))
+    model = PrototypeKernelRidge(random_state=0).fit(bags[:80], y[:80])
+    assert model.score(bags[80:], y[80:]) > 0.7
 
 
 @pytest.mark.parametrize("splitter", ["random", "best"])
@@ -97,8 +127,28 @@ def test_the_linear_model_is_linear_svc_on_sublinear_tf_idf(make_problem):
     assert_allclose(TunedLinearSVM(C=0.7).fit(X, Y).decision_function(X)[:, 0], expected, atol=0.02)
 
 
+@pytest.mark.parametrize("rate", [0.1, 5])
+def test_relevance_stretches_features_by_their_correlation_on_the_known_rows(make_problem, rate):
+    X = np.random.default_rng(0).poisson(rate, (80, 30)).astype(float)
+    Y = make_problem(hidden=0.3)[1]
+    model, known = TunedLinearSVM(C=0.2, relevance=True).fit(X, Y), Y[:, 0] >= 0
+    Z = dense(place(X, model._space))
+    Z /= np.sqrt(np.square(Z).sum(axis=1).mean())
+    explained = np.array([np.corrcoef(z, Y[known, 0])[0, 1] ** 2 for z in Z[known].T])
+    Z *= np.sqrt(0.25 + explained / np.average(explained, weights=np.square(Z[known]).sum(axis=0)))
+    expected = LinearSVC(C=0.2).fit(Z[known], Y[known, 0]).decision_function(Z)
+    assert_allclose(model.decision_function(X)[:, 0], expected, atol=0.02)
+
+
 @pytest.mark.parametrize(
-    "model", [TunedKernelRidge(), SketchedForest(n_estimators=40), TunedLinearSVM()]
+    "model",
+    [
+        TunedKernelRidge(),
+        SketchedForest(n_estimators=40),
+        TunedLinearSVM(),
+        TunedLinearSVM(relevance=True),
+        PrototypeKernelRidge(),
+    ],
 )
 def test_held_out_scores_know_nothing_of_their_group(model):
     rng, groups = np.random.default_rng(0), np.arange(240) // 4
