@@ -1,7 +1,8 @@
-"""Probabilities from several learners' scores, by three small logistic models that all cells share.
+"""Probabilities from several learners' scores, by four small logistic models.
 
-The first puts each learner's scores on the scale of log-odds, the second weighs the learners, and
-the third lets a cell see the rest of its row, since most rows have a few labels rather than none.
+The first puts each learner's scores on the scale of log-odds, and the second weighs the learners.
+The third lets each label depart from those weights as far as its own cells bear out. The fourth
+lets a cell see the rest of its row, since most rows have a few labels rather than none.
 """
 
 from typing import NamedTuple, TypedDict
@@ -12,11 +13,13 @@ from scipy.special import expit, logit, logsumexp
 
 from .._data.targets import TargetTable
 
-# How hard the weights are drawn towards equality, in cells' worth of evidence.
-_PULL_TO_EQUAL = 10.0
+# How hard coefficients are drawn to where they start, in cells' worth of evidence.
+_PULL_TO_EQUAL, _PULL_TO_SHARED, _PULL_TO_NO_CONTEXT = 40.0, 20.0, 10.0
 
 
 class Blend(TypedDict):
+    """``curves`` is (learners, terms, labels), or (learners, terms) if all labels share them."""
+
     curves: np.ndarray
     weights: np.ndarray
     context: np.ndarray
@@ -45,6 +48,24 @@ class Cells(NamedTuple):
         bounds = [(0, None)] * n_positive + [(None, None)] * (len(X) - n_positive)
         return minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
 
+    def fit_each_label(self, terms: list, logits: np.ndarray, pull: float) -> np.ndarray:
+        """(terms, labels): coefficients, drawn to zero, of what to add to each label's logits."""
+        X = np.stack([np.broadcast_to(term, logits.shape).T for term in terms], axis=1)
+        truth, weights = np.zeros((2, *logits.shape))
+        truth[self.known], weights[self.known] = self.truth, self.weights
+        found, ridge = np.zeros(X.shape[:2]), pull * np.eye(len(terms))
+        for _ in range(30):
+            p = expit(logits.T + np.einsum("lt,ltn->ln", found, X))
+            gradient = np.einsum("ltn,ln->lt", X, weights.T * (p - truth.T)) + pull * found
+            hessian = (X * (weights.T * p * (1 - p))[:, None]) @ X.swapaxes(1, 2) + ridge
+            step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+            # Newton's step overshoots from a confident mistake, so no logit moves by more than 2.
+            moves = np.abs(np.einsum("lt,ltn->ln", step, X) * self.known.T).max(axis=1)
+            found -= step / np.maximum(moves / 2, 1)[:, None]
+            if moves.max() < 0.05:
+                break
+        return found.T
+
 
 def fit_blend(
     scores: list[np.ndarray], targets: TargetTable, priors: np.ndarray
@@ -53,29 +74,50 @@ def fit_blend(
     known = targets.observed
     weights = np.broadcast_to(targets.weights[:, None], known.shape)[known]
     cells = Cells(known, targets.values[known].astype(float), weights / weights.mean())
-    curves = [
-        cells.fit(_curve_terms(s, priors), np.array([0.5, 0.25, 0.25, 0, 0]), 3, 1) for s in scores
-    ]
-    logits = [_combine(_curve_terms(s, priors), c) for s, c in zip(scores, curves, strict=True)]
-    shares = cells.fit(
-        [*logits, 1.0],
-        np.append(np.full(len(scores), 1 / len(scores)), 0),
-        len(scores),
-        _PULL_TO_EQUAL,
-    )[:-1]
-    terms = _context_terms(_combine(logits, shares) + np.zeros(known.shape), priors)
-    context = cells.fit(terms, np.eye(len(terms))[0], 1, _PULL_TO_EQUAL)
+    start = np.array([0.5, 0.25, 0.25, 0, 0])
+    curves = np.array([cells.fit(_curve_terms(s, priors), start, 3, 1) for s in scores])
+    logits = _log_odds(scores, curves, priors)
     losses = [cells.log_loss(alone[known]) / known.sum() for alone in logits]
-    return Blend(curves=np.array(curves), weights=shares, context=context), losses
+    equal = np.append(np.full(len(scores), 1 / len(scores)), 0)
+    shares = cells.fit([*logits, 1.0], equal, len(scores), _PULL_TO_EQUAL)[:-1]
+    if len(priors) > 1 and (kept := np.flatnonzero(shares)).size:
+        own, offsets = _label_weights(cells, [logits[k] for k in kept], shares[kept], priors)
+        # Each label's weights and offset become part of its curves, whose last term is constant.
+        curves = np.repeat(curves[..., None], len(priors), axis=2)
+        curves[kept] *= (own / shares[kept, None])[:, None]
+        curves[:, -1] += offsets / shares.sum()
+        logits = _log_odds(scores, curves, priors)
+    terms = _context_terms(_combine(logits, shares), priors)
+    context = cells.fit(terms, np.eye(len(terms))[0], 1, _PULL_TO_NO_CONTEXT)
+    return Blend(curves=curves, weights=shares, context=context), losses
+
+
+def _label_weights(
+    cells: Cells, logits: list[np.ndarray], shares: np.ndarray, priors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (learners, labels) weights, and each label's offset.
+
+    They first follow the label's frequency, which pools the evidence of rare labels: a learner
+    that is good for the common ones may be poor for these. Then they follow the label's own cells.
+    """
+    pooled = _combine(logits, shares)
+    terms = [*(alone - pooled / shares.sum() for alone in logits), 1.0]
+    commonness = logit(priors) - np.average(logit(priors), weights=priors)
+    trends = [pooled, 1.0, *(term * commonness for term in (pooled, *terms))]
+    found = cells.fit(trends, np.eye(len(trends))[0], 1, _PULL_TO_SHARED)
+    gains, moves = found[0] + found[2] * commonness, np.outer(found[3:], commonness)
+    moves += cells.fit_each_label(terms, _combine(trends, found), _PULL_TO_SHARED)
+    gains = gains - moves[:-1].sum(axis=0) / shares.sum()
+    return np.outer(shares, gains) + moves[:-1], found[1] + moves[-1]
 
 
 def blended(blend: Blend, scores: list[np.ndarray], priors: np.ndarray) -> np.ndarray:
-    logits = [
-        _combine(_curve_terms(s, priors), c) for s, c in zip(scores, blend["curves"], strict=True)
-    ]
-    return expit(
-        _combine(_context_terms(_combine(logits, blend["weights"]), priors), blend["context"])
-    )
+    logits = _combine(_log_odds(scores, blend["curves"], priors), blend["weights"])
+    return expit(_combine(_context_terms(logits, priors), blend["context"]))
+
+
+def _log_odds(scores: list[np.ndarray], curves: np.ndarray, priors: np.ndarray) -> list:
+    return [_combine(_curve_terms(s, priors), c) for s, c in zip(scores, curves, strict=True)]
 
 
 def _curve_terms(scores: np.ndarray, priors: np.ndarray) -> list:

@@ -43,12 +43,18 @@ class Shape(NamedTuple):
         """Mostly zeros, or more features than rows: where a linear model holds its own."""
         return self.n_values < 0.3 * self.n_rows * self.n_features or self.n_features > self.n_rows
 
+    @property
+    def linear_work(self) -> int:
+        """Of one linear model a column, in stored values read."""
+        return self.n_columns * (self.n_values + 20_000)
+
 
 class Entry(NamedTuple):
     make: Callable[[Shape], Any]
     suits: Callable[[Shape], bool]
     patience: float
     least_seconds: float = 0.05
+    needs_bags: bool = False
 
     def candidate(self, shape: Shape) -> Candidate:
         # Scoring the held-out cells comes after any deadline, and takes its time.
@@ -72,14 +78,15 @@ ROSTER = {
         patience=1.0,
     ),
     "set_kernel": Entry(
-        lambda _: SetKernelRidge(), lambda shape: 0 < shape.n_instances <= 50_000, 0.5, 0.5
+        lambda _: SetKernelRidge(),
+        lambda shape: 0 < shape.n_instances <= 50_000,
+        patience=0.5,
+        least_seconds=0.5,
+        needs_bags=True,
     ),
     "linear": Entry(
         lambda _: TunedLinearSVM(),
-        lambda shape: (
-            shape.is_wide
-            and (shape.is_vocabulary or shape.n_columns * (shape.n_values + 20_000) < 1e8)
-        ),
+        lambda shape: shape.is_wide and (shape.is_vocabulary or shape.linear_work < 1e8),
         patience=0.6,
     ),
     "extra_trees": Entry(
@@ -91,6 +98,15 @@ ROSTER = {
         lambda _: SketchedForest(splitter="best", max_features=0.33),
         lambda shape: not shape.is_vocabulary and shape.n_rows * shape.n_features < 1e7,
         patience=0.5,
+    ),
+    "relevance": Entry(
+        lambda _: TunedLinearSVM(C=0.2, relevance=True),
+        lambda shape: (
+            shape.is_wide
+            and shape.linear_work < 1e8
+            and not (shape.is_vocabulary or shape.n_instances)
+        ),
+        patience=0.4,
     ),
     "network": Entry(
         _network,
@@ -119,8 +135,8 @@ def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
         name = item[0] if is_pair else item
         if name in chosen:
             raise ValueError(f"learners has two called {name!r}. Give each its own name.")
-        if item == "set_kernel" and not shape.n_instances:
-            raise ValueError("The learner 'set_kernel' needs bags, but X is a matrix.")
+        if not is_pair and ROSTER[name].needs_bags and not shape.n_instances:
+            raise ValueError(f"The learner {name!r} needs bags, but X is a matrix.")
         chosen[name] = _own(item[1]) if is_pair else ROSTER[name].candidate(shape)
     if not chosen:
         raise ValueError("learners is empty. Name at least one, or use 'auto'.")

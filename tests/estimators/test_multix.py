@@ -45,7 +45,7 @@ def test_every_learner_takes_every_kind_of_input(data, kind):
         "bags": [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X)],
         "sparse bags": [sparse.csr_array([row * (row > 0.4), 0 * row]) for row in X],
     }[kind]
-    names = [name for name in _roster.ROSTER if name != "set_kernel" or "bags" in kind]
+    names = [n for n, entry in _roster.ROSTER.items() if "bags" in kind or not entry.needs_bags]
     model = MultixClassifier(names, views=[4, 2] if kind == "views" else None, random_state=0).fit(
         given, Y
     )
@@ -93,6 +93,32 @@ def test_the_blend_finds_the_true_probabilities_and_ignores_noise():
     )
     assert losses[0] == pytest.approx(log_loss(Y.ravel(), alone), abs=2e-3)
     assert losses[0] < losses[1] < losses[2]
+
+
+def test_each_label_gets_the_learner_that_knows_it():
+    rng = np.random.default_rng(0)
+    signal, noise = 2 * rng.normal(size=(2, 3000, 2))
+    truth = expit(signal - [0, 2])
+    Y, known = rng.random(truth.shape) < truth, rng.random(truth.shape) < 0.8
+    scores = [expit(np.where(knows, signal, noise)) for knows in ([1, 0], [0, 1])]
+    priors, targets = Y.mean(axis=0), TargetTable(Y & known, known, np.ones(3000))
+    fitted, _ = blend.fit_blend(scores, targets, priors)
+    assert np.abs(blend.blended(fitted, scores, priors) - truth).mean() < 0.04
+
+
+def test_the_fit_for_each_label_is_a_penalised_logistic_regression():
+    rng = np.random.default_rng(0)
+    terms, weights = rng.normal(size=(2, 200, 3)), rng.random((200, 3))
+    Y, known = rng.random((200, 3)) < expit(3 * terms[0]), rng.random((200, 3)) < 0.7
+    cells = blend.Cells(known, Y[known].astype(float), weights[known])
+    found = cells.fit_each_label(list(terms), np.zeros(Y.shape), 2)
+    for label, rows in enumerate(known.T):
+        oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8)
+        oracle.fit(terms[:, rows, label].T, Y[rows, label], weights[rows, label])
+        assert_allclose(found[:, label], oracle.coef_[0], atol=1e-3)
+    from_a_mistake = cells.fit_each_label([1.0], np.full(Y.shape, -15.0), 1e-3)
+    rates = np.average(Y, axis=0, weights=weights * known)
+    assert_allclose(expit(from_a_mistake[0] - 15), rates, atol=1e-3)
 
 
 class Broken(LogisticRegression):
