@@ -9,10 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.labels import UNKNOWN, label_names
-from ._data.lists import following
+from ._data.labels import label_names, unknown_cells
 from ._heads import LabelHead
-from ._heads.base import unknown_cells
 from ._model.growing import Growing
 from ._model.label_options import LabelOptions
 from ._sklearn import BaseSearchCV
@@ -93,27 +91,18 @@ def _grow_labels(model: Any, y: Any) -> np.ndarray:
         return head.filled(codes)
     new = _new_names(list(head.names), list(given))
     names = np.array([*head.names, *new], dtype=object)
-    if not hasattr(y, "columns"):
-        y, given = following(y, names), names
-    cells = head.read(y, head.classes)[1]
-    unknown = np.nan if cells.dtype.kind == "f" else UNKNOWN
-    codes = np.full_like(cells, unknown, shape=(len(cells), len(names)))
-    places = {name: place for place, name in enumerate(names)}
-    codes[:, [places[name] for name in given]] = cells
-    for name in new:
-        column = codes[:, places[name]]
+    head = replace(head, classes=np.arange(len(names)).astype(object), names=names)
+    codes = replace(head, ancestors=None).encode_some(y)
+    for name, column in zip(new, codes.T[len(names) - len(new) :], strict=True):
         known = column[~unknown_cells(column)]
         if not ((known > 0).any() and (known < 1).any()):
             raise ValueError(
                 f"The new label {name!r} needs rows that have it and rows that do not."
             )
-    head = replace(head, classes=np.arange(len(names)).astype(object), names=names)
     return model._grow(head, codes)
 
 
 def _new_names(old: list[Any], given: list[Any]) -> list[Any]:
-    if len(set(given)) < len(given):
-        raise ValueError("y has two columns of the same name. Rename or drop one.")
     spellings = {str(name).strip().casefold(): name for name in old}
     new = [name for name in given if name not in old]
     for name in new:

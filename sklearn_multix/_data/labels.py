@@ -108,6 +108,11 @@ def _read_matrix(Y: Any, *, may_lack_zeros: bool) -> np.ndarray:
     return matrix
 
 
+def unknown_cells(codes: np.ndarray) -> np.ndarray:
+    """Of integers, the -1s. Of floats, among which -1 is a number, the NaN."""
+    return np.isnan(codes) if codes.dtype.kind == "f" else codes == UNKNOWN
+
+
 def check_labels(Y: Any) -> Labels:
     """Values and mask of a user's label matrix."""
     return Labels.from_matrix(as_label_matrix(Y))

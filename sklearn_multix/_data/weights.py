@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._sklearn import check_sample_weight
-from .labels import LabelFinder, label_names
+from .labels import LabelFinder, cells_and_missing, label_names, unknown_cells
 
 
 def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarray:
     """One weight a row, or one for each cell of ``codes``."""
-    shape = np.asarray(sample_weight).shape
+    shape = getattr(sample_weight, "shape", None) or np.asarray(sample_weight).shape
     if len(shape) < 2:
         weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
     elif shape != codes.shape:
@@ -21,13 +21,28 @@ def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarr
             f"cell of y, {codes.shape}."
         )
     else:
-        weights = check_array(sample_weight, dtype=np.float64, input_name="sample_weight")
+        # An unknown cell needs no weight.
+        cells, missing = cells_and_missing(sample_weight)
+        cells = np.where(missing & unknown_cells(codes), 0, np.where(missing, np.nan, cells))
+        weights = check_array(cells, dtype=np.float64, input_name="sample_weight")
         given = label_names(sample_weight)
         if not (given is None or names is None or np.array_equal(given, names)):
             raise ValueError("The columns of sample_weight differ from y's, in name or order.")
     if (weights < 0).any():
         raise ValueError("Negative values in sample_weight: use 0, not a negative, to omit a row.")
     return weights
+
+
+def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """For a score, a cell of weight zero is unknown, and a row weighs the mean of its others."""
+    if len(getattr(sample_weight, "shape", ())) < 2:
+        return y, sample_weight
+    cells, missing = cells_and_missing(sample_weight)
+    weights = np.where(missing, 0, cells).astype(np.float64)
+    if not weights.all():
+        is_zero = weights == 0
+        y = y.mask(is_zero) if hasattr(y, "iloc") else np.ma.masked_array(y, is_zero)
+    return y, weights.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
 
 
 def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.labels import UNKNOWN, label_names
+from .._data.labels import label_names, unknown_cells
 from .._data.targets import TargetTable
 
 
@@ -169,7 +169,3 @@ class Head(ABC):
             unknown = unknown_cells(column)
             column[unknown] = 0 if unknown.all() else rng.choice(column[~unknown], unknown.sum())
         return filled
-
-
-def unknown_cells(codes: np.ndarray) -> np.ndarray:
-    return np.isnan(codes) if codes.dtype.kind == "f" else codes == UNKNOWN

@@ -1,14 +1,14 @@
 """A label matrix: one sigmoid a label."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from .._data.hierarchy import Hierarchy
-from .._data.labels import Labels, as_label_matrix, label_names, read_label_subset
+from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
 from .._data.lists import following
 from .._data.targets import MULTILABEL, TargetTable
 from .base import Head
@@ -49,9 +49,30 @@ class LabelHead(Head):
     def of_labels(self, need: str) -> "LabelHead":
         return self
 
+    def under(self, mapping: Any, codes: np.ndarray) -> tuple[Head, np.ndarray]:
+        """With a user's hierarchy, and the codes filled in by it."""
+        hierarchy = Hierarchy.read(mapping, len(self.classes), self.names)
+        head = replace(self, ancestors=hierarchy.ancestors)
+        return head, head.filled(codes)
+
     def encode_known(self, known: Any) -> np.ndarray:
         """A label matrix for these columns, whatever kind of labels the model learned."""
-        return LabelHead(self.classes, self.names, self.ancestors).encode(known)
+        return LabelHead(self.classes, self.names, self.ancestors).encode_some(known)
+
+    def encode_some(self, y: Any) -> np.ndarray:
+        """As ``encode``, but a data frame may hold any of the labels, in any order."""
+        if self.names is None or not hasattr(y, "columns"):
+            return self.encode(y)
+        places = {name: place for place, name in enumerate(self.names)}
+        if strangers := [name for name in y.columns if name not in places]:
+            raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
+        if len(set(y.columns)) < len(y.columns):
+            raise ValueError("There are two columns of the same name. Rename or drop one.")
+        cells = self.read(y, self.classes)[1]
+        unknown = np.nan if cells.dtype.kind == "f" else UNKNOWN
+        codes = np.full_like(cells, unknown, shape=(len(cells), len(places)))
+        codes[:, [places[name] for name in y.columns]] = cells
+        return self.filled(codes)
 
     def filled(self, codes: np.ndarray) -> np.ndarray:
         """With the cells that the hierarchy implies."""

@@ -1,18 +1,22 @@
 """A data frame of classes and numbers: a softmax or one standardised column for each."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
-from .._data.labels import cells_and_missing, read_label_subset
+from .._data.labels import UNKNOWN, cells_and_missing
 from .._data.targets import TargetTable
 from .base import Head
 from .numbers import column_of_numbers, moments
 from .outputs import OutputsHead, encode_column
+
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 TYPES = ("binary", "multiclass", "continuous")
 
@@ -22,12 +26,13 @@ class MixedHead(OutputsHead):
     """Codes are numbers and positions among ``classes``, with NaN for unknown.
 
     A number's ``classes`` are None. Its one column is a softmax of width one, which costs
-    nothing, so its squared error can simply be added.
+    nothing, so its squared error can simply be added. ``categories`` holds each categorical
+    column's values and whether they are ordered, to give predictions the same type.
     """
 
     types: Any = None
     library: str = "pandas"
-    is_categorical: Any = None
+    categories: Any = None
     centre: Any = 0.0
     scale: Any = 1.0
 
@@ -52,7 +57,7 @@ class MixedHead(OutputsHead):
             np.array(frame.columns, dtype=object),
             types=types,
             library=frame.implementation.name.lower(),
-            is_categorical=[column.dtype in (nw.Categorical, nw.Enum) for column in columns],
+            categories=list(map(_categories, columns, types)),
         )
         return head, np.column_stack(codes)
 
@@ -97,13 +102,18 @@ class MixedHead(OutputsHead):
             centre + scale * output[:, 0] if values is None else values[output.argmax(axis=1)]
             for values, output, centre, scale in outputs
         ]
-        frame = nw.from_dict(dict(zip(self._columns, columns, strict=True)), backend=self.library)
-        pairs = zip(self._columns, self.is_categorical, self.types, strict=True)
-        return frame.with_columns(
-            frame.get_column(name).cast(nw.Categorical)
-            for name, was_categorical, kind in pairs
-            if was_categorical and kind != "continuous"
-        ).to_native()
+        named = zip(self._columns, columns, self.categories, strict=True)
+        typed = {name: self._typed(column, categories) for name, column, categories in named}
+        return import_module(self.library).DataFrame(typed)
+
+    def _typed(self, column: np.ndarray, categories: Any) -> Any:
+        if categories is None:
+            return column
+        library, (values, is_ordered) = import_module(self.library), categories
+        if self.library == "pandas":
+            return library.Categorical(column, values, is_ordered)
+        dtype = library.Enum(values) if is_ordered else library.Categorical
+        return library.Series(column, dtype=dtype)
 
     def arrange(self, probabilities: np.ndarray) -> dict[Any, np.ndarray]:
         outputs = zip(self._columns, self.classes, self._split(probabilities), strict=True)
@@ -114,7 +124,7 @@ class MixedHead(OutputsHead):
         numbers = np.flatnonzero(np.array(self.types) == "continuous")
         columns = (spreads * self.scale[numbers]).T
         named = {self._columns[i]: column for i, column in zip(numbers, columns, strict=True)}
-        return nw.from_dict(named, backend=self.library).to_native()
+        return import_module(self.library).DataFrame(named)
 
     def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
         """The mean over columns of R2 or accuracy, on their known cells."""
@@ -137,7 +147,8 @@ class MixedHead(OutputsHead):
 
 def _frame(y: Any) -> Any:
     frame = nw.from_native(y, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame) or not frame.columns:
+    is_frame = isinstance(frame, nw.DataFrame) and frame.implementation.name in ("PANDAS", "POLARS")
+    if not is_frame or not frame.columns:
         raise ValueError(
             f"y must be a data frame with a column for each target; got {type(y).__name__}. "
             "Wrap it with pandas.DataFrame(y)."
@@ -145,10 +156,27 @@ def _frame(y: Any) -> Any:
     return frame
 
 
+def _categories(column: Any, kind: str) -> tuple[list[Any], bool] | None:
+    if kind == "continuous" or column.dtype not in (nw.Categorical, nw.Enum):
+        return None
+    dtype = column.to_native().dtype
+    if column.implementation.is_pandas():
+        return dtype.categories.tolist(), bool(dtype.ordered)
+    return (list(dtype.categories), True) if column.dtype == nw.Enum else ([], False)
+
+
 def _type_of(column: Any) -> str:
     known = _known_cells(column, "multiclass")[0]
     values = set(known.tolist())
-    if column.dtype in (nw.Categorical, nw.Enum) or known.dtype.kind not in "biuf":
+    is_categorical = column.dtype in (nw.Categorical, nw.Enum)
+    if known.dtype.kind == "U" and not is_categorical:
+        words = sorted(value for value in values if not _NUMBER.fullmatch(value))
+        if len(values) - len(words) > max(10, len(words)):
+            raise ValueError(
+                f"Column {column.name!r} of y holds numbers as text, with {words[:3]} besides. "
+                f"Make them numbers and NaN, or set target_types={{{column.name!r}: 'multiclass'}}."
+            )
+    if is_categorical or known.dtype.kind not in "biuf":
         return "binary" if len(values) == 2 else "multiclass"
     if -1 in values and values <= {-1, 0, 1}:
         raise ValueError(
@@ -164,8 +192,9 @@ def _known_cells(column: Any, kind: str) -> tuple[np.ndarray, np.ndarray]:
     if column.dtype.is_temporal():
         raise ValueError(f"Column {column.name!r} of y holds times. Turn them into numbers.")
     cells, missing = cells_and_missing(np.fromiter(column.to_list(), object, len(column)))
+    missing |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells], dtype=bool)
     if kind == "binary" and set(cells[~missing]) <= {-1, 0, 1}:
-        missing = read_label_subset(cells[:, None])[:, 0] < 0
+        missing[~missing] = cells[~missing] == UNKNOWN
     return np.array(cells[~missing].tolist()), ~missing
 
 

@@ -79,8 +79,6 @@ class NumberHead(Head):
     def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
         """The mean over targets of R2 on their known cells."""
         truth = self.encode(y)
-        if len(truth) != len(predicted):
-            raise ValueError(f"y has {len(truth)} rows, but X has {len(predicted)}.")
         pairs = zip(truth.T, predicted.reshape(truth.shape).T, ~np.isnan(truth.T), strict=True)
         scores = [
             r2_score(column[known], guess[known], sample_weight=weights[known])
@@ -114,14 +112,19 @@ def read_numbers(y: Any, advice: str) -> np.ndarray:
 
 
 def column_of_numbers(known: np.ndarray, name: Any, advice: str) -> np.ndarray:
+    if known.dtype.kind in "mM":
+        raise ValueError(f"Column {name!r} of y holds times. Turn them into numbers.")
     try:
         numbers = known.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"Column {name!r} of y must hold numbers, or NaN for unknown ({error}). {advice}"
         ) from None
-    if np.isinf(numbers).any():
-        raise ValueError(f"Input y contains infinity in column {name!r}. Use NaN for unknown.")
+    if (np.abs(numbers) > 1e150).any():
+        raise ValueError(
+            f"Input y contains infinity in column {name!r}, or a value too large to square. "
+            "Use NaN for unknown, or rescale it."
+        )
     return numbers
 
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs, check_matrix_inputs
 from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
-from .._data.weights import check_weights, per_label
+from .._data.weights import by_row, check_weights, per_label
 from .._heads import HEADS, Head, read_targets
 from .._sklearn import check_sample_weight, fit_context
 from .chance import warn_if_no_better_than_priors
@@ -109,7 +109,7 @@ class Estimator(BaseEstimator):
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         with self._unchanged_on_error():
-            codes = self._head.encode(y) if resumes else self._read_targets(y, classes)
+            codes = self._read_later_targets(y) if resumes else self._read_targets(y, classes)
             needs_held_out = self._plan_decisions()
             training = self._examples(X, codes, sample_weight, reset=not resumes)
             folds = FoldPlan(*training, check_groups(groups, len(codes)))
@@ -147,6 +147,9 @@ class Estimator(BaseEstimator):
         self._set_head(head)
         return codes
 
+    def _read_later_targets(self, y: Any) -> np.ndarray:
+        return self._head.encode(y)
+
     def _examples(
         self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
     ) -> Examples:
@@ -181,6 +184,8 @@ class Estimator(BaseEstimator):
         return table
 
     def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
+        check_consistent_length(predicted, y)
+        y, sample_weight = by_row(y, sample_weight)
         weights = check_sample_weight(sample_weight, np.empty(len(predicted)))
         return self._head.score(y, predicted, weights)
 

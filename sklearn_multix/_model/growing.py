@@ -4,6 +4,7 @@ Whatever an update teaches counts by its share of the cells seen so far, so a fe
 what many have taught.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .added import AddedLabels, fit_added, with_added
 from .estimator import Estimator
 from .task import Examples, Task
 
-_MOST_LATER_MODELS = 4
+_FEWEST_ROWS, _MOST_LATER_MODELS = 10, 4
 
 
 class Growing(Estimator):
@@ -30,10 +31,17 @@ class Growing(Estimator):
     @property
     def _learner_counts(self) -> np.ndarray:
         """``TargetTable.counts`` of what ``_respond`` has learned from."""
-        return self._counts  # type: ignore[attr-defined]
+        return self._counts
 
     def _absorb(self, task: Task) -> None:
         """Learn further rows of the learner's own columns. By default, a model of them joins."""
+        if len(task.training.targets.rows) < _FEWEST_ROWS or not task.folds.can_hold_out:
+            warnings.warn(
+                f"A blend needs {_FEWEST_ROWS} rows, not all alike, to learn more of the "
+                "targets that it has, so those are unchanged. Gather more rows for one update.",
+                stacklevel=4,
+            )
+            return
         model = clone(self)
         model._set_head(self._head.first(task.training.targets.values.shape[1]))
         model._learn(Task(task.training, task.folds, needs_held_out=True))

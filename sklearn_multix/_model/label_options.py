@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._data.hierarchy import Hierarchy
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
 from .._data.weights import per_label
@@ -18,7 +17,7 @@ from .growing import Growing
 from .known import TakesKnown
 from .parameters import COUNT, estimator_class
 
-LABEL_WEIGHT = ["array-like", Mapping, None]
+LABEL_WEIGHT: list[Any] = ["array-like", Mapping, None]
 LABEL_WEIGHT_DOC = """label_weight : array-like, dict or None
         A weight for each column of ``y``. In a dict by name or position, the others weigh 1."""
 
@@ -32,6 +31,14 @@ _PARAMETERS = f"""hierarchy : dict or None
     min_labels, max_labels : int or None
         Bounds on the number of labels predicted for a row. Both at k gives its top k."""
 
+_CONSTRAINTS: dict[str, list[Any]] = {
+    "hierarchy": [Mapping, None],
+    "label_weight": LABEL_WEIGHT,
+    "label_recall": [Interval(Real, 0, 1, closed="right"), "array-like", Mapping, None],
+    "min_labels": [Interval(Integral, 0, None, closed="left"), None],
+    "max_labels": [COUNT, None],
+}
+
 
 @estimator_class
 class LabelOptions(Growing, TakesKnown):
@@ -43,13 +50,7 @@ class LabelOptions(Growing, TakesKnown):
     min_labels: int | None = None
     max_labels: int | None = None
 
-    _parameter_constraints = {
-        "hierarchy": [Mapping, None],
-        "label_weight": LABEL_WEIGHT,
-        "label_recall": [Interval(Real, 0, 1, closed="right"), "array-like", Mapping, None],
-        "min_labels": [Interval(Integral, 0, None, closed="left"), None],
-        "max_labels": [COUNT, None],
-    }
+    _parameter_constraints = _CONSTRAINTS
     _shared_docs = {"label_parameters": _PARAMETERS}
     _weighs_cells = True
 
@@ -77,8 +78,8 @@ class LabelOptions(Growing, TakesKnown):
         X : array-like, sparse matrix, DataFrame or sequence of bags
             Samples, as in :meth:`fit`.
         known : array-like of shape (n_samples, n_labels), default=None
-            A label matrix of what is known of these rows already. Its 1s and 0s come back as
-            given, and inform the row's other labels.
+            A label matrix of what is known of these rows already, or a data frame of some of
+            the labels. Its 1s and 0s come back as given, and inform the row's other labels.
 
         Returns
         -------
@@ -113,6 +114,15 @@ class LabelOptions(Growing, TakesKnown):
         head, codes = super()._read_head(y, classes)
         return self._with_options(head, codes)
 
+    def _read_later_targets(self, y: Any) -> np.ndarray:
+        """The options may have changed since the last fit."""
+        head = self._head
+        if isinstance(head, LabelHead):
+            head = replace(head, ancestors=None, recall=None)
+        head, codes = self._with_options(head, head.encode(y))
+        self._set_head(head)
+        return codes
+
     def _with_options(self, head: Any, codes: np.ndarray) -> tuple[Head, np.ndarray]:
         given = [name for name in ("hierarchy", "label_recall") if getattr(self, name) is not None]
         if given:
@@ -123,9 +133,7 @@ class LabelOptions(Growing, TakesKnown):
                 "labels allow. Leave one of them out."
             )
         if self.hierarchy is not None:
-            hierarchy = Hierarchy.read(self.hierarchy, len(head.classes), head.names)
-            head = replace(head, ancestors=hierarchy.ancestors)
-            return head, head.filled(codes)
+            return head.under(self.hierarchy, codes)
         if self.label_recall is not None:
             recall = per_label("label_recall", self.label_recall, len(head.classes), head.names)
             if not ((recall > 0) & (recall <= 1)).all():

@@ -1,6 +1,6 @@
 """What the Column Bundle estimators share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class Bundle(AttentionMixin, Network):
         "lasso": [NON_NEGATIVE],
         "n_bins": BINS,
     }
-    _prepared_from = ("n_bins",)
+    _prepared_from: ClassVar[tuple[str, ...]] = ("n_bins",)
     _network = ColumnBundle
     _rules = {
         **NETWORK_RULES,

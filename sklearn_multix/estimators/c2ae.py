@@ -14,7 +14,7 @@ from .._learners.network.parameters import BINS
 from .._learners.network.roles import NetworkClassifier
 from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
-from .._sklearn import Interval, RealNotInt
+from .._sklearn import Interval, RealNotInt, StrOptions
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
 
 _PAPER = {
@@ -76,6 +76,8 @@ class C2AEClassifier(
         As in :class:`ColumnBundleClassifier`. "auto" keeps it in step with ``feature_loss``.
     n_bins : int or "auto"
         As in :class:`ColumnBundleClassifier`.
+    target_type : {"auto", "soft"}
+        "soft" takes labels that are probabilities, with NaN for unknown.
     {label_parameters}
     {shared_parameters}
 
@@ -96,6 +98,7 @@ class C2AEClassifier(
     ((100, 5), (100, 4))
     """
 
+    target_type: str = "auto"
     n_layers: int = 1
     latent_size: int | float | str = "auto"
     alpha: float = 1.0
@@ -106,6 +109,7 @@ class C2AEClassifier(
     n_bins: int | str = "auto"
 
     _parameter_constraints = {
+        "target_type": [StrOptions({"auto", "soft"})],
         "n_layers": [COUNT],
         "latent_size": [COUNT, Interval(RealNotInt, 0, 1, closed="right"), AUTO],
         "alpha": [NON_NEGATIVE],
@@ -129,8 +133,8 @@ class C2AEClassifier(
         """The architecture and loss of Yeh, Wu, Ko and Wang (2017).
 
         Layers of 512, batches of 500, lambda 0.5, a sixth of the rows for validation, and one
-        network trained until it converges. The paper leaves alpha, the latent size and the
-        optimiser open; they follow its authors' code.
+        network trained until it converges. The paper leaves alpha and the latent size open; they
+        follow its authors' code. It names only gradient descent, so RMSprop is chosen here.
 
         Parameters
         ----------

@@ -43,8 +43,9 @@ def check_decisions(
     if (values != predicted).any():
         raise ValueError(
             f"y_pred must hold only 0 and 1, but holds {values[values != predicted][0]:g}. "
-            "Threshold probabilities first. A model that predicts -1 took 'unknown' for a class: "
-            "wrap it in sklearn_multix.baselines.BinaryRelevance."
+            "Threshold probabilities first. Of a guarantee's decisions, score those == 1 or != 0. "
+            "Any other model that predicts -1 took 'unknown' for a class: wrap it in "
+            "sklearn_multix.baselines.BinaryRelevance."
         )
     return labels, predicted, weights
 

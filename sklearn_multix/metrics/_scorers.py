@@ -16,6 +16,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
 from .._data.lists import following
 from .._data.targets import MULTILABEL
+from .._data.weights import by_row
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings
 from ._inputs import check_same_names
 from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
@@ -169,6 +170,7 @@ class MaskedScorer:
             )
         y_true = following(y_true, names)
         check_same_names(names, label_names(y_true))
+        y_true, sample_weight = by_row(y_true, sample_weight)
         if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and self.name not in _METRICS):
             return self._score_numbers(estimator, X, y_true, sample_weight, kind)
         try:

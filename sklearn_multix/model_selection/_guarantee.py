@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs
-from .._data.labels import UNKNOWN, compact
+from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from .._model.parameters import FRACTION, estimator_class
 from .._model.routing import weight_params
@@ -23,7 +23,7 @@ from .._unwrap import final_estimator
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names
 from ._cuts import RankedCells, choose_thresholds
-from ._fitting import check_takes_unknown, fit_on_rows
+from ._fitting import check_takes_unknown, fit_on_rows, with_names
 from ._thresholds import _estimator_has
 from ._wrapper import SCORE_METHODS, Wrapper
 
@@ -243,12 +243,12 @@ class GuaranteedLabels(Wrapper):
             self._check_frozen(targets.weights)
             return self.estimator
         if self.target_type_ == MULTILABEL:
-            y = compact(np.where(targets.observed, targets.values, np.int8(UNKNOWN)))
+            y = targets.matrix
             check_takes_unknown(self.estimator, y)
+            y = with_names(self.estimator, y, self.label_names_)
         else:
             y = self.classes_[targets.values.argmax(axis=1)]
-        weights = None if (targets.weights == 1).all() else targets.weights
-        params = weight_params(self.estimator, weights) | self._member_params(task)
+        params = weight_params(self.estimator, targets.given_weights) | self._member_params(task)
         return fit_on_rows(self.estimator, inputs.data, y, rows, params)
 
     def _check_frozen(self, weights: np.ndarray) -> None:

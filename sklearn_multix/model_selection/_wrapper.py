@@ -11,11 +11,14 @@ from sklearn.utils import Tags, get_tags
 
 from .._data.inputs import Inputs, unchecked_inputs
 from .._data.labels import cells_and_missing
+from .._heads import Head
 from .._model.classifier import Classifier
+from .._model.label_options import LabelOptions
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
 from .._model.task import HeldOut, Task
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
+from .._unwrap import final_estimator
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names, label_response
 from ._fitting import check_takes_unknown, with_names
@@ -32,12 +35,26 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
     estimator: Any = field(kw_only=False)
 
     _passes_labels_on = True
+    _overrides = ("min_labels", "max_labels")
     _parameter_constraints = {
         "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
     }
 
     def _member(self) -> Any:
         return self.estimator
+
+    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
+        """Its own thresholds and curves must keep to the hierarchy of the model inside."""
+        (head, codes), inner = super()._read_head(y, classes), final_estimator(self.estimator)
+        for name in self._overrides:
+            if getattr(inner, name, None) is not None:
+                raise ValueError(
+                    f"{type(self).__name__} works on the recorded labels with rules of its own, "
+                    f"which would undo the estimator's {name}. Leave one of the two out."
+                )
+        if isinstance(inner, LabelOptions) and inner.hierarchy is not None:
+            return head.of_labels("hierarchy").under(inner.hierarchy, codes)
+        return head, codes
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return unchecked_inputs(X)
@@ -71,6 +88,7 @@ class OutOfFoldWrapper(Wrapper):
     random_state: Any = None
 
     target_type = "multilabel"
+    _overrides = (*Wrapper._overrides, "label_recall")  # type: ignore[assignment]
     _parameter_constraints = {
         "cv": [
             Interval(Integral, 2, None, closed="left"),

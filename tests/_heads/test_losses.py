@@ -16,6 +16,11 @@ GAPS = rng.random((20, 3)) < 0.3
 WEIGHTS = rng.random((20, 3))
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    rng.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
 def loss_of(head, codes, logits):
     values, observed = head.columns(codes)
     parts = logits, values.astype(float), observed * head.spread(WEIGHTS)

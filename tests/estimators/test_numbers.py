@@ -71,6 +71,7 @@ def test_predictions_have_the_shape_of_y_and_callbacks_see_its_units():
 
 
 def test_spreads_follow_the_noise_and_cover_nine_in_ten():
+    rng = np.random.default_rng(1)
     x = rng.normal(size=(6000, 2))
     noise = np.exp(x[:, :1] * [0.7, 0])
     errors, response = noise * rng.standard_t(5, size=(6000, 2)), rng.normal(size=(6000, 2))
@@ -94,6 +95,7 @@ def test_a_fit_without_held_out_rows_gives_no_std():
     [
         (TABLE, "Column 'site' of y must hold numbers.*MixedColumnBundle"),
         (TABLE[["potency"]] * np.inf, "infinity in column 'potency'"),
+        (pd.Series(pd.date_range("2020", periods=200)), "holds times"),
         (np.full(200, np.nan), "Every cell of y is unknown"),
     ],
 )
@@ -108,6 +110,7 @@ def test_a_mixed_table_comes_back_as_one():
     predicted, std = model.predict(features, return_std=True)
     assert list(model.target_types_.values()) == ["binary", "continuous", "multiclass"]
     assert list(map(str, predicted.dtypes)) == ["bool", "float64", "category"]
+    assert model.predict(features[:1]).site.dtype == TABLE.site.dtype
     assert predicted.index.equals(features.index) and list(std) == ["potency"]
     scores = [np.mean(predicted[c].to_numpy() == TABLE[c].to_numpy()) for c in ("active", "site")]
     scores.append(r2_score(TABLE.potency, predicted.potency))
@@ -128,8 +131,9 @@ def test_polars_and_bags_give_a_mixed_table_too():
 
 def test_declared_types_decide():
     y = pd.DataFrame({"grade": [1, 2, 3, 3] * 50, "seen": [1, 0, -1, 0] * 50})
+    y["note"] = ["u", " ", "v", ""] * 50
     model = MixedColumnBundle({"grade": "multiclass", "seen": "binary"}, **SMALL).fit(X, y)
-    assert [classes.tolist() for classes in model.classes_] == [[1, 2, 3], [0, 1]]
+    assert [classes.tolist() for classes in model.classes_] == [[1, 2, 3], [0, 1], ["u", "v"]]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +146,7 @@ def test_declared_types_decide():
         ({"site": "ordinal"}, TABLE, "'ordinal'"),
         ("auto", pd.DataFrame({"mood": [-1, 0, 1, 1] * 50}), "'mood'.*ambiguous"),
         ("auto", pd.DataFrame({"due": pd.date_range("2020", periods=200)}), "'due'.*times"),
+        ("auto", TABLE.astype(str).replace("True", "1.5"), "'potency' of y holds numbers as text"),
         ("auto", Y, "must be a data frame"),
     ],
 )

@@ -15,6 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
 
+from sklearn_multix import (
+    ColumnBundleRegressor,
+    MixedColumnBundle,
+    MultiInstanceRegressor,
+    MultixRegressor,
+    update,
+)
 from sklearn_multix.bags import InstanceTransformer
 from sklearn_multix.cli import main
 from sklearn_multix.comparison import estimator_names, make_estimator
@@ -55,6 +62,8 @@ TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": list("xyz") * 8, "note
 WORDS = sparse.csr_matrix(_rng.poisson(0.08, size=(24, 40)).astype(float))
 CLASSES = np.array(list("abc"))[X[:, :3].argmax(axis=1)]
 OUTPUTS = np.where(Y[:, :2] < 0, np.nan, np.column_stack([X[:, :3].argmax(axis=1), X[:, 3] > 0]))
+NUMBERS = np.where(Y[:, :2] < 0, np.nan, X[:, :2] * [1, 3])
+GAPPY = TABLE[["a", "kind"]].mask(Y[:, :2] < 0).astype({"kind": "category"})
 
 
 class Case(NamedTuple):
@@ -69,6 +78,16 @@ def small(name, **params):
     known = model.get_params()
     model.set_params(**{key: value for key, value in SMALL.items() if key in known})
     return model.set_params(**params)
+
+
+def tiny(network, **params):
+    return network(**{key: SMALL[key] for key in SMALL.keys() & network().get_params()} | params)
+
+
+def updated(model):
+    """Has the model fitted to two labels, and then given those rows again with a third."""
+    y = pd.DataFrame(TAGS)
+    return Case(model, X, y, lambda m, X, y: update(m.fit(X, y[["red", "big"]]), X, y))
 
 
 def columns():
@@ -142,6 +161,16 @@ COMPOSED = {
     "classes_of_bags": lambda: (small("miclb", n_members=2), BAGS, CLASSES),
     "classes_baseline": lambda: (small("pcc"), X, CLASSES),
     "outputs": lambda: (small("clb", target_type="multiclass-multioutput"), X, OUTPUTS),
+    "numbers": lambda: (tiny(ColumnBundleRegressor, validation_fraction=0.4), X, NUMBERS),
+    "numbers_of_bags": lambda: (tiny(MultiInstanceRegressor), BAGS, X[:, 0]),
+    "blend_of_numbers": lambda: (MultixRegressor(["kernel", "linear"], random_state=0), X, NUMBERS),
+    "mixed": lambda: (tiny(MixedColumnBundle), X, TABLE[["a", "kind"]]),
+    "soft": lambda: (small("clb", target_type="soft"), X, 1 / (1 + np.exp(-NUMBERS))),
+    "hierarchy": lambda: (small("clb", hierarchy={1: 0}, min_labels=1), X, X[:, :1] > [0, 0.5]),
+    "unrecorded": lambda: (small("c2ae", label_recall=0.7), X),
+    "gaps_and_categories": lambda: (small("clb"), GAPPY),
+    "updated_network": lambda: updated(small("clb")),
+    "updated_blend": lambda: updated(small("multix", learners=["kernel"])),
     "momentum": lambda: streamed(small("clb")),
     "momentum_of_rmsprop": lambda: streamed(small("c2ae", optimizer="rmsprop")),
     "command_line": lambda: from_the_command_line(TAGS, *TINY),

@@ -209,7 +209,7 @@ class Network(NetworkParameters, Growing):
         if (silent := ~targets.observed.any(axis=0)).any():
             # Unless held to its own answers, the network forgets the columns that these rows lack.
             values = np.where(silent, self._respond(inputs), targets.values)
-            observed = targets.observed | (silent & targets.observed.any(axis=1)[:, None])
+            observed = targets.observed | (silent & targets.observed.any(axis=1, keepdims=True))
             targets = targets._replace(values=values * observed, observed=observed)
         self._learn(replace(task, training=Examples(inputs, targets)))
         after: Any = self._state
