@@ -8,12 +8,10 @@ from scipy import linalg, sparse
 from sklearn.linear_model import Ridge
 
 from ..._data.folds import FoldPlan
-from ..._data.inputs import Matrix
-from ..._data.scaling import fit_scaling
 from ..._data.targets import TargetTable
 from ..._learners.number_ensemble import State
 from ...baselines._leave_out import exact_basis, left_out_residuals
-from ...baselines._spaces import dense, place
+from ...baselines._spaces import dense, place, spaces_for
 from .weights import cell_weights, weighed_alike
 
 # In units of a row's mean squared length.
@@ -24,8 +22,21 @@ _MOST_EXACT_SIDE, _MOST_EXACT_CELLS, _ROWS_A_BLOCK = 2500, 2**25, 4096
 def fit_linear(
     X: Any, targets: TargetTable, folds: FoldPlan, seed: int, deadline: float
 ) -> tuple[State, np.ndarray]:
-    # Unlike the other learners, this one follows a trend beyond the values that it has seen.
-    space = {"scaling": {**fit_scaling(Matrix(X), np.arange(X.shape[0]), "auto"), "limit": None}}
+    """Mostly-zero rows are tried both as amounts that add up, and at unit length as texts are."""
+    spaces = spaces_for(X)
+    # Without a limit, it follows a trend beyond the values that it has seen.
+    plain = {"scaling": {**spaces["scaled"]["scaling"], "limit": None, "row_gain": None}}
+    fits, start = [], time.monotonic()
+    for space in filter(None, [spaces.get("tf-idf", spaces.get("unit")), plain]):
+        if not fits or 4 * (time.monotonic() - start) < deadline - start:
+            fits.append(_fit_in(space, X, targets, folds, seed, deadline))
+    cells = targets.weights[:, None] * targets.factors
+    return min(fits, key=lambda fit: np.nansum(cells * np.square(fit[1] - targets.values)))
+
+
+def _fit_in(
+    space: Any, X: Any, targets: TargetTable, folds: FoldPlan, seed: int, deadline: float
+) -> tuple[State, np.ndarray]:
     Z, Y, cells = place(X, space), targets.values, cell_weights(targets)
     penalties = _PENALTIES * ((Z * Z).sum() / len(Y) or 1)
     coef, intercept, held_out = np.zeros((Z.shape[1], Y.shape[1])), np.zeros(Y.shape[1]), 0 * Y

@@ -41,7 +41,8 @@ ROSTER = {
     ),
     "boosting": Entry(
         lambda _: fit_boosting,
-        lambda shape: not shape.is_vocabulary and shape.n_rows >= 30,
+        # Every node holds a value for each target.
+        lambda shape: not shape.is_vocabulary and shape.n_rows >= 30 and shape.n_columns <= 200,
         patience=0.6,
     ),
     "network": Entry(_network, lambda shape: shape.n_rows >= 30, patience=0.85, least_seconds=4.0),
