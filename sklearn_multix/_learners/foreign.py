@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.compose import ColumnTransformer
 
+from .._data.targets import TargetTable
 from .._heads import Head
 from .._model.estimator import Estimator
 from .._model.inputs import TakesTables
@@ -17,16 +18,41 @@ from .._unwrap import final_estimator
 from ..model_selection._fitting import fit_on_rows
 
 
-def fit_foreign(estimator: Any, head: Head, task: Task, seed: int) -> tuple[Any, HeldOut]:
-    """One that cannot take several outputs of classes learns each class as a label."""
-    inputs, targets = task.training
+def fit_foreign(
+    estimator: Any, head: Head, task: Task, seed: int, label_weight: Any = 1.0
+) -> tuple[Any, HeldOut]:
+    """One that cannot take several outputs of classes learns each class as a label.
+
+    ``label_weight``, one a column, is among the task's weights already.
+    """
+    (inputs, targets), final = task.training, final_estimator(estimator)
     y = head.spell(targets)
-    is_understood = getattr(final_estimator(estimator), "target_type", None) == head.kind
-    if y.ndim == 2 and not is_understood:
+    weights: Any = targets.given_weights
+    if getattr(final, "target_type", None) != head.kind and y.ndim == 2:
+        if (targets.values != targets.labels.positive).any():
+            raise ValueError(
+                "it cannot learn soft labels. Use a learner by name, or one that has "
+                "target_type='soft'."
+            )
         y = targets.matrix
-    params = _params(estimator, targets.given_weights, task)
+    if not getattr(final, "_weighs_cells", False):
+        weights = _row_weights(targets, label_weight)
+    elif targets.emphasis is not None and y.shape != targets.values.shape:
+        weights = weights[:, np.cumsum([0, *head.class_counts[:-1]])]
+    params = _params(estimator, weights, task)
     fit = partial(fit_on_rows, estimator, inputs.data, y, params=params)
     return _cross_fitted(fit, foreign_scores, task, seed)
+
+
+def _row_weights(targets: TargetTable, label_weight: Any) -> np.ndarray | None:
+    """For a learner that cannot weigh cells, in which labels do not compete for attention."""
+    own = targets.weighted(1 / np.where(label_weight, label_weight, 1))
+    if own.emphasis is not None and not np.allclose(own.emphasis[own.observed], 1, rtol=1e-4):
+        raise ValueError(
+            "it cannot weigh the cells of a row differently. Pass one weight a row, or use a "
+            "learner by name or a ColumnBundleClassifier."
+        )
+    return None if np.allclose(own.weights[own.rows], 1) else own.weights
 
 
 def foreign_scores(fitted: Any, X: Any) -> np.ndarray:
@@ -56,7 +82,7 @@ def fit_foreign_numbers(estimator: Any, head: Head, task: Task, seed: int) -> tu
         weights = targets.weights * targets.factors[:, target]
         if len(rows := rows[weights[rows] > 0]) == 0:
             return None
-        params = _params(estimator, None if is_even(weights[rows]) else weights, task)
+        params = _params(estimator, None if _is_even(weights[rows]) else weights, task)
         return fit_on_rows(estimator, inputs.data, y[:, target], rows, params)
 
     def fit(rows: np.ndarray) -> list[Any]:
@@ -83,7 +109,7 @@ def reads_tables(estimator: Any) -> bool:
     return picks or isinstance(estimator, TakesTables)
 
 
-def is_even(weights: np.ndarray) -> bool:
+def _is_even(weights: np.ndarray) -> bool:
     """Whether they are equal, but for the rounding of ``TargetTable.emphasis``."""
     return bool(np.ptp(weights) <= 1e-5 * weights.max())
 

@@ -7,6 +7,7 @@ from sklearn.utils import gen_batches
 
 from .._data.inputs import Inputs
 from .._data.targets import TargetTable
+from .._data.weights import per_label
 from .._model.classifier import Classifier
 from .._model.task import HeldOut, Task
 from .blend import Blend, blended, fit_blend
@@ -17,6 +18,7 @@ from .foreign import fit_foreign, foreign_scores
 class LabelEnsemble(Ensemble, Classifier):
     """Its learners' scores are near 0 for absent and 1 for present."""
 
+    label_weight: Any
     _loss = "log_loss"
 
     def _learn(self, task: Task) -> HeldOut | None:
@@ -27,9 +29,16 @@ class LabelEnsemble(Ensemble, Classifier):
         self, model: Any, is_foreign: bool, task: Task, seed: int
     ) -> tuple[Any, HeldOut]:
         if is_foreign:
-            return fit_foreign(model, self._head, task, seed)
+            return fit_foreign(model, self._head, task, seed, self._column_weights())
         model, held_out = super()._fit_learner(model, is_foreign, task, seed)
         return model, held_out._replace(response=_as_shares(model, held_out.response))
+
+    def _column_weights(self) -> Any:
+        if self.label_weight is None:
+            return 1.0
+        head = self._head
+        n_outputs = len(head.class_counts) or len(head.classes)
+        return head.spread(per_label("label_weight", self.label_weight, n_outputs, head.names))
 
     def _learner_scores(self, model: Any, is_foreign: bool, inputs: Inputs) -> np.ndarray:
         if is_foreign:
@@ -67,16 +76,18 @@ class LabelEnsemble(Ensemble, Classifier):
         return targets.without(self._head.constant(self._counts))
 
     def _tuned(self, held_out: HeldOut, objective: str) -> np.ndarray:
-        tuned, cut = super()._tuned(held_out, objective), np.s_[:, self._head.cut_columns]
-        positive, observed = held_out.targets.labels.take(cut)
-        if objective != "f1_micro" or not positive.any():
+        tuned, columns = super()._tuned(held_out, objective), self._head.cut_columns
+        targets = held_out.targets.of_columns(columns)
+        if objective != "f1_micro" or not targets.values.any():
             return tuned
         # Calibrated probabilities are best cut at half of the best F1 (Lipton et al., 2014), which
         # is far steadier than the cut that happened to reach it.
-        predicted = observed & (held_out.response[cut] > tuned)
-        counts = (cells.sum(axis=1) for cells in (predicted & positive, predicted, positive))
-        hits, *totals = (held_out.targets.weights @ count for count in counts)
-        return np.where(observed.any(axis=0), hits / sum(totals), 0.5)
+        worth = self._head.worth(targets)
+        positive = targets.values if worth is None else worth
+        predicted = held_out.response[:, columns] > tuned
+        kinds = predicted * positive, predicted, positive
+        hits, *totals = (targets.weights @ (targets.factors * cells).sum(axis=1) for cells in kinds)
+        return np.where(targets.observed.any(axis=0), min(hits / sum(totals), 0.5), 0.5)
 
 
 def _as_shares(model: Any, response: np.ndarray) -> np.ndarray:
