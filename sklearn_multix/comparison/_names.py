@@ -5,6 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from .._model.classifier import Classifier
+
 _PACKAGE = __name__.partition(".")[0]
 _ALIASES = {
     "br": "BinaryRelevance",
@@ -22,8 +24,8 @@ REGRESSOR_ALIASES = {
 
 
 def estimator_names() -> list[str]:
-    """The class names that :func:`make_estimator` knows: the networks, then the baselines."""
-    return list(_homes())
+    """The classifiers that :func:`make_estimator` knows: the main ones, then the baselines."""
+    return [name for name, home in _homes().items() if issubclass(getattr(home, name), Classifier)]
 
 
 def make_estimator(name: str, /, **params: Any) -> Any:
@@ -32,8 +34,8 @@ def make_estimator(name: str, /, **params: Any) -> Any:
     Parameters
     ----------
     name : str
-        One of :func:`estimator_names` in any case, or "multix", "clb", "miclb", "c2ae", "br" or
-        "pcc".
+        One of :func:`estimator_names` or a regressor's class name, in any case; or "multix",
+        "clb", "miclb", "c2ae", "br" or "pcc".
     **params
         The estimator's parameters; nested ones too, as ``set_params`` takes them.
 

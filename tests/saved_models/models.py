@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -202,6 +203,10 @@ def fitted(name):
 
 def responses(model, data):
     found = {method: getattr(model, method)(data) for method in METHODS if hasattr(model, method)}
+    if isinstance(table := found["predict"], pd.DataFrame):
+        found = {"predict": table.kind.to_numpy(), "numbers": table.a, **found["predict_proba"]}
+    elif is_regressor(model):
+        found = {"predict": found["predict"].round(1), "numbers": found["predict"]}
     # Through a list, an array of string objects becomes one that .npz holds without pickle.
     found["predict"] = np.array(found["predict"].tolist())
     return {key: np.hstack(v) if isinstance(v, list) else v for key, v in found.items()}

@@ -35,7 +35,9 @@ def test_saved_model_predicts_as_it_did(path, suffix):
 def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
     model, case = opened(path.with_suffix(".multix")), unfitted(path.stem)
     last, y = final_estimator(model), CLASSES if path.stem == "command_line_classes" else case.y
-    if hasattr(last, "partial_fit"):
+    if path.stem.startswith("updated"):
+        model = sklearn_multix.update(model, case.data, y)
+    elif hasattr(last, "partial_fit"):
         X, before = unwrap(model, case.data)[1], last.n_iter_
         last.partial_fit(X, y, X_val=X, y_val=y).set_params(warm_start=True).fit(X, y)
         assert last.n_iter_ == before + 3
