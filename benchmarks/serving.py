@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
-from benchmarks.data import DATA, Split, standard_split
+from benchmarks.data import DATA, Split, read, standard_split
 from benchmarks.tables import markdown
 from sklearn_multix import (
     C2AEClassifier,
@@ -71,11 +71,17 @@ def texts(n_rows):
     return Split(X[:n_rows], Y[:n_rows], X[n_rows:], Y[n_rows:])
 
 
+def bags(name):
+    arrays = read(name, "bags")
+    X, Y = arrays["X"], arrays["Y"]
+    return Split(X[::2], Y[::2], X[1::2], Y[1::2])
+
+
 CASES = {
     "bundle, yeast": (ColumnBundleClassifier, lambda: standard_split("yeast")),
     "C2AE, yeast": (C2AEClassifier, lambda: standard_split("yeast")),
     "bundle, enron (sparse)": (ColumnBundleClassifier, lambda: standard_split("enron")),
-    "bundle, miml_birds (bags)": (MultiInstanceCLB, lambda: standard_split("miml_birds", "bags")),
+    "bundle, miml_birds (bags)": (MultiInstanceCLB, lambda: bags("miml_birds")),
     "blend, emotions": (MultixClassifier, lambda: standard_split("emotions")),
     "blend, medical (sparse)": (MultixClassifier, lambda: standard_split("medical")),
     "blend, goemotions (text)": (
@@ -98,8 +104,8 @@ def served(python, opener, path, samples):
 
 
 def measure(name, python, folder):
-    make, read = CASES[name]
-    split = read()
+    make, data = CASES[name]
+    split = data()
     model = cached(
         f"serving/{name}", lambda: make(random_state=0).fit(split.X_train, split.Y_train)
     )
