@@ -85,6 +85,18 @@ def test_blends_of_sparse_features(agrees, as_sparse):
     agrees(model, WORDS * 2, sparse=as_sparse)
 
 
+def test_a_hashed_vocabulary_comes_compressed(agrees):
+    wide = sparse.hstack([sparse.csr_matrix((60, 20_000)), WORDS], "csr")
+    served = agrees(fitted(MultixClassifier, ["linear"], wide, Y), wide.tocsc())
+    assert [given.name for given in served.session.get_inputs()] == ["data", "indices", "indptr"]
+
+
+def test_the_network_stands_in_for_absent_views(agrees):
+    model = MultixRegressor(["linear", "network"], views=[1, 1, 2], random_state=0).fit(X, NUMBERS)
+    assert model._stand_in is not None
+    agrees(model, np.where(X > 0.5, np.nan, X), 1e-4)
+
+
 def test_a_blend_of_absent_views_and_categories(agrees):
     table = pd.DataFrame(X, columns=list("abcd")).assign(e=np.where(Y[:, 0], "x", "y"))
     table.iloc[::4, :2] = np.nan

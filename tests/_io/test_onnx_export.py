@@ -27,7 +27,14 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, export_onnx, load_onnx, save
+from sklearn_multix import (
+    C2AEClassifier,
+    ColumnBundleClassifier,
+    MultiInstanceCLB,
+    export_onnx,
+    load_onnx,
+    save,
+)
 from sklearn_multix.bags import InstanceTransformer
 from sklearn_multix.baselines import HighwayNetwork, MLkNN
 from sklearn_multix.datasets import ColumnSelector, TextVectorizer
@@ -53,7 +60,7 @@ def network(**options):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return network(threshold=0.4, min_labels=1).fit(X, Y)
+    return network(threshold=0.4).fit(X, Y)
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +135,13 @@ def test_views_from_a_column_transformer(agrees):
     table = X.assign(text=TEXTS).mask(X.assign(text=0).abs() > 2)
     views = ColumnTransformer([("t", CountVectorizer(), "text"), ("n", "passthrough", ["a"])])
     agrees(network(views=views).fit(table, Y), table)
+
+
+def test_a_step_that_needs_torch_is_named(tmp_path):
+    codes = C2AEClassifier(latent_size=4, **QUICK)
+    model = make_pipeline(codes, network()).fit(X, Y)
+    with pytest.warns(UserWarning, match="C2AEClassifier is stored as it is"):
+        export_onnx(model, tmp_path / "m.onnx")
 
 
 def double(X):
@@ -215,9 +229,12 @@ def test_features_too_fine_for_float32(agrees, tmp_path):
 def test_columns_go_by_name_and_bad_rows_are_named(fitted, file):
     served = load_onnx(file)
     np.testing.assert_array_equal(served.predict(X.iloc[:, ::-1].assign(id="x")), fitted.predict(X))
+    nullable = X.mask(X > 1).convert_dtypes()
+    np.testing.assert_array_equal(served.predict(nullable), fitted.predict(nullable))
     for rows, message in [
         (X[["a", "b"]], r"lacks 2 .*\['c', 'd'\]"),
         ([0, 1, 2, 3], "A single row goes in a list"),
+        ("one text", "Put it in a list"),
         (X[:0], "one or more rows"),
         ([[1e300, 0, 0, 0]], "too large for float32"),
     ]:

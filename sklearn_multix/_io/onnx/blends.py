@@ -10,6 +10,7 @@ from ..._learners.classical import Baseline
 from ..._learners.foreign import reads_tables
 from ..._learners.label_ensemble import LabelEnsemble, _as_shares
 from ..._learners.number_ensemble import NumberEnsemble, State
+from ..._learners.stand_in import StandIn
 from ..._unwrap import final_estimator
 from .features import Batch, flattened
 from .foreign import converted_score
@@ -39,7 +40,7 @@ def _labels(model: LabelEnsemble, batch: Batch) -> Any:
         found = tile_rows(priors, batch.n_samples)
     if model._n_implied:
         found = np.hstack([1 - found[:, 1:], found[:, 1:]])
-    return joined(model._head, found).clip(1e-12, 1 - 1e-12)
+    return _with_stand_in(joined(model._head, found).clip(1e-12, 1 - 1e-12), batch, model._stand_in)
 
 
 def _blended(blend: Blend, scores: list[Any], priors: np.ndarray) -> Any:
@@ -77,7 +78,15 @@ def _numbers(model: NumberEnsemble, batch: Batch) -> Any:
             found = _users_own(learner, batch, flat)
             found = _standardised(head, own.centre + own.scale * found)
         total += model._blend[at] * found
-    return total
+    return _with_stand_in(total, batch, model._stand_in)
+
+
+def _with_stand_in(response: Any, batch: Batch, stand_in: StandIn | None) -> Any:
+    if stand_in is None or batch.views is None:
+        return response
+    n_lacking = (~batch.present & stand_in["usual"]).sum(1, keepdims=True)
+    share = (n_lacking / (len(batch.views) - 1)).clip(None, 1)
+    return (1 - share) * response + share * respond(stand_in["model"], batch)
 
 
 def _standardised(head: Any, numbers: Any) -> Any:

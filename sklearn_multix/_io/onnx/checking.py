@@ -1,10 +1,14 @@
 """Comparing a graph with its model, on rows made up for the purpose."""
 
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from ..._data.bags import offsets_of
+from ..._data.flat import VOCABULARY
 from ..._data.inputs import encoding_of
 from ...metrics._responses import label_response
 from .outputs import number_columns
@@ -44,25 +48,31 @@ def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool
         )
 
 
-def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """From next to the typical row to far from it, with gaps and absent views where allowed."""
+def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> Any:
+    """From far from the typical row to next to it, with gaps and absent views where allowed."""
     encoding, width = encoding_of(parts.learner), parts.width
     means = (getattr(s, n, None) for s in parts.inside for n in ("statistics_", "mean_", "center_"))
     known = [*means, encoding["fill"] if encoding and not parts.inside else None, np.zeros(width)]
     typical = next(row for row in known if np.shape(row) == (width,)).astype(float)
-    # No value is so near the typical one as to be rounded to it.
-    noise = rng.uniform(0.5, 2, (n_rows, width)) * rng.choice([-1, 1], (n_rows, width))
-    noise *= np.geomspace(1, 1e-6, n_rows)[:, None]
-    stored = rng.random((n_rows, width)) < min(0.5, _MOST_STORED / width)
-    X = np.where(typical, typical * (1 + noise), stored * np.abs(noise) ** 0.25)
-    for column, categories in parts.categories:
-        X[:, column] = rng.integers(max(len(categories), 1), size=n_rows)
-    if not parts.inside:
-        if encoding is not None:
-            X[::3][stored[::3] & (rng.random(width) < 0.3)] = np.nan
-        for columns in (getattr(parts.learner, "views_", None) or {}).values():
-            X[np.ix_(rng.random(n_rows) < 0.2, columns)] = np.nan
-    return X
+    views = {} if parts.inside else getattr(parts.learner, "views_", None) or {}
+
+    def row(distance: float) -> np.ndarray:
+        # No value is so near the typical one as to be rounded to it.
+        noise = distance * rng.uniform(0.5, 2, width) * rng.choice([-1, 1], width)
+        stored = rng.random(width) < min(0.5, _MOST_STORED / width)
+        x = np.where(typical, typical * (1 + noise), stored * np.abs(noise) ** 0.25)
+        for column, categories in parts.categories:
+            x[column] = rng.integers(max(len(categories), 1))
+        if encoding is not None and not parts.inside and rng.random() < 0.3:
+            x[stored & (rng.random(width) < 0.3)] = np.nan
+        for columns in views.values():
+            x[columns] *= np.nan if rng.random() < 0.2 else 1
+        return x[None]
+
+    rows = map(row, np.geomspace(1, 1e-6, n_rows))
+    if width > VOCABULARY and not (parts.inside or parts.categories):
+        return sparse.vstack(list(map(sparse.csr_array, rows)), format="csr")
+    return np.vstack(list(rows))
 
 
 def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -70,7 +80,7 @@ def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nd
     model = parts.core
     for step in parts.inside:
         X = np.asarray(step.transform(X))
-    X = X if sizes is None else np.split(X, np.cumsum(sizes)[:-1])
+    X = X if sizes is None else [X[a:b] for a, b in pairwise(offsets_of(sizes))]
     expected, is_number = {}, number_columns(model._head)
     if getattr(model, "_spread", None) is None:
         predicted = model.predict(X)

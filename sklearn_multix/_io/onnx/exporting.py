@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from ..._atomic import atomic_path
 from ..._data.flat import VOCABULARY
 from ..._data.inputs import encoding_of
+from ..._learners.network.estimator import Network
 from ..._optional import require
 from ..._unwrap import layers
+from ...datasets import TextEncoder
 from ..saving import model_bytes
 from .checking import check_agreement
 from .features import declare_inputs
@@ -38,7 +41,8 @@ def export_onnx(
     "predictions" and "std" for numbers. Before anything is written, it is compared with the model.
 
     A Pipeline's scalers and imputers join the graph. Other steps, such as a vectoriser, are stored
-    in the file for :func:`load_onnx` to run, and the graph's input is then called "features".
+    in the file for :func:`load_onnx` to run. After those, or with categories, the graph's input is
+    called "features".
 
     Parameters
     ----------
@@ -84,7 +88,7 @@ def export_onnx(
     parts, dtype = take_apart(model), np.dtype(dtype)
     bags = takes_bags(parts.learner)
     inputs, batch = declare_inputs(
-        "features" if parts.outside else "X",
+        "features" if parts.outside or parts.categories else "X",
         parts.width,
         dtype,
         sparse=_is_vocabulary(parts) if sparse == "auto" else bool(sparse),
@@ -93,6 +97,7 @@ def export_onnx(
     outputs = graph_outputs(parts.core, batch._replace(rows=transformed(parts.inside, batch.rows)))
     metadata = {key: json.dumps(value, default=_plain) for key, value in _metadata(parts).items()}
     if parts.outside:
+        _warn_of_torch(parts.outside)
         metadata["steps"] = base64.b64encode(model_bytes(parts.outside, trusted, {})).decode()
     content = serialise(inputs, outputs, metadata)
     check_agreement(parts, OnnxModel(open_session(content), parts.outside), dtype, bags=bags)
@@ -105,6 +110,15 @@ def _check_fitted(model: Any) -> None:
         check_is_fitted(layer)
         if hasattr(layer, "cv_results_") and not hasattr(layer, "best_estimator_"):
             raise ValueError("The search kept no model to export. Fit it with refit=True.")
+
+
+def _warn_of_torch(steps: list[Any]) -> None:
+    nested = (part for step in steps for part in (step, *step.get_params().values()))
+    if heavy := [type(part).__name__ for part in nested if isinstance(part, TextEncoder | Network)]:
+        warnings.warn(
+            f"The step {heavy[0]} is stored as it is, so load_onnx will still need torch for it.",
+            stacklevel=3,
+        )
 
 
 def _is_vocabulary(parts: Parts) -> bool:
@@ -123,6 +137,7 @@ def _metadata(parts: Parts) -> dict[str, Any]:
         "label_names": _label_names(model),
         "classes": None if is_matrix else getattr(model, "classes_", None),
         "thresholds": None if thresholds is None else np.nan_to_num(thresholds),
+        "lower_threshold": getattr(model, "lower_threshold_", None),
         "n_features": parts.width,
         "feature_names": parts.feature_names,
         "categories": parts.categories,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .features import Batch, scaled
-from .matrices import Rows
+from .matrices import Rows, searchsorted
 from .values import Value, as_value, for_each, tile_rows, until_settled
 
 
@@ -22,7 +22,7 @@ def placed(batch: Batch, space: dict[str, Any]) -> Rows:
     if "sorted" in space:
         # Rounded alike, a value that was seen in the fit still equals itself.
         known, x = (part.astype(batch.precision) for part in (space["sorted"], rows.dense().values))
-        ranks = _count(np.less, known, x) + _count(np.less_equal, known, x)
+        ranks = searchsorted(np.less, known, x) + searchsorted(np.less_equal, known, x)
         return Rows(ranks / len(known) - 1, rows.width)
     rows = rows.sparse()
     x = rows.values
@@ -31,16 +31,6 @@ def placed(batch: Batch, space: dict[str, Any]) -> Rows:
     x = x * rows.per_cell(space["gains"])
     lengths = np.sqrt((x * x).sum(1, keepdims=True))
     return rows.holding(x / np.where(lengths == 0, 1, lengths))
-
-
-def _count(precedes: np.ufunc, known: np.ndarray, x: Any) -> Any:
-    """``searchsorted`` in each column of ``known``, by halving."""
-    length = 2 ** len(known).bit_length()
-    table = np.pad(known.T, [(0, 0), (0, length - len(known))], constant_values=np.inf)
-    found = starts = length * np.arange(len(table))
-    while length := length // 2:
-        found = found + length * precedes(as_value(table.ravel())[found + (length - 1)], x)
-    return found - starts
 
 
 def squared_distances(A: Rows, B: Any, weights: Any = 1.0) -> Any:

@@ -115,6 +115,17 @@ def _times_sparse(x: Rows, matrix: Any) -> Any:
     return for_each(x.values.size_of(0), product)
 
 
+def searchsorted(precedes: np.ufunc, known: np.ndarray, x: Any) -> Any:
+    """How many values of each sorted column of ``known`` precede ``x``'s, found by halving."""
+    length = 2 ** len(known).bit_length()
+    padded = np.pad(known.T, [(0, 0), (0, length - len(known))], constant_values=np.inf)
+    found = starts = length * np.arange(len(padded))
+    table = as_value(padded.ravel())
+    while length := length // 2:
+        found = found + length * precedes(table[found + (length - 1)], x)
+    return found - starts
+
+
 def with_columns(scores: Any, columns: np.ndarray, replacements: Any, width: int) -> Any:
     """``scores[:, columns] = replacements``. The ``scores`` may be one constant row."""
     if np.array_equal(columns, np.arange(width)):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
-from ..._data.categories import as_codes, holds_objects
+from ..._data.categories import as_codes
 from ..._optional import require
 
 FORMAT = 1
@@ -155,6 +155,10 @@ class OnnxModel:
 
     def _read(self, X: Any) -> tuple[Any, np.ndarray | None]:
         """A matrix of codes, and the sizes of its bags."""
+        if isinstance(X, str):
+            raise ValueError(
+                "X is one text, but a sequence of samples is needed. Put it in a list."
+            )
         for step in self.steps:
             X = step.transform(X)
         sizes = None
@@ -171,11 +175,13 @@ class OnnxModel:
                 f"X has shape {X.shape}, but the model takes one or more rows of {width} features. "
                 "A single row goes in a list."
             )
-        if categories or holds_objects(X):
+        if not (categories or sparse.issparse(X)):
+            X = np.asarray(X)
+        if categories or X.dtype == object:
             X = as_codes(X, categories, header)
         if "sizes" in self._inputs and sizes is None:
             sizes = np.ones(X.shape[0], dtype=np.int64)
-        return (X if sparse.issparse(X) else np.asarray(X)), sizes
+        return X, sizes
 
     def _in_order(self, X: Any) -> Any:
         """A data frame's features by name."""
@@ -199,7 +205,7 @@ class OnnxModel:
 
     def _feeds(self, X: Any, sizes: np.ndarray | None) -> Iterator[dict[str, np.ndarray]]:
         is_sparse = "indptr" in self._inputs
-        X = sparse.csr_array(X) if is_sparse or sparse.issparse(X) else X
+        X = X.tocsr() if sparse.issparse(X) else sparse.csr_array(X) if is_sparse else X
         offsets = np.arange(X.shape[0] + 1) if sizes is None else offsets_of(sizes)
         cells = (np.diff(X.indptr).max() if is_sparse else X.shape[1]) + 256
         step = min(_CHUNK_SAMPLES, 1 + _CHUNK_CELLS // (cells * np.diff(offsets).max()))
@@ -207,13 +213,12 @@ class OnnxModel:
             ends = offsets[start : start + step + 1]
             rows = X if ends[-1] - ends[0] == X.shape[0] else X[ends[0] : ends[-1]]
             feed = {} if sizes is None else {"sizes": np.diff(ends)}
+            if is_sparse:
+                if not rows.has_canonical_format:
+                    (rows := rows.copy()).sum_duplicates()
+                feed |= {n: getattr(rows, n).astype(np.int64) for n in ("indices", "indptr")}
+            values = rows.data if is_sparse else rows.toarray() if sparse.issparse(rows) else rows
             # The graph names a value that is too large.
             with np.errstate(over="ignore"):
-                rows = rows.astype(self._dtype)
-            if is_sparse:
-                rows.sum_duplicates()
-                feed["data"] = rows.data
-                feed |= {n: getattr(rows, n).astype(np.int64) for n in ("indices", "indptr")}
-            else:
-                feed[self._inputs[0]] = rows.toarray() if sparse.issparse(rows) else rows
+                feed[self._inputs[0]] = values.astype(self._dtype, copy=False)
             yield feed

@@ -9,7 +9,8 @@ from ...model_selection import CalibratedLabels, GuaranteedLabels, TunedLabelThr
 from ...model_selection._calibration import _TINY
 from .features import Batch
 from .learners import answer, respond
-from .matrices import with_columns
+from .matrices import searchsorted, with_columns
+from .values import as_value
 
 
 @respond.register
@@ -32,10 +33,14 @@ def _calibrated(model: CalibratedLabels, batch: Batch) -> Any:
 
 
 def _interpolate(x: Any, curves: list[np.ndarray]) -> Any:
-    """``np.interp`` of each column, as the sum of its curve's ramps."""
+    """``np.interp`` of each column. A level stretch is exact, since a threshold may equal it."""
     length = 1 + max(curve.shape[1] for curve in curves)
     padded = [np.pad(curve, [(0, 0), (0, length - curve.shape[1])], "edge") for curve in curves]
     knots, heights = np.stack(padded, axis=1)
     widths = np.diff(knots)
-    climbed = ((x[..., None] - knots[:, :-1]) / np.where(widths, widths, np.inf)).clip(0, 1)
-    return heights[:, 0] + (climbed * np.diff(heights)).sum(-1)
+    slopes = np.diff(heights) / np.where(widths, widths, np.inf)
+    at = searchsorted(np.less_equal, knots.T[1:-1], x) + (length - 1) * np.arange(len(curves))
+    start, height, slope = (
+        as_value(p.ravel())[at] for p in (knots[:, :-1], heights[:, :-1], slopes)
+    )
+    return height + slope * (x - start).clip(0)
