@@ -49,6 +49,8 @@ def unpack(content: bytes, path: Any) -> tuple[bytes, dict[str, Any]]:
                 return _rewrite(archive, schema, {}, zipfile.ZIP_STORED), manifest
     except MemoryError as error:
         raise ValueError(f"{path} is too large to open: {error}") from None
+    except ImportError as error:
+        raise ValueError(f"{path} needs a library that is missing: {error}. Install it.") from error
     except Exception as error:
         raise ValueError(f"{path} is truncated or damaged. Copy or save it again.") from error
     if not isinstance(version, int):

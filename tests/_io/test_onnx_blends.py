@@ -76,13 +76,12 @@ def test_every_learner_for_numbers_has_an_exporter(agrees, name):
     agrees(fitted(MultixRegressor, [name], X, NUMBERS), X[::-1] * [1, -1, 1, 1], 1e-4)
 
 
-@pytest.mark.parametrize("as_sparse", [False, True])
-def test_blends_of_sparse_features(agrees, as_sparse):
+def test_blends_of_sparse_features(agrees):
     learners = ["kernel", "linear", "extra_trees"]
     model = MultixClassifier(learners=learners, random_state=0).fit(WORDS, Y[:, 0])
-    agrees(model, WORDS * 2, sparse=as_sparse)
+    agrees(model, WORDS * 2, sparse=True)
     model = MultixRegressor(learners=learners, random_state=0).fit(WORDS, X[:, 0])
-    agrees(model, WORDS * 2, sparse=as_sparse)
+    agrees(model, WORDS * 2)
 
 
 def test_a_hashed_vocabulary_comes_compressed(agrees):

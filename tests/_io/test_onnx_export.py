@@ -170,6 +170,14 @@ def test_wrappers_decide(agrees, fitted, wrap):
     agrees(model, X + 0.1)
 
 
+def test_calibration_keeps_to_a_hierarchy(agrees):
+    nested = Y.assign(tag_b=Y["tag_a"] & Y["tag_b"])
+    inner = network(hierarchy={"tag_b": "tag_a"}).fit(X, nested)
+    model = CalibratedLabels(FrozenEstimator(inner)).fit(X, nested)
+    model.intercepts_[1] += 3
+    agrees(model, X)
+
+
 @pytest.mark.parametrize("y", [Y, Y["tag_a"]], ids=["labels", "binary"])
 def test_a_guarantee_around_a_search_of_pipelines(agrees, y):
     grid = {"columnbundleclassifier__hidden_size": [4]}
@@ -201,6 +209,13 @@ def test_a_refusal_leaves_the_file_as_it_was(tmp_path, make, message):
     with pytest.raises(ValueError, match=message):
         export_onnx(make(), path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_library_that_a_stored_step_lacks_is_named(agrees, tmp_path, monkeypatch):
+    agrees(make_pipeline(TextVectorizer(), network()).fit(TEXTS[:30], Y[:30]), TEXTS[:2])
+    monkeypatch.setitem(sys.modules, "sklearn_multix.datasets", None)
+    with pytest.raises(ValueError, match="needs a library that is missing"):
+        load_onnx(tmp_path / "model.onnx")
 
 
 def test_wrong_arguments(fitted, tmp_path):

@@ -60,8 +60,8 @@ def _combine(terms: list[Any], coefficients: np.ndarray) -> Any:
 
 @respond.register
 def _numbers(model: NumberEnsemble, batch: Batch) -> Any:
-    flat, head = flattened(batch, model._flattening), model._head
-    zeros = np.zeros(len(head.scale))
+    head: Any = model._head
+    flat, zeros = flattened(batch, model._flattening), np.zeros(len(head.scale))
     total = tile_rows(zeros, batch.n_samples)
     for at, (learner, is_foreign) in enumerate(model._fitted):
         if isinstance(learner, dict):

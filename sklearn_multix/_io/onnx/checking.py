@@ -52,7 +52,11 @@ def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> Any:
     """From far from the typical row to next to it, with gaps and absent views where allowed."""
     encoding, width = encoding_of(parts.learner), parts.width
     means = (getattr(s, n, None) for s in parts.inside for n in ("statistics_", "mean_", "center_"))
-    known = [*means, encoding["fill"] if encoding and not parts.inside else None, np.zeros(width)]
+    known: Any = [
+        *means,
+        encoding["fill"] if encoding and not parts.inside else None,
+        np.zeros(width),
+    ]
     typical = next(row for row in known if np.shape(row) == (width,)).astype(float)
     views = {} if parts.inside else getattr(parts.learner, "views_", None) or {}
 

@@ -21,7 +21,7 @@ from .geometry import city_block_distances, for_each_bag, leaves, placed, square
 from .heads import joined
 from .learners import refusal, respond
 from .matrices import Rows, with_columns
-from .values import reduce_runs, tile_rows
+from .values import gram, reduce_runs, tile_rows
 
 
 @respond.register
@@ -79,7 +79,7 @@ def _set_kernel_ridge(model: SetKernelRidge, batch: Batch) -> Any:
                 return reduce_runs("min", pairs, bounds).mean(0) + back
             x = A.dense().values
             squares = (x * x).sum(1)
-            own = np.exp(-gamma * (squares + squares[:, None] - 2 * x @ x.T).clip(0)).sum()
+            own = np.exp(-gamma * (squares + squares[:, None] - 2 * gram(x)).clip(0)).sum()
             shared = reduce_runs("add", np.exp(-gamma * pairs).sum(0), bounds)
             return 1 - shared / (np.sqrt(own) * _lengths(B, bounds, gamma))
 

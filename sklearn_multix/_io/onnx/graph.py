@@ -118,8 +118,8 @@ class _Writer:
             for key, given in value.attributes.items()
         }
         name = self.name(value)
-        if "name" in attributes:
-            attributes["name"] += f" ({name})"
+        # Some releases of onnxruntime cannot optimise nodes without names of their own.
+        attributes["name"] = f"{attributes.get('name', value.kind)} ({name})"
         # Of TopK, the positions are wanted.
         results = [f"{name}_values", name] if value.kind == "TopK" else [name]
         return self.helper.make_node(

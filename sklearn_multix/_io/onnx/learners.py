@@ -28,7 +28,7 @@ def refusal(model: Any) -> ValueError:
 def answer(model: Any, batch: Batch) -> Any:
     """The scores that predictions rest on, from the graph's inputs."""
     if isinstance(model, Wrapper):
-        return respond(model, batch)
+        return finished(model._head, respond(model, batch))
     batch = read_inputs(model, batch)
     response = respond(model, batch)
     if later := getattr(model, "_later", ()):

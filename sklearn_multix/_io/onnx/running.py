@@ -60,7 +60,7 @@ def load_onnx(
     except Exception as error:
         raise ValueError(
             f"{path} is damaged, or is not a file that export_onnx wrote. A file from "
-            "sklearn_multix.save opens with sklearn_multix.load."
+            f"sklearn_multix.save opens with sklearn_multix.load. {type(error).__name__}: {error}"
         ) from error
     if version > FORMAT:
         raise ValueError(f"{path} is from a newer release. Upgrade sklearn-multix.")

@@ -55,10 +55,6 @@ class Value(NDArrayOperatorsMixin):
     def size_of(self, axis: int) -> Any:
         return Value("Shape", self, dtype=np.int64)[axis]
 
-    @property
-    def T(self) -> Any:
-        return Value("Transpose", self)
-
     def astype(self, dtype: Any) -> Any:
         return self if self.dtype == dtype else Value("Cast", self, dtype=dtype, to=np.dtype(dtype))
 
@@ -69,7 +65,7 @@ class Value(NDArrayOperatorsMixin):
     def transpose(self, *axes: int) -> Any:
         return Value("Transpose", self, perm=axes)
 
-    def clip(self, low: Any = None, high: Any = None) -> Any:
+    def clip(self: Any, low: Any = None, high: Any = None) -> Any:
         raised = self if low is None else np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
 
@@ -111,8 +107,13 @@ def graph_input(name: str, dtype: Any, shape: Sequence[int | str]) -> Any:
     return Value("Input", dtype=dtype, name=name, shape=shape)
 
 
-def relu(x: Value) -> Any:
+def relu(x: Any) -> Any:
     return Value("Relu", x)
+
+
+def gram(x: Any) -> Any:
+    """``x @ x.T``, which onnxruntime 1.20 would fuse into a node that lacks float64."""
+    return Value("Einsum", x, x, equation="ik,jk->ij")
 
 
 def arange(stop: Value) -> Any:
@@ -124,7 +125,7 @@ def tile_rows(row: Any, n_rows: Value) -> Any:
     return Value("Expand", row, np.concatenate([n_rows[None], [1]]))
 
 
-def scatter(into: Any, columns: Any, values: Value, how: str = "none") -> Any:
+def scatter(into: Any, columns: Any, values: Any, how: str = "none") -> Any:
     """Put ``values`` at ``columns`` of the last axis; or "add" them, or keep the "min" or "max"."""
     columns = np.broadcast_arrays(as_value(columns, np.int64), values)[0]
     return Value("ScatterElements", into, columns, values, axis=-1, reduction=how)

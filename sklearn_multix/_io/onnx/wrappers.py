@@ -26,7 +26,7 @@ def _calibrated(model: CalibratedLabels, batch: Batch) -> Any:
     found = expit(scores * model.slopes_ + model.intercepts_)
     labels = np.flatnonzero([curve is not None for curve in model.isotonic_curves_])
     if len(labels):
-        curves = [model.isotonic_curves_[label] for label in labels]
+        curves: Any = [model.isotonic_curves_[label] for label in labels]
         stepped = _interpolate(scores[:, labels], curves)
         found = with_columns(found, labels, stepped, len(model.slopes_))
     return found.clip(_TINY, 1 - _TINY)
