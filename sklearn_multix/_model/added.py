@@ -17,6 +17,8 @@ from .._data.targets import TargetTable
 
 # The prior variance of a logit, from the features; and those tried from the older labels.
 _FROM_FEATURES, _FROM_LABELS = 10.0, np.array([0.0, 1.0, 4.0, 16.0])
+# One word often decides a tag, which one measurement seldom does.
+_WORD_GAIN = 3**0.5
 _INTERCEPT_VARIANCE, _MOST_EVIDENCE_ROWS = 25.0, 300
 
 
@@ -85,13 +87,14 @@ def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     varies = variances > 1e-10 * means**2
     position = np.arange(terms.shape[1])
     features, labels = varies & (position < n_features), varies & (position >= n_features)
-    # Dense features come in any units. Standardising a rare word would make it a loud one.
-    is_dense = (terms != 0).mean(axis=0) > 0.5
-    mostly_zero = np.sqrt(variances[features & ~is_dense].sum() / min(30, 1 + (~is_dense).sum()))
-    units = np.where(is_dense, np.sqrt(variances), mostly_zero)
-    gains = np.divide(1, units, out=np.zeros_like(units), where=features), labels * 1.0
+    # Dense features come in any units. A word that few rows have is more likely chance.
+    frequency = (terms != 0).mean(axis=0)
+    is_dense = frequency > 0.5
+    of_words = frequency**0.25 * (features & ~is_dense)
+    of_words *= np.sqrt(min(30, np.count_nonzero(of_words)) / (variances @ of_words**2 or 1))
+    gains = np.divide(1, np.sqrt(variances), out=of_words, where=features & is_dense), labels * 1.0
     of_features, of_labels = (g / (np.sqrt(variances @ g**2) or 1) for g in gains)
-    return of_features, of_labels
+    return of_features * np.where(is_dense, 1, _WORD_GAIN), of_labels
 
 
 def _fit_label(terms: Any, spreads: Any, offsets: np.ndarray, label: TargetTable) -> np.ndarray:

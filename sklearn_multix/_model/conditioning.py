@@ -22,7 +22,7 @@ from .task import HeldOut
 
 # The precision of a Gaussian prior on each entry of W.
 _PENALTY = 1.0
-_MOST_INFORMANTS, _MOST_CELLS, _MOST_STEPS = 256, 2**19, 30
+_MOST_INFORMANTS, _MOST_CELLS, _MOST_STEPS = 256, 2**21, 30
 
 
 class Conditioning(TypedDict):

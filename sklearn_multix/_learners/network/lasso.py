@@ -30,12 +30,13 @@ class Lasso(Callback):
             if gradient is None:
                 continue
             price: Tensor | float = 1.0
-            if gradient.is_sparse:
+            if is_sparse := gradient.is_sparse:
                 member, feature = gradient._indices()
                 weights = weights.flatten(0, 1).index_select(0, member * weights.shape[1] + feature)
                 gradient, price = gradient._values(), self.gaps[layer.view][feature, None]
             if isinstance(layer, LinearPath):
-                factor, weights = torch.as_tensor(price), weights.sign()
+                signs = weights.sign()
+                gradient.add_(signs.mul_(price) if is_sparse else signs, alpha=self.strength)
             else:
                 factor = _GROUP_FACTOR * price / (weights.norm(dim=-1, keepdim=True) + 1e-6)
-            gradient.addcmul_(weights, factor, value=self.strength)
+                gradient.addcmul_(weights, factor, value=self.strength)
