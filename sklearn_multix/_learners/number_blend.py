@@ -43,7 +43,7 @@ def _evidence(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
     errors = table[:, -1] - predictions @ _solve(table, np.full(n_learners, 1 / n_learners), 1e-3)
     at_stake = predictions.var(axis=1) + 1e-12 * (weights > 0)
     noise = np.sqrt(np.average(np.square(errors), weights=at_stake)) + 1e-6
-    return np.linalg.qr(table / noise, mode="r")
+    return np.asarray(np.linalg.qr(table / noise, mode="r"))
 
 
 def _solve(evidence: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:

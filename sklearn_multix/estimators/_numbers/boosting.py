@@ -26,11 +26,12 @@ def fit_boosting(
     held = folds.held_out(0.2, 5 if n <= _MOST_ROWS_FOR_FOLDS else 1, seed)
     tried = int(np.clip(0.5 * width, min(width, 4), 4 * width**0.5))
     options = {"splitter": "random", "max_features": tried, "max_depth": _DEPTH}
-    residuals, trees, values = [Y.copy() for _ in held], [], []
-    best, lowest, rounds = np.zeros((len(held), *Y.shape)), np.full(Y.shape[1], np.inf), 0 * gains
+    trees: list[np.ndarray] = []
+    residuals, values, rounds = [Y.copy() for _ in held], [], np.zeros(Y.shape[1], dtype=int)
+    best, lowest = np.zeros((len(held), *Y.shape)), np.full(Y.shape[1], np.inf)
     for step in range(_MOST_ROUNDS):
         pairs = list(zip(held, residuals, strict=True))
-        errors = sum((cells[fold] * np.square(left[fold])).sum(axis=0) for fold, left in pairs)
+        errors = np.vstack([cells[fold] * left[fold] ** 2 for fold, left in pairs]).sum(axis=0)
         better = errors < lowest * (1 - 1e-4)
         lowest[better], rounds[better] = errors[better], step
         best[:, :, better] = [(Y - left)[:, better] for left in residuals]

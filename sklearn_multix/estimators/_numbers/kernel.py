@@ -42,7 +42,7 @@ def fit_kernel(
     X: Any, targets: TargetTable, folds: FoldPlan, seed: int, deadline: float
 ) -> tuple[State, np.ndarray]:
     rng, (n, n_targets), start = np.random.default_rng(seed), targets.values.shape, time.monotonic()
-    seconds = min(_USUAL_SECONDS, max(deadline - start, 0) / 2)
+    seconds, start_cpu = min(_USUAL_SECONDS, max(deadline - start, 0) / 2), time.thread_time()
     cells, search_end = cell_weights(targets), (start + deadline) / 2
     sets = weighed_alike(cells)
     # Copies with one answer would pass for a target without noise.
@@ -70,6 +70,10 @@ def fit_kernel(
     if len(order) < _ROWS_A_FEATURE * n_gains and n <= 2 * _SEARCH_ROWS:
         side = rng.permutation(folds.groups.max() + 1)[folds.groups] % _N_SEARCHES
     found = [search(order[side[order] != k] if side.any() else order) for k in np.unique(side)]
+    # On a busy machine, a second buys less.
+    now = time.monotonic()
+    share = np.clip((time.thread_time() - start_cpu) / (now - start + 1e-9), 0.1, 1)
+    seconds = min(_USUAL_SECONDS, share * (deadline - now) / 2)
     n_solves = len(parts) * (1 + len(found) * side.any())
     landmarks = np.sort(rng.permutation(n)[: _n_landmarks(problem.Z, seconds / n_solves)])
 
@@ -108,8 +112,8 @@ def _best_space(
     X: Any, Y: np.ndarray, cells: np.ndarray, sets: Any, order: np.ndarray, deadline: float
 ) -> tuple[Any, Problem, np.ndarray]:
     """The space, and its setting, that explain a few rows best while all features count alike."""
-    spaces, tried = spaces_for(X), []
-    some = order[: _TRIAL_ROWS * 4]
+    spaces, some = spaces_for(X), order[: _TRIAL_ROWS * 4]
+    tried: list[tuple[float, int, Any, np.ndarray]] = []
     spaces["unlimited"] = {"scaling": {**spaces["scaled"]["scaling"], "limit": None}}
     for name in (name for name in _SPACES if name in spaces):
         Z = place(X[some], spaces[name])

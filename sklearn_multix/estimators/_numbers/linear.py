@@ -26,7 +26,8 @@ def fit_linear(
     spaces = spaces_for(X)
     # Without a limit, it follows a trend beyond the values that it has seen.
     plain = {"scaling": {**spaces["scaled"]["scaling"], "limit": None, "row_gain": None}}
-    fits, start = [], time.monotonic()
+    fits: list[tuple[State, np.ndarray]] = []
+    start = time.monotonic()
     for space in filter(None, [spaces.get("tf-idf", spaces.get("unit")), plain]):
         if not fits or 4 * (time.monotonic() - start) < deadline - start:
             fits.append(_fit_in(space, X, targets, folds, seed, deadline))
