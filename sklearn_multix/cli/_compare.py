@@ -5,13 +5,17 @@ from argparse import Namespace
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import Bunch
 
 from .._data.targets import MULTIOUTPUT
 from .._optional import require
 from .._unwrap import final_estimator
-from ..comparison import compare, default_estimators, make_estimator
+from ..comparison import compare, default_estimators
 from ..comparison._estimators import set_known
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._files import check_output, progress
+from ._hierarchy import by_position, scorer
+from ._models import named_estimator, read_target_for
 from ._training import load_training_data, make_model
 
 
@@ -21,12 +25,10 @@ def run(args: Namespace) -> None:
         require("matplotlib", "plot")
     if dict(args.settings).get("warm_start"):
         raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
+    read_target_for(args.models or (), args.options)
     dataset, cv, seed = load_training_data(args), args.cv, args.seed or 0
-    if dataset.target_type == MULTIOUTPUT:
-        raise ValueError(
-            f"The label columns of {args.file} hold classes, which have no common score. Compare "
-            f"on one of them, such as --labels {dataset.label_names[0]}, and --drop the others."
-        )
+    _check_comparable(dataset, args)
+    kind = CONTINUOUS if dataset.target_type == CONTINUOUS else "auto"
     if cv == "file":
         if dataset.is_test is None:
             raise ValueError(f"{args.file} marks no test rows. Give --cv a number of folds.")
@@ -34,10 +36,13 @@ def run(args: Namespace) -> None:
     elif isinstance(cv, str):
         raise ValueError(f"--cv is a number of folds, a share or 'file'; got {cv!r}.")
 
-    named = {name: make_estimator(name) for name in args.models or ()}
-    named = named or default_estimators(dataset.data, dataset.target)
+    named = {name: named_estimator(name, kind) for name in args.models or ()}
+    named = named or default_estimators(
+        dataset.data, dataset.target, target_type=kind, random_state=seed
+    )
     estimators = {name: final_estimator(model) for name, model in named.items()}
-    chosen = {"random_state": seed, **dict(args.settings)}
+    hierarchy = by_position(dataset)
+    chosen = {"random_state": seed, "hierarchy": hierarchy, **dict(args.settings)}
     used = set().union(*(set_known(estimator, **chosen) for estimator in estimators.values()))
     if unknown := dict(args.settings).keys() - used:
         raise ValueError(f"None of the models has the parameter {min(unknown)!r}.")
@@ -49,7 +54,8 @@ def run(args: Namespace) -> None:
             dataset.data,
             dataset.target,
             cv=cv,
-            scoring=args.scoring,
+            scoring=args.scoring and [scorer(name, hierarchy) for name in args.scoring],
+            target_type=kind,
             threshold=0.5 if args.threshold is None else args.threshold,
             groups=dataset.groups,
             sample_weight=dataset.sample_weight,
@@ -64,3 +70,17 @@ def run(args: Namespace) -> None:
         progress(f"Wrote {args.report}", args.quiet)
     for name, error in result.failures.items():
         raise ValueError(f"{name} failed. {error}")
+
+
+def _check_comparable(dataset: Bunch, args: Namespace) -> None:
+    if dataset.target_type == SOFT:
+        raise ValueError(
+            "Only some models learn soft labels, so they have no comparison of their own. Compare "
+            "on them as numbers, with --target-type continuous."
+        )
+    if dataset.target_type in (MULTIOUTPUT, MIXED):
+        held = "mixed targets" if dataset.target_type == MIXED else "classes"
+        raise ValueError(
+            f"The label columns of {args.file} hold {held}, which have no common score. Compare "
+            f"on one of them, such as --labels {dataset.label_names[0]}, and --drop the others."
+        )

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,9 @@ from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from ..datasets import load
 from ..datasets._preprocessing import count_blanks, matrices, string_columns
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
+from ._hierarchy import hierarchy_of
+from ._targets import cells_of
 
 # With fewer positives, five folds leave one or two to score in each.
 _RARE = 10
@@ -27,7 +31,9 @@ def run(args: Namespace) -> None:
     if dataset.target is None:
         facts.append(("labels", "none"))
     else:
-        facts += _labels(dataset) if dataset.target_type == MULTILABEL else _classes(dataset)
+        facts += _TARGETS.get(dataset.target_type, _classes)(dataset)
+    if dataset.hierarchy:
+        facts += _hierarchy(dataset)
     if dataset.is_test is not None:
         facts.append(("test rows", f"{dataset.is_test.sum():,}"))
     print(tabulate(facts, tablefmt="plain", disable_numparse=True))
@@ -76,9 +82,59 @@ def _labels(dataset: Bunch) -> Facts:
 
 def _classes(dataset: Bunch) -> Facts:
     columns = dataset.target.reshape(len(dataset.target), -1).T.tolist()
-    for name, column in zip(dataset.label_names, columns, strict=True):
-        counts = Counter(column)
-        n_unknown = counts.pop(None, 0)
-        classes = _some([f"{value} ({count:,})" for value, count in counts.most_common()])
-        unknown = f"; {n_unknown / len(column):.1%} unknown" if n_unknown else ""
-        yield "classes", f"{name} has {len(counts):,}: {classes}{unknown}"
+    return map(_column_of_classes, dataset.label_names, columns)
+
+
+def _column_of_classes(name: Any, column: list[Any]) -> tuple[str, str]:
+    counts = Counter(column)
+    unknown = _unknown(counts.pop(None, 0) / len(column))
+    classes = _some([f"{value} ({count:,})" for value, count in counts.most_common()])
+    return "classes", f"{name} has {len(counts):,}: {classes}{unknown}"
+
+
+def _numbers(dataset: Bunch) -> Facts:
+    columns = dataset.target.reshape(len(dataset.target), -1).T
+    yield from map(_column_of_numbers, dataset.label_names, columns[:_MOST_LISTED])
+    if len(columns) > _MOST_LISTED:
+        yield "numbers", f"and {len(columns) - _MOST_LISTED:,} more"
+
+
+def _column_of_numbers(name: Any, column: np.ndarray) -> tuple[str, str]:
+    known = column[~np.isnan(column)]
+    if not len(known):
+        return "numbers", f"{name} is never known"
+    spread = f"mean {known.mean():.4g}, standard deviation {known.std():.4g}"
+    unknown = _unknown(1 - len(known) / len(column))
+    return "numbers", f"{name} from {known.min():.4g} to {known.max():.4g}, {spread}{unknown}"
+
+
+def _soft_labels(dataset: Bunch) -> Facts:
+    """A label counts as positive above one half."""
+    shares = dataset.target
+    yield from _labels(
+        Bunch(
+            target=np.where(np.isnan(shares), UNKNOWN, shares > 0.5),
+            label_names=dataset.label_names,
+        )
+    )
+    yield "fractions", f"{((shares > 0) & (shares < 1)).mean():.1%} of the label cells"
+
+
+def _mixed(dataset: Bunch) -> Facts:
+    for name, column in dataset.target.items():
+        if column.dtype.kind == "f":
+            yield _column_of_numbers(name, column.to_numpy())
+        else:
+            yield _column_of_classes(name, cells_of(column).tolist())
+
+
+def _hierarchy(dataset: Bunch) -> Facts:
+    depths = hierarchy_of(dataset).depths
+    yield "hierarchy", f"{(depths == 1).sum():,} at the top, up to {depths.max() - 1} ancestors"
+
+
+def _unknown(share: float) -> str:
+    return f"; {share:.1%} unknown" if share else ""
+
+
+_TARGETS = {MULTILABEL: _labels, CONTINUOUS: _numbers, SOFT: _soft_labels, MIXED: _mixed}

@@ -1,5 +1,6 @@
 """Reading a command's input, and checking its output before any long work."""
 
+import hashlib
 import os
 import sys
 from pathlib import Path
@@ -28,8 +29,12 @@ def file_format(file: Path, options: dict[str, Any]) -> str | None:
     return options.get("format") or format_of(file, options.get("features"))
 
 
-def known_cells(target: np.ndarray) -> np.ndarray:
+def known_cells(target: Any) -> np.ndarray:
     """Where a target of ``datasets.load`` is known: -1 may be a class, but not in int8."""
+    if hasattr(target, "notna"):
+        return target.notna().to_numpy()
+    if target.dtype.kind == "f":
+        return ~np.isnan(target)
     return target != (UNKNOWN if target.dtype == np.int8 else None)
 
 
@@ -45,6 +50,14 @@ def check_output(path: Path, *inputs: Path) -> None:
         raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise ValueError(f"{path} is also an input, and would be lost. Write to another file.")
+
+
+def fingerprint(file: Path) -> str | None:
+    """Tells a file that a model has learned from, under any name. A pipe or folder has none."""
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def progress(message: str, quiet: bool) -> None:

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
-from ._parser import FILE_OPTIONS, PROGRAM, TEXT_OPTIONS, flag, make_parser
+from ._keywords import BOUNDS, FILE_OPTIONS, GOALS, TEXT_OPTIONS, flag, given
+from ._parser import PROGRAM, make_parser
 
-_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FILE_OPTIONS)}|min_count)=")
+_KEYWORDS = (*FILE_OPTIONS, *BOUNDS, *GOALS, "min_count", "background", "by")
+_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(_KEYWORDS)})=")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,13 +30,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         exits with 2.
     """
     args = make_parser().parse_args(argv)
-    args.options = {key: value for key, value in vars(args).items() if key in FILE_OPTIONS}
-    args.text_options = {key: value for key, value in vars(args).items() if key in TEXT_OPTIONS}
+    args.options, args.text_options = given(args, FILE_OPTIONS), given(args, TEXT_OPTIONS)
     # Each chunk of a file would repeat its warnings.
     say_once = cache(_say)
     try:
         # Each command imports only what it needs, since torch takes seconds.
-        command = import_module(f"._{args.command}", __package__)
+        command = import_module(f"._{args.command.replace('-', '_')}", __package__)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
             command.run(args)
@@ -67,6 +68,7 @@ def _say(message: str) -> None:
     message = re.sub(
         r"\btrusted=\[(.*?)\]", lambda m: f"--trusted {m[1].replace(', ', ',')}", message
     )
+    message = re.sub(r"\btarget_types?=\{'(.*?)': '?(\w+)'?\}", r"--target-type '\1=\2'", message)
     message = _KEYWORD.sub(lambda m: f"{flag(m[1])}=", " ".join(message.split()))
     message = re.sub(r"(--[a-z-]+)=(?![\w'\"-])", r"\1", message)
     print(f"{PROGRAM}: {message}", file=sys.stderr)

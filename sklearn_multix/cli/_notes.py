@@ -4,12 +4,15 @@ Released models hold them, so only ever add to them.
 """
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy.sparse import issparse
 from sklearn.pipeline import FeatureUnion
 from sklearn.utils import Bunch
 
+from .._data.inputs import encoding_of
 from .._data.targets import MULTICLASS, MULTIOUTPUT
 from .._unwrap import final_estimator, layers, preprocessing
 from ..bags import InstanceTransformer
@@ -17,7 +20,10 @@ from ..datasets import ColumnSelector, TextEncoder, TextVectorizer
 from ..datasets._like import describe
 from ..datasets._preprocessing import matrices
 from ..datasets._source import without_compression
-from ._files import TABLES, view_widths
+from ..metrics._kinds import CONTINUOUS, MIXED, declared_kind
+from ..metrics._responses import fitted_hierarchy
+from ._files import TABLES, fingerprint, view_widths
+from ._hierarchy import by_name
 
 
 def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
@@ -34,7 +40,13 @@ def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
         "container": "frame" if hasattr(X, "columns") else "csr" if issparse(X) else "array",
         "bags": isinstance(dataset.data, list),
         "options": {key: options[key] for key in ("features", "quoting") if key in options},
+        "learned_from": learned_from({}, args.file),
     }
+
+
+def learned_from(notes: dict[str, Any], file: Path) -> list[str]:
+    """The fingerprints of a model's training files, with one more."""
+    return [*notes.get("learned_from", []), *filter(None, [fingerprint(file)])]
 
 
 def complete_notes(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
@@ -43,6 +55,7 @@ def complete_notes(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
         return notes
     notes, kind = notes or _from_model(model), fitted(model, "target_type_")
     given, labels = notes["options"], notes["label_names"]
+    kind = CONTINUOUS if declared_kind(model) == CONTINUOUS else kind
     options = {key: notes[key] for key in ("format", "text", "categories")}
     options |= {key: given[key] for key in ("bag_id", "decimal") if key in given}
     if notes["headerless"]:
@@ -51,7 +64,10 @@ def complete_notes(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
         options["features"] = given.get("features")
     classes = fitted(model, "classes_")
     outputs = [classes] if kind == MULTICLASS else classes if kind == MULTIOUTPUT else None
-    if labels is None and kind:
+    if kind == MIXED:
+        options["target_types"] = {str(n): t for n, t in fitted(model, "target_types_").items()}
+        outputs = [np.empty(0) if known is None else known for known in classes]
+    if labels is None and kind and kind != CONTINUOUS:
         labels = ["label"] if kind == MULTICLASS else range(len(classes))
     elif labels and notes["format"] not in TABLES and labels == [*map(str, range(len(labels)))]:
         labels = range(len(labels))
@@ -62,6 +78,7 @@ def complete_notes(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
         "label_names": labels,
         "target_type": kind,
         "classes": outputs and [known.tolist() for known in outputs],
+        "hierarchy": by_name(fitted_hierarchy(model), labels),
         "options": options,
     }
     unnamed = notes["label_names"] is None and kind != MULTICLASS
@@ -93,6 +110,9 @@ def _from_model(model: Any) -> dict[str, Any]:
     first, text, categories = first_step(model), [], []
     if isinstance(first, ColumnSelector):
         text, categories = [*first.text], [*first.categories]
+    elif names and (encoding := encoding_of(first)):
+        worded = (at for at, known in encoding["categories"] if str in map(type, known))
+        categories = [names[at] for at in worded if first.__dict__.get("view_transformer_") is None]
     for _, step, columns in getattr(first, "transformers_", ()):
         if is_vectoriser(first_step(step)) and isinstance(columns, str):
             text += [] if columns in text else [columns]

@@ -1,141 +1,182 @@
 """The ``predict`` command."""
 
-import csv
-import re
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import nullcontext
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
-from .._atomic import atomic_path
+from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
-from ..datasets._load import load_chunks
-from ..datasets._sheets import NUMBER
-from ..datasets._source import rereadable
-from ._files import TABLES, as_written, check_output, file_format
+from ..inspection import novelty
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
+from ._keywords import BOUNDS, flag, given
 from ._notes import fitted
+from ._output import Rows, bag_ids, kept_columns, open_input, side_by_side, write_table
 from ._saved import SavedModel
+from ._targets import as_pandas, cells_of, certain_labels, lists_tags
 
-Rows = Iterator[list[Any]]
+# It reads back as unknown, so a sheet that a person has worked through can go to update.
+_TO_REVIEW = "?"
 
 
 def run(args: Namespace) -> None:
-    if args.output is not None:
-        check_output(args.output, args.model, args.file)
+    _check_flags(args)
+    with open_input(args) as file:
+        saved = SavedModel.open(args.model, args.trusted)
+        _check_model(saved, args)
+        saved.set_decisions(args)
+        rows = _predictions(saved, file, args)
+        if args.keep:
+            rows = _after(kept_columns(saved, file, args), rows)
+        write_table(rows, args.output)
+
+
+def _check_flags(args: Namespace) -> None:
     # Here it says how to write tags, not how to read them.
     if args.options.pop("tag_separator", None) is not None and not args.tags:
         raise ValueError("--tag-separator joins the tags of --tags. Add that, or leave it out.")
-    if args.proba and args.threshold is not None:
-        raise ValueError("--threshold changes decisions, not probabilities. Leave out --proba.")
-    saved = SavedModel.open(args.model, args.trusted)
+    if "labels" in args.options and not args.known:
+        raise ValueError("--labels says where those of --known are. Add that, or leave it out.")
+    if args.background and not args.novelty:
+        raise ValueError("--background is what --novelty compares with. Add that, or leave it out.")
+    deciding = [*given(args, BOUNDS), *["threshold"] * (args.threshold is not None)]
+    if args.proba and deciding:
+        name = flag(deciding[-1])
+        raise ValueError(f"{name} changes decisions, not probabilities. Leave out --proba.")
+
+
+def _check_model(saved: SavedModel, args: Namespace) -> None:
     if args.proba and not hasattr(saved.model, "predict_proba"):
+        fix = "use --std" if saved.kind == CONTINUOUS else "fit another model, such as clb or br"
+        raise ValueError(f"{saved.name} gives no probabilities. Leave out --proba, or {fix}.")
+    if args.tags and saved.kind in (CONTINUOUS, MIXED):
+        raise ValueError(f"The model's target is {saved.kind}, not tags. Leave out --tags.")
+    if args.std and not saved.has_std:
         raise ValueError(
-            f"{saved.name} gives no probabilities. Leave out --proba, or fit another model, such "
-            "as clb or br."
+            f"This {saved.name} gives no standard deviations, which take a target of numbers and "
+            "a fit that held rows out. Leave out --std."
         )
-    if args.threshold is not None:
-        saved.set_threshold(args.threshold)
-    # With --keep the file is read twice, which a pipe does not allow.
-    with rereadable(args.file) if args.keep else nullcontext(args.file) as file:
-        rows = _predictions(saved, file, args)
-        if args.keep:
-            rows = _with_kept(rows, saved, file, args)
-        if args.output is None:
-            return _write_csv(sys.stdout, rows)
-        with atomic_path(args.output) as path, path.open("w", encoding="utf-8", newline="") as out:
-            _write_csv(out, rows)
+    if args.known:
+        saved.label_options("--known")
+
+
+def _after(kept: Rows, rows: Rows) -> Rows:
+    """The predictions are begun first, since their faults are the more telling."""
+    return side_by_side(kept, chain([next(rows)], rows))
 
 
 def _predictions(saved: SavedModel, file: Path, args: Namespace) -> Rows:
-    """The header, and then a row a sample. Only one chunk is in memory at a time."""
-    for index, chunk in enumerate(saved.read_chunks(file, args.options)):
-        if args.keep and chunk.bag_ids is not None:
-            raise ValueError("--keep copies rows, but the file holds bags. Their ids are written.")
-        header, values = (_probabilities if args.proba else _decisions)(saved, chunk.data)
-        rows: Rows = (row.tolist() for row in values)
-        if args.tags and _has_tags(saved, values):
-            header, rows = _tags(saved, header, rows, getattr(args, "tag_separator", None))
-        if chunk.bag_ids is not None:
-            header = _joined([chunk.options.get("bag_id", "bag")], header)
-            rows = ([bag, *row] for bag, row in zip(chunk.bag_ids.tolist(), rows, strict=True))
-        if index == 0:
-            yield header
-        yield from rows
+    """Only one chunk is in memory at a time."""
+    background = args.background and saved.read_features(args.background, args.options).data
+    labels = _known_options(saved) if args.known else {"labels": []}
+    for index, chunk in enumerate(saved.read_chunks(file, labels | args.options)):
+        tables = [] if chunk.bag_ids is None else [bag_ids(chunk, args)]
+        tables += _answers(saved, chunk, args)
+        if args.novelty:
+            found = novelty(saved.model, chunk.data, background=background)
+            tables += [_table(["is_novel"], found.is_novel * 1)]
+            tables += [_table(["novelty_p_value"], found.p_value)]
+        yield from islice(side_by_side(*tables), index > 0, None)
 
 
-def _decisions(saved: SavedModel, X: Any) -> tuple[list[str], np.ndarray]:
-    values = saved.predict(X)
-    values = values.reshape(len(values), -1)
-    return saved.label_names(values.shape[1]), values
+def _known_options(saved: SavedModel) -> dict[str, Any]:
+    """A blank is a cell to predict, whatever it meant in training."""
+    negative = {"negative": saved.like["options"].get("negative", 0)}
+    return {"blank": "unknown"} | (negative if saved.kind == MULTILABEL else {})
 
 
-def _probabilities(saved: SavedModel, X: Any) -> tuple[list[str], np.ndarray]:
+def _known(chunk: Bunch) -> np.ndarray:
+    if chunk.target is None:
+        raise ValueError("The file has no labels for --known. Say where they are with --labels.")
+    cells = certain_labels(chunk)
+    return np.where(cells == 1, cells, UNKNOWN) if lists_tags(chunk) else cells
+
+
+def _answers(saved: SavedModel, chunk: Bunch, args: Namespace) -> Iterator[Rows]:
+    X, known = chunk.data, {"known": _known(chunk)} if args.known else {}
+    if saved.kind in (CONTINUOUS, MIXED):
+        yield from _numbers(saved, X, args)
+    elif args.proba:
+        yield _table(*_probabilities(saved, X, known))
+    else:
+        values = saved.ask("predict", X, **known) if known else saved.predict(X)
+        yield from _decisions(saved, values.reshape(len(values), -1), args)
+
+
+def _table(header: list[str], values: np.ndarray) -> Rows:
+    yield header
+    yield from (row.tolist() for row in values.reshape(len(values), -1))
+
+
+def _numbers(saved: SavedModel, X: Any, args: Namespace) -> Iterator[Rows]:
+    """Numbers, or a mixed table, in which only the classes have probabilities."""
+    found, std = (
+        saved.ask("predict", X, return_std=True) if args.std else (saved.ask("predict", X), 0)
+    )
+    if saved.kind == CONTINUOUS:
+        numbers = saved.label_names(np.size(found[0]))
+        yield _table(numbers, found)
+    else:
+        kinds, frame = fitted(saved.model, "target_types_"), as_pandas(found)
+        numbers = [str(name) for name, kind in kinds.items() if kind == CONTINUOUS]
+        chances = saved.model.predict_proba(X) if args.proba else {}
+        for name, classes in zip(kinds, fitted(saved.model, "classes_"), strict=True):
+            if name not in chances:
+                yield _table([str(name)], cells_of(frame[name]))
+            elif classes.tolist() == [0, 1]:
+                yield _table([str(name)], chances[name][:, 1])
+            else:
+                yield _table([f"{name}={value}" for value in classes], chances[name])
+    if args.std:
+        yield _table([f"{name}_std" for name in numbers], np.asarray(std))
+
+
+def _probabilities(saved: SavedModel, X: Any, known: dict[str, Any]) -> tuple[list[str], Any]:
     """A class's probability is headed ``label=class``."""
-    response = saved.model.predict_proba(X)
-    kind, classes = saved.like["target_type"], fitted(saved.model, "classes_")
+    response = saved.ask("predict_proba", X, **known)
+    kind, classes = saved.kind, fitted(saved.model, "classes_")
     if not isinstance(response, list):
-        if kind == MULTILABEL or (kind is None and saved.predict(X).ndim == 2):
+        if kind in (MULTILABEL, SOFT) or (kind is None and saved.predict(X).ndim == 2):
             return saved.label_names(response.shape[1]), np.asarray(response)
         response, classes = [response], [classes]
     outputs = zip(saved.label_names(len(response)), classes, strict=True)
     return [f"{name}={value}" for name, known in outputs for value in known], np.hstack(response)
 
 
+def _decisions(saved: SavedModel, values: np.ndarray, args: Namespace) -> Iterator[Rows]:
+    names = saved.label_names(values.shape[1])
+    if args.tags and _has_tags(saved, values):
+        earlier = saved.like["options"]
+        separator = getattr(args, "tag_separator", None) or earlier.get("tag_separator") or "|"
+        title = earlier["labels"] if earlier.get("tag_separator") else "tags"
+        yield _tags(title, names, values == 1, separator)
+        if saved.reviews:
+            yield _tags("to_review", names, values == UNKNOWN, separator)
+    elif saved.reviews:
+        yield _table(names, np.where(values == UNKNOWN, _TO_REVIEW, values.astype(object)))
+    else:
+        yield _table(names, values)
+
+
 def _has_tags(saved: SavedModel, values: np.ndarray) -> bool:
     """False for one column of classes, which are names already."""
-    kind = saved.like["target_type"]
-    if kind == MULTICLASS or (kind != MULTILABEL and values.shape[1] == 1):
+    kind = saved.kind
+    if kind == MULTICLASS or (kind not in (MULTILABEL, SOFT) and values.shape[1] == 1):
         return False
-    if kind == MULTIOUTPUT or not np.isin(values, (0, 1)).all():
+    if kind == MULTIOUTPUT or not (saved.reviews or np.isin(values, (0, 1)).all()):
         raise ValueError("The model predicts a class for each output, not tags. Leave out --tags.")
     return True
 
 
-def _tags(
-    saved: SavedModel, names: list[str], rows: Rows, separator: str | None
-) -> tuple[list[str], Rows]:
-    earlier = saved.like["options"]
-    separator = separator or earlier.get("tag_separator") or "|"
+def _tags(title: str, names: list[str], chosen: np.ndarray, separator: str) -> Rows:
     if clash := next((name for name in names if separator in name), None):
         raise ValueError(
             f"The tag {clash!r} holds {separator!r}, which would also stand between the tags. "
             "Choose another mark with --tag-separator."
         )
-    title = earlier["labels"] if earlier.get("tag_separator") else "tags"
-    return [title], ([separator.join(compress(names, row))] for row in rows)
-
-
-def _with_kept(rows: Rows, saved: SavedModel, file: Path, args: Namespace) -> Rows:
-    header = next(rows)
-    options = saved.layout(file, args.options)
-    if file_format(file, options) not in TABLES:
-        raise ValueError("--keep copies columns of a CSV, Excel, JSON Lines or Parquet table.")
-    chunks = load_chunks(file, [], **as_written(file, options, args.keep))
-    first = next(chunks)
-    yield _joined(first.feature_names, header)
-    kept = (row for chunk in chain([first], chunks) for row in chunk.data.to_numpy().tolist())
-    yield from ([*cells, *row] for row, cells in zip(rows, kept, strict=True))
-
-
-def _joined(leading: list[str], header: list[str]) -> list[str]:
-    if twice := {*leading} & {*header}:
-        raise ValueError(f"The predictions have a column {min(twice)!r} too, so it cannot be kept.")
-    return [*leading, *header]
-
-
-def _write_csv(stream: IO[str], rows: Rows) -> None:
-    csv.writer(stream, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-
-
-def _as_text(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if not isinstance(cell, str) or re.fullmatch(NUMBER, cell):
-        return cell
-    # The csv module would leave a lone carriage return unquoted, and it would start a new row.
-    cell = re.sub(r"\r\n?", "\n", cell)
-    return f"'{cell}" if re.match(r"\t|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]", cell) else cell
+    yield [title]
+    yield from ([separator.join(compress(names, row.tolist()))] for row in chosen)

@@ -6,8 +6,8 @@ from sklearn.pipeline import Pipeline
 
 from .._model.estimator import Estimator
 from .._unwrap import layers
-from ..comparison import make_estimator
-from ._parser import flag
+from ._keywords import GOALS, flag, given
+from ._models import named_estimator
 from ._saved import SavedModel
 
 _AFRESH = "Leave out --set warm_start=True to train a new model"
@@ -23,10 +23,17 @@ def open_to_resume(args: Namespace) -> SavedModel:
     if not (isinstance(estimator, Estimator) and "warm_start" in estimator.get_params()):
         raise ValueError(
             f"{path} holds a {name}, which cannot be trained further; only the networks, such as "
-            f"--model clb, can. {_AFRESH}."
+            f"--model clb, can. {_AFRESH}, or use the update command."
         )
-    if args.model and type(make_estimator(args.model)) is not type(estimator):
+    if args.model and type(named_estimator(args.model, saved.kind)) is not type(estimator):
         raise ValueError(f"{path} holds a {name}, not {args.model}. {_AFRESH}, or drop --model.")
+    if goals := given(args, GOALS):
+        raise ValueError(
+            f"{flag(min(goals))} needs rows that the model never saw. Train it further without "
+            "that, and then use the guarantee command."
+        )
+    if args.hierarchy or "label_recall" in args:
+        raise ValueError(f"{path} keeps its --hierarchy and --label-recall. {_AFRESH}.")
     earlier = saved.notes.get("text_options", {})
     for key, value in args.text_options.items():
         if key not in earlier or earlier[key] != value:

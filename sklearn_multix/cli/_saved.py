@@ -1,7 +1,9 @@
 """A saved model: how to read another file as its training file was read, and how it decides."""
 
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from inspect import signature
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,22 +11,31 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
+from .._data.targets import MULTILABEL
 from .._io.saving import read_model
 from .._model.classifier import Classifier
+from .._model.label_options import LabelOptions
+from .._model.regressor import PredictsNumbers
 from .._optional import require
-from .._unwrap import final_estimator, layers
+from .._unwrap import final_estimator, layers, preprocessing
 from ..datasets import load
 from ..datasets._columns import listed
 from ..datasets._like import as_like
 from ..datasets._load import load_chunks
 from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._selector import with_selector
-from ..datasets._source import without_compression
+from ..datasets._source import DECLARED, without_compression
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ..metrics._responses import label_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
+from ..model_selection import GuaranteedLabels
 from ._files import TABLES, file_format, known_cells, view_widths
+from ._hierarchy import add_implied_labels
+from ._keywords import BOUNDS, flag, given
 from ._notes import complete_notes, first_step, fitted, is_vectoriser
 
 # A chunk's rows, at most; and its cells, counting features or labels.
@@ -58,6 +69,23 @@ class SavedModel:
     def like(self) -> dict[str, Any]:
         return self.notes["like"]
 
+    @property
+    def kind(self) -> str | None:
+        """The type of target; None for a classifier of another library."""
+        return self.like["target_type"]
+
+    @property
+    def guarantee(self) -> GuaranteedLabels | None:
+        return next((m for m in layers(self.model) if isinstance(m, GuaranteedLabels)), None)
+
+    @property
+    def reviews(self) -> bool:
+        """Whether a decision may be -1, for a person to settle."""
+        return self.guarantee is not None and len(self.guarantee._goals) == 2
+
+    def without_guarantee(self) -> Any:
+        return _unguaranteed(self.model)
+
     def label_names(self, count: int) -> list[str]:
         names = as_like(self.like).label_names
         if not self.notes.get("unnamed_labels"):
@@ -66,23 +94,29 @@ class SavedModel:
 
     def read(self, file: Path, options: dict[str, Any]) -> Bunch:
         """The file with the labels of training, and its ``data`` as the model takes it."""
-        options = self._options(file, options)
-        dataset = load(file, **options)
+        dataset = self.read_any(file, options)
         if dataset.target is None or not (
             sparse.issparse(dataset.target) or known_cells(dataset.target).any()
         ):
             raise ValueError(
                 f"{file} holds none of the model's labels. Say where they are with labels=."
             )
-        return self._as_in_training(file, dataset)
+        return dataset
+
+    def read_any(self, file: Path, options: dict[str, Any]) -> Bunch:
+        """As ``read``, but the file need not have a known label."""
+        return self._as_in_training(file, load(file, **self._options(file, options)))
+
+    def read_features(self, file: Path, options: dict[str, Any]) -> Bunch:
+        return self.read_any(file, options | {"labels": []})
 
     def read_chunks(self, file: Path, options: dict[str, Any]) -> Iterator[Bunch]:
-        """As ``read``, without labels, and a part at a time."""
+        """As ``read_any``, a part at a time."""
         options = self._options(file, options)
-        if options["like"]["feature_names"] is None:
+        if options["like"]["feature_names"] is None and options.get("labels") == []:
             # With nothing to follow, the first chunk settles the kinds of column.
             del options["like"]
-        for chunk in load_chunks(file, [], rows=self.chunk_rows, **options):
+        for chunk in load_chunks(file, rows=self.chunk_rows, **options):
             yield self._as_in_training(file, chunk)
 
     @property
@@ -103,7 +137,50 @@ class SavedModel:
             raise ValueError(_NO_THRESHOLD)
         return self.model.classes_[(self.model.predict_proba(X)[:, 1] > self.cut).astype(int)]
 
-    def set_threshold(self, threshold: Any) -> None:
+    def ask(self, method: str, X: Any, **keywords: Any) -> Any:
+        """Call a method with keywords that a Pipeline or a search would not pass on."""
+        if not keywords:
+            return getattr(self.model, method)(X)
+        for step in preprocessing(self.model):
+            X = step.transform(X)
+        return getattr(final_estimator(self.model), method)(X, **keywords)
+
+    @property
+    def has_std(self) -> bool:
+        estimator = final_estimator(self.model)
+        if isinstance(estimator, PredictsNumbers):
+            return estimator._spread is not None
+        return "return_std" in signature(estimator.predict).parameters
+
+    def set_decisions(self, args: Namespace) -> None:
+        """Apply ``--threshold`` and the bounds on a row's labels."""
+        if bounds := given(args, BOUNDS):
+            self.label_options(flag(min(bounds))).set_params(**bounds)._bounds()
+        if args.threshold is not None:
+            self._set_threshold(args.threshold)
+
+    def label_options(self, need: str) -> LabelOptions:
+        """The classifier that takes bounds and known labels, if its decisions are the model's."""
+        self._check_no_guarantee(need)
+        if self.kind not in (MULTILABEL, SOFT, None):
+            raise ValueError(f"{need} is for labels, but the model's target is {self.kind}.")
+        decider = next((m for m in layers(self.model) if isinstance(m, Classifier)), None)
+        if not isinstance(decider, LabelOptions):
+            name = self.name if decider is None else type(decider).__name__
+            raise ValueError(f"{name} does not take {need}. Fit with --model multix or clb.")
+        return decider
+
+    def _check_no_guarantee(self, need: str) -> None:
+        if self.guarantee is not None:
+            raise ValueError(
+                f"{need} would void the model's guarantee. Leave it out; or set other goals with "
+                "the guarantee command."
+            )
+
+    def _set_threshold(self, threshold: Any) -> None:
+        self._check_no_guarantee("--threshold")
+        if self.kind in (CONTINUOUS, MIXED):
+            raise ValueError(f"--threshold is for labels, but the model's target is {self.kind}.")
         is_name = isinstance(threshold, str)
         if is_name and threshold not in OBJECTIVES:
             raise ValueError(f"--threshold is a number or one of {listed(OBJECTIVES)}.")
@@ -131,18 +208,18 @@ class SavedModel:
         if thresholds is None:
             raise ValueError(_NO_THRESHOLD)
 
-    def layout(self, file: Path, given: dict[str, Any]) -> dict[str, Any]:
+    def layout(self, file: Path, flags: dict[str, Any]) -> dict[str, Any]:
         """The options that find the file's rows and bags, for reading other columns of it."""
         earlier = self.like["options"]
         kept = {key: earlier[key] for key in ("header", "bag_id") if key in earlier}
-        return kept | self._options(file, given)
+        return kept | self._options(file, flags)
 
-    def _options(self, file: Path, given: dict[str, Any]) -> dict[str, Any]:
+    def _options(self, file: Path, flags: dict[str, Any]) -> dict[str, Any]:
         """The keywords of ``datasets.load``."""
-        notes, like, options = self.notes, dict(self.like), dict(given)
+        notes, like, options = self.notes, dict(self.like), dict(flags)
         names, earlier = like["feature_names"], notes["options"]
         named = isinstance(names, list)
-        format = options["format"] = file_format(file, {"features": names} | given)
+        format = options["format"] = file_format(file, {"features": names} | flags)
         if named and format != "matlab":
             if options.pop("features", None) not in (None, earlier.get("features")):
                 raise ValueError(
@@ -162,8 +239,19 @@ class SavedModel:
         if "quoting" in earlier and without_compression(file).suffix == notes.get("suffix"):
             options.setdefault("quoting", earlier["quoting"])
         if format in (*TABLES, "fasttext") and notes.get("unnamed_labels"):
+            like["hierarchy"] = None
             like["label_names"] = like["target_type"] = None
+        if self.kind in DECLARED and options.get("labels") != []:
+            options.setdefault("target_type", self.kind)
+        if self._is_one_label(options.get("labels")):
+            # Its cells say yes or no, even if the training file listed tags.
+            options["labels"] = [options["labels"]]
         return options | {"like": like}
+
+    def _is_one_label(self, labels: Any) -> bool:
+        names = self.like["label_names"]
+        is_label = self.kind == MULTILABEL and isinstance(names, list) and labels in names
+        return is_label and labels != self.like["options"].get("labels")
 
     def _as_in_training(self, file: Path, dataset: Bunch) -> Bunch:
         parts, bags = matrices(dataset.data), isinstance(dataset.data, list)
@@ -175,6 +263,7 @@ class SavedModel:
             self._check(file, dataset, width)
             parts = [self._convert(part) for part in parts]
         dataset.data = parts if bags else parts[0]
+        add_implied_labels(dataset)
         return dataset
 
     def _check(self, file: Path, dataset: Bunch, width: int | None) -> None:
@@ -209,3 +298,13 @@ class SavedModel:
         if container != "frame":
             return X
         return require("pandas", "pandas").DataFrame(X, columns=names)
+
+
+def _unguaranteed(model: Any) -> Any:
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return Pipeline([*model.steps[:-1], (name, _unguaranteed(last))])
+    if not any(isinstance(layer, GuaranteedLabels) for layer in layers(model)):
+        return model.estimator if isinstance(model, FrozenEstimator) else model
+    _, inner, *_ = layers(model)
+    return _unguaranteed(inner)

@@ -11,13 +11,14 @@ from sklearn.utils import Bunch
 
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._sklearn import safe_indexing
-from ..comparison._estimators import set_known
 from ..datasets import load
 from ..datasets._columns import loosely
 from ..datasets._preprocessing import matrices, preprocessing_steps, string_columns
 from ._encoding import fill_cache, open_encoder
 from ._files import TABLES, as_written, file_format, known_cells, progress
-from ._parser import flag
+from ._hierarchy import settle_hierarchy
+from ._keywords import flag
+from ._models import declare_target
 from ._saved import SavedModel
 
 _ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
@@ -51,9 +52,11 @@ def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bu
         if re.fullmatch(_ID_NAME, name) and dataset.data[name].is_unique:
             advice = f"but is used as a feature. Leave it out with --drop {name!r}."
             warnings.warn(f"The column {name!r} looks like an id, {advice}", stacklevel=2)
-    kind = earlier.like["target_type"] if earlier else None
-    if dataset.target.shape[1:] == (1,) and (kind or dataset.target_type) != MULTILABEL:
+    kind = earlier.kind if earlier else dataset.target_type
+    if dataset.target.shape[1:] == (1,) and kind in (MULTICLASS, MULTIOUTPUT):
         _drop_rows_without_class(dataset, args.quiet)
+    if not earlier:
+        settle_hierarchy(dataset, args.hierarchy)
     if encoder is not None:
         fill_cache(encoder, dataset)
     return dataset
@@ -104,24 +107,10 @@ def _drop_rows_without_class(dataset: Bunch, quiet: bool) -> None:
 
 
 def make_model(estimator: Any, dataset: Bunch, text_options: dict[str, Any]) -> Pipeline:
-    """A Pipeline that ends in ``estimator``, which is told of the file's views and outputs."""
-    if dataset.target_type == MULTIOUTPUT and not set_known(estimator, target_type=MULTIOUTPUT):
-        raise ValueError(
-            f"The label columns hold classes, which {type(estimator).__name__} cannot learn "
-            "together. Use --model clb, or choose one column with --labels."
-        )
-    # A file to predict may have blanks even if this one has none.
-    impute = True
+    """A Pipeline that ends in ``estimator``, which is told of the file's views and target."""
+    declare_target(estimator, dataset)
     if dataset.views and estimator.get_params().get("views", False) is None:
         estimator.set_params(views=dataset.views)
-        impute = not _blanks_are_absent_views(dataset)
-    steps = preprocessing_steps(estimator, dataset.data, impute=impute, text_options=text_options)
+    # A file to predict may have blanks even if this one has none.
+    steps = preprocessing_steps(estimator, dataset.data, impute=True, text_options=text_options)
     return Pipeline([*steps.items(), ("model", estimator)])
-
-
-def _blanks_are_absent_views(dataset: Bunch) -> bool:
-    """Whether every blank is part of a view that its row lacks, which needs no imputing."""
-    if not isinstance(dataset.data, np.ndarray):
-        return False
-    blanks = (np.isnan(dataset.data[:, view]) for view in dataset.views.values())
-    return all((blank.any(axis=1) == blank.all(axis=1)).all() for blank in blanks)

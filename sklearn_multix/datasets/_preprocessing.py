@@ -110,18 +110,21 @@ def preprocessing_steps(
     estimator: Any, X: Any, *, impute: bool = False, text_options: Mapping[str, Any] = {}
 ) -> dict[str, Any]:
     """The named steps that take ``X`` to the estimator. ``impute`` allows for blanks to come."""
-    bags, first, steps = holds_bags(X), matrices(X)[0], {}
+    bags, first, steps = holds_bags(X), matrices(X)[0], dict[str, Any]()
     text, mixed = holds_texts(first), any(string_columns(first))
+    takes, scales = get_tags(estimator).input_tags, getattr(estimator, "_scales_features", False)
+    summarise = bags and not takes.three_d_array
+    # An estimator with an input encoder learns from a gap, which filling it in would hide.
+    if scales and takes.allow_nan and not (summarise or text or string_columns(first)[0]):
+        return steps
     if text or mixed or impute:
         steps["prepare"] = make_preprocessor(first if text or mixed else None, **text_options)
     if bags:
         steps = {name: InstanceTransformer(step) for name, step in steps.items()}
-        if not get_tags(estimator).input_tags.three_d_array:
-            steps["summarise"], bags = BagSummary(), False
+    if summarise:
+        steps["summarise"], bags = BagSummary(), False
     # Some estimators scale their own input, and so does the preprocessor of a mixed table.
-    if not (
-        getattr(estimator, "_scales_features", False) or text or mixed or sparse.issparse(first)
-    ):
+    if not (scales or text or mixed or sparse.issparse(first)):
         steps["scale"] = InstanceTransformer(StandardScaler()) if bags else StandardScaler()
     return steps
 

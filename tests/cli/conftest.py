@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from sklearn_multix.cli import main
+from tests.cli.files import LINEAR, TICKET_FLAGS, tickets
 
 
 @pytest.fixture
@@ -18,3 +19,13 @@ def run(tmp_path, monkeypatch, capsys):
         return run.err if status else out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tagger(tmp_path_factory):
+    """A blend that was fitted on the first 300 of the tickets. Tests must not write to it."""
+    folder = tmp_path_factory.mktemp("tagger")
+    tickets()[:300].to_csv(folder / "train.csv", index=False)
+    line = f"fit {folder}/train.csv {TICKET_FLAGS} {LINEAR} -o {folder}/m"
+    assert main(shlex.split(line)) == 0
+    return folder / "m"

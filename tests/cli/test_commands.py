@@ -344,7 +344,7 @@ def test_an_interrupt_keeps_the_old_output(run, songs, tmp_path, monkeypatch):
 
     run("fit songs.csv --labels tag_ --drop id --model br -o m")
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr("sklearn_multix.cli._predict._write_csv", interrupt)
+    monkeypatch.setattr("sklearn_multix.cli._output._write_csv", interrupt)
     assert main(["predict", "m", "songs.csv", "-o", "out.csv"]) == 130
     assert (tmp_path / "out.csv").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"m", "out.csv", "songs.csv"}

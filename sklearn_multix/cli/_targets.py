@@ -1,0 +1,59 @@
+"""What the ``target`` of ``datasets.load`` says about each cell."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Bunch
+
+from .._data.labels import UNKNOWN
+from .._data.targets import MULTILABEL
+from ..datasets._columns import loosely
+from ..metrics._kinds import SOFT
+from ._files import TABLES
+
+
+def lists_tags(dataset: Bunch) -> bool:
+    """Whether the file names each row's labels, so that a 0 only means not named."""
+    options, column = dataset.options, dataset.options.get("labels")
+    if options.get("tag_separator") or options["format"] in ("fasttext", "libsvm"):
+        return True
+    if options["format"] not in TABLES or not isinstance(column, str):
+        return False
+    # What is left is a prefix, one label's column, or a column of lists or of vectors.
+    prefix, names = loosely(column).removesuffix("*"), dataset.label_names
+    return isinstance(names, list) and not any(loosely(name).startswith(prefix) for name in names)
+
+
+def certain_labels(dataset: Bunch) -> np.ndarray:
+    """A dense matrix of 1, 0 and -1, in which a soft label's fraction is unknown."""
+    Y = dataset.target.toarray() if sparse.issparse(dataset.target) else dataset.target
+    if dataset.target_type not in (MULTILABEL, SOFT) and Y.dtype != np.int8:
+        raise ValueError("The model predicts labels, but the file holds classes. See labels=.")
+    return np.select([Y == 1, Y == 0], np.int8([1, 0]), np.int8(UNKNOWN)).reshape(len(Y), -1)
+
+
+def with_labels(dataset: Bunch, names: list[Any]) -> Any:
+    """The label matrix with these columns. A tag that it lacks is absent; a column, unknown."""
+    Y, places = dataset.target, {name: at for at, name in enumerate(dataset.label_names)}
+    columns = [places.get(name, Y.shape[1]) for name in names]
+    if sparse.issparse(Y) and lists_tags(dataset):
+        return sparse.hstack([Y, sparse.csr_matrix((Y.shape[0], 1), dtype=Y.dtype)], "csr")[
+            :, columns
+        ]
+    Y = Y.toarray() if sparse.issparse(Y) else Y
+    lacking = np.full(len(Y), np.nan if dataset.target_type == SOFT else UNKNOWN, Y.dtype)
+    if lists_tags(dataset):
+        lacking[(Y != UNKNOWN).any(axis=1)] = 0
+    return np.column_stack([Y, lacking])[:, columns]
+
+
+def cells_of(column: Any) -> np.ndarray:
+    """A mixed table's column of classes, with yes and no as 1 and 0, and None for unknown."""
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    return np.array([int(c) if isinstance(c, bool | np.bool_) else c for c in cells], dtype=object)
+
+
+def as_pandas(frame: Any) -> Any:
+    """A model that was fitted on a Polars table predicts one."""
+    return frame.to_pandas() if hasattr(frame, "to_pandas") else frame

@@ -1,0 +1,143 @@
+"""The ``update`` command."""
+
+import warnings
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from .._data.labels import UNKNOWN
+from .._data.targets import MULTILABEL
+from .._io.saving import write_model
+from .._model.growing import Growing
+from .._optional import require
+from .._unwrap import final_estimator
+from .._update import update
+from ..datasets._columns import listed, loosely
+from ..datasets._like import describe
+from ..metrics._kinds import SOFT
+from ._files import TABLES, check_output, file_format, known_cells, progress
+from ._hierarchy import by_position, settle_hierarchy
+from ._notes import learned_from
+from ._saved import SavedModel
+from ._targets import lists_tags, with_labels
+from ._training import load_training_data
+
+
+def run(args: Namespace) -> None:
+    check_output(args.output, args.file, Path(args.hierarchy or args.file))
+    saved = SavedModel.open(args.model, args.trusted)
+    _check_updatable(saved, args)
+    model, like = saved.without_guarantee(), saved.like
+    estimator, old = final_estimator(model), like["label_names"]
+    if saved.kind in (MULTILABEL, SOFT) and isinstance(old, list):
+        dataset = _read_with_new_labels(saved, args)
+    else:
+        dataset = load_training_data(args, saved)
+    # A model that learned without its file's hierarchy goes on without it.
+    has_hierarchy = getattr(estimator, "hierarchy", None) is not None
+    dataset.hierarchy = like["hierarchy"] if has_hierarchy else None
+    settle_hierarchy(dataset, args.hierarchy)
+    if has_hierarchy or args.hierarchy:
+        estimator.set_params(hierarchy=by_position(dataset))
+        like = like | {"hierarchy": dataset.hierarchy}
+
+    y, new = dataset.target, dataset.label_names[len(old) :] if isinstance(old, list) else []
+    if new:
+        progress(f"Adding {listed(new)}", args.quiet)
+        cells = y.toarray() if hasattr(y, "toarray") else y
+        y = require("pandas", "pandas").DataFrame(cells, columns=[*estimator.label_names_, *new])
+        like = _with_new_labels(like, dataset.label_names)
+    progress(f"Updating {saved.name} with {y.shape[0]:,} samples", args.quiet)
+    model = update(model, dataset.data, y, dataset.sample_weight, groups=dataset.groups)
+    notes = {"like": describe(like), "learned_from": learned_from(saved.notes, args.file)}
+    write_model(model, args.output, args.trusted, saved.notes | notes)
+    progress(f"Saved {args.output}", args.quiet)
+    if saved.guarantee is not None:
+        warnings.warn(
+            f"{args.output} has no guarantee. {_renewal(saved, args.output)}", stacklevel=2
+        )
+
+
+def _check_updatable(saved: SavedModel, args: Namespace) -> None:
+    estimator = final_estimator(saved.model)
+    if not isinstance(estimator, Growing):
+        raise ValueError(
+            f"A {saved.name} cannot be updated. Fit it again on all the rows, or fit with --model "
+            "multix or clb, which can."
+        )
+    if args.hierarchy and saved.kind not in (MULTILABEL, SOFT):
+        raise ValueError(f"--hierarchy is for labels, but the model's target is {saved.kind}.")
+    if saved.guarantee is not None and args.output.exists() and args.output.samefile(args.model):
+        raise ValueError(
+            f"An update ends the guarantee of {args.model}, so write it to another file. "
+            + _renewal(saved, "NEW")
+        )
+
+
+def _renewal(saved: SavedModel, path: Any) -> str:
+    guarantee: Any = saved.guarantee
+    goals = {**guarantee._goals, "confidence": guarantee.confidence}
+    flags = " ".join(f"--{name} {goal:g}" for name, goal in goals.items())
+    return (
+        "Prove it again on rows that the model has not learned from: "
+        f"sklearn-multix guarantee {path} FILE {flags} -o {path}"
+    )
+
+
+def _read_with_new_labels(saved: SavedModel, args: Namespace) -> Bunch:
+    """The file's own labels, placed among the model's. Those that the model lacks come last."""
+    old, earlier, options = saved.like["label_names"], saved.like["options"], dict(args.options)
+    if saved.kind == SOFT:
+        options.setdefault("target_type", SOFT)
+    same_column = options.get("labels") in (None, earlier.get("labels"))
+    if same_column and earlier.get("tag_separator") and file_format(args.file, options) in TABLES:
+        options.setdefault("tag_separator", earlier["tag_separator"])
+    # Without a type of target to follow, the reader leaves the labels as the file has them.
+    free = replace(saved, notes=saved.notes | {"like": saved.like | {"target_type": None}})
+    dataset = load_training_data(Namespace(**vars(args) | {"options": options}), free)
+    if isinstance(dataset.label_names, range):
+        return load_training_data(args, saved)
+    if dataset.target_type not in (MULTILABEL, SOFT):
+        _classes_as_labels(dataset)
+    if not lists_tags(dataset):
+        spelled = {loosely(name): name for name in old} | {name: name for name in old}
+        names = dataset.label_names
+        dataset.label_names = [spelled.get(n, spelled.get(loosely(n), n)) for n in names]
+    elif {*old}.isdisjoint(dataset.label_names):
+        warnings.warn(
+            f"{args.file} names none of the model's tags, so its rows teach that all are absent. "
+            "To teach only another tag, give it a column of 1 and 0, and name that with --labels.",
+            stacklevel=2,
+        )
+    names = [*dict.fromkeys([*old, *dataset.label_names])]
+    dataset.target, dataset.label_names = with_labels(dataset, names), names
+    return dataset
+
+
+def _classes_as_labels(dataset: Bunch) -> None:
+    """One column reads as classes, whether it is a label's or holds one tag a row."""
+    y, dataset.target_type = dataset.target.reshape(len(dataset.target), -1), MULTILABEL
+    if y.dtype != np.int8:
+        known = known_cells(y)
+        tags = sorted({*y[known].tolist()}, key=str)
+        blank = 0 if dataset.options.get("blank") == "absent" else UNKNOWN
+        y = np.where(known, y == np.array(tags, dtype=object), blank).astype(np.int8)
+        dataset.label_names, dataset.options["tag_separator"] = [*map(str, tags)], "|"
+    dataset.target = y
+
+
+def _with_new_labels(like: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """So that the next file's columns for them are found without ``--labels``."""
+    options, old = dict(like["options"]), Bunch(**like)
+    column = options.get("labels")
+    if isinstance(column, list) or (
+        isinstance(column, str)
+        and not lists_tags(old)
+        and not all(loosely(name).startswith(loosely(column).rstrip("*")) for name in names)
+    ):
+        options["labels"] = names
+    return like | {"label_names": names, "options": options}
