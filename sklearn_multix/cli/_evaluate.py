@@ -83,9 +83,12 @@ def _usual(part: Output, hierarchy: Any) -> list[str]:
 
 def _score(scorer: MaskedScorer, part: Output, saved: SavedModel) -> float | None:
     """None where the scorer is for another of a mixed table's kinds of column."""
-    is_for_numbers = scorer.name in get_scorer_names(CONTINUOUS) or "error" in scorer.name
+    is_for_numbers = scorer.name in get_scorer_names(CONTINUOUS)
     if saved.kind == MIXED and is_for_numbers != (part.kind == CONTINUOUS):
         return None
+    if part.kind == CONTINUOUS and scorer.name in get_scorer_names():
+        known = ", ".join(get_scorer_names(CONTINUOUS))
+        raise ValueError(f"{scorer.name} scores labels. For numbers, --scoring takes {known}.")
     try:
         return scorer(part.answers, None, part.truth, part.weights)
     except AttributeError as error:

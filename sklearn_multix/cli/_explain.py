@@ -68,8 +68,14 @@ def _outputs(saved: SavedModel, X: Any, found: list[Explanation]) -> tuple[list[
     if saved.kind != MIXED and not isinstance(classes, list):
         predicted = [*map(str, saved.predict(X).tolist())]
         return names, [[names.index(name) if name in names else 1] for name in predicted]
-    ends = np.cumsum([1 if known is None else len(known) for known in classes])
-    outputs = np.split(np.arange(len(names)), ends[:-1])
+    start, outputs = 0, []
+    for name, known in zip(saved.label_names(len(classes)), classes, strict=True):
+        own = start + np.arange(1 if known is None else len(known))
+        start += len(own)
+        if saved.kind == MIXED and known is not None and known.tolist() == [0, 1]:
+            own = own[1:]
+            names[own[0]] = name
+        outputs.append(own)
     return names, [[own[why.prediction[own].argmax()] for own in outputs] for why in found]
 
 

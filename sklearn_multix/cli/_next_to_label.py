@@ -20,8 +20,9 @@ def run(args: Namespace) -> None:
         saved = SavedModel.open(args.model, args.trusted)
         if saved.kind not in (MULTILABEL, SOFT, None):
             raise ValueError(
-                f"next-to-label is for labels, but the model's target is {saved.kind}. For "
-                "classes, fit with --tag-separator '|', which makes each a label."
+                f"next-to-label is for labels, but the model's target is {saved.kind}. Fit reads "
+                "one column of 1 and 0 as a label with --labels 'NAME,', and classes as labels "
+                "with --tag-separator '|'."
             )
         with warnings.catch_warnings():
             # Rows that nobody has labelled yet are the usual input.

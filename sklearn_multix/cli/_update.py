@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
     _check_updatable(saved, args)
     model, like = saved.without_guarantee(), saved.like
     estimator, old = final_estimator(model), like["label_names"]
-    if saved.kind in (MULTILABEL, SOFT) and isinstance(old, list):
+    if _has_named_labels(saved):
         dataset = _read_with_new_labels(saved, args)
     else:
         dataset = load_training_data(args, saved)
@@ -45,9 +45,10 @@ def run(args: Namespace) -> None:
         estimator.set_params(hierarchy=by_position(dataset))
         like = like | {"hierarchy": dataset.hierarchy}
 
-    y, new = dataset.target, dataset.label_names[len(old) :] if isinstance(old, list) else []
+    y, new = dataset.target, dataset.label_names[len(old) :] if _has_named_labels(saved) else []
     if new:
         progress(f"Adding {listed(new)}", args.quiet)
+    if new or args.hierarchy:
         cells = y.toarray() if hasattr(y, "toarray") else y
         y = require("pandas", "pandas").DataFrame(cells, columns=[*estimator.label_names_, *new])
         like = _with_new_labels(like, dataset.label_names)
@@ -62,6 +63,10 @@ def run(args: Namespace) -> None:
         )
 
 
+def _has_named_labels(saved: SavedModel) -> bool:
+    return saved.kind in (MULTILABEL, SOFT) and isinstance(saved.like["label_names"], list)
+
+
 def _check_updatable(saved: SavedModel, args: Namespace) -> None:
     estimator = final_estimator(saved.model)
     if not isinstance(estimator, Growing):
@@ -69,8 +74,11 @@ def _check_updatable(saved: SavedModel, args: Namespace) -> None:
             f"A {saved.name} cannot be updated. Fit it again on all the rows, or fit with --model "
             "multix or clb, which can."
         )
-    if args.hierarchy and saved.kind not in (MULTILABEL, SOFT):
-        raise ValueError(f"--hierarchy is for labels, but the model's target is {saved.kind}.")
+    if args.hierarchy == "none" or (args.hierarchy and not _has_named_labels(saved)):
+        raise ValueError(
+            "An update can only give a hierarchy to labels that have names, and cannot take one "
+            "away. Fit the model again."
+        )
     if saved.guarantee is not None and args.output.exists() and args.output.samefile(args.model):
         raise ValueError(
             f"An update ends the guarantee of {args.model}, so write it to another file. "
@@ -91,8 +99,10 @@ def _renewal(saved: SavedModel, path: Any) -> str:
 def _read_with_new_labels(saved: SavedModel, args: Namespace) -> Bunch:
     """The file's own labels, placed among the model's. Those that the model lacks come last."""
     old, earlier, options = saved.like["label_names"], saved.like["options"], dict(args.options)
+    if options.get("target_type", saved.kind) != saved.kind:
+        raise ValueError(f"The model's target is {saved.kind}. Leave out --target-type.")
     if saved.kind == SOFT:
-        options.setdefault("target_type", SOFT)
+        options["target_type"] = SOFT
     same_column = options.get("labels") in (None, earlier.get("labels"))
     if same_column and earlier.get("tag_separator") and file_format(args.file, options) in TABLES:
         options.setdefault("tag_separator", earlier["tag_separator"])
@@ -101,6 +111,8 @@ def _read_with_new_labels(saved: SavedModel, args: Namespace) -> Bunch:
     dataset = load_training_data(Namespace(**vars(args) | {"options": options}), free)
     if isinstance(dataset.label_names, range):
         return load_training_data(args, saved)
+    if dataset.target_type not in (MULTILABEL, SOFT) and len(dataset.label_names) > 1:
+        raise ValueError(f"The model predicts labels, but {args.file} holds classes or numbers.")
     if dataset.target_type not in (MULTILABEL, SOFT):
         _classes_as_labels(dataset)
     if not lists_tags(dataset):
@@ -121,13 +133,13 @@ def _read_with_new_labels(saved: SavedModel, args: Namespace) -> Bunch:
 def _classes_as_labels(dataset: Bunch) -> None:
     """One column reads as classes, whether it is a label's or holds one tag a row."""
     y, dataset.target_type = dataset.target.reshape(len(dataset.target), -1), MULTILABEL
-    if y.dtype != np.int8:
-        known = known_cells(y)
-        tags = sorted({*y[known].tolist()}, key=str)
+    known = known_cells(y)
+    tags = sorted({*y[known].tolist()}, key=str)
+    if dataset.options["format"] == "fasttext" or not {*tags} <= {0, 1}:
         blank = 0 if dataset.options.get("blank") == "absent" else UNKNOWN
-        y = np.where(known, y == np.array(tags, dtype=object), blank).astype(np.int8)
+        y = np.where(known, y == np.array(tags, dtype=object), blank)
         dataset.label_names, dataset.options["tag_separator"] = [*map(str, tags)], "|"
-    dataset.target = y
+    dataset.target = y.astype(np.int8)
 
 
 def _with_new_labels(like: dict[str, Any], names: list[str]) -> dict[str, Any]:

@@ -107,6 +107,14 @@ def test_update_keeps_the_notes_in_step(run):
     assert numbers(run("evaluate m b.csv --per-label"))["c"][2] > 0.5
 
 
+def test_update_finds_a_label_of_bags(run):
+    labels = pd.DataFrame(Y[::2].repeat(2, axis=0), columns=list("abc"))
+    X.join(labels).assign(bag=X.index // 2).to_csv("a.csv", index=False)
+    run(f"fit a.csv --labels a,b --drop c --bag-id bag {LINEAR} -o m")
+    run("update m a.csv --labels c -o m")
+    assert list(table(run("predict m a.csv"))) == ["bag", "a", "b", "c"]
+
+
 def test_explain(run, tagger):
     LATER[:3].to_csv("a.csv", index=False)
     model = sklearn_multix.load(tagger)

@@ -90,6 +90,10 @@ def test_a_mixed_table(run):
     assert_allclose(numbers(out)["accuracy"], right, atol=1e-4)
     r2 = metrics.r2_score(PRICE[known], expected["price"][known])
     assert_allclose(numbers(out)["r2"], [r2], atol=1e-4)
+    X[:1].to_csv("one.csv", index=False)
+    reasons = table(run("explain m one.csv --top-k 1"))
+    assert reasons["label"].tolist() == ["on", "price", f"grade={expected['grade'][0]}"]
+    assert_allclose(reasons["prediction"][:2], found.iloc[0, :2], rtol=1e-5)
     sklearn_multix.save(model, "bare")
     assert run("evaluate bare a.csv") == out
     error = run("describe a.csv --labels on --target-type continuous", 1)
