@@ -18,6 +18,9 @@ from .. import __version__
 from .._atomic import atomic_path
 from ._trial import Data, Trial
 
+# Part of every key. Raise it when an outcome's fields, or their meaning, change.
+_LAYOUT = 2
+
 
 def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:
     """Where each trial's outcome is kept, if it can be."""
@@ -26,7 +29,7 @@ def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:
     parts = {id(part): part for trial in trials for part in vars(trial).values()}
     digests = dict(zip(parts, map(_part_digest, parts.values()), strict=True))
     keys = ([digests[id(part)] for part in vars(trial).values()] for trial in trials)
-    return [None if None in key else folder / f"{digest(key)}.json" for key in keys]
+    return [None if None in key else folder / f"{digest([_LAYOUT, key])}.json" for key in keys]
 
 
 def read_outcome(path: Path) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """Results made of several comparisons: one a data set, or one a share of hidden labels."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from . import _plots
 from ._report import Report, Table, best_first, data_frame, mean_and_spread, number, p_statement
 from ._result import TIMES, Comparison
+from ._setup import setup_tables
 from ._statistics import (
     ALPHA,
+    FEWEST_FOLDS,
     RankTest,
     TooLittleEvidenceError,
     alike_spans,
@@ -57,9 +60,23 @@ class _Collection(Report):
 
     def _detail_tables(self) -> list[Table]:
         caption = "Mean ± SD over the folds."
+        names = [*self.metrics[1:], *TIMES]
         return [
-            Table(name, caption, self._score_rows(name)) for name in [*self.metrics[1:], *TIMES]
+            *(Table(name, caption, self._score_rows(name)) for name in names),
+            *self._evidence_tables(),
+            *setup_tables({self._title(key): part.setup for key, part in self.comparisons.items()}),
         ]
+
+    def _evidence_tables(self) -> list[Table]:
+        """The comparisons' own intervals and tests, one below the other."""
+        stacked: dict[tuple[str, str], Table] = {}
+        for key, comparison in self.comparisons.items():
+            for title, caption, (header, *rows), _ in comparison._evidence_tables():
+                empty = Table(title, caption, [[f"{self._key_column}: {header[0]}", *header[1:]]])
+                stacked.setdefault((title, caption), empty).rows.extend(
+                    [f"{self._title(key)}: {name}", *cells] for name, *cells in rows
+                )
+        return list(stacked.values())
 
     def _problems(self) -> list[str]:
         places: dict[str, list[str]] = {}
@@ -112,9 +129,40 @@ class DatasetComparison(_Collection):
         Raises
         ------
         ValueError
-            With fewer than five data sets, or six for two models.
+            With fewer than five data sets, or six for two models. See
+            :meth:`significance_by_dataset`.
         """
         return rank_test(self._complete_means(self._check_metric(metric)))
+
+    def significance_by_dataset(self, metric: str | None = None) -> Any:
+        """The tests within each data set, which say nothing of other data sets.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            By default the first.
+
+        Returns
+        -------
+        DataFrame
+            ``dataset``, then the columns of :meth:`Comparison.significance`. Holm's adjustment
+            is over the pairs of one data set. A set that allows no test has no rows.
+
+        Raises
+        ------
+        ValueError
+            If no set has three folds, and two models with complete scores.
+        """
+        metric, rows = self._check_metric(metric), []
+        for name, comparison in self.comparisons.items():
+            with suppress(TooLittleEvidenceError):
+                rows += [{"dataset": name, **t._asdict()} for t in comparison._pair_tests(metric)]
+        if not rows:
+            raise TooLittleEvidenceError(
+                f"A test takes {FEWEST_FOLDS} folds and two models with complete scores, which no "
+                "data set has."
+            )
+        return data_frame(rows)
 
     def _means(self, model: str, column: str) -> np.ndarray:
         # Rounded, so that the order of a sum does not break a tie.
@@ -136,7 +184,8 @@ class DatasetComparison(_Collection):
         try:
             result = self.significance()
         except TooLittleEvidenceError as error:
-            return [str(error), *self._problems()]
+            within = [f"Within {name}: {c._verdict()}" for name, c in self.comparisons.items()]
+            return [str(error), *within, *self._problems()]
         verdict = (
             f"{result.test} test on {result.n_datasets} data sets: {p_statement(result.p_value)}"
             f", so the models {'' if result.p_value < ALPHA else 'are not shown to '}differ."

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.targets import MULTICLASS
 from ..datasets import hide_labels
-from ..metrics._kinds import CONTINUOUS
+from ..metrics._kinds import CONTINUOUS, SOFT
 from ..model_selection._split import make_folds
 from ._cache import digest
 from ._collections import DatasetComparison, HiddenLabelSweep
@@ -29,6 +29,7 @@ def compare(
     target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
+    n_resamples: int = 0,
     n_jobs: int | None = None,
     cache: Any = None,
     random_state: Any = 0,
@@ -47,32 +48,40 @@ def compare(
     X : array-like of length n_samples
         Whatever the estimators take: features, texts or bags.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)
-        A label matrix of 1, 0 and unknown; classes; or numbers, with NaN for unknown.
+        A label matrix of 1, 0 and unknown; classes; or numbers or soft labels, with NaN for
+        unknown.
     cv : int, float, splitter or list of (train, test), default=5
         A number of stratified folds, or the share of rows to hold out once.
     scoring : str, scorer, list or dict, default=None
         Names go to :func:`~sklearn_multix.metrics.get_scorer`. The first is the one that is
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
         classes, accuracy and macro F1; for numbers, aRRMSE, R² and RMSE. Errors are negated.
+        One that gives a value a label, as with ``average=None``, counts as their mean; the
+        values are in :meth:`Comparison.per_label`.
     threshold : float, {"f1_micro", "f1_macro", "f1_samples"} or None, default=0.5
         How every model's scores become labels: probabilities are cut at a number; or
         thresholds are tuned on a fifth of each training fold, before a refit on all of it.
         None scores each model's own ``predict``, as does 0.5 for one without probabilities.
-    target_type : {"auto", "continuous"}, default="auto"
-        The second reads ``Y`` as numbers. So does "auto" if it holds fractions, or if the
-        estimators are regressors.
+    target_type : {"auto", "continuous", "soft"}, default="auto"
+        "continuous" reads ``Y`` as numbers, and "soft" as probabilities of labels. "auto" means
+        soft labels if an estimator is set to take them; otherwise numbers if ``Y`` holds
+        fractions, or if the estimators are regressors.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold. Searches and this package's estimators get each
         training fold's groups, for the rows that they hold out themselves.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights the rows in every fit and score.
+    n_resamples : int, default=0
+        With 0, :meth:`Comparison.intervals` come from the spread of the folds. Otherwise they
+        come from this many resamples of the test rows, or of their groups; 200 is enough. Each
+        repeats the scoring, but no fit or prediction.
     n_jobs : int, default=None
         Fits run in parallel, on joblib's current backend.
     cache : path, default=None
         A folder that keeps each finished fit's scores, so that a rerun does only what is
         missing or changed.
     random_state : int, RandomState instance or None, default=0
-        Seeds the folds, and the estimators that are given by name or by default.
+        Seeds the folds, the resamples, and the estimators that are given by name or by default.
     verbose : int, default=1
         0 hides the progress bar.
 
@@ -89,7 +98,7 @@ def compare(
     ['model', 'fold', 'f1_micro', 'fit_time', 'predict_time', 'error']
     """
     data = check_data(X, Y, groups, sample_weight, target_type=target_type, estimators=estimators)
-    protocol = check_protocol([data], scoring, threshold, random_state)
+    protocol = check_protocol([data], scoring, threshold, random_state, n_resamples)
     study = _study(estimators, data, cv, protocol.seed)
     return run_studies([study], protocol, n_jobs, cache, verbose)[0]
 
@@ -102,6 +111,7 @@ def compare_datasets(
     scoring: Any = None,
     threshold: float | str | None = 0.5,
     target_type: str = "auto",
+    n_resamples: int = 0,
     n_jobs: int | None = None,
     cache: Any = None,
     random_state: Any = 0,
@@ -115,7 +125,7 @@ def compare_datasets(
         As in :func:`compare`. None means the default estimators that all the sets share.
     datasets : dict of str to (X, Y), (X, Y, groups) or Bunch
         Independent data sets. A Bunch has ``data`` and ``target``, and may give ``target_type``.
-    cv, scoring, threshold, target_type, n_jobs, cache, random_state, verbose
+    cv, scoring, threshold, target_type, n_resamples, n_jobs, cache, random_state, verbose
         As in :func:`compare`.
 
     Returns
@@ -135,7 +145,7 @@ def compare_datasets(
                 f"{twin!r} and {name!r} are the same data, and counting it twice would overstate "
                 "the evidence. Drop one; to repeat folds, pass a repeated cv."
             )
-    protocol = check_protocol(list(checked.values()), scoring, threshold, random_state)
+    protocol = check_protocol(list(checked.values()), scoring, threshold, random_state, n_resamples)
     studies = [_study(estimators, data, cv, protocol.seed) for data in checked.values()]
     shared = [name for name in studies[0].estimators if all(name in s.estimators for s in studies)]
     if not shared:
@@ -160,6 +170,7 @@ def sweep_hidden_labels(
     target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
+    n_resamples: int = 0,
     n_jobs: int | None = None,
     cache: Any = None,
     random_state: Any = 0,
@@ -178,7 +189,9 @@ def sweep_hidden_labels(
         The shares of the observed cells to hide.
     keep_positive : bool, default=False
         Spare one positive in each row, as the C2AE paper does.
-    cv, scoring, threshold, target_type, groups, sample_weight, n_jobs, cache, random_state, verbose
+    cv, scoring, threshold, target_type, groups, sample_weight
+        As in :func:`compare`.
+    n_resamples, n_jobs, cache, random_state, verbose
         As in :func:`compare`.
 
     Returns
@@ -193,34 +206,32 @@ def sweep_hidden_labels(
     shares = sorted(set(map(float, fractions)))
     if not shares or not all(0 <= share < 1 for share in shares):
         raise ValueError(f"fractions must be shares from 0 to below 1; got {fractions!r}.")
-    protocol = check_protocol([data], scoring, threshold, random_state)
+    protocol = check_protocol([data], scoring, threshold, random_state, n_resamples)
     study = _study(estimators, data, cv, protocol.seed)
-    options: dict[str, Any] = {"keep_positive": keep_positive, "target_type": _declared(data)}
+    read_as = CONTINUOUS if data.kind == CONTINUOUS else "auto"
+    options: dict[str, Any] = {"keep_positive": keep_positive, "target_type": read_as}
     hidden = (hide_labels(data.y, share, protocol.seed, **options) for share in shares)
     studies = [study._replace(data=replace(data, y_fit=y_fit)) for y_fit in hidden]
     comparisons = run_studies(studies, protocol, n_jobs, cache, verbose)
     return HiddenLabelSweep(dict(zip(shares, comparisons, strict=True)))
 
 
-def _declared(data: Data) -> str:
-    return CONTINUOUS if data.kind == CONTINUOUS else "auto"
-
-
 def _study(estimators: Any, data: Data, cv: Any, seed: int) -> Study:
+    kind, y = (data.kind, data.y) if data.shares is None else (SOFT, data.shares)
     if estimators is None:
-        estimators = default_estimators(
-            data.X, data.y, target_type=_declared(data), random_state=seed
-        )
-    named = name_estimators(estimators, seed, data.kind)
+        read_as = kind if kind in (CONTINUOUS, SOFT) else "auto"
+        estimators = default_estimators(data.X, y, target_type=read_as, random_state=seed)
+    named = name_estimators(estimators, seed, kind)
     folds = make_folds(cv, data.X, data.y, data.groups, seed)
     if any(np.isin(test, train).any() for train, test in folds):
         raise ValueError("cv tests rows that it also trains on, which would inflate the scores.")
-    return Study(named, data, folds)
+    return Study(named, data, folds, cv)
 
 
 def _check_dataset(name: str, parts: Any, target_type: str, estimators: Any) -> Data:
     if isinstance(parts, Mapping):
-        target_type = CONTINUOUS if parts.get("target_type") == CONTINUOUS else target_type
+        if parts.get("target_type") in (CONTINUOUS, SOFT):
+            target_type = parts["target_type"]
         parts = parts["data"], parts["target"]
     try:
         if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):

@@ -15,7 +15,7 @@ from .._data.targets import MULTILABEL
 from .._unwrap import layers
 from ..bags import BagSummary
 from ..datasets._preprocessing import count_blanks, holds_bags, matrices, preprocessing_steps
-from ..metrics._kinds import CONTINUOUS
+from ..metrics._kinds import CONTINUOUS, SOFT
 from ._names import REGRESSOR_ALIASES, make_estimator
 from ._targets import read_target
 
@@ -40,7 +40,7 @@ def default_estimators(
         binary relevance; classes get the column bundle, logistic regression and extra trees.
         Numbers get the column bundle, ridge and extra trees. On bags the only network is the
         multi-instance bundle.
-    target_type : {"auto", "continuous"}, default="auto"
+    target_type : {"auto", "continuous", "soft"}, default="auto"
         As in :func:`compare`.
     random_state : int, RandomState instance or None, default=0
         Seeds each estimator.
@@ -53,7 +53,8 @@ def default_estimators(
     if kind == CONTINUOUS:
         models = _regressors(holds_bags(X), random_state)
     else:
-        models = _classifiers(y.shape[1] if kind == MULTILABEL else 0, holds_bags(X), random_state)
+        labels = y.shape[1] if kind in (MULTILABEL, SOFT) else 0
+        models = _classifiers(labels, holds_bags(X), random_state, kind)
     blanks = any(map(count_blanks, matrices(X)))
     for name, model in models.items():
         impute = blanks and not get_tags(model).input_tags.allow_nan
@@ -76,13 +77,13 @@ def _regressors(bags: bool, random_state: Any) -> dict[str, Any]:
     }
 
 
-def _classifiers(labels: int, bags: bool, random_state: Any) -> dict[str, Any]:
+def _classifiers(labels: int, bags: bool, random_state: Any, kind: str) -> dict[str, Any]:
     names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
     if labels and not bags:
         names["C2AE"] = "c2ae"
     if labels and labels <= _MOST_LABELS_IN_A_CHAIN:
         names["PCC"] = "pcc"
-    models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state)
+    models = name_estimators(names | {"BR" if labels else "Logistic": "br"}, random_state, kind)
     if not labels:
         models["Extra trees"] = make_estimator("SketchedForest", random_state=random_state)
     return models
@@ -109,6 +110,8 @@ def name_estimators(estimators: Any, random_state: Any, kind: str = "auto") -> d
         if kind == CONTINUOUS and isinstance(model, str):
             model = REGRESSOR_ALIASES.get(model.lower(), model)
         named[name] = make_seeded(model, random_state) if isinstance(model, str) else model
+        if kind == SOFT and isinstance(model, str):
+            set_known(named[name], target_type=SOFT)
     return named
 
 

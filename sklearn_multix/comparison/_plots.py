@@ -5,23 +5,33 @@ from typing import Any
 
 import numpy as np
 
+from ._intervals import Interval
+
 _INK = "#1f5fa8"
 _LONGEST_NAME = 32
 
 
-def draw_folds(ax: Any, scores: dict[str, np.ndarray], metric: str) -> None:
-    """A row a model: a dot a fold, and a diamond at their mean."""
+def draw_folds(
+    ax: Any, scores: dict[str, np.ndarray], intervals: list[Interval], metric: str, legend: str
+) -> None:
+    """A row a model: a dot a fold, joined from row to row, above their mean and its interval."""
     for row, values in enumerate(scores.values()):
         if np.isnan(values).any():
             ax.text(
                 0.02, row, "no score", va="center", c="0.45", transform=ax.get_yaxis_transform()
             )
             continue
-        ax.plot(values, np.full(len(values), row), "o", c=_INK, alpha=0.3, mew=0)
-        ax.plot(values.mean(), row, "D", c=_INK, mec="white", ms=8)
+        ax.plot(values, np.full(len(values), row - 0.2), "o", c="0.5", ms=4, alpha=0.7, mew=0)
+        ax.plot(values.mean(), row, "D", c=_INK, mec="white", ms=8, zorder=4)
+        ax.hlines(row, intervals[row].low, intervals[row].high, color=_INK, lw=2, zorder=3)
+    table = np.array(list(scores.values()))
+    table[np.isnan(table).any(axis=1)] = np.nan
+    ax.plot(table, np.arange(len(table)) - 0.2, c="0.7", lw=0.7, zorder=1)
     ax.set_yticks(range(len(scores)), [_label(name) for name in scores])
     ax.set_ylim(len(scores) - 0.4, -0.6)
-    ax.set_xlabel(f"{_label(metric)}\nfolds and their mean; higher is better")
+    ax.set_xlabel(f"{_label(metric)} (higher is better)")
+    ax.set_ylabel("Model")
+    ax.set_title(legend, size="small")
     ax.locator_params(axis="x", nbins=6)
     _tidy(ax, grid="x")
 
@@ -76,8 +86,12 @@ def draw_ranks(
     ax.xaxis.tick_top()
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "right", "bottom"]].set_visible(False)
-    ax.set_title(f"Mean rank by {_label(metric)} (1 is best)", size="medium")
-    ax.set_xlabel(remark, size="small")
+    ax.xaxis.set_label_position("top")
+    ax.set_xlabel(f"Mean rank by {_label(metric)} (1 is best)")
+    ax.set_ylabel("Model")
+    ax.annotate(
+        remark, (0.5, 0), (0, -6), "axes fraction", "offset points", ha="center", va="top", size=8
+    )
 
 
 def _label(name: str) -> str:

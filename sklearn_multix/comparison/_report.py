@@ -15,16 +15,22 @@ from tabulate import tabulate
 
 from .._atomic import atomic_path
 from .._optional import require
+from ._latex import PREAMBLE, latex_table
 
 _TEMPLATES = Environment(loader=PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
+_MOST_LABELS_ON_A_PAGE = 100
 
 
 class Table(NamedTuple):
-    """The first row is the header, and the first column names the rows."""
+    """The first row is the header, and the first column names the rows.
+
+    With ``prose`` the other cells are text to wrap, rather than numbers.
+    """
 
     title: str
     caption: str
     rows: list[list[str]]
+    prose: bool = False
 
 
 class Report:
@@ -55,7 +61,7 @@ class Report:
         return ax
 
     def to_html(self, path: Any = None, *, title: str = "Model comparison") -> str:
-        """The tables, figures and tests as one self-contained page. Needs the "plot" extra.
+        """Tables, figures, tests and set-up as one self-contained page. Needs the "plot" extra.
 
         Parameters
         ----------
@@ -69,11 +75,33 @@ class Report:
         str
         """
         images = {metric: self._image(metric) for metric in self.metrics}
-        page = self._render(title=str(title), images=images, details=self._detail_tables())
-        if path is not None:
-            with atomic_path(Path(path).expanduser()) as partial:
-                partial.write_text(page, encoding="utf-8")
-        return page
+        details = list(map(_shortened, self._detail_tables()))
+        return _written(self._render(title=str(title), images=images, details=details), path)
+
+    def to_latex(self, path: Any = None, *, tables: str | Sequence[str] = "Scores") -> str:
+        """Tables of the report as LaTeX floats, for a document that loads booktabs and graphicx.
+
+        Parameters
+        ----------
+        path : path, default=None
+            Also write them here, in UTF-8.
+        tables : str or list of str, default="Scores"
+            Their headings in :meth:`to_html`, in any case, such as "Intervals" or "Versions";
+            or "all".
+
+        Returns
+        -------
+        str
+        """
+        known = [self._main_table(), *self._detail_tables()]
+        chosen = []
+        for title in [tables] if isinstance(tables, str) else tables:
+            found = [table for table in known if str(title).lower() in (table.title.lower(), "all")]
+            if not found:
+                titles = [table.title for table in known]
+                raise ValueError(f"This result has no table {title!r}. Choose from {titles}.")
+            chosen += [latex_table(table.caption, table.rows, table.prose) for table in found]
+        return _written("\n\n".join([PREAMBLE, *chosen]) + "\n", path)
 
     def _repr_html_(self) -> str:
         images = {}
@@ -82,7 +110,7 @@ class Report:
         return self._render(title=None, images=images, details=[])
 
     def __repr__(self) -> str:
-        _, caption, rows = self._main_table()
+        _, caption, rows, _ = self._main_table()
         alignment = ["left", *["right"] * (len(rows[0]) - 1)]
         table = tabulate(rows, tablefmt="plain", colalign=alignment, disable_numparse=True)
         remarks = (textwrap.fill(remark, 100, subsequent_indent="  ") for remark in self._remarks())
@@ -112,7 +140,7 @@ class Report:
         return b64encode(svg.getvalue()).decode()
 
     def _figure_size(self) -> tuple[float, float]:
-        return 6.4, 1.25 + 0.35 * len(self.models)
+        return 6.4, 1.5 + 0.4 * len(self.models)
 
     def _main_table(self) -> Table:
         raise NotImplementedError
@@ -127,8 +155,23 @@ class Report:
         raise NotImplementedError
 
 
-def data_frame(rows: Sequence[Any]) -> Any:
-    return require("pandas", "pandas").DataFrame(rows)
+def _written(text: str, path: Any) -> str:
+    if path is not None:
+        with atomic_path(Path(path).expanduser()) as partial:
+            partial.write_text(text, encoding="utf-8")
+    return text
+
+
+def _shortened(table: Table) -> Table:
+    """Thousands of labels would swell the page."""
+    if table.rows[0][0] != "label" or len(table.rows) - 1 <= _MOST_LABELS_ON_A_PAGE:
+        return table
+    caption = f"{table.caption} The first {_MOST_LABELS_ON_A_PAGE} labels; per_label() has all."
+    return table._replace(caption=caption, rows=table.rows[: _MOST_LABELS_ON_A_PAGE + 1])
+
+
+def data_frame(rows: Sequence[Any], columns: Sequence[str] | None = None) -> Any:
+    return require("pandas", "pandas").DataFrame(rows, columns=columns)
 
 
 def best_first(means: dict[str, float]) -> list[str]:
@@ -154,6 +197,13 @@ def mean_and_spread(values: np.ndarray) -> str:
     return score(values.mean()) + (
         "" if np.isnan(deviation) else f" ± {score(deviation, values.mean())}"
     )
+
+
+def with_interval(interval: Sequence[float], digits: int = 3) -> str:
+    middle, low, high = interval
+    size = np.fmax(abs(middle), high - low)
+    middle_text, *ends = (score(value, size, digits) for value in interval)
+    return middle_text if np.isnan(low) else f"{middle_text} [{', '.join(ends)}]"
 
 
 def probability(p_value: float) -> str:

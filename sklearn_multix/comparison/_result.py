@@ -2,11 +2,16 @@
 
 import re
 import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from ..metrics._inputs import defined_mean
 from . import _plots
+from ._intervals import CONFIDENCE, Interval, Units, bootstrap_interval, fold_interval
 from ._report import (
     Report,
     Table,
@@ -18,11 +23,14 @@ from ._report import (
     probability,
     score,
     spread,
+    with_interval,
 )
+from ._setup import setup_tables
 from ._statistics import ALPHA, PairTest, TooLittleEvidenceError, corrected_t_tests
 
 TIMES = ("fit_time", "predict_time")
 OTHER_COLUMNS = ("dataset", "hidden", "model", "fold", *TIMES, "p_vs_best", "mean_rank", "error")
+_BY_LABEL = "'f1_macro' for labels, 'r2' for numbers, or any scorer with average=None"
 
 
 class Comparison(Report):
@@ -36,7 +44,16 @@ class Comparison(Report):
         The first error of each model that failed on any fold.
     notes : dict of str to list of str
         Each model's warnings, and the reason for any missing score.
+    setup : dict
+        As text: the "protocol" (``cv``, the seed and so on), each model's "parameters" and
+        "seeds", and the "versions" of the software.
     """
+
+    # What a result pickled by an earlier release lacks.
+    setup: Mapping[str, Any] = MappingProxyType({})
+    _labels: Sequence[Any] = ()
+    _units = Units("rows", 0, np.zeros(0))
+    _n_resamples = 0
 
     def __init__(
         self,
@@ -95,6 +112,137 @@ class Comparison(Report):
         """
         return data_frame(self._pair_tests(self._check_metric(metric)))
 
+    def intervals(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
+        """Each model's mean score, with an interval.
+
+        By default it is the corrected t interval over the folds, and is for the score that the
+        *method* has on average, when trained on fresh data of a training fold's size. With
+        ``n_resamples`` it is a bootstrap of the test rows, or groups, and is for the mean score
+        on fresh rows of *the models that were fitted*: it leaves out the luck of training.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            By default the first.
+        confidence : float, default=0.95
+            Of each interval alone, without adjustment for their number.
+
+        Returns
+        -------
+        DataFrame
+            ``score``, ``low`` and ``high``; a row a model, the best first. The ends are NaN if
+            the score never varies, or with under three folds and no resamples.
+        """
+        metric = self._check_metric(metric)
+        rows = [
+            {"model": model, **self._interval(metric, model, None, confidence)._asdict()}
+            for model in self._ranked(metric)
+        ]
+        return data_frame(rows).set_index("model")
+
+    def differences(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
+        """The gap between each pair of models, with an interval from the same folds or resamples.
+
+        Parameters
+        ----------
+        metric, confidence
+            As in :meth:`intervals`, which says what an interval is for.
+
+        Returns
+        -------
+        DataFrame
+            ``model_a``, the better; ``model_b``; ``difference``, ``low`` and ``high``.
+        """
+        rows = [
+            (a, b, *self._interval(self._check_metric(metric), a, b, confidence))
+            for a, b in combinations(self._ranked(self._check_metric(metric)), 2)
+        ]
+        return data_frame(rows, ["model_a", "model_b", "difference", "low", "high"])
+
+    def per_label(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
+        """Each model's score on each label, or numeric target.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            One that is a plain mean over labels or targets, such as "f1_macro", "roc_auc" or
+            "r2", or whose scorer gives a value for each. By default the first such.
+        confidence : float, default=0.95
+            As in :meth:`intervals`.
+
+        Returns
+        -------
+        DataFrame
+            ``label``, ``model``, ``score``, ``low``, ``high``, and ``n_folds``: the folds in
+            which the label could be scored, which are the ones averaged.
+        """
+        known = self._label_metrics()
+        if not known or (metric is not None and self._check_metric(metric) not in known):
+            raise ValueError(
+                f"{'No metric has' if metric is None else f'{metric!r} has no'} values for each "
+                "label. "
+                + (f"These do: {known}." if known else f"Add one to scoring: {_BY_LABEL}.")
+            )
+        found = {m: self._label_intervals(metric or known[0], m, confidence) for m in self.models}
+        rows = [
+            (label, model, *found[model][index])
+            for index, label in enumerate(self._labels)
+            for model in self.models
+        ]
+        return data_frame(rows, ["label", "model", *Interval._fields, "n_folds"])
+
+    def _interval(
+        self, metric: str, model: str, rival: str | None = None, confidence: float = CONFIDENCE
+    ) -> Interval:
+        """On a model's score, or on its lead over a rival."""
+        scores = self._folds(model, metric)
+        if rival is not None:
+            scores = scores - self._folds(rival, metric)
+        if not self._n_resamples:
+            return fold_interval(scores, self._test_to_train, confidence)
+        resampled = self._resampled(model, metric)
+        if rival is not None:
+            resampled -= self._resampled(rival, metric)
+        return bootstrap_interval(scores, resampled, self._units, confidence)
+
+    def _resampled(self, model: str, metric: str) -> np.ndarray:
+        """A metric by fold and resample."""
+        missing = [np.nan] * self._n_resamples
+        folds = (fold["resampled"].get(metric, missing) for fold in self._outcomes[model])
+        return np.array([[defined_mean(np.ravel(values)) for values in fold] for fold in folds])
+
+    def _label_metrics(self) -> list[str]:
+        folds = [fold for outcomes in self._outcomes.values() for fold in outcomes]
+        return [m for m in self.metrics if any(m in fold.get("per_label", ()) for fold in folds)]
+
+    def _label_intervals(self, metric: str, model: str, confidence: float) -> list[tuple]:
+        """Each label's mean, the ends of its interval, and its number of folds."""
+        folds, n_labels = self._outcomes[model], len(self._labels)
+        scores = np.full((len(folds), n_labels), np.nan)
+        resampled = np.full((len(folds), self._n_resamples, n_labels), np.nan)
+        # As with the means, the folds that a failing model finished may be the easy ones.
+        if all(metric in fold["per_label"] for fold in folds):
+            for index, fold in enumerate(folds):
+                scores[index] = fold["per_label"][metric]
+                resampled[index] = fold["resampled"].get(metric, np.nan)
+        rows = []
+        for label, kept in enumerate(~np.isnan(scores).T):
+            values = scores[kept, label]
+            if self._n_resamples:
+                units = self._units._replace(by_fold=self._units.by_fold[kept])
+                found = bootstrap_interval(values, resampled[kept, :, label], units, confidence)
+            else:
+                found = fold_interval(values, self._test_to_train, confidence)
+            rows.append((*found, len(values)))
+        return rows
+
+    def _interval_kind(self) -> str:
+        if self._n_resamples:
+            source = f"{self._n_resamples} resamples of the test {self._units.noun}"
+            return f"{CONFIDENCE:.0%} interval for these fitted models, from {source}"
+        whole = " of whole groups" * (self._units.noun == "groups")
+        return f"{CONFIDENCE:.0%} corrected t interval over the folds{whole}"
+
     def _score_rows(self) -> list[dict[str, Any]]:
         return [
             {"model": model, "fold": fold, **outcome["scores"]}
@@ -144,7 +292,29 @@ class Comparison(Report):
         return Table("Scores", caption, rows)
 
     def _detail_tables(self) -> list[Table]:
+        return [
+            *self._evidence_tables(),
+            *map(self._label_table, self._label_metrics()),
+            self._fold_table(),
+            *setup_tables({"": self.setup}),
+        ]
+
+    def _evidence_tables(self) -> list[Table]:
+        """The intervals on scores and on differences, and the tests: those that there are."""
+        ranked, kind = self._ranked(self.metrics[0]), self._interval_kind()
+        scores = {model: (model, None) for model in ranked}
+        gaps = {f"{a} vs {b}": (a, b) for a, b in combinations(ranked, 2)}
         tables = []
+        for title, header, caption, subjects in [
+            ("Intervals", "model", f"Mean [{kind}].", scores),
+            ("Differences", "pair", f"Paired difference [{kind}], each pair taken alone.", gaps),
+        ]:
+            rows = [
+                [name, *(with_interval(self._interval(m, *models)) for m in self.metrics)]
+                for name, models in subjects.items()
+            ]
+            if any("[" in cell for _, *cells in rows for cell in cells):
+                tables.append(Table(title, caption, [[header, *self.metrics], *rows]))
         if self._p_vs_best():
             rows = [
                 [
@@ -160,6 +330,18 @@ class Comparison(Report):
             tables.append(
                 Table("Pairs", caption, [["pair", "difference", "t", "p", "Holm p"], *rows])
             )
+        return tables
+
+    def _label_table(self, metric: str) -> Table:
+        columns = [self._label_intervals(metric, model, CONFIDENCE) for model in self.models]
+        rows = [
+            [str(label), *(with_interval(cell[:3]) for cell in cells)]
+            for label, *cells in zip(self._labels, *columns, strict=True)
+        ]
+        caption = f"{metric} of each label. Mean [{self._interval_kind()}]."
+        return Table(f"{metric} by label", caption, [["label", *self.models], *rows])
+
+    def _fold_table(self) -> Table:
         rows = [
             [
                 row["model"],
@@ -170,10 +352,18 @@ class Comparison(Report):
             for row in self._score_rows()
         ]
         header = ["model", "fold", *self.metrics, "fit s", "predict s"]
-        return [*tables, Table("Folds", "Every model on every fold.", [header, *rows])]
+        return Table("Folds", "Every model on every fold.", [header, *rows])
 
     def _remarks(self) -> list[str]:
-        return [self._verdict(), *self._problems()]
+        return [self._verdict(), *self._interval_remark(), *self._problems()]
+
+    def _interval_remark(self) -> list[str]:
+        metric = self.metrics[0]
+        found = {model: self._interval(metric, model) for model in self._ranked(metric)}
+        listed = [
+            f"{m} {with_interval(ends)}" for m, ends in found.items() if np.isfinite(ends.low)
+        ]
+        return [f"{metric} [{self._interval_kind()}]: {'; '.join(listed)}."] if listed else []
 
     def _verdict(self) -> str:
         metric = self.metrics[0]
@@ -203,7 +393,11 @@ class Comparison(Report):
 
     def _draw(self, ax: Any, metric: str) -> None:
         scores = {model: self._folds(model, metric) for model in self._ranked(metric)}
-        _plots.draw_folds(ax, scores, metric)
+        intervals = [self._interval(metric, model) for model in scores]
+        legend = "Dots: folds, each joined across the models. Diamond: their mean."
+        if any(np.isfinite(interval.low) for interval in intervals):
+            legend += f"\nBar: {self._interval_kind()}."
+        _plots.draw_folds(ax, scores, intervals, metric, legend)
 
 
 def _distinct(messages: list[str]) -> list[str]:

@@ -13,16 +13,18 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .._data.labels import label_names
+from .._data.labels import UNKNOWN, label_names
 from .._data.targets import MULTILABEL
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer, get_scorer_names
-from ..metrics._kinds import CONTINUOUS
+from ..metrics._kinds import CONTINUOUS, SOFT
 from ..metrics._scorers import HIERARCHICAL
 from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._split import Fold
 from ._cache import entry_paths, read_outcome, write_outcome
+from ._intervals import FEWEST_RESAMPLES, Units, unit_ids
 from ._result import OTHER_COLUMNS, Comparison
+from ._setup import describe_setup
 from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
@@ -37,6 +39,7 @@ class Study(NamedTuple):
     estimators: dict[str, Any]
     data: Data
     folds: list[Fold]
+    cv: Any
 
 
 def check_data(
@@ -52,10 +55,21 @@ def check_data(
     X, y, groups = indexable(X, y, None if groups is None else np.asarray(groups))
     if sample_weight is not None:
         sample_weight = check_sample_weight(sample_weight, y, ensure_non_negative=True)
+    if kind == SOFT:
+        votes = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
+        return Data(X, votes, votes, groups, sample_weight, MULTILABEL, label_names(Y), y)
     return Data(X, y, y, groups, sample_weight, kind, label_names(Y))
 
 
-def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any) -> Protocol:
+def check_protocol(
+    datasets: list[Data], scoring: Any, threshold: Any, seed: Any, n_resamples: Any
+) -> Protocol:
+    if not isinstance(n_resamples, Integral) or 0 != int(n_resamples) < FEWEST_RESAMPLES:
+        raise ValueError(
+            f"n_resamples must be 0, or a whole number from {FEWEST_RESAMPLES} such as 200; got "
+            f"{n_resamples!r}."
+        )
+    soft = [data.shares is not None for data in datasets]
     matrices = [data.kind == MULTILABEL for data in datasets]
     numbers = [data.kind == CONTINUOUS for data in datasets]
     if any(numbers) and not all(numbers):
@@ -71,9 +85,12 @@ def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any
         )
     if not any(matrices) and threshold not in (0.5, None):
         raise ValueError("threshold is for label matrices. With classes or numbers, leave it out.")
+    if any(soft) and isinstance(threshold, str):
+        raise ValueError("Thresholds are not tuned on soft labels. Pass a number, or None.")
     if scoring is None:
         scoring = _LABEL_SCORING if all(matrices) else _CLASS_SCORING
         scoring = _NUMBER_SCORING if all(numbers) else scoring
+        scoring = (*scoring, "neg_log_loss") if all(soft) else scoring
     scorers = _name_scorers(scoring)
     of_labels = {*get_scorer_names(), *get_scorer_names(HIERARCHICAL)}
     for name, scorer in scorers.items():
@@ -100,7 +117,7 @@ def check_protocol(datasets: list[Data], scoring: Any, threshold: Any, seed: Any
         )
     if not isinstance(seed, Integral):
         seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
-    return Protocol(scorers, threshold, int(seed))
+    return Protocol(scorers, threshold, int(seed), int(n_resamples))
 
 
 def _name_scorers(scoring: Any) -> dict[str, Any]:
@@ -140,12 +157,10 @@ def run_studies(
     ]
     outcomes = iter(_run_trials(trials, n_jobs, cache, verbose))
     comparisons = [
-        Comparison(
+        _comparison(
             {name: [next(outcomes) for _ in study.folds] for name in study.estimators},
-            test_to_train=sum(len(test) for _, test in study.folds)
-            / sum(len(train) for train, _ in study.folds),
-            data=describe_target(study.data.kind, study.data.y),
-            protocol=_describe_protocol(study, protocol),
+            study,
+            protocol,
         )
         for study in studies
     ]
@@ -156,6 +171,37 @@ def run_studies(
     for message in messages:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
     return comparisons
+
+
+def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol) -> Comparison:
+    data, (trains, tests) = study.data, zip(*study.folds, strict=True)
+    comparison = Comparison(
+        outcomes,
+        test_to_train=sum(map(len, tests)) / sum(map(len, trains)),
+        data=describe_target(data.kind, data.y, soft=data.shares is not None),
+        protocol=_describe_protocol(study, protocol),
+    )
+    ids = unit_ids(data.groups, len(data.y))
+    weighed = np.ones(len(ids), bool) if data.sample_weight is None else data.sample_weight > 0
+    tested = [np.unique(ids[test][weighed[test]]) for test in tests]
+    comparison._units = Units(
+        "rows" if data.groups is None else "groups",
+        len(np.unique(np.concatenate(tested))),
+        np.array(list(map(len, tested))),
+    )
+    comparison._labels, comparison._n_resamples = data.labels(), protocol.n_resamples
+    given = isinstance(study.cv, Real) or hasattr(study.cv, "split")
+    arguments = {
+        "cv": study.cv if given else f"{len(tests)} given splits",
+        "scoring": protocol.scorers,
+        "threshold": protocol.threshold,
+        "groups": None if data.groups is None else f"{ids.max() + 1} groups",
+        "sample_weight": None if data.sample_weight is None else "given",
+        "n_resamples": protocol.n_resamples,
+        "random_state": protocol.seed,
+    }
+    comparison.setup = describe_setup(study.estimators, arguments)
+    return comparison
 
 
 def _run_trials(trials: list[Trial], n_jobs: int | None, cache: Any, verbose: int) -> list[Any]:

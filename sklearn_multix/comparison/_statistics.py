@@ -92,7 +92,8 @@ def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
     fewest = 6 if k == 2 else 5
     if n < fewest:
         raise TooLittleEvidenceError(
-            f"Too few data sets to test the ranks: {n}, and it takes {fewest}. Folds do not count."
+            f"Too few data sets to test the ranks: {n}, and it takes {fewest}. Folds do not count; "
+            "significance_by_dataset() has the tests within each set."
         )
     if k == 2:
         return RankTest("Wilcoxon", *wilcoxon(table[0] - table[1]), mean_ranks(scores), np.nan, n)

@@ -1,4 +1,4 @@
-"""What a comparison is about: classes, a label matrix, or numbers."""
+"""What a comparison is about: classes, a label matrix, soft labels, or numbers."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +13,7 @@ from ..metrics._kinds import (
     MIXED,
     SOFT,
     as_numbers,
+    as_soft_labels,
     declared_kind,
     holds_fractions,
 )
@@ -21,24 +22,33 @@ from ._names import REGRESSOR_ALIASES, make_estimator
 
 def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, np.ndarray]:
     """The kind of target, and ``Y`` as the models get it."""
-    if target_type not in ("auto", CONTINUOUS):
+    if target_type not in ("auto", CONTINUOUS, SOFT):
         raise ValueError(
-            f"target_type must be 'auto' or {CONTINUOUS!r}; got {target_type!r}. Soft labels and "
-            "mixed targets have no common score: use sklearn.model_selection.cross_validate."
+            f"target_type must be 'auto', {CONTINUOUS!r} or {SOFT!r}; got {target_type!r}. Mixed "
+            "targets have no common score: use sklearn.model_selection.cross_validate."
         )
     kinds = _declared_kinds(estimators)
     for name, kind in kinds:
-        if kind in (SOFT, MIXED):
+        if kind == MIXED:
             raise ValueError(
-                f"{name} takes {kind} targets, but a comparison is on classes, hard labels or "
-                "numbers. Use sklearn.model_selection.cross_validate."
+                f"{name} takes mixed targets, but a comparison is on classes, labels or numbers. "
+                "Use sklearn.model_selection.cross_validate."
             )
+    if target_type == SOFT or (target_type == "auto" and any(kind == SOFT for _, kind in kinds)):
+        if regressors := [name for name, kind in kinds if kind == CONTINUOUS]:
+            raise ValueError(
+                f"Y holds soft labels, but {regressors[0]} is a regressor. Compare classifiers."
+            )
+        y = as_soft_labels(Y)
+        _check_some_known(np.isnan(y))
+        return SOFT, y
     classifiers = [name for name, kind in kinds if kind != CONTINUOUS]
     if target_type == CONTINUOUS or (kinds and not classifiers) or holds_fractions(Y):
         if classifiers:
             raise ValueError(
-                f"Y holds numbers, but {classifiers[0]} is no regressor. Compare regressors, or "
-                "turn Y into classes or a label matrix."
+                f"Y holds numbers, but {classifiers[0]} is no regressor. Compare regressors, "
+                f"turn Y into classes or a label matrix, or pass target_type={SOFT!r} if it holds "
+                "probabilities."
             )
         y = as_numbers(Y)
         _check_some_known(np.isnan(y))
@@ -51,11 +61,11 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
     return head.kind, codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
 
 
-def describe_target(kind: str, y: np.ndarray) -> str:
+def describe_target(kind: str, y: np.ndarray, *, soft: bool) -> str:
     if kind not in (MULTILABEL, CONTINUOUS):
         return f"{len(y):,} rows, {len(np.unique(y))} classes"
     noun, unknown = ("label", y == UNKNOWN) if kind == MULTILABEL else ("target", np.isnan(y))
-    count = y.size // len(y)
+    count, noun = y.size // len(y), "soft " * soft + noun
     return f"{len(y):,} rows, {count:,} {noun}{'s' * (count > 1)}, {unknown.mean():.0%} unknown"
 
 

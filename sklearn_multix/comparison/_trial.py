@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,25 @@ from .._model.routing import group_params, weight_params
 from .._sklearn import safe_indexing
 from .._unwrap import layers
 from ..metrics import MaskedScorer
-from ..metrics._kinds import CONTINUOUS
+from ..metrics._inputs import defined_mean
+from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
 from ..metrics._responses import fitted_hierarchy, label_response, mean_and_std
 from ..model_selection import TunedLabelThresholds
 from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
 from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds
+from ._intervals import resampling_weights, unit_ids
+from ._scoring import check_score, unaveraged
 
 HELD_OUT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Data:
-    """A checked data set. ``y_fit`` is ``y`` with any labels hidden from training."""
+    """A checked data set. ``y_fit`` is ``y`` with any labels hidden from training.
+
+    Soft labels are in ``shares``, and ``y`` is then their majority vote.
+    """
 
     X: Any
     y: np.ndarray
@@ -37,6 +44,13 @@ class Data:
     sample_weight: np.ndarray | None
     kind: str
     names: np.ndarray | None
+    shares: np.ndarray | None = None
+
+    def labels(self) -> list[Any]:
+        """What a scorer with several values has one for: the columns, or else the classes."""
+        if self.kind not in (MULTILABEL, CONTINUOUS):
+            return np.unique(self.y).tolist()
+        return list(range(self.y.size // len(self.y)) if self.names is None else self.names)
 
 
 @dataclass(frozen=True)
@@ -46,11 +60,16 @@ class Protocol:
     scorers: dict[str, Callable[..., float]]
     threshold: float | str | None
     seed: int
+    n_resamples: int = 0
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Calling it gives ``scores``, ``fit_time``, ``predict_time``, ``notes`` and ``error``."""
+    """Calling it gives ``scores``, ``fit_time``, ``predict_time``, ``notes`` and ``error``.
+
+    By scorer, ``per_label`` has the terms of a score that is a mean over labels, and
+    ``resampled`` has the score, or those terms, under each resample.
+    """
 
     estimator: Any
     data: Data
@@ -60,6 +79,8 @@ class Trial:
     def __call__(self) -> dict[str, Any]:
         outcome: dict[str, Any] = {
             "scores": dict.fromkeys(self.protocol.scorers, np.nan),
+            "per_label": {},
+            "resampled": {},
             "fit_time": np.nan,
             "predict_time": np.nan,
             "notes": [],
@@ -69,13 +90,15 @@ class Trial:
             outcome["notes"].append(
                 "It is frozen: its scores hold only if it never saw these rows."
             )
+        if self.data.shares is not None and declared_kind(self.estimator) != SOFT:
+            outcome["notes"].append("It learns each soft label as yes if that is above 0.5.")
         # Warnings become notes, or a worker's would be lost and a cached run would have none.
         with warnings.catch_warnings(record=True) as caught:
             try:
                 start = time.perf_counter()
                 fitted = self._fit()
                 outcome["fit_time"] = time.perf_counter() - start
-                self._score(fitted, outcome)
+                self._score(self._predict(fitted, outcome), outcome)
             except Exception as error:
                 outcome["error"] = _describe(error)
         outcome["notes"] += dict.fromkeys(_describe(warning.message) for warning in caught)
@@ -92,8 +115,10 @@ class Trial:
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
         if data.kind == CONTINUOUS:
             return fit_regressor(estimator, data.X, data.y_fit, train, params, data.names)
-        y = with_names(estimator, data.y_fit, data.names)
-        return fit_on_rows(estimator, data.X, y, train, params)
+        y = data.y_fit
+        if data.shares is not None and declared_kind(estimator) == SOFT:
+            y = np.where(y == UNKNOWN, np.nan, data.shares)
+        return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
 
     def _threshold_fold(self) -> Fold:
         train, groups = self.fold[0], self.data.groups
@@ -103,10 +128,13 @@ class Trial:
             cv = min(round(1 / HELD_OUT_SHARE), len(np.unique(groups)))
         return make_folds(cv, train, self.data.y_fit[train], groups, self.protocol.seed)[0]
 
-    def _score(self, fitted: Any, outcome: dict[str, Any]) -> None:
+    def _predict(self, fitted: Any, outcome: dict[str, Any]) -> "_Remembered":
         data, (_, test) = self.data, self.fold
         X, y = safe_indexing(data.X, test), data.y[test]
         model, is_matrix = _Remembered(fitted, X, data.names), data.kind == MULTILABEL
+        if data.shares is not None:
+            # Every model is scored against the same fractions, whatever it learned from.
+            model.target_type = SOFT
         if isinstance(fitted, OnePerTarget):
             outcome["notes"].append("One model a target, each on the rows where it is known.")
         start = time.perf_counter()
@@ -124,25 +152,55 @@ class Trial:
                 outcome["notes"].append(_without_probabilities(cut))
             model.predict(X)
             outcome["predict_time"] = time.perf_counter() - start
+        return model
 
+    def _score(self, model: "_Remembered", outcome: dict[str, Any]) -> None:
+        data, (_, test) = self.data, self.fold
+        y, is_matrix, n_labels = data.y[test], data.kind == MULTILABEL, len(data.labels())
         weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight[test]}
         unscored = []
         for name, scorer in self.protocol.scorers.items():
-            # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
-            checked = is_matrix and isinstance(scorer, MaskedScorer)
             try:
-                scorer = self._with_training_means(scorer)
-                score = scorer(model, X, Labels.from_matrix(y) if checked else y, **weights)
-                outcome["scores"][name] = float(score)
+                scorer = unaveraged(self._with_training_means(scorer), data.kind)
+                measure = partial(scorer, model, model.X_test, self._truth(scorer))
+                values = check_score(measure(**weights), n_labels)
             except Exception as error:
                 gaps = np.isnan(y) if data.kind == CONTINUOUS else is_matrix and y == UNKNOWN
                 unmasked = np.any(gaps) and not isinstance(scorer, MaskedScorer)
                 hint = "On unknown labels, use sklearn_multix.metrics.get_scorer. " * bool(unmasked)
                 unscored.append(f"No {name}. {hint}{_describe(error)}")
+                continue
+            outcome["scores"][name] = defined_mean(values.ravel())
+            if values.ndim:
+                outcome["per_label"][name] = values.tolist()
+            if self.protocol.n_resamples:
+                try:
+                    outcome["resampled"][name] = self._resampled(measure, values.shape)
+                except Exception as error:
+                    outcome["notes"].append(
+                        f"No interval on {name}: resampling needs a scorer that takes "
+                        f"sample_weight. {_describe(error)}"
+                    )
         if len(unscored) == len(self.protocol.scorers):
             outcome["error"] = unscored[0]
         else:
             outcome["notes"] += unscored
+
+    def _truth(self, scorer: Any) -> Any:
+        data, (_, test) = self.data, self.fold
+        if data.shares is not None:
+            return data.shares[test]
+        # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
+        checked = data.kind == MULTILABEL and isinstance(scorer, MaskedScorer)
+        return Labels.from_matrix(data.y[test]) if checked else data.y[test]
+
+    def _resampled(self, measure: Callable[..., Any], shape: tuple[int, ...]) -> list[Any]:
+        data, (_, test), protocol = self.data, self.fold, self.protocol
+        given = 1 if data.sample_weight is None else data.sample_weight[test]
+        ids = unit_ids(data.groups, len(data.y))
+        draws = resampling_weights(ids, protocol.n_resamples, protocol.seed)
+        values = [measure(sample_weight=given * weights[test]) for weights in draws]
+        return np.array(values, dtype=float).reshape(-1, *shape).tolist()
 
     def _with_training_means(self, scorer: Any) -> Any:
         """aRRMSE is relative to the training rows' means, which a scorer alone cannot see."""
@@ -156,6 +214,8 @@ class Trial:
 
 class _Remembered:
     """A fitted model that predicts the test rows once, however many scorers ask."""
+
+    target_type: str
 
     def __init__(self, fitted: Any, X_test: Any, names: np.ndarray | None) -> None:
         self.fitted = fitted
@@ -173,13 +233,13 @@ class _Remembered:
             return attribute
 
         def respond(X: Any, return_std: bool = False) -> Any:
-            if return_std:
-                return mean_and_std(self.fitted, X)
+            method = partial(mean_and_std, self.fitted) if return_std else attribute
             if X is not self.X_test:
-                return attribute(X)
-            if name not in self.responses:
-                self.responses[name] = attribute(X)
-            return self.responses[name]
+                return method(X)
+            key = "return_std" if return_std else name
+            if key not in self.responses:
+                self.responses[key] = method(X)
+            return self.responses[key]
 
         # scikit-learn's scorers tell the methods apart by name.
         respond.__name__ = name

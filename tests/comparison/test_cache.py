@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_multix import compare
 from sklearn_multix.baselines import BinaryRelevance
+from sklearn_multix.comparison import _cache
 from sklearn_multix.comparison._cache import digest
 
 X, Y = make_multilabel_classification(40, 6, n_classes=2, random_state=0)
@@ -190,3 +191,11 @@ def test_using_a_sparse_matrix_does_not_change_its_digest():
     matrix = sparse.csr_array(X)[np.arange(10)]
     before = digest(matrix)
     assert matrix.has_canonical_format and digest(matrix) == before != digest(2 * matrix)
+
+
+def test_entries_of_another_layout_are_not_read(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_cache, "_LAYOUT", 1)
+        compare(model(), X, Y, cv=2, cache=tmp_path)
+    first, again = (compare(model(), X, Y, cv=2, cache=tmp_path) for _ in range(2))
+    assert len(list(tmp_path.iterdir())) == 4 and again.per_label().equals(first.per_label())

@@ -1,17 +1,25 @@
 from base64 import b64decode
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from bs4 import BeautifulSoup
 from joblib import parallel_config
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 from sklearn.datasets import make_multilabel_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_multix import _optional, compare
 from sklearn_multix.cli import _demo, main
 from sklearn_multix.comparison import compare_datasets, sweep_hidden_labels
+from sklearn_multix.comparison._latex import latex_table
 from sklearn_multix.datasets import hide_labels
 
 pyplot.switch_backend("agg")
@@ -102,3 +110,52 @@ def test_without_extras_the_demo_names_the_one_it_lacks(
     assert main(["demo", "--report", str(tmp_path / "demo.html")]) == 0
     printed = capsys.readouterr().out
     assert "f1_micro" in printed and "[plot]" in printed and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("run", RUNS.values(), ids=RUNS)
+def test_every_figure_has_axis_titles_and_every_table_exports(run, tmp_path):
+    result, path = run(), tmp_path / "tables.tex"
+    ax = result.plot(ax=Figure().subplots())
+    assert ax.get_xlabel() and ax.get_ylabel()
+    latex = result.to_latex(path, tables="all")
+    assert latex == path.read_text(encoding="utf-8") and latex.isascii()
+    assert latex.count(r"\toprule") == 1 + len(result._detail_tables()) and "<" not in latex
+    assert r"\& \$\textbackslash{}x\textasciicircum{}\$" in latex
+
+
+def test_latex_keeps_names_as_text_and_sets_minus_signs():
+    rows = [["model", "50%"], ["[a]\n\n--b", "-0.1 ± 1e-03"], ["*#1_{~}", "-"]]
+    lines = [" ".join(line.split()) for line in latex_table("|", rows, False).splitlines()]
+    assert r"\caption{\textbar{}}" in lines
+    assert lines[lines.index(r"\toprule") + 1 : lines.index(r"\bottomrule")] == [
+        r"model & 50\% \\",
+        r"\midrule",
+        r"{[}a{]} -{}-b & $-$0.1 $\pm$ 1e-03 \\",
+        r"{*}\#1\_\{\textasciitilde{}\} & - \\",
+    ]
+
+
+def test_the_plot_joins_each_fold_across_models_and_shows_the_intervals():
+    result = RUNS["one"]()
+    ax, intervals = result.plot(ax=Figure().subplots()), result.intervals()
+    folds = result.scores.pivot(index="fold", columns="model", values="<i>f1</i>")
+    joined = [line.get_xdata() for line in ax.lines[-3:]]
+    np.testing.assert_array_equal(joined, folds[intervals.index])
+    bars = [bar.get_segments()[0][:, 0] for bar in ax.collections]
+    np.testing.assert_array_equal(bars, intervals[["low", "high"]][:2])
+
+
+def test_the_report_lists_parameters_seeds_and_versions():
+    tree = make_pipeline(FunctionTransformer(np.abs), DecisionTreeClassifier(random_state=3))
+    models = {"tree": tree, "loose": DecisionTreeClassifier(), "bad": KNeighborsClassifier("<b>")}
+    result = compare(models, X, pd.DataFrame(Y, columns=["<s>", "b"]), cv=2, random_state=7)
+    assert result.setup["seeds"] == {
+        "tree": {"decisiontreeclassifier__random_state": "3"},
+        "loose": {"random_state": "None"},
+        "bad": {},
+    }
+    page = BeautifulSoup(result.to_html(), "html.parser")
+    rows = {row.th.text: row.td.text for row in page.select(".prose tbody tr")}
+    assert (rows["random_state"], rows["scikit-learn"]) == ("7", sklearn.__version__)
+    assert "decisiontreeclassifier__criterion='gini'" in page.text and not page.find_all(["b", "s"])
+    assert "n_neighbors='<b>'" in page.text and "f1_macro by label" in page.text

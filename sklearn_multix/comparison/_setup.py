@@ -1,0 +1,110 @@
+"""What it takes to repeat a comparison: parameters, seeds and versions, all as text."""
+
+import platform
+import re
+import reprlib
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from .. import __version__
+from ._report import Table
+
+_LIBRARIES = ("scikit-learn", "numpy", "scipy", "torch", "skorch")
+_SEEDS = ("random_state", "random_seed", "seed")
+# Long enough for a search's grid, but not for a vocabulary or a list of folds.
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlist = _BRIEF.maxtuple = _BRIEF.maxdict = _BRIEF.maxset = 30
+_BRIEF.maxstring = _BRIEF.maxother = 400
+
+
+def describe_setup(estimators: dict[str, Any], protocol: dict[str, Any]) -> dict[str, Any]:
+    parameters = {name: _parameters(model) for name, model in estimators.items()}
+    parts = [*estimators.values(), *(v for found in parameters.values() for v in found.values())]
+    texts = {
+        name: {"class": type(estimators[name]).__name__} | _as_text(found)
+        for name, found in parameters.items()
+    }
+    return {
+        "protocol": _as_text(protocol),
+        "parameters": texts,
+        "seeds": {
+            name: {key: text for key, text in found.items() if key.rpartition("__")[2] in _SEEDS}
+            for name, found in texts.items()
+        },
+        "versions": _own_versions() | _versions_of(parts),
+    }
+
+
+def setup_tables(setups: Mapping[str, Mapping[str, Any]]) -> list[Table]:
+    """One listing for several comparisons, by title. What they have in common is said once."""
+    if not all(setups.values()):
+        return []
+
+    def table(key: str, caption: str, *header: str) -> Table:
+        places: dict[tuple[str, str], list[str]] = {}
+        for title, setup in setups.items():
+            for name, value in setup[key].items():
+                places.setdefault((name, _listed(value)), []).append(title)
+        rows = [
+            [name if len(titles) == len(setups) else f"{name} [{', '.join(titles)}]", text]
+            for (name, text), titles in places.items()
+        ]
+        return Table(key.capitalize(), caption, [list(header), *rows], prose=True)
+
+    return [
+        table("protocol", "Its random_state seeds the folds and resamples.", "argument", "value"),
+        table("parameters", "As given, before any search or fit.", "model", "parameters"),
+        table("seeds", "A model that draws with a seed of None varies by run.", "model", "seeds"),
+        table("versions", "In the process that ran the comparison.", "software", "version"),
+    ]
+
+
+def _listed(value: str | dict[str, str]) -> str:
+    if isinstance(value, str):
+        return value
+    return ", ".join(f"{key}={text}" for key, text in value.items()) or "takes no seed"
+
+
+def _parameters(model: Any) -> dict[str, Any]:
+    try:
+        return model.get_params(deep=True)
+    except Exception:
+        # Such a model cannot be cloned either, which its trials report.
+        return {}
+
+
+def _as_text(parameters: dict[str, Any]) -> dict[str, str]:
+    """A nested estimator is only named, since its parameters follow under their own keys."""
+    nested = {key.rpartition("__")[0] for key in parameters}
+    return {
+        key: type(value).__name__ if key in nested else _text(value)
+        for key, value in parameters.items()
+        if key.rpartition("__")[2] != "steps"
+    }
+
+
+def _text(value: Any) -> str:
+    if hasattr(value, "__qualname__"):
+        return str(value.__qualname__)
+    text = _BRIEF.repr(value)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text if isinstance(value, str) else _one_line(text))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+@cache
+def _own_versions() -> dict[str, str]:
+    own = {"sklearn-multix": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES} | {"platform": platform.platform()}
+
+
+def _versions_of(parts: list[Any]) -> dict[str, str]:
+    packages = {type(part).__module__.partition(".")[0] for part in parts}
+    packages -= {"sklearn", "sklearn_multix", *sys.stdlib_module_names}
+    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+    return {name: str(number) for name, number in found.items() if number is not None}
