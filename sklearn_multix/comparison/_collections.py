@@ -59,10 +59,12 @@ class _Collection(Report):
         return [[self._key_column, *self.models], *rows]
 
     def _detail_tables(self) -> list[Table]:
-        caption = "Mean ± SD over the folds."
         names = [*self.metrics[1:], *TIMES]
         return [
-            *(Table(name, caption, self._score_rows(name)) for name in names),
+            *(
+                Table(name, f"{name}: mean ± SD over the folds.", self._score_rows(name))
+                for name in names
+            ),
             *self._evidence_tables(),
             *setup_tables({self._title(key): part.setup for key, part in self.comparisons.items()}),
         ]

@@ -1,6 +1,7 @@
 """Intervals on a mean over folds: from the folds' spread, or from reweighting the test rows."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -70,5 +71,11 @@ def _around(scores: np.ndarray, error: float, freedom: float, confidence: float)
     # A score that never varies gives no estimate of the noise, rather than certainty.
     if not error > 1e-9 * abs(mean):
         return Interval(mean, np.nan, np.nan)
-    half = float(stats.t.ppf((1 + confidence) / 2, freedom) * error)
+    half = _t_quantile(confidence, freedom) * float(error)
     return Interval(mean, mean - half, mean + half)
+
+
+@lru_cache
+def _t_quantile(confidence: float, freedom: float) -> float:
+    """Remembered, since thousands of labels ask for the same few."""
+    return float(stats.t.ppf((1 + confidence) / 2, freedom))

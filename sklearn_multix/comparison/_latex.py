@@ -31,16 +31,15 @@ _BOOKTABS = TableFormat(_TOP, _MIDDLE, None, _BOTTOM, _ROW, _ROW, 0, None)
 def latex_table(caption: str, rows: list[list[str]], prose: bool) -> str:
     """A float, shrunk to the width of the text if it is wider. The first row is the header."""
     header, *body = ([escape(cell) for cell in row] for row in rows)
-    if not prose:
-        body = [[name, *map(_with_minus, cells)] for name, *cells in body]
-    wrapped = r"p{0.7\linewidth}" if prose else "r"
+    body = [[name, *map(_paragraph if prose else _with_minus, cells)] for name, *cells in body]
+    columns = "l" + ("l" if prose else "r") * (len(header) - 1)
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{escape(caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{l{wrapped * (len(header) - 1)}}}",
+            rf"\begin{{tabular}}{{{columns}}}",
             tabulate(body, header, tablefmt=_BOOKTABS, disable_numparse=True),
             r"\end{tabular}}",
             r"\end{table}",
@@ -51,6 +50,10 @@ def latex_table(caption: str, rows: list[list[str]], prose: bool) -> str:
 def escape(text: str) -> str:
     printable = "".join(character if character.isprintable() else " " for character in text)
     return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_ESCAPES))
+
+
+def _paragraph(cell: str) -> str:
+    return rf"\parbox[t]{{0.7\linewidth}}{{\raggedright {cell}\strut}}"
 
 
 def _with_minus(cell: str) -> str:

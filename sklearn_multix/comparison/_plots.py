@@ -31,7 +31,7 @@ def draw_folds(
     ax.set_ylim(len(scores) - 0.4, -0.6)
     ax.set_xlabel(f"{_label(metric)} (higher is better)")
     ax.set_ylabel("Model")
-    ax.set_title(legend, size="small")
+    ax.set_title(legend, size="small", loc="right")
     ax.locator_params(axis="x", nbins=6)
     _tidy(ax, grid="x")
 

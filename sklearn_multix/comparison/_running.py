@@ -193,7 +193,7 @@ def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol
     given = isinstance(study.cv, Real) or hasattr(study.cv, "split")
     arguments = {
         "cv": study.cv if given else f"{len(tests)} given splits",
-        "scoring": protocol.scorers,
+        "scoring": list(protocol.scorers.values()),
         "threshold": protocol.threshold,
         "groups": None if data.groups is None else f"{ids.max() + 1} groups",
         "sample_weight": None if data.sample_weight is None else "given",

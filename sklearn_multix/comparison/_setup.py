@@ -28,7 +28,7 @@ def describe_setup(estimators: dict[str, Any], protocol: dict[str, Any]) -> dict
         for name, found in parameters.items()
     }
     return {
-        "protocol": _as_text(protocol),
+        "protocol": {key: v if isinstance(v, str) else _text(v) for key, v in protocol.items()},
         "parameters": texts,
         "seeds": {
             name: {key: text for key, text in found.items() if key.rpartition("__")[2] in _SEEDS}
@@ -55,10 +55,10 @@ def setup_tables(setups: Mapping[str, Mapping[str, Any]]) -> list[Table]:
         return Table(key.capitalize(), caption, [list(header), *rows], prose=True)
 
     return [
-        table("protocol", "Its random_state seeds the folds and resamples.", "argument", "value"),
-        table("parameters", "As given, before any search or fit.", "model", "parameters"),
-        table("seeds", "A model that draws with a seed of None varies by run.", "model", "seeds"),
-        table("versions", "In the process that ran the comparison.", "software", "version"),
+        table("protocol", "The arguments of the comparison.", "argument", "value"),
+        table("parameters", "Parameters as given, before any search.", "model", "parameters"),
+        table("seeds", "Seeds. With None, any random draws vary by run.", "model", "seeds"),
+        table("versions", "Versions in the calling process.", "software", "version"),
     ]
 
 
@@ -90,11 +90,7 @@ def _text(value: Any) -> str:
     if hasattr(value, "__qualname__"):
         return str(value.__qualname__)
     text = _BRIEF.repr(value)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", text if isinstance(value, str) else _one_line(text))
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", re.sub(r"\n\s*", " ", text))
 
 
 @cache
