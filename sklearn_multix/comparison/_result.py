@@ -302,8 +302,10 @@ class Comparison(Report):
     def _evidence_tables(self) -> list[Table]:
         """The intervals on scores and on differences, and the tests: those that there are."""
         ranked, kind = self._ranked(self.metrics[0]), self._interval_kind()
-        scores = {model: (model, None) for model in ranked}
-        gaps = {f"{a} vs {b}": (a, b) for a, b in combinations(ranked, 2)}
+        scores: dict[str, tuple[Any, Any]] = {model: (model, None) for model in ranked}
+        gaps: dict[str, tuple[Any, Any]] = {
+            f"{a} vs {b}": (a, b) for a, b in combinations(ranked, 2)
+        }
         tables = []
         for title, header, caption, subjects in [
             ("Intervals", "model", f"Mean [{kind}].", scores),
