@@ -1,6 +1,7 @@
 """``--precision``, ``--recall`` and ``--confidence``."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -10,7 +11,7 @@ from ..model_selection import GuaranteedLabels
 from ._keywords import GOALS, given
 
 
-def read_goals(args: Namespace) -> dict[str, float]:
+def read_goals(args: Namespace) -> dict[str, Any]:
     goals = given(args, GOALS)
     if list(goals) == ["confidence"]:
         raise ValueError("--confidence is that of a goal. Add --precision, --recall or both.")

@@ -30,7 +30,7 @@ def certain_labels(dataset: Bunch) -> np.ndarray:
     Y = dataset.target.toarray() if sparse.issparse(dataset.target) else dataset.target
     if dataset.target_type not in (MULTILABEL, SOFT) and Y.dtype != np.int8:
         raise ValueError("The model predicts labels, but the file holds classes. See labels=.")
-    return np.select([Y == 1, Y == 0], np.int8([1, 0]), np.int8(UNKNOWN)).reshape(len(Y), -1)
+    return np.where((Y == 1) | (Y == 0), Y, UNKNOWN).astype(np.int8).reshape(len(Y), -1)
 
 
 def with_labels(dataset: Bunch, names: list[Any]) -> Any:
@@ -38,9 +38,8 @@ def with_labels(dataset: Bunch, names: list[Any]) -> Any:
     Y, places = dataset.target, {name: at for at, name in enumerate(dataset.label_names)}
     columns = [places.get(name, Y.shape[1]) for name in names]
     if sparse.issparse(Y) and lists_tags(dataset):
-        return sparse.hstack([Y, sparse.csr_matrix((Y.shape[0], 1), dtype=Y.dtype)], "csr")[
-            :, columns
-        ]
+        absent = sparse.csr_matrix((Y.shape[0], 1), dtype=Y.dtype)
+        return sparse.hstack([Y, absent], "csr")[:, columns]
     Y = Y.toarray() if sparse.issparse(Y) else Y
     lacking = np.full(len(Y), np.nan if dataset.target_type == SOFT else UNKNOWN, Y.dtype)
     if lists_tags(dataset):

@@ -147,9 +147,8 @@ def test_next_to_label(run, tagger):
 def test_novelty(run, tagger):
     rows = pd.DataFrame({"text": [*LATER["text"][:9], "quite another language"]})
     rows.to_csv("a.csv", index=False)
-    train = tagger.with_name("train.csv")
-    found = table(run(f"predict {tagger} a.csv --tags --novelty --background {train}"))
-    expected = novelty(sklearn_multix.load(tagger), rows, background=tickets()[:300])
+    found = table(run(f"predict {tagger} a.csv --tags --novelty"))
+    expected = novelty(sklearn_multix.load(tagger), rows)
     assert list(found) == ["tags", "is_novel", "novelty_p_value"] and found["is_novel"][9] == 1
     assert_allclose(found["novelty_p_value"], expected.p_value)
 
@@ -160,6 +159,8 @@ def test_a_released_model_takes_the_other_commands(run):
     TABLE[:1].assign(fresh=1).to_csv("one.csv", index=False)
     TABLE.assign(fresh=np.arange(len(TABLE)) % 2).to_csv("b.csv", index=False)
     assert len(table(run(f"explain {RELEASED} one.csv --background a.csv"))) > 0
+    assert "--background" in run(f"predict {RELEASED} one.csv --novelty", 1)
+    assert "is_novel" in run(f"predict {RELEASED} one.csv --novelty --background a.csv")
     run(f"guarantee {RELEASED} a.csv --recall 0.5 -o g")
     assert numbers(run("evaluate g a.csv"))["recall"][1] >= 0.5
     run(f"update {RELEASED} b.csv --labels fresh -o m")
