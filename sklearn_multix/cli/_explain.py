@@ -1,5 +1,6 @@
 """The ``explain`` command."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -80,5 +81,7 @@ def _outputs(saved: SavedModel, X: Any, found: list[Explanation]) -> tuple[list[
 
 
 def _part(name: Any, args: Namespace) -> Any:
-    """Instances count from 1, as rows do."""
-    return name + 1 if args.by == "instance" and isinstance(name, int) else name
+    """Instances count from 1, as rows do. A column needs no mark of the step that prepared it."""
+    if args.by == "instance":
+        return name + 1 if isinstance(name, int) else name
+    return re.sub("^(numbers|categories)__", "", str(name))

@@ -119,7 +119,8 @@ def test_explain(run, tagger):
     LATER[:3].to_csv("a.csv", index=False)
     model = sklearn_multix.load(tagger)
     found = table(run(f"explain {tagger} a.csv --keep id --for BUG --top-k 99"))
-    for (name, lines), why in zip(found.groupby("id"), explain(model, LATER[:3]), strict=True):
+    expected = explain(model, LATER[["text"]][:3])
+    for (name, lines), why in zip(found.groupby("id"), expected, strict=True):
         assert name.startswith("'=30") and set(lines["label"]) == {"bug"}
         assert lines["part"].tolist() == [part for part, _ in why.top("bug", 99)]
         assert_allclose(lines["baseline"] + lines["contribution"].sum(), why.prediction[1])
