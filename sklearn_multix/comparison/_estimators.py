@@ -31,8 +31,9 @@ def default_estimators(
     Parameters
     ----------
     X : array-like of length n_samples
-        Features, raw texts, or bags of either. Texts, and a table with text or categories, get
-        :func:`~sklearn_multix.datasets.make_preprocessor`; so does NaN, for a model that needs it.
+        Features, raw texts, or bags of either. Texts, and a table with text, get
+        :func:`~sklearn_multix.datasets.make_preprocessor`; so do categories and NaN, for a model
+        that needs it.
         For the classical models, dense features are standardised, and bags go through
         :class:`~sklearn_multix.bags.BagSummary`.
     Y : array-like of shape (n_samples, n_labels) or (n_samples,)

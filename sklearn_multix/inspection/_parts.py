@@ -14,6 +14,7 @@ from .._data.typical import Typical, as_cells, is_blank, typical_values
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
 from ..bags import _split, _stack
+from ..datasets import ColumnSelector
 from ._models import unwrap
 from ._words import Words, text_parts, with_columns
 
@@ -26,8 +27,13 @@ class Reader:
     def __init__(self, estimator: Any, X: Any, typical: Typical | None, reads_words: bool) -> None:
         self.model, self.steps = unwrap(estimator)[0], preprocessing(estimator)
         self.typical, self.reads_words = typical, reads_words
-        first = self.steps[0] if self.steps else getattr(self.model, "view_transformer_", None)
-        self.texts = text_parts(first)
+        # A ColumnSelector passes texts on as they are.
+        working = (
+            s for s in self.steps if not isinstance(getattr(s, "transformer_", s), ColumnSelector)
+        )
+        self.first = next(working, None)
+        inner = getattr(self.model, "view_transformer_", None)
+        self.texts = text_parts(inner if self.first is None else self.first)
         columns = list(getattr(X, "columns", [None]))
         self.given_names = columns if all(isinstance(name, str) for name in columns) else None
 
@@ -39,7 +45,7 @@ class Reader:
     def text_columns(self, width: int) -> np.ndarray:
         """Flags of the model's columns that the first step is known to make from text."""
         flags = np.zeros(width, dtype=bool)
-        spans = getattr(self.steps[0], "output_indices_", {}) if self.steps else {}
+        spans = getattr(self.first, "output_indices_", {})
         if max((span.stop for span in spans.values()), default=0) == width:
             for name in self.texts:
                 flags[spans[name]] = True

@@ -127,6 +127,7 @@ def test_explain(run, tagger):
     Path("a.csv").write_text("text\nparcel w1 refund\n")
     found = table(run(f"explain {tagger} a.csv --top-k 1"))
     assert found[["row", "label"]].to_numpy().tolist() == [[1, "billing"], [1, "delivery"]]
+    assert found["part"].tolist() == ["refund", "parcel"]
     assert "not among" in run(f"explain {tagger} a.csv --for outage", 1)
 
 

@@ -43,6 +43,10 @@ def test_a_regressor_implies_numbers_and_may_come_from_python(run):
     X.assign(price=PRICE).to_csv("a.csv", index=False)
     run(f"fit a.csv --labels price --model MultixRegressor {LINEAR} -o m")
     assert_allclose(table(run("predict m a.csv"))["price"], sklearn_multix.load("m").predict(X))
+    X.assign(price=PRICE + 10).to_csv("b.csv", index=False)
+    run("update m b.csv -o n")
+    shift = table(run("predict n a.csv")) - table(run("predict m a.csv"))
+    assert_allclose(shift["price"].mean(), 5, atol=0.5)
     known = PRICE.notna()
     for model in (Ridge(), MultixRegressor(["linear"])):
         sklearn_multix.save(model.fit(X[known], PRICE[known]), "m")
