@@ -2,12 +2,13 @@
 
 import warnings
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Bunch
 
-from .._data.targets import MULTIOUTPUT
+from .._data.targets import MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from .._unwrap import final_estimator
 from ..comparison import compare, default_estimators
@@ -23,12 +24,14 @@ def run(args: Namespace) -> None:
     if args.report is not None:
         check_output(args.report, args.file)
         require("matplotlib", "plot")
+    if args.latex is not None:
+        check_output(args.latex, args.file)
     if dict(args.settings).get("warm_start"):
         raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
     read_target_for(args.models or (), args.options)
     dataset, cv, seed = load_training_data(args), args.cv, args.seed or 0
     _check_comparable(dataset, args)
-    kind = CONTINUOUS if dataset.target_type == CONTINUOUS else "auto"
+    kind = dataset.target_type if dataset.target_type in (CONTINUOUS, SOFT) else "auto"
     if cv == "file":
         if dataset.is_test is None:
             raise ValueError(f"{args.file} marks no test rows. Give --cv a number of folds.")
@@ -47,10 +50,14 @@ def run(args: Namespace) -> None:
     if unknown := dict(args.settings).keys() - used:
         raise ValueError(f"None of the models has the parameter {min(unknown)!r}.")
 
+    models = {
+        name: make_model(model, _as_taken_by(model, dataset), args.text_options)
+        for name, model in estimators.items()
+    }
     # The table lists the models that failed.
     with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
         result = compare(
-            {name: make_model(m, dataset, args.text_options) for name, m in estimators.items()},
+            models,
             dataset.data,
             dataset.target,
             cv=cv,
@@ -59,6 +66,7 @@ def run(args: Namespace) -> None:
             threshold=0.5 if args.threshold is None else args.threshold,
             groups=dataset.groups,
             sample_weight=dataset.sample_weight,
+            n_resamples=args.resamples,
             n_jobs=args.n_jobs,
             cache=args.cache,
             random_state=seed,
@@ -68,16 +76,21 @@ def run(args: Namespace) -> None:
     if args.report is not None:
         result.to_html(args.report, title=f"Models compared on {args.file.name}")
         progress(f"Wrote {args.report}", args.quiet)
+    if args.latex is not None:
+        result.to_latex(args.latex, tables="all")
+        progress(f"Wrote {args.latex}", args.quiet)
     for name, error in result.failures.items():
         raise ValueError(f"{name} failed. {error}")
 
 
+def _as_taken_by(model: Any, dataset: Bunch) -> Bunch:
+    """``compare`` gives a model that takes no soft labels their majority vote."""
+    if dataset.target_type == SOFT and "target_type" not in model.get_params():
+        return Bunch(**dataset | {"target_type": MULTILABEL})
+    return dataset
+
+
 def _check_comparable(dataset: Bunch, args: Namespace) -> None:
-    if dataset.target_type == SOFT:
-        raise ValueError(
-            "Only some models learn soft labels, so they have no comparison of their own. Compare "
-            "on them as numbers, with --target-type continuous."
-        )
     if dataset.target_type in (MULTIOUTPUT, MIXED):
         held = "mixed targets" if dataset.target_type == MIXED else "classes"
         raise ValueError(

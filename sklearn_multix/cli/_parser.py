@@ -71,6 +71,10 @@ def _compare(command: argparse.ArgumentParser) -> None:
     command.add_argument("--n-jobs", type=int, metavar="N", help="fits to run at once")
     command.add_argument("--cache", type=Path, metavar="FOLDER", help="resume a killed run")
     command.add_argument("--report", type=Path, metavar="HTML", help="also write a page")
+    command.add_argument("--latex", type=Path, metavar="TEX", help="also write its tables as LaTeX")
+    command.add_argument(
+        "--resamples", type=int, default=0, metavar="N", help="bootstrap the intervals, N times"
+    )
 
 
 def _fit(command: argparse.ArgumentParser) -> None:

@@ -98,6 +98,7 @@ class InstanceScoresDisplay:
         self.image_ = _draw_matrix(
             ax, self.scores, self.instance_names, self.label_names, 1, "Probability, if alone"
         )
+        self.image_.axes.set(xlabel="Label", ylabel="Instance")
         self.ax_, self.figure_ = self.image_.axes, self.image_.figure
         return self
 
@@ -177,6 +178,7 @@ class ViewContributionDisplay:
         self.image_ = _draw_matrix(
             ax, self.contributions, self.view_names, self.label_names, None, meaning
         )
+        self.image_.axes.set(xlabel="Label", ylabel="View")
         self.ax_, self.figure_ = self.image_.axes, self.image_.figure
         return self
 

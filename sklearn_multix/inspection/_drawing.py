@@ -44,4 +44,4 @@ def shown_labels(labels: Any, names: list[Any], importance: np.ndarray) -> np.nd
 
 
 def label_axis_title(shown: int, total: int, order: str) -> str:
-    return "" if shown == total else f"{shown} of {total:,} labels{order}"
+    return "Label" if shown == total else f"{shown} of {total:,} labels{order}"

@@ -137,6 +137,7 @@ class HiddenStatesDisplay:
         ax.set_yticks([top + thickness / 2], ["central"], minor=True, style="italic")
         ax.vlines(np.arange(1, n_layers) + 0.5, top, n_columns - 0.5, color="black", lw=0.8)
         ax.set(ylim=(n_columns - 0.5, top), xticks=range(1, n_layers + 1), xlabel="Layer")
+        ax.set_ylabel("Column")
         self.figure_.colorbar(self.images_[-1], ax=ax, label="State of a unit")
         return self
 

@@ -144,7 +144,7 @@ class LabelSimilarityDisplay:
             pairs = np.where(np.eye(n_labels, dtype=bool), np.nan, matrix)
             limit = np.quantile(np.abs(np.nan_to_num(pairs)), 0.995) or 1
             self.images_.append(axes.imshow(pairs, cmap="RdBu_r", vmin=-limit, vmax=limit))
-            axes.set(title=title, facecolor="0.75")
+            axes.set(title=title, xlabel="Label", ylabel="Label", facecolor="0.75")
             name_ticks(axes.xaxis, self.label_names, rotation=90)
             name_ticks(axes.yaxis, self.label_names)
             self.figure_.colorbar(self.images_[-1], ax=axes, shrink=0.7)

@@ -174,7 +174,7 @@ class ThresholdCurveDisplay:
             ax.axvline(
                 self.chosen, c="0.45", ls=":", label=f"model's threshold ({self.chosen:.2f})"
             )
-        ax.set(xlabel="Threshold", ylim=(0, 1.02), title=as_text(self.name or ""))
+        ax.set(xlabel="Threshold", ylabel="Score", ylim=(0, 1.02), title=as_text(self.name or ""))
         ax.legend()
         return self
 

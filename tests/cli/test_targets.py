@@ -67,7 +67,9 @@ def test_soft_labels(run):
     brier = np.nanmean((shares - model.predict_proba(X)) ** 2)
     scores = numbers(run("evaluate m a.csv --per-label"))
     assert_allclose(scores["neg_brier_score"], -brier, atol=1e-4)
-    assert "--target-type continuous" in run(f"compare {file} -q", 1)
+    printed = run(f"compare {file} --models clb,br --cv 0.3 --resamples 20 --latex t.tex {TINY}")
+    assert "\nbr: It learns each soft label as yes" in printed and "20 resamples" in printed
+    assert r"neg\_log\_loss" in Path("t.tex").read_text()
     assert "1 or 0" in run(f"fit {file} --recall 0.8 -o m -q", 1)
 
 
