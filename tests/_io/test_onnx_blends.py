@@ -146,3 +146,8 @@ def test_later_rows_and_labels(agrees, model):
     tags = pd.DataFrame(Y[:, :2], columns=["a", "b"]).assign(c=1 * (X[:, 3] > 0))
     grown = update(model.fit(X[:35], tags[["a", "b"]][:35]), X[20:], tags[20:])
     assert agrees(grown, X).label_names_.tolist() == ["a", "b", "c"]
+
+
+def test_later_rows_of_numbers(agrees):
+    model = MultixRegressor(["linear"], random_state=0).fit(X[:35], NUMBERS[:35])
+    agrees(update(model, X[20:], NUMBERS[20:]), X, 1e-4)
