@@ -92,7 +92,8 @@ def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     is_dense = frequency > 0.5
     of_words = frequency**0.25 * (features & ~is_dense)
     of_words *= np.sqrt(min(30, np.count_nonzero(of_words)) / (variances @ of_words**2 or 1))
-    gains = np.divide(1, np.sqrt(variances), out=of_words, where=features & is_dense), labels * 1.0
+    sizes = np.divide(1, np.sqrt(variances), out=of_words, where=features & is_dense)
+    gains: list[np.ndarray] = [sizes, labels * 1.0]
     of_features, of_labels = (g / (np.sqrt(variances @ g**2) or 1) for g in gains)
     return of_features * np.where(is_dense, 1, _WORD_GAIN), of_labels
 
