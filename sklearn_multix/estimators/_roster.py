@@ -10,6 +10,7 @@ from .._model.estimator import Estimator
 from .._unwrap import final_estimator
 from ..baselines import (
     BinaryRelevance,
+    PrototypeKernelRidge,
     SetKernelRidge,
     SketchedForest,
     TunedKernelRidge,
@@ -77,6 +78,13 @@ ROSTER = {
         lambda shape: shape.n_rows <= 5000 or not shape.is_vocabulary,
         patience=1.0,
     ),
+    "prototypes": Entry(
+        lambda _: PrototypeKernelRidge(),
+        lambda shape: 0 < shape.n_instances <= 50_000,
+        patience=0.5,
+        least_seconds=0.3,
+        needs_bags=True,
+    ),
     "set_kernel": Entry(
         lambda _: SetKernelRidge(),
         lambda shape: 0 < shape.n_instances <= 50_000,
@@ -110,7 +118,10 @@ ROSTER = {
     ),
     "network": Entry(
         _network,
-        lambda shape: shape.n_rows >= 30,
+        # On a few hundred bags with one label it takes most of the time, and adds nothing.
+        lambda shape: (
+            shape.n_rows >= 30 and (shape.n_rows * shape.n_columns >= 1000 or not shape.n_instances)
+        ),
         patience=0.85,
         least_seconds=4.0,
     ),

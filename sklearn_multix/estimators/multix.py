@@ -28,8 +28,9 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, LabelOptions):
     Parameters
     ----------
     learners : "auto" or list
-        Names among "kernel", "set_kernel", "linear", "extra_trees", "forest" and "network", or
-        ``(name, estimator)`` pairs of your own. "auto" takes those that suit the data's shape.
+        Names among "kernel", "prototypes", "set_kernel", "linear", "extra_trees", "forest",
+        "relevance" and "network", or ``(name, estimator)`` pairs of your own. "auto" takes those
+        that suit the data's shape.
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.

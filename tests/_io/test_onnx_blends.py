@@ -19,7 +19,12 @@ from sklearn_multix import (
     export_onnx,
     update,
 )
-from sklearn_multix.baselines import BinaryRelevance, SetKernelRidge, TunedKernelRidge
+from sklearn_multix.baselines import (
+    BinaryRelevance,
+    PrototypeKernelRidge,
+    SetKernelRidge,
+    TunedKernelRidge,
+)
 from sklearn_multix.estimators import _roster
 from sklearn_multix.estimators._numbers import roster as number_roster
 
@@ -105,8 +110,13 @@ def test_a_blend_of_absent_views_and_categories(agrees):
 
 @pytest.mark.parametrize(
     ("kind", "features"),
-    [(TunedKernelRidge, X), (TunedKernelRidge, WORDS), (SetKernelRidge, BAGS)],
-    ids=["dense", "sparse", "bags"],
+    [
+        (TunedKernelRidge, X),
+        (TunedKernelRidge, WORDS),
+        (SetKernelRidge, BAGS),
+        (PrototypeKernelRidge, BAGS),
+    ],
+    ids=["dense", "sparse", "bags", "prototypes"],
 )
 def test_every_kernel_that_may_be_chosen(agrees, monkeypatch, kind, features):
     monkeypatch.setattr("sklearn_multix.baselines._kernel_ridge._KERNELS_KEPT", 99)

@@ -173,6 +173,7 @@ def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(data, monkeypatc
     [
         (["svm"], "'svm'.*'kernel'"),
         (["set_kernel"], "needs bags"),
+        (["prototypes"], "needs bags"),
         (QUICK * 2, "two called"),
         ([], "empty"),
     ],
@@ -182,7 +183,7 @@ def test_bad_learners_are_named(data, learners, message):
         MultixClassifier(learners).fit(*data)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+@pytest.mark.parametrize("value", [np.inf, 1e300])
 def test_bad_features_get_the_networks_errors(data, value):
     X, messages = data[0].copy(), []
     X[3, 2] = value

@@ -8,6 +8,7 @@ import numpy as np
 from ..._learners.classical import Baseline
 from ...baselines import (
     BinaryRelevance,
+    PrototypeKernelRidge,
     SetKernelRidge,
     SketchedForest,
     TunedKernelRidge,
@@ -84,6 +85,26 @@ def _set_kernel_ridge(model: SetKernelRidge, batch: Batch) -> Any:
             return 1 - shared / (np.sqrt(own) * _lengths(B, bounds, gamma))
 
         return for_each_bag(placed(batch, kernel["space"]), batch, of_bag)
+
+    return _ridge(model, distances)
+
+
+@scores.register
+def _prototype_kernel_ridge(model: PrototypeKernelRidge, batch: Batch) -> Any:
+    instances, bounds = model.prototypes_
+
+    def distances(kernel: Any) -> Any:
+        name, kind = kernel["name"].split(", ")
+        space, landmarks = model._spaces[name], model._place(kernel, model.landmarks_)
+
+        def of_bag(A: Rows) -> Any:
+            pairs = squared_distances(A, place(instances, space)) / model._typical[name]
+            if kind == "instances":
+                return np.exp(-pairs.min(0))
+            return -np.sqrt(reduce_runs("min", pairs, bounds).clip(1e-10)).mean(0)
+
+        described = for_each_bag(placed(batch, space), batch, of_bag)
+        return squared_distances(Rows(described, landmarks.shape[1]), landmarks)
 
     return _ridge(model, distances)
 
