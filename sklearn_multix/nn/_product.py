@@ -15,7 +15,11 @@ _SMALLEST_PRODUCT = 200_000
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k)."""
-    is_large = x.shape[1] > 1 and x.numel() * weight.shape[2] >= _SMALLEST_PRODUCT
+    is_large = x.numel() * weight.shape[2] >= _SMALLEST_PRODUCT
+    if is_large and x.shape[1] == 1 and x.is_cpu and not torch.is_grad_enabled():
+        # For one row, NumPy's BLAS takes less than half the time of torch's, or of the kernel.
+        product = torch.from_numpy(x.detach().numpy() @ weight.detach().numpy())
+        return product if bias is None else product + bias
     if is_large and _kernel.supports(x) and _is_faster():
         return _Affine.apply(x, weight, bias)
     return torch.bmm(x, weight) if bias is None else torch.baddbmm(bias, x, weight)

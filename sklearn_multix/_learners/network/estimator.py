@@ -125,7 +125,7 @@ class Network(NetworkParameters, Growing):
         n_members = state["architecture"]["n_members"]
         cells = _cells(state["architecture"], Problem(**state["problem"]))
         chunks = features.chunks(np.arange(len(inputs)), *(n_members * n for n in cells))
-        with torch.no_grad():
+        with torch.inference_mode():
             return [function(network, features.take(c)).cpu().double().numpy() for c in chunks]
 
     def _fitted_network(self, device: torch.device) -> nn.Module:

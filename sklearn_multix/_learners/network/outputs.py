@@ -87,8 +87,8 @@ class Outputs:
 
     def probabilities(self, scores: np.ndarray, link: Link) -> np.ndarray:
         probabilities = self.head.inverse_link(link["slope"] * scores + link["offset"])
-        constant = self.head.constant(self.counts)
-        probabilities[:, constant] = self.frequencies[1, constant]
+        if (constant := self.head.constant(self.counts)).any():
+            probabilities[:, constant] = self.frequencies[1, constant]
         margin = np.where(self.head.is_number, -np.inf, _SMALLEST_PROBABILITY)
         return np.clip(probabilities, margin, 1 - margin, out=probabilities)
 
