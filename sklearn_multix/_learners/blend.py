@@ -72,7 +72,7 @@ def fit_blend(
 ) -> tuple[Blend, list[float]]:
     """The blend, and each learner's log loss alone. Scores are near 0 for absent, 1 for present."""
     known = targets.observed
-    weights = np.broadcast_to(targets.weights[:, None], known.shape)[known]
+    weights = (targets.weights[:, None] * targets.factors)[known]
     cells = Cells(known, targets.values[known].astype(float), weights / weights.mean())
     start = np.array([0.5, 0.25, 0.25, 0, 0])
     curves = np.array([cells.fit(_curve_terms(s, priors), start, 3, 1) for s in scores])

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from .._data.folds import FoldPlan
 from .._data.inputs import Inputs, Matrix
 from .._data.labels import Labels
+from .._data.targets import TargetTable
 from .._model.classifier import Classifier
 from .._model.parameters import FRACTION, MAX_SEED, estimator_class
 from .._model.routing import Router
@@ -102,7 +103,7 @@ class Baseline(Classifier):
         """Give a constant to the labels that lack a positive or a negative, and learn the rest."""
         training = task.training
         inputs, targets = training.take(rows) if len(rows) < len(training.inputs) else training
-        labels = targets.labels.take(np.s_[:, self._n_implied :])
+        labels = self._labels_of(targets).take(np.s_[:, self._n_implied :])
         positives, observed = labels.positive.sum(axis=0), labels.observed.sum(axis=0)
         overall = (positives.sum() + 0.5) / (observed.sum() + 1)
         self.label_priors_ = np.where(observed > 0, (positives + 0.5) / (observed + 1), overall)
@@ -112,6 +113,9 @@ class Baseline(Classifier):
             return None
         labels = labels.take(np.s_[:, self.learned_labels_])
         return self._fit(inputs.data, labels, targets.weights, seed, **self._fit_params(task, rows))
+
+    def _labels_of(self, targets: TargetTable) -> Labels:
+        return targets.labels
 
     def _fit_params(self, task: Task, rows: np.ndarray) -> dict[str, Any]:
         """Further keywords of ``_fit``, for these rows."""
@@ -169,7 +173,11 @@ class MetaBaseline(Router, Baseline):
 
 @estimator_class
 class SelfValidating(Baseline):
-    """A baseline whose one fit also scores held-out rows. It writes ``_fit_and_validate``."""
+    """A baseline whose one fit also scores held-out rows. It writes ``_fit_and_validate``.
+
+    In a blend, labels may be soft and cells weighted. Then ``labels`` holds floats: ``observed``
+    multiplies the row's weight in each cell, and ``positive`` is the part of it that is a 1.
+    """
 
     # It holds nothing out beforehand, so this is no parameter.
     validation_fraction: ClassVar[float] = 0.0  # type: ignore[misc]
@@ -190,6 +198,12 @@ class SelfValidating(Baseline):
     ) -> np.ndarray:
         """Each row's ``_scores`` from a model without its group, or NaN."""
         raise NotImplementedError
+
+    def _labels_of(self, targets: TargetTable) -> Labels:
+        if targets.is_boolean and targets.emphasis is None:
+            return targets.labels
+        factors = targets.factors.astype(np.float32)
+        return Labels(factors * targets.values, factors)
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **context: Any) -> Any:
         return self._fit_and_validate(X, labels, weights, seed, **context)

@@ -110,7 +110,8 @@ class SketchedForest(SelfValidating):
         self._features, self._cuts = table[:, 0].astype(np.int32), table[:, 1].copy()
         self._children = table[:, 2:].astype(np.int32)
         self._members = _by_leaf(leaf, share.astype(np.float32), len(table)).T.tocsr()
-        self._positive, self._unknown = map(sparse.csr_array, (labels.positive, ~labels.observed))
+        unknown = ~labels.observed if labels.observed.dtype == bool else 1 - labels.observed
+        self._positive, self._unknown = map(sparse.csr_array, (labels.positive, unknown))
         blocks = np.array_split(np.arange(n), 1 + leaf.size // _CELLS_A_BLOCK)
         return np.vstack([self._votes(leaf[rows], share[rows] == 0) for rows in blocks])
 

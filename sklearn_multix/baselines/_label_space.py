@@ -24,7 +24,7 @@ def mean_filled(labels: Labels, weights: np.ndarray) -> np.ndarray:
 
 def centred(labels: Labels, weights: np.ndarray) -> np.ndarray:
     """Each cell less its label's mean, and 0 for an unknown cell."""
-    return labels.observed * (labels.positive - positive_rates(labels, weights))
+    return labels.positive - labels.observed * positive_rates(labels, weights)
 
 
 def sketch(targets: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -91,10 +91,9 @@ class TunedLinearSVM(SelfValidating):
                 scores = np.vstack(
                     [_apply(X[test], *train(test, C, frequent)) for test in searched]
                 )
-                return round(
-                    average_precision_score(truth.positive[truth.observed], scores[truth.observed]),
-                    4,
-                )
+                cells, y, shares = _examples(truth.positive.ravel(), truth.observed.ravel())
+                found = average_precision_score(y, scores.ravel()[cells], sample_weight=shares)
+                return round(found, 4)
 
             self.C_ = max(_GRID, key=precision) if truth.positive.any() else self.C_
         for test in tests:
@@ -111,6 +110,13 @@ def _apply(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     return X @ coef.T + intercept
 
 
+def _examples(positive: np.ndarray, observed: np.ndarray) -> tuple[Any, Any, Any]:
+    """The known cells, their classes and weights. A soft cell is an example of both classes."""
+    parts = np.column_stack([np.subtract(observed, positive, dtype=float), positive])
+    cells, classes = np.nonzero(parts > 0)
+    return cells, classes, parts[cells, classes]
+
+
 def _fit_labels(
     X: Any, labels: Labels, weights: np.ndarray, C: float, relevance: bool, deadline: float
 ) -> tuple[Any, Any]:
@@ -122,17 +128,20 @@ def _fit_labels(
     ):
         if time.monotonic() > deadline:
             raise TimeoutError
-        y = positive[observed]
+        rows, y, shares = _examples(positive, observed)
         if y.all() or not y.any():
             intercept[label] = 1 if y.any() else -1
             continue
-        stretch = _stretch(X, squares, positive, weights * observed) if relevance else None
-        known = X if observed.all() else X[observed]
+        fractions = positive / np.where(observed, observed, 1)
+        stretch = _stretch(X, squares, fractions, weights * observed) if relevance else None
+        known = X if np.array_equal(rows, np.arange(len(weights))) else X[rows]
         model = LinearSVC(C=C, tol=1e-2, max_iter=200, random_state=0)
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             # The last digits of a weight change no ranking.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model.fit(known if stretch is None else _times(known, stretch), y, weights[observed])
+            model.fit(
+                known if stretch is None else _times(known, stretch), y, weights[rows] * shares
+            )
         coef[label] = model.coef_[0] * (1 if stretch is None else stretch)
         intercept[label] = model.intercept_[0]
     return coef, intercept
