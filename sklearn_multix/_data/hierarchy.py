@@ -1,6 +1,6 @@
 """A tree or DAG of labels, in which a label implies its ancestors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -11,6 +11,17 @@ from sklearn.utils import gen_batches
 from .labels import UNKNOWN, LabelFinder
 
 _CELLS_AT_ONCE = 2**22
+
+
+class FileHierarchy(dict[Any, Any]):
+    """A file's dict of child to parent, which knows its columns, so that ``y`` may be an array."""
+
+    label_names: Sequence[Any] = ()
+
+    def by_position(self) -> dict[int, list[int]]:
+        places = {name: place for place, name in enumerate(self.label_names)}
+        listed = {child: up if isinstance(up, list) else [up] for child, up in self.items()}
+        return {places.get(c, c): [places.get(p, p) for p in up] for c, up in listed.items()}
 
 
 class Hierarchy(NamedTuple):
@@ -24,6 +35,8 @@ class Hierarchy(NamedTuple):
         """From a dict of child to parent, list of parents or None, by name or position."""
         if not isinstance(mapping, Mapping):
             raise ValueError(f"hierarchy must be a dict of child to parent; got {mapping!r}.")
+        if names is None and len(getattr(mapping, "label_names", ())) == n_labels:
+            names = mapping.label_names  # type: ignore[attr-defined]
         find = LabelFinder("hierarchy", n_labels, names)
         parents: dict[int, set[int]] = {label: set() for label in range(n_labels)}
         for child, above in mapping.items():

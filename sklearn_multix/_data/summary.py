@@ -203,7 +203,12 @@ def _row_measures(X: Any, profile: Profile) -> np.ndarray:
     n_values = (X != 0).sum(axis=1)
     X = X[:, profile["columns"]]
     rarity, other = profile["rarity"][:-1].astype(float), float(profile["rarity"][-1])
-    rareness = other + (X != 0) @ (rarity - other) / n_values.clip(1)
+    # In a column that is as full as any and takes both signs, 0 is a number like another.
+    is_signed = (rarity == rarity.min()) & (profile["low"] < 0) & (profile["high"] > 0)
+    n_zeros = is_signed.sum() - (X != 0) @ is_signed.astype(int)
+    n_values = n_values + n_zeros
+    surprise = (X != 0) @ (rarity - other) + n_zeros * (rarity.min() - other)
+    rareness = other + surprise / n_values.clip(1)
     Z, shift = _standardised(X, profile["centre"], profile["scale"])
     axes, variances = profile["axes"].astype(float), profile["variances"]
     codes = np.square(Z @ axes - shift @ axes)

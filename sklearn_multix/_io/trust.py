@@ -28,6 +28,7 @@ _ALLOWED = {
     "sklearn.utils._bunch.Bunch",
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
+    "sklearn_multix._data.hierarchy.FileHierarchy",
     "torch.device",
 }
 # The public names that these modules define: splitters, metrics and scores of features.

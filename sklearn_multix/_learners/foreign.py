@@ -15,7 +15,7 @@ from .._model.inputs import TakesTables
 from .._model.routing import group_params, weight_params
 from .._model.task import HeldOut, Task
 from .._unwrap import final_estimator
-from ..model_selection._fitting import fit_on_rows
+from ..model_selection._fitting import fit_on_rows, with_names
 
 
 def fit_foreign(
@@ -35,6 +35,8 @@ def fit_foreign(
                 "target_type='soft'."
             )
         y = targets.matrix
+    if head.kind in ("multilabel", "soft"):
+        y = with_names(estimator, y, head.names)
     if not getattr(final, "_weighs_cells", False):
         weights = _row_weights(targets, label_weight)
     elif targets.emphasis is not None and y.shape != targets.values.shape:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._data.hierarchy import FileHierarchy
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
 from .._data.weights import per_label
@@ -109,6 +110,13 @@ class LabelOptions(Growing, TakesKnown):
         probabilities = self._answer(inputs)
         indices = head.ranked(probabilities)[:, :k]
         return indices, np.take_along_axis(probabilities, indices, axis=1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        # A model file keeps only a dict's items, and further training will need the positions.
+        if isinstance(self.hierarchy, FileHierarchy) and state.get("label_names_", ()) is None:
+            state["hierarchy"] = self.hierarchy.by_position()
+        return state
 
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
         head, codes = super()._read_head(y, classes)

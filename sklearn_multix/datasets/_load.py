@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._data.hierarchy import FileHierarchy
 from .._data.labels import compact
 from .._data.targets import MULTILABEL, MULTIOUTPUT
 from ..metrics._kinds import CONTINUOUS, MIXED
@@ -305,6 +306,9 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
     dataset.options = {key: value for key, value in options.items() if value not in (None, [])}
     if dataset.target_type == MULTILABEL:
         dataset.target = compact(dataset.target)
+    if dataset.hierarchy is not None:
+        dataset.hierarchy = FileHierarchy(dataset.hierarchy)
+        dataset.hierarchy.label_names = list(dataset.label_names)
     return dataset
 
 

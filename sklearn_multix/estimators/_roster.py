@@ -131,24 +131,30 @@ ROSTER = {
 def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
     """What the ``learners`` parameter means for data of this shape."""
     if isinstance(learners, str):
-        names = [name for name, entry in ROSTER.items() if entry.suits(shape)]
+        learners = [name for name, entry in ROSTER.items() if entry.suits(shape)]
         # On a vocabulary the linear model is the one to finish first.
-        names.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))
-        return {name: ROSTER[name].candidate(shape) for name in names}
+        learners.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))
+    return listed_learners(learners, shape, ROSTER, _own)
+
+
+def listed_learners(
+    learners: Any, shape: Shape, roster: dict[str, Entry], own: Callable[[Any], Candidate]
+) -> dict[str, Candidate]:
+    """From names in the ``roster``, and pairs whose estimator goes through ``own``."""
     chosen = {}
     for item in learners:
         is_pair = isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "fit")
-        if not is_pair and not (isinstance(item, str) and item in ROSTER):
+        if not is_pair and not (isinstance(item, str) and item in roster):
             raise ValueError(
                 f"learners holds {item!r}, which is neither a (name, estimator) pair nor one of "
-                f"{list(ROSTER)}."
+                f"{list(roster)}."
             )
         name = item[0] if is_pair else item
         if name in chosen:
             raise ValueError(f"learners has two called {name!r}. Give each its own name.")
-        if not is_pair and ROSTER[name].needs_bags and not shape.n_instances:
+        if not is_pair and roster[name].needs_bags and not shape.n_instances:
             raise ValueError(f"The learner {name!r} needs bags, but X is a matrix.")
-        chosen[name] = _own(item[1]) if is_pair else ROSTER[name].candidate(shape)
+        chosen[name] = own(item[1]) if is_pair else roster[name].candidate(shape)
     if not chosen:
         raise ValueError("learners is empty. Name at least one, or use 'auto'.")
     return chosen

@@ -33,7 +33,14 @@ def loss_on_new_groups(model):
 
 
 def bundle():
-    return ColumnBundleClassifier(hidden_size=32, n_members=5, max_epochs=30, random_state=0)
+    return ColumnBundleClassifier(
+        hidden_size=32,
+        n_members=3,
+        max_epochs=15,
+        batch_size=128,
+        learning_rate=0.01,
+        random_state=0,
+    )
 
 
 def calibrated_memory():

@@ -59,7 +59,9 @@ def test_attention_without_scores_is_the_mean():
     assert not np.allclose(
         attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
     )
-    weights["attention_score.weight"][:] = 0
+    attention._state["weights"] = weights | {
+        "attention_score.weight": 0 * weights["attention_score.weight"]
+    }
     assert_allclose(
         attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
     )

@@ -63,4 +63,12 @@ def expected_failures(model):
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_accepts(estimator, check):
+    if type(estimator).__name__ in baselines._NETWORKS and _repeats_another(check):
+        pytest.skip("the main networks run this variant, on the code that all networks share")
     check(estimator)
+
+
+def _repeats_another(check):
+    return check.func.__name__ == "check_estimator_sparse_matrix" or (
+        check.func.__name__ == "check_classifiers_train" and check.keywords.get("readonly_memmap")
+    )

@@ -31,6 +31,7 @@ def test_it_equals_its_equations_and_closed_gates_leave_one_layer(
     assert len(model._state["weights"]["head"][0]) == n_networks
     assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=10))
     model._state["weights"]["columns.bias"][..., 6:] = -1e4
+    model._state["weights"] = dict(model._state["weights"])
     assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=0))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -17,6 +18,9 @@ from sklearn_multix import (
     MultiInstanceCLB,
     MultixClassifier,
     complete_labels,
+    datasets,
+    load,
+    save,
 )
 from sklearn_multix._data.labels import Labels
 from sklearn_multix._data.targets import TargetTable
@@ -99,6 +103,21 @@ def test_scores_leave_out_cells_without_weight():
     hidden, by_row = np.where(weights > 0, Y, -1), weights.max(axis=1)
     for score in (model.score, partial(get_scorer("f1_micro"), model)):
         assert score(X, Y, weights) == pytest.approx(score(X, hidden, by_row))
+
+
+def test_a_file_s_hierarchy_goes_with_its_array_of_labels(tmp_path):
+    rows = [f"{x:.2f},{'b/c' if x > 1 else 'b' if x > 0 else 'a'}" for x in X[:80, 0]]
+    head = "@attribute x real\n@attribute c hierarchical a,b,b/c\n@data\n"
+    (tmp_path / "tree.arff").write_text(head + "\n".join(rows))
+    data = datasets.load(tmp_path / "tree.arff")
+    model = clone(blend(hierarchy=data.hierarchy)).fit(data.data, data.target)
+    assert get_scorer("hierarchical_f1")(model, data.data, data.target) > 0.9
+    save(TunedLabelThresholds(clone(model), cv=2).fit(data.data, data.target), tmp_path / "model")
+    assert load(tmp_path / "model").estimator.hierarchy == {"b/c": "b"}
+    save(model, tmp_path / "model")
+    p = load(tmp_path / "model").fit(data.data, data.target).predict_proba(data.data)
+    np.testing.assert_array_equal(p, model.predict_proba(data.data))
+    assert (p[:, 2] <= p[:, 1]).all()
 
 
 def test_implied_cells_need_not_be_given():

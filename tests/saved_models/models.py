@@ -204,7 +204,11 @@ def fitted(name):
 def responses(model, data):
     found = {method: getattr(model, method)(data) for method in METHODS if hasattr(model, method)}
     if isinstance(table := found["predict"], pd.DataFrame):
-        found = {"predict": table.kind.to_numpy(), "numbers": table.a, **found["predict_proba"]}
+        found = {
+            "predict": table.kind.to_numpy(),
+            "numbers": table.a.to_numpy(),
+            **found["predict_proba"],
+        }
     elif is_regressor(model):
         found = {"predict": found["predict"].round(1), "numbers": found["predict"]}
     # Through a list, an array of string objects becomes one that .npz holds without pickle.

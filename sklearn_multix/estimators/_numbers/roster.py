@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..._learners.ensemble import Candidate
-from .._roster import Entry, Shape
+from .._roster import Entry, Shape, listed_learners
 from ..bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
 from .boosting import fit_boosting, predict_boosting
 from .forest import fit_forest, predict_forest
@@ -53,24 +53,12 @@ def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
     """What the ``learners`` parameter means for data of this shape."""
     if isinstance(learners, str):
         learners = [name for name, entry in ROSTER.items() if entry.suits(shape)]
-    chosen = {}
-    for item in learners:
-        is_pair = isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "fit")
-        if not is_pair and not (isinstance(item, str) and item in ROSTER):
-            raise ValueError(
-                f"learners holds {item!r}, which is neither a (name, estimator) pair nor one of "
-                f"{list(ROSTER)}."
-            )
-        name = item[0] if is_pair else item
-        if name in chosen:
-            raise ValueError(f"learners has two called {name!r}. Give each its own name.")
-        if is_pair and is_classifier(item[1]):
-            raise ValueError(
-                f"The learner {name!r} is a classifier. Give a regressor, or use MultixClassifier."
-            )
-        chosen[name] = (
-            Candidate(item[1], is_foreign=True) if is_pair else ROSTER[name].candidate(shape)
+    return listed_learners(learners, shape, ROSTER, _own)
+
+
+def _own(estimator: Any) -> Candidate:
+    if is_classifier(estimator):
+        raise ValueError(
+            f"The learner {estimator!r} is a classifier. Give a regressor, or use MultixClassifier."
         )
-    if not chosen:
-        raise ValueError("learners is empty. Name at least one, or use 'auto'.")
-    return chosen
+    return Candidate(estimator, is_foreign=True)
