@@ -13,7 +13,7 @@ from .._data.inputs import Inputs, Matrix
 from .._data.typical import Typical, as_cells, is_blank, typical_values
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
-from ..bags import _split, _stack
+from ..bags._stacking import split_instances, stack_instances
 from ..datasets import ColumnSelector
 from ._models import unwrap
 from ._words import Words, text_parts, with_columns
@@ -78,7 +78,7 @@ class Features:
         self.n_words, self.columns, self.typical = len(words), np.arange(0), np.empty(0)
         ends = self._worded(_NONE_AND_ALL.repeat(len(words), axis=1))
         self.is_bag = is_bag_sequence(ends)
-        table = _stack(ends)[0] if self.is_bag else ends
+        table = stack_instances(ends)[0] if self.is_bag else ends
         cells = as_cells(table)
         self.n_rows, width = cells.shape[0] // 2, cells.shape[1]
         self.n_cells = cells.size // 2 + 1
@@ -130,10 +130,10 @@ class Features:
         X = self._worded(kept[:, : self.n_words])
         if len(self.columns) == 0:
             return X
-        rows, offsets = _stack(X) if self.is_bag else (X, None)
+        rows, offsets = stack_instances(X) if self.is_bag else (X, None)
         kept = kept[:, self.n_words :].repeat(self.n_rows, axis=0)
         rows = _replaced(rows, self.columns, self.typical, kept)
-        return rows if offsets is None else _split(rows, offsets)
+        return rows if offsets is None else split_instances(rows, offsets)
 
     def keeping(self, kept: np.ndarray) -> Inputs:
         return self.reader.model._inputs_of(self.as_given(kept))
@@ -150,14 +150,16 @@ class Instances:
         if not features.is_bag:
             raise ValueError("by='instance' needs bags, and a model that reads them as bags.")
         size, self.n_cells = features.n_rows, features.n_cells
-        self.rows = _stack(features.none_and_all())[0]
+        self.rows = stack_instances(features.none_and_all())[0]
         self.names = list(features.words.rows if features.words.is_all_text else range(size))
         self.active = np.ones(size, dtype=bool)
 
     def keeping(self, kept: np.ndarray) -> Inputs:
         chosen = np.column_stack([~kept.any(axis=1), kept])
         rows = safe_indexing(self.rows, kept.shape[1] - 1 + np.nonzero(chosen)[1])
-        return self.model._inputs_of(_split(rows, np.append(0, chosen.sum(axis=1).cumsum())))
+        return self.model._inputs_of(
+            split_instances(rows, np.append(0, chosen.sum(axis=1).cumsum()))
+        )
 
 
 class Views:

@@ -10,7 +10,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._sklearn import safe_indexing
-from ..bags import InstanceTransformer, _split, _stack
+from ..bags import InstanceTransformer
+from ..bags._stacking import split_instances, stack_instances
 from ..datasets._preprocessing import holds_bags, holds_texts
 from ..datasets._text import _word_pattern
 
@@ -20,7 +21,7 @@ class Words:
 
     def __init__(self, sample: Any, text_columns: list[Any]) -> None:
         self.sample, self.is_bag = sample, holds_bags(sample)
-        self.rows = _stack(sample)[0] if self.is_bag else sample
+        self.rows = stack_instances(sample)[0] if self.is_bag else sample
         self.is_all_text, width = holds_texts(self.rows), 1
         texts = {None: list(self.rows)} if self.is_all_text else {}
         if nw.dependencies.is_into_dataframe(self.rows):
@@ -59,7 +60,9 @@ class Words:
             return rows
         ends = size * np.arange(len(kept) + 1)
         return (
-            [rows[at : at + size] for at in ends[:-1]] if self.is_all_text else _split(rows, ends)
+            [rows[at : at + size] for at in ends[:-1]]
+            if self.is_all_text
+            else split_instances(rows, ends)
         )
 
 
