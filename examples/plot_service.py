@@ -9,10 +9,11 @@ step is one command of the :doc:`command line <../command_line>`.
 # %%
 # The tickets are made up. One complaint in six is too vague to tell its topic, so no model can be
 # sure of every tag. Nobody has tagged outages yet.
-import os
 import shlex
 import subprocess
 import sys
+from contextlib import chdir
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -44,16 +45,17 @@ def ticket(number):
 
 def run(command):
     print(f"$ sklearn-multix {command}")
-    assert main(shlex.split(command)) == 0
+    with chdir(folder):
+        assert main(shlex.split(command)) == 0
 
 
-home, folder = os.getcwd(), TemporaryDirectory()
-os.chdir(folder.name)
+scratch = TemporaryDirectory()
+folder = Path(scratch.name)
 tickets = pd.DataFrame(map(ticket, range(1360)))
-tickets[:500].drop(columns="outage").to_csv("train.csv", index=False)
-tickets[500:1000].drop(columns="outage").to_csv("calibration.csv", index=False)
-tickets[1000:1060].drop(columns="tags").to_csv("outages.csv", index=False)
-tickets[1060:].to_csv("test.csv", index=False)
+tickets[:500].drop(columns="outage").to_csv(folder / "train.csv", index=False)
+tickets[500:1000].drop(columns="outage").to_csv(folder / "calibration.csv", index=False)
+tickets[1000:1060].drop(columns="tags").to_csv(folder / "outages.csv", index=False)
+tickets[1060:].to_csv(folder / "test.csv", index=False)
 
 # %%
 # **Fit.** One quick learner keeps the example short; without ``--set``, the blend chooses its own.
@@ -68,7 +70,7 @@ run(
 run("guarantee tags.multix calibration.csv --precision 0.9 --recall 0.95 -o sure.multix -q")
 run("evaluate sure.multix test.csv --scoring roc_auc")
 run("predict sure.multix test.csv --keep id --tags -o tagged.csv")
-print(pd.read_csv("tagged.csv", keep_default_na=False).head())
+print(pd.read_csv(folder / "tagged.csv", keep_default_na=False).head())
 
 # %%
 # **Export, and predict without torch.** The service is another process, in which importing torch
@@ -92,10 +94,11 @@ model = load_onnx("sure.onnx")
 texts = pd.read_csv("test.csv")["text"].tolist()
 pd.DataFrame(model.predict(texts), columns=model.label_names_).to_csv("served.csv", index=False)
 """
-subprocess.run([sys.executable, "-c", SERVICE], check=True)
+subprocess.run([sys.executable, "-c", SERVICE], check=True, cwd=folder)
 
 run("predict sure.multix test.csv -o expected.csv")
-served, expected = pd.read_csv("served.csv"), pd.read_csv("expected.csv", na_values="?")
+served = pd.read_csv(folder / "served.csv")
+expected = pd.read_csv(folder / "expected.csv", na_values="?")
 assert served.equals(expected.fillna(-1).astype(int))
 print(served.head())
 
@@ -105,10 +108,9 @@ print(served.head())
 run("update tags.multix outages.csv --labels outage -o tags.multix -q")
 run("predict tags.multix test.csv --proba -o grown.csv")
 
-grown = pd.read_csv("grown.csv")
+grown = pd.read_csv(folder / "grown.csv")
 by_truth = grown["outage"].groupby(tickets["outage"][1060:].to_numpy()).mean()
 assert list(grown) == [*PHRASES] and by_truth[1] > 2 * by_truth[0]
 print(f"P(outage) averages {by_truth[1]:.2f} for outages, and {by_truth[0]:.2f} for other tickets.")
 
-os.chdir(home)
-folder.cleanup()
+scratch.cleanup()

@@ -18,7 +18,7 @@ class FileHierarchy(dict[Any, Any]):
 
     label_names: Sequence[Any] = ()
 
-    def by_position(self) -> dict[int, list[int]]:
+    def by_position(self) -> dict[Any, list[Any]]:
         places = {name: place for place, name in enumerate(self.label_names)}
         listed = {child: up if isinstance(up, list) else [up] for child, up in self.items()}
         return {places.get(c, c): [places.get(p, p) for p in up] for c, up in listed.items()}

@@ -91,7 +91,9 @@ def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     frequency = (terms != 0).mean(axis=0)
     is_dense = frequency > 0.5
     of_words = frequency**0.25 * (features & ~is_dense)
-    of_words *= np.sqrt(min(30, np.count_nonzero(of_words)) / (variances @ of_words**2 or 1))
+    # Together the words weigh as much as 30 measurements at most.
+    n_words = min(30, int(np.count_nonzero(of_words)))
+    of_words *= np.sqrt(n_words / (variances @ of_words**2 or 1))
     sizes = np.divide(1, np.sqrt(variances), out=of_words, where=features & is_dense)
     gains: list[np.ndarray] = [sizes, labels * 1.0]
     of_features, of_labels = (g / (np.sqrt(variances @ g**2) or 1) for g in gains)
