@@ -109,6 +109,10 @@ class Inputs:
         return samples if self.offsets is None else take_runs(self.offsets, samples)[0]
 
 
+def as_dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def check_matrix_inputs(
     estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", truth: Truth | None = None
 ) -> Inputs:

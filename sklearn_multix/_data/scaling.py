@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import sparse
 
-from .inputs import Matrix
+from .inputs import Matrix, as_dense
 from .ramps import fit_ramps, with_ramps
 
 # Shares of non-zero cells below which zero stays zero, and below which sparse products win.
@@ -168,11 +168,11 @@ def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np
     if len(rows) == 0:
         return total, squares
     size = min(len(rows), max(100, _SAMPLE_CELLS // matrix.width))
-    sample = _dense(matrix.take(rows[np.linspace(0, len(rows) - 1, size).astype(int)]))
+    sample = as_dense(matrix.take(rows[np.linspace(0, len(rows) - 1, size).astype(int)]))
     # Sums about a value of the column lose no digits to an offset, and are 0 if it is constant.
     origin = np.quantile(sample, 0.5, axis=0, method="lower")
     fences = _FENCE * _typical_deviations(sample - origin)
-    for block in map(_dense, matrix.blocks(rows, dense=True)):
+    for block in map(as_dense, matrix.blocks(rows, dense=True)):
         block -= origin
         inside = np.abs(block) <= fences
         block[~inside] = 0
@@ -189,10 +189,6 @@ def _typical_deviations(deviations: np.ndarray) -> np.ndarray:
     ranks = (np.diff(sizes, axis=0, prepend=0) > 0).cumsum(axis=0)
     middle = (ranks >= (ranks[-1] + 1) // 2).argmax(axis=0)
     return np.where(ranks[-1] > 0, sizes[middle, np.arange(sizes.shape[1])], np.inf)
-
-
-def _dense(block: Any) -> np.ndarray:
-    return block.toarray() if sparse.issparse(block) else block
 
 
 def _fill_constant_columns(earlier: Scaling, later: Scaling) -> Scaling:

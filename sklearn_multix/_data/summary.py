@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .folds import FoldPlan
-from .inputs import Inputs, Matrix
+from .inputs import Inputs, Matrix, as_dense
 from .typical import Typical, find_typical, spaced
 
 FEWEST_ROWS = 20
@@ -126,11 +126,11 @@ def _profile(part: Matrix, rows: np.ndarray) -> Profile:
     columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_COLUMNS])
     rarity = _rarity(counts, columns)
     X, counts = X[:, columns], counts[columns]
-    low, high = (_dense(ends).ravel() for ends in (X.min(axis=0), X.max(axis=0)))
+    low, high = (as_dense(ends).ravel() for ends in (X.min(axis=0), X.max(axis=0)))
     # Words and bits stay uncentred, and a rare one weighs no more than a common one.
     is_number, means, squares = counts > 0.3 * n_rows, X.mean(axis=0), (X * X).sum(axis=0)
     spread = np.sqrt(squares / counts.clip(1))
-    spread[is_number] = _dense(X[:, is_number]).std(axis=0)
+    spread[is_number] = as_dense(X[:, is_number]).std(axis=0)
     # A constant column is measured by its own size, and one of zeros by the others' spread.
     varies = high > low
     usual = np.median(spread[varies]) if varies.any() else 1
@@ -237,7 +237,7 @@ def _excess(X: Any, profile: Profile) -> np.ndarray:
     beyond.data = (np.maximum(X.data - high[at], low[at] - X.data) / unit[at]).clip(0)
     never_zero = np.flatnonzero((low > 0) | (high < 0))
     zeros = (X[:, never_zero].toarray() == 0) * (np.maximum(low, -high) / unit)[never_zero]
-    return np.maximum(_dense(beyond.max(axis=1)).ravel(), zeros.max(axis=1, initial=0))
+    return np.maximum(as_dense(beyond.max(axis=1)).ravel(), zeros.max(axis=1, initial=0))
 
 
 def _calibrate(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -263,7 +263,3 @@ def _bounded(block: Any) -> Any:
     values = block.data if sparse.issparse(block) else block
     np.nan_to_num(values, copy=False).clip(-1e40, 1e40, out=values)
     return block
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import Tags, gen_batches
 
 from .._data.bags import Bags
-from .._data.inputs import Inputs, check_bag_inputs
+from .._data.inputs import Inputs, as_dense, check_bag_inputs
 from .._data.labels import Labels
 from .._model.inputs import TakesBags
 from .._model.parameters import (
@@ -19,7 +19,6 @@ from .._model.parameters import (
 )
 from ._geometry import cluster_centres, nearest_centre
 from ._members import OneModelALabel
-from ._spaces import dense
 
 # GaussianMixture takes only dense input.
 _MAX_DENSE_CELLS = 2**24
@@ -138,7 +137,7 @@ class MiFV(BagEncoder):
     def _fit_components(self, instances: Any, seed: int) -> None:
         n_instances, n_features = instances.shape
         size = min(n_instances, max(_MAX_DENSE_CELLS // n_features, 2))
-        sample = dense(instances[np.random.default_rng(seed).permutation(n_instances)[:size]])
+        sample = as_dense(instances[np.random.default_rng(seed).permutation(n_instances)[:size]])
         self.mixture_ = GaussianMixture(
             min(self.n_components, size),
             covariance_type="diag",
@@ -150,7 +149,7 @@ class MiFV(BagEncoder):
     def _describe(self, bags: Bags) -> np.ndarray:
         X, mixture, blocks = bags.instances, self.mixture_, []
         chunks = gen_batches(X.shape[0], _MAX_DENSE_CELLS // X.shape[1] + 1)
-        shares = np.vstack([mixture.predict_proba(dense(X[rows])) for rows in chunks])
+        shares = np.vstack([mixture.predict_proba(as_dense(X[rows])) for rows in chunks])
         shares /= np.repeat(bags.sizes, bags.sizes)[:, None]
         squares = X.power(2) if sparse.issparse(X) else X**2
         for share, weight, mean, variance in zip(
@@ -169,5 +168,5 @@ class MiFV(BagEncoder):
 def _weighted_sums(bags: Bags, weights: np.ndarray, *values: Any) -> list[np.ndarray]:
     """For each bag, the sum of its instances' weights, then their weighted sum of each matrix."""
     pool = sparse.csr_array((weights.astype(np.float64), np.arange(len(weights)), bags.offsets))
-    sums = [dense(pool @ matrix) for matrix in values]
+    sums = [as_dense(pool @ matrix) for matrix in values]
     return [pool.sum(axis=1)[:, None], *sums]

@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeRegressor
 
 from .._data.folds import FoldPlan
+from .._data.inputs import as_dense
 from .._data.labels import Labels
 from .._learners.classical import SelfValidating
 from .._model.parameters import AUTO, COUNT, MAX_SEED, SHARE, estimator_class
 from .._sklearn import StrOptions
 from ._label_space import centred, positive_rates, sketch
-from ._spaces import dense, n_values
+from ._spaces import n_values
 
 _IN_BAG, _SKETCH_SIZE = 0.7, 12
 _FEWEST_TREES, _MOST_TREES = 24, 200
@@ -80,7 +81,7 @@ class SketchedForest(SelfValidating):
             by_row = sparse.csr_matrix((by_row.data, by_row.indices, by_row.indptr), by_row.shape)
             by_column = by_row.tocsc()
         else:
-            by_row = dense(X).astype(np.float32)
+            by_row = as_dense(X).astype(np.float32)
             by_column = np.asfortranarray(by_row)
         nodes: list[np.ndarray] = []
         leaves, shares = [], []
@@ -131,7 +132,7 @@ class SketchedForest(SelfValidating):
 
     def _leaves(self, X: Any) -> np.ndarray:
         """(rows, trees): all descend together, a level at a time."""
-        X = dense(X).clip(-3e38, 3e38).astype(np.float32)
+        X = as_dense(X).clip(-3e38, 3e38).astype(np.float32)
         nodes = np.tile(self._roots, len(X))
         moving = np.arange(len(nodes))
         # No path is longer than the table, even in a damaged file.

@@ -10,12 +10,13 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 
 from .._data.folds import FoldPlan
+from .._data.inputs import as_dense
 from .._data.labels import Labels
 from .._learners.classical import SelfValidating
 from .._model.parameters import AUTO, COUNT, estimator_class
 from ._label_space import centred, positive_rates, sketch
 from ._leave_out import exact_basis, left_out_residuals, nystroem_basis
-from ._spaces import dense, n_values, place, spaces_for
+from ._spaces import n_values, place, spaces_for
 
 Kernel = dict[str, Any]
 
@@ -81,7 +82,7 @@ class TunedKernelRidge(SelfValidating):
         if kernel.get("l1"):
             return cdist(A, B, "cityblock")
         if B.shape[0] * B.shape[1] < 1e7:
-            B = dense(B)
+            B = as_dense(B)
         return euclidean_distances(A, B, squared=True)
 
     def _take(self, X: Any, rows: np.ndarray) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from .._data.bags import take_runs
-from .._data.inputs import Inputs, check_bag_inputs
+from .._data.inputs import Inputs, as_dense, check_bag_inputs
 from .._model.inputs import TakesBags
 from .._model.parameters import estimator_class
 from ._kernel_ridge import Kernel, TunedKernelRidge
-from ._spaces import dense, n_values, place, spaces_for
+from ._spaces import n_values, place, spaces_for
 
 _INSTANCE_BANDWIDTHS = (1.0, 4.0, 16.0)
 _PAIRS_A_BLOCK = 2**22
@@ -94,7 +94,7 @@ def _lengths(instances: Any, offsets: np.ndarray, gamma: float) -> np.ndarray:
     """The length of each bag's sum in the kernel's feature space."""
     sums = []
     for start, stop in pairwise(offsets):
-        products = dense(instances[start:stop] @ instances[start:stop].T)
+        products = as_dense(instances[start:stop] @ instances[start:stop].T)
         squares = products.diagonal()
         sums.append(np.exp(-gamma * (squares + squares[:, None] - 2 * products).clip(0)).sum())
     return np.sqrt(sums)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from .._data.inputs import Matrix
+from .._data.inputs import Matrix, as_dense
 from .._data.scaling import apply_scaling, fit_scaling
 
 Space = dict[str, Any]
@@ -20,7 +20,7 @@ def spaces_for(X: Any) -> dict[str, Space]:
     scaling = fit_scaling(Matrix(X), rows, "auto")
     spaces: dict[str, Space] = {"scaled": {"scaling": scaling}}
     if scaling["row_gain"] is None or not scaling["sparse"]:
-        sample = dense(X[rows[:: 1 + len(rows) // _RANK_ROWS]])
+        sample = as_dense(X[rows[:: 1 + len(rows) // _RANK_ROWS]])
         spaces["ranks"] = {"sorted": np.sort(sample, axis=0)}
     if scaling["row_gain"] is None:
         spaces["raw"] = {"origin": scaling["centre"]}
@@ -40,9 +40,9 @@ def place(X: Any, space: Space) -> Any:
     if "scaling" in space:
         return apply_scaling(block, space["scaling"])
     if "origin" in space:
-        return block if space["origin"] is None else dense(block) - space["origin"]
+        return block if space["origin"] is None else as_dense(block) - space["origin"]
     if "sorted" in space:
-        pairs = zip(space["sorted"].T, dense(block).T, strict=True)
+        pairs = zip(space["sorted"].T, as_dense(block).T, strict=True)
         ranks = [known.searchsorted(x) + known.searchsorted(x, "right") for known, x in pairs]
         return np.column_stack(ranks) / len(space["sorted"]) - 1
     block = sparse.csr_array(block)
@@ -50,10 +50,6 @@ def place(X: Any, space: Space) -> Any:
         block.data = np.copysign(1 + np.log(np.abs(block.data).clip(1)), block.data)
     block.data *= space["gains"][block.indices]
     return normalize(block, copy=False)
-
-
-def dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def n_values(X: Any) -> int:

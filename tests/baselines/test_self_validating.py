@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 from sklearn_multix._data.folds import FoldPlan
+from sklearn_multix._data.inputs import as_dense
 from sklearn_multix._model.task import Task
 from sklearn_multix.baselines import (
     PrototypeKernelRidge,
@@ -22,7 +23,7 @@ from sklearn_multix.baselines import (
     _prototypes,
     _set_kernels,
 )
-from sklearn_multix.baselines._spaces import dense, place, spaces_for
+from sklearn_multix.baselines._spaces import place, spaces_for
 
 
 def held_out_scores(model, X, Y, weights=None, groups=None):
@@ -132,7 +133,7 @@ def test_relevance_stretches_features_by_their_correlation_on_the_known_rows(mak
     X = np.random.default_rng(0).poisson(rate, (80, 30)).astype(float)
     Y = make_problem(hidden=0.3)[1]
     model, known = TunedLinearSVM(C=0.2, relevance=True).fit(X, Y), Y[:, 0] >= 0
-    Z = dense(place(X, model._space))
+    Z = as_dense(place(X, model._space))
     Z /= np.sqrt(np.square(Z).sum(axis=1).mean())
     explained = np.array([np.corrcoef(z, Y[known, 0])[0, 1] ** 2 for z in Z[known].T])
     Z *= np.sqrt(0.25 + explained / np.average(explained, weights=np.square(Z[known]).sum(axis=0)))

@@ -8,10 +8,11 @@ from scipy import linalg, sparse
 from sklearn.linear_model import Ridge
 
 from ..._data.folds import FoldPlan
+from ..._data.inputs import as_dense
 from ..._data.targets import TargetTable
 from ..._learners.number_ensemble import State
 from ...baselines._leave_out import exact_basis, left_out_residuals
-from ...baselines._spaces import dense, place, spaces_for
+from ...baselines._spaces import place, spaces_for
 from .weights import cell_weights, weighed_alike
 
 # In units of a row's mean squared length.
@@ -72,11 +73,11 @@ def _exact(Z: Any, Y: np.ndarray, weights: Any, penalties: Any, groups: Any) -> 
     if np.ptp(groups) == 0:
         return 0, level, 0
     if Z.shape[1] <= Z.shape[0]:
-        centred = dense(Z) - mean
+        centred = as_dense(Z) - mean
         values, vectors = linalg.eigh(centred.T @ (weights[:, None] * centred), driver="evd")
         features, values = centred @ vectors, values.clip(0)
     else:
-        kernel = dense(Z @ Z.T)
+        kernel = as_dense(Z @ Z.T)
         kernel -= shares @ kernel
         kernel -= (kernel @ shares)[:, None]
         if not kernel.any():

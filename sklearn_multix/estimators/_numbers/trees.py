@@ -8,8 +8,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
+from ..._data.inputs import as_dense
 from ..._learners.number_ensemble import State
-from ...baselines._spaces import dense, n_values
+from ...baselines._spaces import n_values
 
 _CELLS_A_BLOCK = 2**21
 
@@ -75,4 +76,4 @@ def by_leaf(leaves: np.ndarray, values: np.ndarray, n_nodes: int) -> Any:
 
 
 def _single(X: Any) -> np.ndarray:
-    return dense(X).clip(-3e38, 3e38).astype(np.float32)
+    return as_dense(X).clip(-3e38, 3e38).astype(np.float32)
