@@ -30,6 +30,12 @@ class Matrix:
         return self.source.shape[1] if self.columns is None else len(self.columns)
 
     @property
+    def cells_per_row(self) -> int:
+        """About how many values a row stores."""
+        source = self.source
+        return 1 + source.nnz // source.shape[0] if sparse.issparse(source) else self.width
+
+    @property
     def is_mapped(self) -> bool:
         array = self.source.data if sparse.issparse(self.source) else self.source
         while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
@@ -55,10 +61,7 @@ class Matrix:
 
     def blocks(self, rows: np.ndarray, *, dense: bool = False) -> Iterator[Any]:
         """The rows, in blocks of a few megabytes even if the caller will make them ``dense``."""
-        per_row = self.width
-        if sparse.issparse(self.source) and not dense:
-            per_row = 1 + self.source.nnz // self.source.shape[0]
-        step = max(1, _BLOCK_CELLS // per_row)
+        step = max(1, _BLOCK_CELLS // (self.width if dense else self.cells_per_row))
         for start in range(0, len(rows), step):
             yield self.take(rows[start : start + step])
 

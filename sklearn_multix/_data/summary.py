@@ -60,7 +60,7 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
         spread=none,
         ordinary=none,
     )
-    cells = sum(_cells_per_row(part) for part in inputs.parts) * inputs.sizes(rows).mean()
+    cells = sum(part.cells_per_row for part in inputs.parts) * inputs.sizes(rows).mean()
     rows = spaced(rows, int(np.clip(_MOST_CELLS // cells, 400, _MOST_ROWS)))
     if len(rows) < FEWEST_ROWS:
         return summary
@@ -107,11 +107,6 @@ def _halves(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
     return sorted([rows[in_first], rows[~in_first]], key=len)
 
 
-def _cells_per_row(part: Matrix) -> int:
-    source = part.source
-    return 1 + source.nnz // source.shape[0] if sparse.issparse(source) else part.width
-
-
 def _parts(inputs: Inputs, samples: np.ndarray) -> list[tuple[Matrix, np.ndarray]]:
     """Each view, with its rows among these samples."""
     if inputs.present is None:
@@ -120,7 +115,7 @@ def _parts(inputs: Inputs, samples: np.ndarray) -> list[tuple[Matrix, np.ndarray
 
 
 def _profile(part: Matrix, rows: np.ndarray) -> Profile:
-    most = int(np.clip(_MOST_CELLS // 2 // _cells_per_row(part), 50, _MOST_ROWS // 2))
+    most = int(np.clip(_MOST_CELLS // 2 // part.cells_per_row, 50, _MOST_ROWS // 2))
     X = _bounded(part.take(spaced(rows, most))) if len(rows) else np.zeros((1, part.width))
     n_rows, counts = X.shape[0], (X != 0).sum(axis=0)
     columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_COLUMNS])

@@ -36,6 +36,8 @@ class SoftHead(LabelHead):
         return np.nan_to_num(codes), ~np.isnan(codes)
 
     def filled(self, codes: np.ndarray) -> np.ndarray:
+        if self.hierarchy is None:
+            return codes
         # A fraction implies no exact value, but the certain cells do.
         implied = super().filled(np.select([codes == 1, codes == 0], [1, 0], UNKNOWN))
         return np.where(np.isnan(codes) & (implied != UNKNOWN), implied, codes).astype(codes.dtype)

@@ -5,7 +5,7 @@ The third lets each label depart from those weights as far as its own cells bear
 lets a cell see the rest of its row, since most rows have a few labels rather than none.
 """
 
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from scipy.optimize import minimize
@@ -134,5 +134,5 @@ def _context_terms(logits: np.ndarray, priors: np.ndarray) -> list:
     return [logits, top, total, np.exp(logits - total), logit(priors), 1.0]
 
 
-def _combine(terms: list, coefficients: np.ndarray) -> np.ndarray:
-    return np.asarray(sum(c * term for c, term in zip(coefficients, terms, strict=True)))
+def _combine(terms: list, coefficients: np.ndarray) -> Any:
+    return sum(c * term for c, term in zip(coefficients, terms, strict=True))

@@ -103,7 +103,7 @@ class Ensemble(Estimator):
         check_magnitude(inputs.parts[0].source)
         if task.validation is None:
             task.folds.check_can_hold_out()
-        self._flattening = fit_flattening(inputs)
+        self._flattening, self._counts = fit_flattening(inputs), targets.counts
         flat = flatten(inputs, self._flattening)
         candidates = self._candidates(inputs, flat, targets.values.shape[1])
         seed = check_random_state(self.random_state).randint(MAX_SEED)

@@ -21,10 +21,6 @@ class LabelEnsemble(Ensemble, Classifier):
     label_weight: Any
     _loss = "log_loss"
 
-    def _learn(self, task: Task) -> HeldOut | None:
-        self._counts = task.training.targets.counts
-        return super()._learn(task)
-
     def _fit_learner(
         self, model: Any, is_foreign: bool, task: Task, seed: int
     ) -> tuple[Any, HeldOut]:

@@ -67,7 +67,6 @@ class NumberEnsemble(Ensemble, Regressor):
         targets = task.training.targets
         if len(targets.rows) == 1 and task.validation is None:
             raise ValueError("A blend holds rows out, so it cannot learn from 1 sample. Give more.")
-        self._counts = targets.counts
         self._learned = np.flatnonzero(targets.values[targets.rows].any(axis=0))
         return super()._learn(task)
 

@@ -54,8 +54,13 @@ class Growing(Estimator):
         if not self._later:
             return response
         parts = [response, *(model._respond(inputs) for model, _ in self._later)]
+        return np.einsum("mnc,mc->nc", parts, self._pooling_shares)
+
+    @property
+    def _pooling_shares(self) -> np.ndarray:
+        """(models, columns): the share of the known cells of this model, then of each later one."""
         cells = [self._learner_counts.sum(axis=0) + 1e-9, *(cells for _, cells in self._later)]
-        return np.einsum("mnc,mc->nc", parts, cells / np.sum(cells, axis=0))
+        return cells / np.sum(cells, axis=0)
 
     def _answer(self, inputs: Inputs) -> np.ndarray:
         response = self._pooled(inputs)

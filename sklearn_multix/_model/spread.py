@@ -8,12 +8,11 @@ as in split conformal prediction with normalised residuals.
 from typing import Any, TypedDict
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 from sklearn.linear_model import RidgeCV
 
 from .._data.flat import Flattening, fit_flattening, flatten
-from .._data.inputs import Inputs
+from .._data.inputs import Inputs, as_dense
 from .task import HeldOut
 
 _COVERAGE, _FEWEST_ROWS, _MOST_ROWS, _MOST_FEATURES = 0.9, 6, 4000, 50
@@ -83,8 +82,7 @@ def _most_used(X: Any) -> np.ndarray:
 
 
 def _columns(X: Any, features: np.ndarray, response: np.ndarray) -> np.ndarray:
-    chosen = X[:, features]
-    return np.hstack([chosen.toarray() if sparse.issparse(chosen) else chosen, response])
+    return np.hstack([as_dense(X[:, features]), response])
 
 
 def _ramps(columns: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from .._model.parameters import AUTO, COUNT, MAX_SEED, SHARE, estimator_class
 from .._sklearn import StrOptions
 from ._label_space import centred, positive_rates, sketch
 from ._spaces import n_values
+from ._trees import CELLS_A_BLOCK, by_leaf, descend
 
 _IN_BAG, _SKETCH_SIZE = 0.7, 12
 _FEWEST_TREES, _MOST_TREES = 24, 200
-_CELLS_A_BLOCK = 2**21
 
 
 @estimator_class
@@ -110,10 +110,10 @@ class SketchedForest(SelfValidating):
         self._roots = np.cumsum([0, *map(len, nodes[:-1])])
         self._features, self._cuts = table[:, 0].astype(np.int32), table[:, 1].copy()
         self._children = table[:, 2:].astype(np.int32)
-        self._members = _by_leaf(leaf, share.astype(np.float32), len(table)).T.tocsr()
+        self._members = by_leaf(leaf, share.astype(np.float32), len(table)).T.tocsr()
         unknown = ~labels.observed if labels.observed.dtype == bool else 1 - labels.observed
         self._positive, self._unknown = map(sparse.csr_array, (labels.positive, unknown))
-        blocks = np.array_split(np.arange(n), 1 + leaf.size // _CELLS_A_BLOCK)
+        blocks = np.array_split(np.arange(n), 1 + leaf.size // CELLS_A_BLOCK)
         return np.vstack([self._votes(leaf[rows], share[rows] == 0) for rows in blocks])
 
     def _n_trees(self, X: Any) -> int:
@@ -126,35 +126,11 @@ class SketchedForest(SelfValidating):
         return int(np.clip(1.5e7 * max(1, n / 2000) / steps, _FEWEST_TREES, _MOST_TREES))
 
     def _scores(self, X: Any) -> np.ndarray:
-        step = 1 + _CELLS_A_BLOCK // max(X.shape[1], self.n_estimators_)
-        leaves = (self._leaves(X[start : start + step]) for start in range(0, X.shape[0], step))
+        leaves = descend(X, self._roots, self._features, self._cuts, self._children)
         return np.vstack([self._votes(leaf, np.ones(leaf.shape)) for leaf in leaves])
 
-    def _leaves(self, X: Any) -> np.ndarray:
-        """(rows, trees): all descend together, a level at a time."""
-        X = as_dense(X).clip(-3e38, 3e38).astype(np.float32)
-        nodes = np.tile(self._roots, len(X))
-        moving = np.arange(len(nodes))
-        # No path is longer than the table, even in a damaged file.
-        for _ in self._features:
-            moving = moving[self._features[nodes[moving]] >= 0]
-            if len(moving) == 0:
-                break
-            at = nodes[moving]
-            right = X[moving // self.n_estimators_, self._features[at]] > self._cuts[at]
-            nodes[moving] = self._children[at, right.astype(int)]
-        return nodes.reshape(len(X), -1)
-
     def _votes(self, leaves: np.ndarray, voting: np.ndarray) -> np.ndarray:
-        neighbours = _by_leaf(leaves, voting.astype(float), len(self._features)) @ self._members
+        neighbours = by_leaf(leaves, voting.astype(float), len(self._features)) @ self._members
         known = neighbours.sum(axis=1)[:, None] - (neighbours @ self._unknown).toarray()
         # Half a tree votes for the prior, so that no answer is certain or undefined.
         return ((neighbours @ self._positive).toarray() + self.rates_ / 2) / (known + 0.5)
-
-
-def _by_leaf(leaves: np.ndarray, values: np.ndarray, n_nodes: int) -> Any:
-    """From (rows, trees) to a sparse (rows, nodes)."""
-    rows, trees = np.nonzero(values)
-    return sparse.csr_array(
-        (values[rows, trees], (rows, leaves[rows, trees])), (len(leaves), n_nodes)
-    )

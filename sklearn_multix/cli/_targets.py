@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.inputs import as_dense
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from ..datasets._columns import loosely
@@ -27,7 +28,7 @@ def lists_tags(dataset: Bunch) -> bool:
 
 def certain_labels(dataset: Bunch) -> np.ndarray:
     """A dense matrix of 1, 0 and -1, in which a soft label's fraction is unknown."""
-    Y = dataset.target.toarray() if sparse.issparse(dataset.target) else dataset.target
+    Y = as_dense(dataset.target)
     if dataset.target_type not in (MULTILABEL, SOFT) and Y.dtype != np.int8:
         raise ValueError("The model predicts labels, but the file holds classes. See labels=.")
     return np.where((Y == 1) | (Y == 0), Y, UNKNOWN).astype(np.int8).reshape(len(Y), -1)
@@ -40,7 +41,7 @@ def with_labels(dataset: Bunch, names: list[Any]) -> Any:
     if sparse.issparse(Y) and lists_tags(dataset):
         absent = sparse.csr_matrix((Y.shape[0], 1), dtype=Y.dtype)
         return sparse.hstack([Y, absent], "csr")[:, columns]
-    Y = Y.toarray() if sparse.issparse(Y) else Y
+    Y = as_dense(Y)
     lacking = np.full(len(Y), np.nan if dataset.target_type == SOFT else UNKNOWN, Y.dtype)
     if lists_tags(dataset):
         lacking[(Y != UNKNOWN).any(axis=1)] = 0

@@ -65,10 +65,14 @@ class Entry(NamedTuple):
 
 def _network(shape: Shape) -> Any:
     network = MultiInstanceCLB() if shape.n_instances else ColumnBundleClassifier()
-    # Beside the others, a network's late epochs on large data add little but time.
+    return shortened(network, shape, many_rows=5000)
+
+
+def shortened(network: Any, shape: Shape, *, many_rows: int) -> Any:
+    """Beside the others, a network's late epochs on large data add little but time."""
     if shape.is_vocabulary:
         return network.set_params(hidden_size=64, max_epochs=12)
-    return network.set_params(max_epochs=40) if shape.n_rows > 5000 else network
+    return network.set_params(max_epochs=40) if shape.n_rows > many_rows else network
 
 
 ROSTER = {

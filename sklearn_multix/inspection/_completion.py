@@ -14,13 +14,14 @@ from .._heads import LabelHead
 from .._model.conditioning import conditioned, fit_conditioning
 from .._model.estimator import Estimator
 from .._model.task import HeldOut
-from .._unwrap import layers, preprocessing
+from .._unwrap import layers
 from ..baselines import BinaryRelevance
 from ..metrics._inputs import check_same_names
 from ..metrics._responses import first_method, fitted_label_names, label_response
 from ..model_selection import cross_val_predict
 from ..model_selection._split import Fold, make_folds
 from ._conditioning import as_logits, condition_on_labels
+from ._models import unwrap
 
 
 def complete_labels(
@@ -147,9 +148,7 @@ def _completed_by_fitted(frozen: Any, X: Any, Y: Any, matrix: np.ndarray) -> np.
     *outer, model = layers(frozen)
     is_wrapped = any(isinstance(layer, Estimator) for layer in outer)
     if getattr(model, "_conditioning", None) is not None and not is_wrapped:
-        for step in preprocessing(frozen):
-            X = step.transform(X)
-        return model.predict_proba(X, known=Y)
+        return model.predict_proba(unwrap(frozen, X)[1], known=Y)
     check_same_names(fitted_label_names(frozen), label_names(Y))
     scores = label_response(frozen, "predict_proba", X, matrix.shape[1])
     if len(scores) != len(matrix):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import is_bag_sequence
-from .._data.inputs import Inputs, Matrix
+from .._data.inputs import Inputs, Matrix, as_dense
 from .._data.typical import Typical, as_cells, is_blank, typical_values
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
@@ -176,7 +176,7 @@ class Views:
         self.n_cells, self.row = cells.size, cells[1:]
         self.columns = np.flatnonzero(_differ(cells[:1], cells[1:]))
         blank = cells[:1, self.columns]
-        self.blank = (blank.toarray() if sparse.issparse(blank) else blank)[0]
+        self.blank = as_dense(blank)[0]
         self.belongs = np.array([np.isin(self.columns, part.columns) for part in self.ends.parts])
 
     def keeping(self, kept: np.ndarray) -> Inputs:

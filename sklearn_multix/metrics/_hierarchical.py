@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._data.hierarchy import Hierarchy
+from .._data.inputs import as_dense
 from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
 from ._decisions import f1_score, precision_score, recall_score
 from ._inputs import check_decisions
@@ -110,6 +110,6 @@ def _extended(
     if names is not None and len(names) != codes.shape[1]:
         raise ValueError(f"There are {len(names)} label names for {codes.shape[1]} labels.")
     hierarchy = Hierarchy.read(mapping, codes.shape[1], names)
-    predicted = np.asarray(y_pred.toarray() if sparse.issparse(y_pred) else y_pred, dtype=float)
+    predicted = np.asarray(as_dense(y_pred), dtype=float)
     truth = Labels.from_matrix(hierarchy.fill(codes))
     return metric(truth, hierarchy.most_below(predicted == 1), **options)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ..._learners.blend import Blend, _curve_terms
+from ..._learners.blend import Blend, _combine, _log_odds
 from ..._learners.classical import Baseline
 from ..._learners.foreign import reads_tables
 from ..._learners.label_ensemble import LabelEnsemble, _as_shares
@@ -44,18 +44,13 @@ def _labels(model: LabelEnsemble, batch: Batch) -> Any:
 
 
 def _blended(blend: Blend, scores: list[Any], priors: np.ndarray) -> Any:
-    curves = zip(scores, blend["curves"], strict=True)
-    logits = _combine([_combine(_curve_terms(s, priors), c) for s, c in curves], blend["weights"])
+    logits = _combine(_log_odds(scores, blend["curves"], priors), blend["weights"])
     terms = [logits, 1.0]
     if len(priors) > 1:
         top = logits.max(1, keepdims=True)
         total = top + np.log(np.exp(logits - top).sum(1, keepdims=True))
         terms = [logits, top, total, np.exp(logits - total), logit(priors), 1.0]
     return expit(_combine(terms, blend["context"]))
-
-
-def _combine(terms: list[Any], coefficients: np.ndarray) -> Any:
-    return sum(c * term for c, term in zip(coefficients, terms, strict=True))
 
 
 @respond.register

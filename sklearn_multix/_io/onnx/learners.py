@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ..._learners.network.estimator import Network
 from ..._learners.network.outputs import _SMALLEST_PROBABILITY
-from ..._learners.network.scarce import scarce_columns
+from ..._learners.network.scarce import scarce_columns, widened
 from ..._model.added import AddedLabels
 from ...model_selection._wrapper import Wrapper
 from .features import Batch, flattened, read_inputs, scaled
@@ -33,8 +33,7 @@ def answer(model: Any, batch: Batch) -> Any:
     response = respond(model, batch)
     if later := getattr(model, "_later", ()):
         parts = [response, *(respond(other, batch) for other, _ in later)]
-        cells = [model._learner_counts.sum(axis=0) + 1e-9, *(cells for _, cells in later)]
-        response = sum(map(np.multiply, parts, cells / np.sum(cells, axis=0)))
+        response = sum(map(np.multiply, parts, model._pooling_shares))
     if getattr(model, "_added", None) is not None:
         response = _with_added(model._added, batch, response, model._learner_counts.shape[1])
     return finished(model._head, response)
@@ -75,8 +74,7 @@ def _network(model: Network, batch: Batch) -> Any:
 
 def _scarce_probabilities(model: Any, batch: Batch, scalings: list[Any]) -> Any:
     logits, start = model["intercept"], 0
-    for part, s in zip(batch.parts, scalings, strict=True):
-        wider: Any = {**s, "limit": s["limit"] and 4 * s["limit"], "ramps": s["ramps"][:, :0]}
-        logits = logits + scaled(part, wider).times(model["coef"][start : start + part.width])
+    for part, scaling in zip(batch.parts, map(widened, scalings), strict=True):
+        logits = logits + scaled(part, scaling).times(model["coef"][start : start + part.width])
         start += part.width
     return expit((logits if batch.bags is None else batch.bags.mean(logits)).clip(-27, 27))

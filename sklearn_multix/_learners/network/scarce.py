@@ -75,14 +75,16 @@ def _network_is_better(held_out: HeldOut, column: int, model: Any, X: Any, y: np
     return roc_auc_score(truth, held_out.response[known, column]) > roc_auc_score(y, rival)
 
 
+def widened(scaling: Scaling) -> Scaling:
+    """A rare label lives in the tails, which a linear model needs less squeezed than a network."""
+    limit = scaling["limit"] and 4 * scaling["limit"]
+    return {**scaling, "limit": limit, "ramps": scaling["ramps"][:, :0]}
+
+
 def _features(inputs: Inputs, scalings: list[Scaling]) -> Any:
     """A row a sample: the views side by side, or the mean of a bag."""
     samples = np.arange(len(inputs))
     rows, sizes = inputs.matrix_rows(samples), inputs.sizes(samples)
-    # A rare label lives in the tails, which a linear model needs less squeezed than a network.
-    wider: Any = [
-        {**s, "limit": s["limit"] and 4 * s["limit"], "ramps": s["ramps"][:, :0]} for s in scalings
-    ]
-    parts = zip(inputs.parts, wider, strict=True)
+    parts = zip(inputs.parts, map(widened, scalings), strict=True)
     X = sparse.hstack([sparse.csr_array(apply_scaling(p.take(rows), s)) for p, s in parts], "csr")
     return sparse.csr_array((np.repeat(1 / sizes, sizes), (np.repeat(samples, sizes), rows))) @ X

@@ -9,7 +9,8 @@ from ..._data.folds import FoldPlan
 from ..._data.targets import TargetTable
 from ..._learners.number_ensemble import State
 from ...baselines._label_space import sketch
-from .trees import Grower, by_leaf, joined, leaves_of
+from ...baselines._trees import by_leaf
+from .trees import Grower, joined, leaves_of
 from .weights import cell_weights, importance
 
 _IN_BAG, _SKETCH_SIZE, _FEWEST_TREES, _MOST_TREES, _ROWS_A_BLOCK = 0.8, 12, 32, 200, 8192

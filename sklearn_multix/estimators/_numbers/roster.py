@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..._learners.ensemble import Candidate
-from .._roster import Entry, Shape, listed_learners
+from .._roster import Entry, Shape, listed_learners, shortened
 from ..bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
 from .boosting import fit_boosting, predict_boosting
 from .forest import fit_forest, predict_forest
@@ -22,10 +22,7 @@ FORMS = {
 
 def _network(shape: Shape) -> Any:
     network = MultiInstanceRegressor() if shape.n_instances else ColumnBundleRegressor()
-    # Beside the others, a network's late epochs on large data add little but time.
-    if shape.is_vocabulary:
-        return network.set_params(hidden_size=64, max_epochs=12)
-    return network.set_params(max_epochs=40) if shape.n_rows > 2000 else network
+    return shortened(network, shape, many_rows=2000)
 
 
 ROSTER = {

@@ -8,11 +8,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
-from ..._data.inputs import as_dense
 from ..._learners.number_ensemble import State
 from ...baselines._spaces import n_values
-
-_CELLS_A_BLOCK = 2**21
+from ...baselines._trees import as_single, by_leaf, descend
 
 
 class Grower:
@@ -26,7 +24,7 @@ class Grower:
             self.by_row = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
             self.by_column = self.by_row.tocsc()
         else:
-            self.by_row = _single(X)
+            self.by_row = as_single(X)
             self.by_column = np.asfortranarray(self.by_row)
 
     def grow(self, Y: np.ndarray, weights: np.ndarray, **options: Any) -> tuple[Any, np.ndarray]:
@@ -52,28 +50,6 @@ def joined(trees: list[np.ndarray]) -> State:
 
 def leaves_of(state: State, X: Any) -> Iterator[Any]:
     """For a few rows at a time, a sparse (rows, nodes) with a 1 at each tree's leaf."""
-    features, n_trees = state["features"], len(state["roots"])
-    step = 1 + _CELLS_A_BLOCK // max(X.shape[1], n_trees)
-    for start in range(0, X.shape[0], step):
-        block = _single(X[start : start + step])
-        nodes = np.tile(state["roots"], len(block))
-        moving = np.arange(len(nodes))
-        # No path is longer than the table, even in a damaged file.
-        for _ in features:
-            if len(moving := moving[features[nodes[moving]] >= 0]) == 0:
-                break
-            at = nodes[moving]
-            right = block[moving // n_trees, features[at]] > state["cuts"][at]
-            nodes[moving] = state["children"][at, right.astype(int)]
-        yield by_leaf(nodes.reshape(len(block), -1), np.ones((len(block), n_trees)), len(features))
-
-
-def by_leaf(leaves: np.ndarray, values: np.ndarray, n_nodes: int) -> Any:
-    """From (rows, trees) to a sparse (rows, nodes)."""
-    rows, trees = np.nonzero(values)
-    cells = values[rows, trees], (rows, leaves[rows, trees])
-    return sparse.csr_array(cells, (len(leaves), n_nodes))
-
-
-def _single(X: Any) -> np.ndarray:
-    return as_dense(X).clip(-3e38, 3e38).astype(np.float32)
+    arrays = (state[key] for key in ("roots", "features", "cuts", "children"))
+    for leaves in descend(X, *arrays):
+        yield by_leaf(leaves, np.ones(leaves.shape), len(state["features"]))
