@@ -51,4 +51,6 @@ def flatten(inputs: Inputs, how: Flattening) -> Inputs:
             X.data = np.where(np.isnan(X.data), means[X.indices], X.data)
         else:
             X = np.where(np.isnan(X), means, X)
-    return Inputs([Matrix(X if X.dtype.kind == "f" else X.astype(float))])
+    return Inputs(
+        [Matrix(X if X.dtype.kind == "f" else X.astype(float))], shortlist=inputs.shortlist
+    )

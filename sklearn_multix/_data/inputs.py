@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -66,6 +66,17 @@ class Matrix:
             yield self.take(rows[start : start + step])
 
 
+class Shortlist(NamedTuple):
+    """Each sample's K candidates among ``n_labels``, and the (n, K, F) evidence for them."""
+
+    labels: np.ndarray
+    evidence: np.ndarray
+    n_labels: int
+
+    def take(self, samples: Any) -> "Shortlist":
+        return Shortlist(self.labels[samples], self.evidence[samples], self.n_labels)
+
+
 @dataclass(frozen=True)
 class Inputs:
     """One matrix; or one a view, with ``present`` (n, views); or instances, with ``offsets``."""
@@ -77,6 +88,8 @@ class Inputs:
     original: Any = None
     # Whether a matrix had gaps or categories, which ``original`` still has.
     is_encoded: bool = False
+    # With one, a learner's columns are the places on it rather than the labels.
+    shortlist: Shortlist | None = None
 
     @property
     def kind(self) -> str:
@@ -99,7 +112,9 @@ class Inputs:
         )
         source = safe_indexing(self.parts[0].source, rows)
         present = None if self.present is None else self.present[samples]
-        return Inputs([Matrix(source, part.columns) for part in self.parts], present, offsets)
+        shortlist = self.shortlist and self.shortlist.take(samples)
+        parts = [Matrix(source, part.columns) for part in self.parts]
+        return Inputs(parts, present, offsets, shortlist=shortlist)
 
     def sizes(self, samples: np.ndarray) -> np.ndarray:
         """How many matrix rows each sample has."""

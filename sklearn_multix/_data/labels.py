@@ -1,14 +1,21 @@
 """Label matrices: every spelling of unknown becomes -1, and then values plus a mask."""
 
+import math
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from .._memory import check_fits
 from .lists import following, read_lists
 
 UNKNOWN = -1
+
+MANY_LABELS_ADVICE = (
+    "Use fewer rows or labels, or give a sparse y to MultixClassifier, ColumnBundleClassifier or "
+    "MultiInstanceCLB, whose shortlist keeps it sparse."
+)
 
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "?": np.nan}
 
@@ -96,13 +103,9 @@ def _read_matrix(Y: Any, *, may_lack_zeros: bool) -> np.ndarray:
     invalid = known & ~(positive | negative | minus_one)
     if invalid.any():
         row, column = np.argwhere(invalid)[0]
-        raise _not_a_label(cells[row, column].item(), row, column)
+        raise not_a_label(cells[row, column].item(), row, column)
     if minus_one.any() and positive.any() and not (negative.any() or may_lack_zeros):
-        raise ValueError(
-            "The label matrix holds only -1 and +1, which is ambiguous. If -1 means negative, "
-            "convert with (Y > 0).astype(int). If -1 means unknown, no label is ever known to be "
-            "absent, so there is nothing to tell positives from: mark the known negatives with 0."
-        )
+        raise ambiguous_signs()
     matrix = compact(positive)
     matrix[missing | minus_one] = UNKNOWN
     return matrix
@@ -151,6 +154,12 @@ class LabelFinder:
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
     if sparse.issparse(Y):
+        # The cells, their masks and a copy.
+        check_fits(
+            math.prod(Y.shape) * (Y.dtype.itemsize + 8),
+            f"Holding a sparse y of shape {Y.shape} as a dense matrix",
+            MANY_LABELS_ADVICE,
+        )
         Y = Y.toarray()
     Y = following(Y, None)
     if hasattr(Y, "isna"):
@@ -188,11 +197,11 @@ def _as_numbers(cells: np.ndarray, missing: np.ndarray) -> np.ndarray:
         try:
             numbers[row, column] = _WORDS[word] if word in _WORDS else float(cell)
         except (TypeError, ValueError):
-            raise _not_a_label(cell, row, column) from None
+            raise not_a_label(cell, row, column) from None
     return numbers
 
 
-def _not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
+def not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
     return NotALabelError(
         f"A label matrix holds 1, 0 and -1 (unknown), but row {row}, column {column} is {cell!r}. "
         "If each column is a multi-class output, set target_type='multiclass-multioutput' on "
@@ -200,4 +209,12 @@ def _not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
         "numbers, use a regressor. If you called scikit-learn's "
         "cross_val_predict(method='predict_proba'), it recoded -1, 0, 1 as 0, 1, 2: use "
         "sklearn_multix.model_selection.cross_val_predict instead."
+    )
+
+
+def ambiguous_signs() -> ValueError:
+    return ValueError(
+        "The label matrix holds only -1 and +1, which is ambiguous. If -1 means negative, "
+        "convert with (Y > 0).astype(int). If -1 means unknown, no label is ever known to be "
+        "absent, so there is nothing to tell positives from: mark the known negatives with 0."
     )

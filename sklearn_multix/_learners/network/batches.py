@@ -14,6 +14,7 @@ from ..._data.inputs import Inputs, Matrix
 from ..._data.scaling import Scaling, apply_scaling, scaled_width
 from ...nn import BagBatch, SparseRows, ViewBatch
 from ...nn._layers import Features
+from ...nn._shortlist_bundle import ShortlistBatch
 from .devices import data_budget, send
 
 _CHUNK_CELLS = 2**22
@@ -84,7 +85,15 @@ class FeatureSource:
         dense_sources = not sparse.issparse(inputs.parts[0].source)
         self.row_cells = sum(map(scaled_width, scalings)) if dense_sources else row_cells
 
-    def take(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch:
+    def take(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch | ShortlistBatch:
+        batch = self._features(samples)
+        if self.inputs.shortlist is None:
+            return batch
+        labels, evidence, _ = self.inputs.shortlist.take(samples)
+        parts = labels.astype(np.int64), evidence.astype(self.parts[0].dtype)
+        return ShortlistBatch(batch, *(send(part, self.device) for part in parts))
+
+    def _features(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch:
         rows = self.inputs.matrix_rows(samples)
         parts = [part.take(rows) for part in self.parts]
         if self.inputs.present is not None:

@@ -14,7 +14,10 @@ _MOST_WEIGHTS = 25_000_000
 
 @dataclass(frozen=True)
 class Problem:
-    """The shape of the training data. ``widths`` has one entry a view."""
+    """The shape of the training data. ``widths`` has one entry a view.
+
+    Under a shortlist the outputs are its places, and ``n_labels`` and ``n_evidence`` are not 0.
+    """
 
     kind: str
     n_samples: int
@@ -23,6 +26,8 @@ class Problem:
     n_outputs: int
     class_counts: list[int]
     has_unknown: bool
+    n_labels: int = 0
+    n_evidence: int = 0
 
     @property
     def n_features(self) -> int:

@@ -224,7 +224,8 @@ class Network(NetworkParameters, Growing):
 
     def _learn_scarce(self, task: Task, targets: TargetTable, held_out: Any) -> HeldOut | None:
         scarce = scarce_columns(targets.counts) & scarce_columns(self._state["counts"])
-        if self._head.class_counts or not (targets.is_boolean and scarce.any()):
+        are_labels = not (self._head.class_counts or task.training.inputs.shortlist)
+        if not (are_labels and targets.is_boolean and scarce.any()):
             return held_out
         examples = Examples(self._encode(task.training.inputs), targets)
         model = fit_scarce(examples, self._state["scalings"], scarce, held_out)
@@ -295,6 +296,7 @@ def _weigh(targets: TargetTable, stream: State | None) -> tuple[TargetTable, flo
 
 def _describe(data: Data, outputs: Outputs, streams: bool) -> Problem:
     parts, rows, kind = data.features.parts, data.targets.rows, data.features.inputs.kind
+    shortlist = data.features.inputs.shortlist
     return Problem(
         kind=kind,
         n_samples=len(rows),
@@ -306,10 +308,14 @@ def _describe(data: Data, outputs: Outputs, streams: bool) -> Problem:
         n_outputs=outputs.counts.shape[1],
         class_counts=outputs.head.class_counts,
         has_unknown=streams or not data.targets.observed[rows].all(),
+        n_labels=shortlist.n_labels if shortlist else 0,
+        n_evidence=shortlist.evidence.shape[-1] if shortlist else 0,
     )
 
 
 def _cells(architecture: Mapping[str, Any], problem: Problem) -> tuple[int, int]:
     """Roughly one member's widest activations, for a sample and for a row of its matrices."""
     hidden, column = architecture.get("hidden_size", 1), architecture.get("column_size", 1)
+    # Each candidate brings its own row of readout weights.
+    column += hidden if problem.n_labels else 0
     return hidden + problem.n_outputs * column, len(problem.widths) * hidden

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..._data.targets import TargetTable
 from ..._model.task import HeldOut, Task
 from ...nn._layers import FeatureLayer
+from ...nn._shortlist_bundle import LabelTable
 from .batches import FeatureSource, Samples
 from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage
 from .devices import send
@@ -221,6 +222,9 @@ class Trainer:
             chances = self._chances_in_a_batch(data, layer.view)
             if data.features.parts[layer.view].is_sparse:
                 layer.sparse_gradient = len(chances) > 4096 and bool(chances.mean() < 0.25)
+        for table in self.network.modules():
+            if isinstance(table, LabelTable):
+                table.sparse_gradient = True
 
     def _lasso(self, data: Data) -> Lasso | None:
         if not self.settings.get("lasso"):

@@ -1,0 +1,36 @@
+"""The results that the manual shows, each kept with its command and the machine that ran it."""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.tables import markdown
+
+RESULTS = Path(__file__).parent / "results"
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
+
+
+def record(name: str, table: pd.DataFrame, command: str) -> None:
+    """Print a table, whose cells are formatted already, and keep it for ``benchmarks.page``."""
+    print(markdown(table))
+    result = {
+        "command": f"python -m benchmarks.{command}",
+        "machine": machine(),
+        "versions": {library: version(library) for library in _LIBRARIES},
+        "header": [table.index.name or "", *map(str, table.columns)],
+        "rows": [[str(cell) for cell in row] for row in table.itertuples()],
+    }
+    RESULTS.mkdir(exist_ok=True)
+    text = json.dumps(result, indent=1, ensure_ascii=False)
+    (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def machine() -> str:
+    details = Path("/proc/cpuinfo")
+    lines = details.read_text().splitlines() if details.exists() else []
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return f"{next(names, platform.processor())}, {os.cpu_count()} cores"
