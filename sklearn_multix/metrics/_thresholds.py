@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.labels import Labels
+from .._data.labels import UNKNOWN, Labels
+from .._data.sparse_labels import stored_rows, with_values
 
 OBJECTIVES = ("f1_micro", "f1_macro", "f1_samples")
 
 _CELLS_A_CHUNK = 500_000
+_NOT_FINITE = "The scores hold NaN or infinity, so no threshold can be tuned on them."
 
 
 class _Cells(NamedTuple):
@@ -39,8 +41,7 @@ def best_thresholds(
     all, every label gets ``fallback``. The weights are of rows or of cells. ``worth`` is how many
     true positives each cell stands for, where the labels are fractions or partly unrecorded.
     """
-    if objective not in OBJECTIVES:
-        raise ValueError(f"Thresholds can be tuned for one of {OBJECTIVES}; got {objective!r}.")
+    _check_objective(objective)
     scores = np.asarray(scores)
     if scores.dtype.kind != "f":
         scores = scores.astype(np.float64)
@@ -59,7 +60,7 @@ def best_thresholds(
         np.broadcast_to(1.0 if worth is None else worth, scores.shape),
     )
     if not np.isfinite(scores).all(where=labels.observed):
-        raise ValueError("The scores hold NaN or infinity, so no threshold can be tuned on them.")
+        raise ValueError(_NOT_FINITE)
 
     thresholds = np.full(scores.shape[1], float(fallback))
     has_positive = labels.positive.any(axis=0)
@@ -68,6 +69,58 @@ def best_thresholds(
         thresholds[:] = _best_cut(cells, by_row=objective == "f1_samples")
     for label in np.flatnonzero(tuned_alone):
         thresholds[label] = _best_cut(cells.take(np.s_[:, [label]]), by_row=False)
+    return thresholds
+
+
+def best_sparse_thresholds(
+    scores: Any, codes: Any, objective: str, weights: Any = None, *, fallback: float = 0.5
+) -> np.ndarray:
+    """:func:`best_thresholds` for CSR ``scores``, where a cell not stored is never predicted.
+
+    ``codes`` are sparse labels, and ``weights`` are of rows. A positive without a score is a
+    miss at any threshold, so a label whose positives all are gets the threshold of "f1_micro".
+    """
+    _check_objective(objective)
+    if scores.shape != codes.shape:
+        raise ValueError(f"The scores have shape {scores.shape}, but y {codes.shape}.")
+    n_rows, n_labels = codes.shape
+    thresholds = np.full(n_labels, float(fallback))
+    if not scores.nnz:
+        return thresholds
+    weights = np.ones(n_rows) if weights is None else np.asarray(weights, float)
+    rows = stored_rows(scores)
+    truth = np.asarray(codes[rows, scores.indices]).ravel()
+    counted = (truth != UNKNOWN) & (weights[rows] != 0)
+    rows, columns, positive = rows[counted], scores.indices[counted], truth[counted] == 1
+    values = scores.data[counted].astype(scores.dtype if scores.dtype.kind == "f" else float)
+    if not np.isfinite(values).all():
+        raise ValueError(_NOT_FINITE)
+    if not positive.any():
+        return thresholds
+
+    # Every curve below admits the cells from the highest score down.
+    order = np.argsort(-values)
+    rows, columns, positive, values = (part[order] for part in (rows, columns, positive, values))
+    positives = with_values(codes, (codes.data == 1).astype(float))
+    of_label, hits = weights @ positives, positive * weights[rows]
+    if objective == "f1_samples":
+        gains = _row_f1_gains(rows, positive, positives.sum(axis=1))
+        curve = np.cumsum(gains * weights[rows])
+    else:
+        curve = 2 * hits.cumsum() / (weights[rows].cumsum() + of_label.sum())
+    has_zeros = np.bincount(scores.indices, minlength=n_labels) < n_rows
+    together = np.zeros(len(values), dtype=np.int8)
+    thresholds[:] = _cuts_of_runs(together, values, positive, curve, has_zeros.any(keepdims=True))
+
+    if objective == "f1_macro":
+        tuned_alone = np.bincount(columns[positive], minlength=n_labels) > 0
+        order = np.flatnonzero(tuned_alone[columns])
+        order = order[np.argsort(columns[order], kind="stable")]
+        labels = columns[order]
+        predicted = _sums_in_runs(labels, weights[rows[order]])
+        curve = 2 * _sums_in_runs(labels, hits[order]) / (predicted + of_label[labels])
+        cells = labels, values[order], positive[order], curve
+        thresholds[tuned_alone] = _cuts_of_runs(*cells, has_zeros[tuned_alone])
     return thresholds
 
 
@@ -87,6 +140,11 @@ def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
     return np.broadcast_to(thresholds, n_labels).copy()
 
 
+def _check_objective(objective: str) -> None:
+    if objective not in OBJECTIVES:
+        raise ValueError(f"Thresholds can be tuned for one of {OBJECTIVES}; got {objective!r}.")
+
+
 def _best_cut(cells: _Cells, *, by_row: bool) -> float:
     # Admitting a negative never raises F1, so the lowest score admitted is a positive's.
     scores = cells.scores
@@ -96,10 +154,13 @@ def _best_cut(cells: _Cells, *, by_row: bool) -> float:
     rejected = cells.observed & (scores < lowest_admitted)
     if not rejected.any():
         return float(np.nextafter(lowest_admitted, -np.inf))
-    highest_rejected = scores.max(where=rejected, initial=-np.inf)
+    return float(_between(scores.max(where=rejected, initial=-np.inf), lowest_admitted))
+
+
+def _between(rejected: Any, admitted: Any) -> np.ndarray:
     # Halfway in the scores' own precision, where two neighbours may have nothing between them.
-    middle = highest_rejected / 2 + lowest_admitted / 2
-    return float(middle if highest_rejected < middle < lowest_admitted else highest_rejected)
+    middle = rejected / 2 + admitted / 2
+    return np.where((rejected < middle) & (middle < admitted), middle, rejected)
 
 
 def _micro_f1(candidates: np.ndarray, cells: _Cells) -> np.ndarray:
@@ -139,3 +200,39 @@ def _row_chunks(scores: np.ndarray) -> Iterator[slice]:
     # At most 32 chunks, because each costs a pass over the candidates.
     step = max(_CELLS_A_CHUNK // scores.shape[1], -(-len(scores) // 32))
     return (slice(start, start + step) for start in range(0, len(scores), step))
+
+
+def _cuts_of_runs(
+    keys: np.ndarray,
+    scores: np.ndarray,
+    positive: np.ndarray,
+    curve: np.ndarray,
+    has_zeros: np.ndarray,
+) -> np.ndarray:
+    """For each run of equal ``keys``, whose scores descend, the cut at the top of ``curve``."""
+    is_last = np.append(keys[1:] != keys[:-1], True)
+    ends = np.flatnonzero(is_last | np.append(scores[1:] != scores[:-1], True))
+    ends = ends[np.diff(positive.cumsum()[ends], prepend=0) > 0]
+    ends = ends[np.lexsort((-curve[ends], keys[ends]))]
+    best = ends[np.unique(keys[ends], return_index=True)[1]]
+    admitted, following = scores[best], scores[np.minimum(best + 1, len(scores) - 1)]
+    # Below a run's last stored score come the cells that are not stored, as zeros.
+    floor = np.where(has_zeros & (admitted > 0), 0, np.nextafter(admitted, -np.inf))
+    return _between(np.where(is_last[best], floor, following), admitted)
+
+
+def _sums_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A cumulative sum that starts again wherever the sorted ``keys`` change."""
+    sums = np.append(0, values.cumsum())
+    return sums[1:] - sums[np.searchsorted(keys, keys)]
+
+
+def _row_f1_gains(rows: np.ndarray, positive: np.ndarray, n_positives: np.ndarray) -> np.ndarray:
+    """What admitting each cell, after those before it, adds to the F1 of its row."""
+    order = np.argsort(rows, kind="stable")
+    rows, positive = rows[order], positive[order]
+    hits = _sums_in_runs(rows, positive)
+    sizes = _sums_in_runs(rows, np.ones(len(rows))) + n_positives[rows]
+    gains = np.empty(len(rows))
+    gains[order] = 2 * hits / sizes - 2 * (hits - positive) / np.maximum(sizes - 1, 1)
+    return gains

@@ -2,10 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from sklearn_multix._data.labels import Labels
+from sklearn_multix._data.sparse_labels import as_sparse_labels
 from sklearn_multix.metrics import _thresholds
-from sklearn_multix.metrics._thresholds import OBJECTIVES, best_thresholds, check_thresholds
+from sklearn_multix.metrics._thresholds import (
+    OBJECTIVES,
+    best_sparse_thresholds,
+    best_thresholds,
+    check_thresholds,
+)
 
 
 def problem(seed, dtype=np.float64):
@@ -74,3 +81,38 @@ def test_bad_input_is_named():
     for bad, cause in [([0.1, 0.2], "3 labels"), (np.nan, "NaN"), ("high", "a number")]:
         with pytest.raises(ValueError, match=cause):
             check_thresholds(bad, 3)
+
+
+@pytest.mark.parametrize(
+    ("objective", "axis"), [("f1_micro", None), ("f1_macro", 0), ("f1_samples", 1)]
+)
+def test_no_cut_of_the_stored_scores_beats_the_one_found(objective, axis):
+    for seed in range(40):
+        scores, Y, weights = problem(seed, [np.float32, np.float64][seed % 2])
+        stored = (np.random.default_rng(seed).random(Y.shape) < 0.6) & (scores != 0)
+        codes = as_sparse_labels(Y, may_lack_zeros=True)
+        found = best_sparse_thresholds(sparse.csr_array(scores * stored), codes, objective, weights)
+        cuts = [-99, *scores.ravel()]
+        best = np.max([f1(Y, stored & (scores > cut), weights, axis) for cut in cuts], axis=0)
+        assert f1(Y, stored & (scores > found), weights, axis) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_sparse_search_finds_the_thresholds_of_the_dense_one(objective):
+    rng = np.random.default_rng(0)
+    Y = rng.choice([-1, 0, 1], size=(40, 60), p=[0.05, 0.92, 0.03])
+    scores = (rng.random(Y.shape) + (Y == 1) / 2) * ((Y == 1) | (rng.random(Y.shape) < 0.1))
+    weights = rng.integers(0, 3, len(Y))
+    found = best_sparse_thresholds(
+        sparse.csr_array(scores), as_sparse_labels(Y), objective, weights
+    )
+    assert found == pytest.approx(
+        best_thresholds(scores, Labels.from_matrix(Y), objective, weights)
+    )
+
+
+def test_without_a_scored_positive_the_sparse_search_falls_back():
+    codes = as_sparse_labels([[1, 0], [0, -1]])
+    for scores in ([[0.0, 0.0], [0.0, 0.0]], [[0, 0.4], [0.2, 0.9]]):
+        found = best_sparse_thresholds(sparse.csr_array(scores), codes, "f1_macro", fallback=0.3)
+        assert found.tolist() == [0.3, 0.3]
