@@ -63,13 +63,17 @@ def read(name: str, folder: str = "multilabel") -> dict[str, Any]:
     return arrays
 
 
-def standard_split(name: str, folder: str = "multilabel") -> Split:
-    """The set's own test rows, or else a fixed random quarter."""
-    arrays = read(name, folder)
-    X, Y = arrays["X"], arrays["Y"]
-    n = len(Y)
-    is_test = arrays.get("is_test", np.random.default_rng(0).permutation(n) < n // 4).astype(bool)
+def split_by(X: Any, Y: np.ndarray, is_test: np.ndarray | None = None) -> Split:
+    """At the given test rows, or else at a fixed random quarter."""
+    if is_test is None:
+        is_test = np.random.default_rng(0).permutation(len(Y)) < len(Y) // 4
+    is_test = is_test.astype(bool)
     return Split(X[~is_test], Y[~is_test], X[is_test], Y[is_test])
+
+
+def standard_split(name: str, folder: str = "multilabel") -> Split:
+    arrays = read(name, folder)
+    return split_by(arrays["X"], arrays["Y"], arrays.get("is_test"))
 
 
 def without_nan(X: Any, X_new: Any) -> tuple[Any, Any]:
