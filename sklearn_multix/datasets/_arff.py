@@ -42,7 +42,9 @@ from ._targets import (
     class_outputs,
     is_label_value,
     label_matrix,
+    meaning,
     numeric_column,
+    numeric_target,
     single_target,
 )
 
@@ -164,6 +166,11 @@ def _is_label(attribute: Attribute) -> bool:
     return all(map(is_label_value, attribute.values))
 
 
+def _stores_its_meaning(attribute: Attribute) -> bool:
+    """Whether the number that stands for a cell is the label itself, as it is for {no,yes}."""
+    return attribute.kind == NUMERIC or [*map(meaning, attribute.values)] == [0, 1]
+
+
 def _column(cells: Any, column: int) -> np.ndarray:
     if not sparse.issparse(cells):
         return cells[:, column]
@@ -193,8 +200,12 @@ def _target(
     source: Source,
     where: Where,
 ) -> dict[str, Any]:
-    check_size(cells.shape[0] * len(labels), "cells")
     chosen = [attributes[column] for column in labels]
+    are_labels = source.target_type == "auto" and not single
+    if are_labels and sparse.issparse(cells) and all(map(_stores_its_meaning, chosen)):
+        found = numeric_target(cells[:, labels], source, where, names=_names(chosen))
+        return found | {"label_names": _names(chosen)}
+    check_size(cells.shape[0] * len(labels), "cells")
     if source.declared:
         values = [
             _column(cells, i) if attributes[i].kind == NUMERIC else _texts(attributes[i], cells, i)

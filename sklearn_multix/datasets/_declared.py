@@ -13,6 +13,7 @@ from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._cells import filled, first_row
 from ._columns import find_columns, loosely
 from ._features import FORMATTED_NUMBER, PLAIN_NUMBER, mostly
+from ._label_matrix import dense
 from ._source import FileError, Source, Where, shown
 from ._targets import TRUTH_WORDS, LabelColumn, class_outputs, is_label_value, label_matrix
 
@@ -37,9 +38,9 @@ def declared_target(
     return found | {"target": Y[:, 0] if read is _numbers and len(names) == 1 else Y}
 
 
-def declared_array(Y: np.ndarray, source: Source, names: Any = None) -> dict[str, Any]:
+def declared_array(Y: Any, source: Source, names: Any = None) -> dict[str, Any]:
     """The same for a format that stores an array, with one row a sample."""
-    columns = list(Y.reshape(len(Y), -1).T)
+    columns = list(dense(Y).reshape(Y.shape[0], -1).T)
     if names is None:
         names = ["label"] if len(columns) == 1 else range(len(columns))
     return declared_target(names, columns, source)

@@ -1,14 +1,21 @@
 """Turn known label cells into unknown ones, to see how a model copes."""
 
+import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from scipy import sparse
+from sklearn.utils import check_random_state, gen_batches
 
-from .._data.labels import UNKNOWN, NotALabelError, as_label_matrix
+from .._data.labels import UNKNOWN, NotALabelError, as_label_matrix, compact, unknown_cells
+from .._data.sparse_labels import as_sparse_labels
+from .._memory import check_fits
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels
+from ._label_matrix import BYTES_PER_STORED_CELL, is_too_large
 from ._source import DECLARED
+
+_BLOCK_CELLS = 2**20
 
 
 def hide_labels(
@@ -41,8 +48,9 @@ def hide_labels(
 
     Returns
     -------
-    ndarray or DataFrame of shape (n_samples, n_labels)
-        A pandas DataFrame if ``Y`` is one, so that the labels keep their names.
+    ndarray, DataFrame or CSR matrix of shape (n_samples, n_labels)
+        A pandas DataFrame if ``Y`` is one, so that the labels keep their names. CSR if ``Y`` is
+        sparse and has over 250 million cells; the share is then taken of each block of rows.
 
     Examples
     --------
@@ -56,15 +64,10 @@ def hide_labels(
         raise ValueError(f"target_type is one of {('auto', *DECLARED)}; got {target_type!r}.")
     if keep_positive and target_type != "auto":
         raise ValueError(f"keep_positive is for label matrices, not {target_type} targets.")
-    matrix, unknown = _read(Y, target_type)
     rng = check_random_state(random_state)
-    candidates = matrix != UNKNOWN if target_type == "auto" else ~np.isnan(matrix)
-    n_hidden = round(fraction * int(candidates.sum()))
-    if keep_positive:
-        positives = rng.permutation(np.argwhere(matrix == 1))
-        _, first_in_row = np.unique(positives[:, 0], return_index=True)
-        candidates[tuple(positives[first_in_row].T)] = False
-    matrix.flat[rng.permutation(np.flatnonzero(candidates))[:n_hidden]] = unknown
+    if target_type == "auto" and sparse.issparse(Y) and is_too_large(Y.shape):
+        return _hide_sparse(as_sparse_labels(Y), fraction, keep_positive, rng)
+    matrix = _hide(_read(Y, target_type), fraction, keep_positive, rng)
     if target_type == MIXED:
         # A gap would turn a plain boolean column into one of objects.
         nullable = dict.fromkeys(Y.select_dtypes(bool), "boolean")
@@ -75,17 +78,43 @@ def hide_labels(
     return matrix
 
 
-def _read(Y: Any, target_type: str) -> tuple[np.ndarray, float]:
-    """A copy to hide cells in, and what marks them."""
+def _hide(matrix: np.ndarray, fraction: float, keep_positive: bool, rng: Any) -> np.ndarray:
+    """In place, with NaN among floats and -1 among integers."""
+    candidates = ~unknown_cells(matrix)
+    n_hidden = round(fraction * int(candidates.sum()))
+    if keep_positive:
+        positives = rng.permutation(np.argwhere(matrix == 1))
+        _, first_in_row = np.unique(positives[:, 0], return_index=True)
+        candidates[tuple(positives[first_in_row].T)] = False
+    hidden = rng.permutation(np.flatnonzero(candidates))[:n_hidden]
+    matrix.flat[hidden] = np.nan if matrix.dtype.kind == "f" else UNKNOWN
+    return matrix
+
+
+def _hide_sparse(Y: Any, fraction: float, keep_positive: bool, rng: Any) -> Any:
+    check_fits(
+        fraction * math.prod(Y.shape) * BYTES_PER_STORED_CELL,
+        f"Storing {100 * fraction:g}% of a label matrix of shape {Y.shape} as unknown",
+        "Hide a smaller fraction, or only in some of the rows.",
+    )
+    blocks = [
+        sparse.csr_matrix(_hide(Y[rows].toarray(), fraction, keep_positive, rng))
+        for rows in gen_batches(Y.shape[0], 1 + _BLOCK_CELLS // Y.shape[1])
+    ]
+    return compact(sparse.vstack(blocks, "csr"))
+
+
+def _read(Y: Any, target_type: str) -> np.ndarray:
+    """A copy to hide cells in."""
     if target_type == MIXED:
         if not hasattr(Y, "select_dtypes"):
             raise ValueError("Mixed targets must be a pandas DataFrame.")
-        return np.where(Y.isna(), np.nan, 0), np.nan
+        return np.where(Y.isna(), np.nan, 0)
     if target_type == SOFT:
-        return as_soft_labels(Y).reshape(np.shape(Y)), np.nan
+        return as_soft_labels(Y).reshape(np.shape(Y))
     if target_type == CONTINUOUS:
-        return as_numbers(Y), np.nan
+        return as_numbers(Y)
     try:
-        return as_label_matrix(Y), UNKNOWN
+        return as_label_matrix(Y)
     except NotALabelError as error:
         raise NotALabelError(f"{error} Here, target_type may be one of {DECLARED}.") from None

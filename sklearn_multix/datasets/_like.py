@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..metrics._kinds import CONTINUOUS, MIXED
 from ._columns import as_list, listed, loosely
 from ._declared import unknown_column
+from ._label_matrix import with_unknown
 from ._source import DECLARED, FileError, Like, Source
 from ._tags import warn_of_new_labels
 
@@ -50,6 +50,8 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
     options: dict[str, Any] = {
         name: earlier.get(name) for name in shared if getattr(source, name) is None
     }
+    if source.sparse_labels == "auto":
+        options["sparse_labels"] = earlier.get("sparse_labels", "auto")
     if like.target_type == MULTIOUTPUT and earlier.get("tag_separator") is None:
         options["target_type"] = MULTIOUTPUT
     if like.target_type in DECLARED and source.target_type in ("auto", like.target_type):
@@ -160,10 +162,14 @@ def _by_name(Y: Any, names: list[str], source: Source, like: Like) -> Any:
         pairs = zip(columns, like.options["target_types"].values(), strict=True)
         parts = [Y.iloc[:, i] if i >= 0 else unknown_column(kind, len(Y)) for i, kind in pairs]
         return require("pandas", "pandas").concat(parts, axis=1)
-    unknown: Any = np.nan if source.declared else None
-    unknown = np.int8(UNKNOWN) if like.target_type == MULTILABEL else unknown
-    Y = Y.toarray() if sparse.issparse(Y) else Y
-    return np.column_stack([Y, np.full(len(Y), unknown)])[:, columns]
+    if like.target_type != MULTILABEL:
+        return np.column_stack([Y, np.full(len(Y), np.nan if source.declared else None)])[
+            :, columns
+        ]
+    absent = sparse.csr_matrix((Y.shape[0], 1), dtype=np.int8)
+    Y = sparse.hstack([sparse.csr_matrix(Y), absent], "csr")[:, columns]
+    fix = "Pass labels=[] to read the features alone."
+    return with_unknown(Y, np.ones(Y.shape[0], dtype=bool), np.array(columns) < 0, source, fix)
 
 
 def _names(names: Any) -> Any:

@@ -16,7 +16,6 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.hierarchy import FileHierarchy
-from .._data.labels import compact
 from .._data.targets import MULTILABEL, MULTIOUTPUT
 from ..metrics._kinds import CONTINUOUS, MIXED
 from ._arff import read_arff
@@ -26,6 +25,7 @@ from ._delimited import read_delimited
 from ._excel import read_excel
 from ._fasttext import PREFIX, read_fasttext
 from ._jsonl import read_jsonl
+from ._label_matrix import stored
 from ._libsvm import read_libsvm
 from ._like import as_like, follow, inherit
 from ._matlab import read_matlab
@@ -88,6 +88,7 @@ def load(
     target_type: str | Mapping[Any, str] = "auto",
     negative: int | None = None,
     blank: str | None = None,
+    sparse_labels: bool | str = "auto",
     like: Mapping[str, Any] | None = None,
     format: str | None = None,
     separator: str | None = None,
@@ -143,6 +144,10 @@ def load(
         where the file is ambiguous.
     blank : {"unknown", "absent"}, default=None
         What a blank label means. By default "unknown", or what it meant in ``like``.
+    sparse_labels : bool or "auto", default="auto"
+        Whether a label matrix is CSR, in which a stored -1 is unknown. "auto" follows an explicit
+        choice in ``like``. Otherwise it is CSR beyond 250 million cells, if the file lists tags or
+        stores a sparse matrix and under a quarter of the cells are unknown.
     like : Bunch, default=None
         An earlier result, such as the training file's, whose features and labels this file
         follows by name. A tag that the file lacks is 0, and a label column that it lacks is
@@ -202,8 +207,14 @@ def load(
     (['folk', 'jazz', 'live'], [[0, 1, 1], [1, 0, 0], [-1, -1, -1]])
     """
     arguments = dict(locals())
-    [dataset] = _read(arguments, rows=None)
+    [dataset] = _read(arguments)
     return (dataset.data, dataset.target) if return_X_y else dataset
+
+
+def load_for_models(path: str | os.PathLike[str], **options: Any) -> Bunch:
+    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so."""
+    [dataset] = _read(_arguments(path, **options))
+    return dataset
 
 
 def load_chunks(
@@ -217,9 +228,7 @@ def load_chunks(
     """
     if rows < 1:
         raise ValueError(f"rows= is at least 1; got {rows}.")
-    arguments = signature(load).bind(path, labels, **options)
-    arguments.apply_defaults()
-    return _read(arguments.arguments, rows)
+    return _read(_arguments(path, labels, **options), rows)
 
 
 def format_of(path: Path, features: Any = None) -> str | None:
@@ -242,7 +251,13 @@ def format_of(path: Path, features: Any = None) -> str | None:
     return "fasttext" if is_text else "libsvm"
 
 
-def _read(arguments: dict[str, Any], rows: int | None) -> Iterator[Bunch]:
+def _arguments(*arguments: Any, **options: Any) -> dict[str, Any]:
+    bound = signature(load).bind(*arguments, **options)
+    bound.apply_defaults()
+    return bound.arguments | {"for_models": True}
+
+
+def _read(arguments: dict[str, Any], rows: int | None = None) -> Iterator[Bunch]:
     path, format = arguments.pop("path"), arguments.pop("format")
     del arguments["return_X_y"]
     for name in ("labels", "features", "drop", "text", "categories", "smiles"):
@@ -297,6 +312,8 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
     options |= {"format": format, "blank": source.blank, "decimal": source.decimal}
     data = found["data"][0] if isinstance(found["data"], list) else found["data"]
     options["text"], options["categories"] = string_columns(data)
+    if source.sparse_labels != "auto":
+        options["sparse_labels"] = bool(source.sparse_labels)
     if source.header is False:
         options |= {"header": False, "drop": source.drop}
     if format in ("matlab", "npz"):
@@ -305,7 +322,7 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
     dataset = Bunch(**dict.fromkeys(_OPTIONAL_KEYS) | found)
     dataset.options = {key: value for key, value in options.items() if value not in (None, [])}
     if dataset.target_type == MULTILABEL:
-        dataset.target = compact(dataset.target)
+        dataset.target = stored(dataset.target, source)
     if dataset.hierarchy is not None:
         dataset.hierarchy = FileHierarchy(dataset.hierarchy)
         dataset.hierarchy.label_names = list(dataset.label_names)
@@ -327,6 +344,7 @@ def _check_options(source: Source) -> None:
         "negative": (None, 0, -1),
         "decimal": (None, ".", ","),
         "blank": (None, "unknown", "absent"),
+        "sparse_labels": ("auto", True, False),
         "quoting": (None, "minimal", "none"),
     }
     for name, allowed in choices.items():

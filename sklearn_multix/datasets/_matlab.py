@@ -1,6 +1,5 @@
 """MATLAB files: find the features and labels among the variables, and the axis of samples."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ from scipy import sparse
 from ._arrays import as_features, is_numeric, view_slices
 from ._columns import as_list
 from ._declared import declared_array
+from ._label_matrix import dense
 from ._matlab_bags import group_instances
 from ._matlab_variables import is_cell, is_text, read_variables
-from ._source import FileError, Source, check_size
+from ._source import FileError, Source
 from ._targets import numeric_target
 
 _FEATURE_NAMES = ("data", "x", "features", "feature", "fea", "bags", "views")
@@ -53,17 +53,18 @@ def read_matlab(source: Source) -> dict[str, Any]:
     if len(widths) > 1:
         found["views"] = view_slices(widths)
     if len(parts) > 1:
-        found["is_test"] = np.repeat([False, True], [len(Y) for Y in label_blocks])
+        found["is_test"] = np.repeat([False, True], [Y.shape[0] for Y in label_blocks])
     if source.unlabelled or label_blocks[0] is None:
         return found
-    Y = np.concatenate(label_blocks)
+    Y = _concatenate(list(label_blocks), axis=0)
     if source.declared:
         return found | declared_array(Y, source)
     if is_text(Y):
         return found | numeric_target(Y[:, 0], source) | {"label_names": ["label"]}
     if Y.shape[1] > 1:
         return found | numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
-    y = (Y[:, 0] + 1) // 2 if np.isin(Y, (-1, 1)).all() else Y[:, 0]
+    y = dense(Y)[:, 0]
+    y = (y + 1) // 2 if np.isin(y, (-1, 1)).all() else y
     return found | numeric_target(y, source) | {"label_names": ["label"]}
 
 
@@ -151,7 +152,7 @@ def _orient(
     in_cells = len(features) == 1 and is_cell(value)
     bag_table = in_cells and _is_bag_table(value)
     if bag_table:
-        rows = [_label_array(label, name).ravel() for label in value[:, 1]]
+        rows = [dense(_label_array(label, name)).ravel() for label in value[:, 1]]
         if Y is None and len({len(row) for row in rows}) > 1:
             raise FileError(f"The bags of {name!r} differ in their number of labels.")
         value, Y = value[:, :1], np.array(rows) if Y is None else Y
@@ -186,7 +187,7 @@ def _orient(
             f"{labels!r} is square, so it is not clear whether its rows or its columns are the "
             "samples. Read it with scipy.io.loadmat."
         )
-    if Y is not None and len(Y) != n_samples:
+    if Y is not None and Y.shape[0] != n_samples:
         Y = Y.T
     if samples_axis is None:
         return blocks, Y, [blocks[0].shape[1]]
@@ -194,7 +195,7 @@ def _orient(
     return _concatenate(blocks, axis=1), Y, [block.shape[1] for block in blocks]
 
 
-def _label_array(value: Any, name: str) -> np.ndarray:
+def _label_array(value: Any, name: str) -> Any:
     if is_cell(value) and value.size and all(isinstance(c, np.ndarray) for c in value.flat):
         # One cell a sample, as an array of structs gives it.
         if len({(cell.size, is_text(cell)) for cell in value.flat}) > 1:
@@ -204,8 +205,7 @@ def _label_array(value: Any, name: str) -> np.ndarray:
             return value
     if not is_numeric(value) or value.ndim != 2 or 0 in value.shape:
         raise FileError(f"The labels in {name!r} are not a matrix of numbers.")
-    check_size(math.prod(value.shape), "cells")
-    return value.toarray() if sparse.issparse(value) else value
+    return value
 
 
 def _concatenate(blocks: list[Any], axis: int) -> Any:

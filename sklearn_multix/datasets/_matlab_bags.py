@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..bags import from_table
 from ._arrays import as_features, is_numeric
 from ._columns import as_list
 from ._declared import declared_array
+from ._label_matrix import dense
 from ._matlab_variables import is_cell, is_text
 from ._source import FileError, Source
 from ._targets import numeric_target
@@ -65,8 +65,7 @@ def _vector(value: Any) -> np.ndarray:
     """MATLAB pads the rows of a character matrix with spaces."""
     if is_cell(value):
         value = np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat])
-    if sparse.issparse(value):
-        value = value.toarray()
+    value = dense(value)
     return np.char.strip(value.ravel()) if is_text(value) else value.ravel()
 
 
@@ -82,7 +81,7 @@ def _labels(variables: dict[str, Any], name: str) -> np.ndarray:
     if is_text(value):
         words = _vector(value)[:, None]
         return (words == "positive") * 1 if {*words.flat} <= {"positive", "negative"} else words
-    value = value.toarray() if sparse.issparse(value) else value
+    value = dense(value)
     return value.reshape(len(value), -1)
 
 

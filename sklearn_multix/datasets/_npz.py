@@ -9,12 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import offsets_of
-from .._data.targets import MULTILABEL
 from ._arrays import as_features, check_sparse, is_numeric, view_slices
 from ._columns import find_columns, listed
 from ._declared import declared_array
 from ._source import FileError, Source, check_size, unreadable_as
-from ._targets import MAX_DENSE_CELLS, numeric_target
+from ._targets import numeric_target
 
 _CSR_PARTS = ("X_data", "X_indices", "X_indptr", "X_shape")
 
@@ -29,7 +28,7 @@ def read_npz(source: Source) -> dict[str, Any]:
             ones = arrays.get("Y_data", np.ones(len(arrays["Y_indices"]), dtype=np.int8))
             parts = [ones, arrays["Y_indices"], arrays["Y_indptr"]]
             Y = check_sparse(sparse.csr_matrix(tuple(parts), shape=tuple(arrays["Y_shape"])))
-            arrays.setdefault("Y", Y.toarray() if math.prod(Y.shape) <= MAX_DENSE_CELLS else Y)
+            arrays.setdefault("Y", Y)
     if "X" not in arrays:
         raise FileError(
             f"The features must be in X, or in {', '.join(_CSR_PARTS)}. The archive holds "
@@ -130,10 +129,6 @@ def _target(arrays: dict[str, Any], source: Source, n_samples: int) -> dict[str,
             f"numbers for each of the {n_samples} samples."
         )
     names = [key] if Y.ndim == 1 else _names(arrays, "label_names", Y.shape[1])
-    if source.declared and not sparse.issparse(Y):
+    if source.declared:
         return declared_array(Y, source, names)
-    if sparse.issparse(Y):
-        if not np.isin(Y.data, (0, 1)).all():
-            raise FileError("Labels of this size are kept sparse, and must be 1 or 0.")
-        return {"target": Y, "target_type": MULTILABEL, "label_names": names}
     return numeric_target(Y, source) | {"label_names": names}

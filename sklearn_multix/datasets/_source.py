@@ -66,6 +66,7 @@ class Source:
     """A file and the options of :func:`load`, which documents them.
 
     A reader that can stream yields ``rows`` samples at a time, or all at once if that is None.
+    Labels ``for_models`` are sparse wherever an estimator would keep them so.
     """
 
     path: Path
@@ -87,6 +88,8 @@ class Source:
     blank: str | None
     quoting: str | None
     like: Like | None
+    sparse_labels: bool | str = "auto"
+    for_models: bool = False
     rows: int | None = None
     target_types: Mapping[Any, str] = field(default_factory=dict)
 

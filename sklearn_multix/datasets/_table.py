@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
+from .._data.sparse_labels import stored_rows, where_stored
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..bags import from_table
@@ -18,6 +19,7 @@ from ._cells import filled, first_row, strings
 from ._columns import find_columns, follow_labels, listed, loosely, with_exact_names
 from ._declared import declared_target
 from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
+from ._label_matrix import dense
 from ._lists import printed_lists, stored_lists, whole_list
 from ._sheets import Sheet
 from ._source import FileError, Source, Where, shown
@@ -148,24 +150,43 @@ def _into_bags(
     if "target" not in found:
         return found
 
-    pd = require("pandas", "pandas")
+    target, implied = found["target"], source.blank == "absent"
     if source.declared:
-        return found | {"target": _values_of_bags(found["target"], ids, source, sheet.where)}
-    target = found["target"].toarray() if sparse.issparse(found["target"]) else found["target"]
-    cells = pd.DataFrame(target)
-    is_binary = target.dtype == np.int8
-    # Where a blank became 0, it must not contradict the row that holds the bag's labels.
-    implied = is_binary and source.blank == "absent"
-    if is_binary:
-        cells = cells.mask(cells == (0 if implied else UNKNOWN))
-    first = _first_of_bags(cells, ids, sheet.where)
-    first = first.fillna(0) if implied else first
-    unknown: Any = UNKNOWN if is_binary else None
-    target = np.where(first.notna(), first, unknown).astype(target.dtype)
-    complete = first.notna().all(axis=None) and not (implied and (target == UNKNOWN).any())
+        return found | {"target": _values_of_bags(target, ids, source, sheet.where)}
+    if target.dtype == np.int8:
+        target = _labels_of_bags(target, ids, implied, sheet.where)
+        complete = UNKNOWN not in target.data
+        target = target if found["target_type"] == MULTILABEL else dense(target)
+    else:
+        first = _first_of_bags(require("pandas", "pandas").DataFrame(target), ids, sheet.where)
+        complete = first.notna().all(axis=None)
+        target = np.where(first.notna(), first, np.array(None)).astype(target.dtype)
     if single and target.shape[1] == 1 and complete:
-        return found | {"target": np.array(target[:, 0].tolist()), "target_type": MULTICLASS}
+        return found | {"target": np.array(dense(target)[:, 0].tolist()), "target_type": MULTICLASS}
     return found | {"target": target}
+
+
+def _labels_of_bags(Y: Any, ids: np.ndarray, implied: bool, where: Where) -> Any:
+    """What any row says stands for its bag. An ``implied`` 0, which was a blank, says nothing."""
+    pd = require("pandas", "pandas")
+    Y, bag = sparse.csr_array(Y.reshape(len(ids), -1)), pd.factorize(ids)[0]
+    members = sparse.csr_array((np.ones(len(bag), dtype=np.int32), (bag, np.arange(len(bag)))))
+    present, unknown = members @ (Y == 1), members @ (Y == UNKNOWN)
+    if implied:
+        unknown = unknown > 0
+        clashes = present.multiply(unknown) > 0
+    else:
+        clashes = (present > 0) > _in_every_row(present + unknown, bag)
+        unknown = _in_every_row(unknown, bag)
+    if clashes.nnz:
+        # One label is enough to find the row to blame.
+        cells = pd.DataFrame(Y[:, clashes.indices[:1]].toarray())
+        _first_of_bags(cells.mask(cells == (0 if implied else UNKNOWN)), ids, where)
+    return (present > 0).astype(np.int8) - unknown.astype(np.int8)
+
+
+def _in_every_row(counts: Any, bag: np.ndarray) -> Any:
+    return where_stored(counts, counts.data == np.bincount(bag)[stored_rows(counts)])
 
 
 def _values_of_bags(target: Any, ids: np.ndarray, source: Source, where: Where) -> Any:

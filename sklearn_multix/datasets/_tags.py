@@ -10,13 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import offsets_of
-from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL, MULTIOUTPUT
 from ._cells import LISTS, first_row, spelled
 from ._columns import listed, warn_of_spellings
+from ._label_matrix import with_unknown
 from ._lists import as_numbers
 from ._source import FileError, Source, Where, check_size, shown
-from ._targets import MAX_DENSE_CELLS, LabelColumn, numeric_target
+from ._targets import LabelColumn, numeric_target
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
@@ -83,12 +83,9 @@ def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[s
     offsets = offsets_of([*map(len, rows), 0, 0])
     parts = np.ones(len(indices), dtype=np.int8), indices, offsets
     Y = sparse.csr_matrix(parts, shape=(len(rows) + 2, len(names)))[column.codes]
-    if len(unknown) * len(names) <= MAX_DENSE_CELLS or unknown.any():
-        check_size(len(unknown) * len(names), "cells")
-        Y = Y.toarray()
-        Y[unknown] = UNKNOWN
-    else:
-        Y.sort_indices()
+    if unknown.any():
+        fix = "Remove the rows whose tags are blank, or pass blank='absent' if they have none."
+        Y = with_unknown(Y, unknown, np.ones(len(names), dtype=bool), source, fix)
     return {"target": Y, "target_type": MULTILABEL, "label_names": names}
 
 

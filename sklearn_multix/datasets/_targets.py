@@ -1,21 +1,23 @@
 """Label cells, as files spell them, become a target that ``fit`` takes."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._data.labels import UNKNOWN
+from .._data.sparse_labels import with_values
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._columns import loosely, warn_of_spellings
+from ._label_matrix import count, dense
 from ._sheets import NUMBER
 from ._source import FileError, Source, Where, shown
 
-# Beyond this many cells a label matrix is returned sparse, where the file stores it so.
-MAX_DENSE_CELLS = 250_000_000
 TRUTH_WORDS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 # How a checklist marks the labels that apply.
 _TICKS = {"x", "\u2713", "\u2714"}
@@ -34,7 +36,7 @@ class LabelColumn(NamedTuple):
 
 
 def is_label_value(value: str) -> bool:
-    return _meaning(value) != _NOT_A_LABEL
+    return meaning(value) != _NOT_A_LABEL
 
 
 def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -
     known = _known_classes(source).get(loosely(column.name), ())
     if source.like and source.like.classes and len(source.like.classes) == 1:
         known = source.like.classes[0]
-    meanings = _meanings(column) if source.blank == "absent" else map(_meaning, column.values)
+    meanings = _meanings(column) if source.blank == "absent" else map(meaning, column.values)
     if {*meanings, *known} <= {0, 1}:
         target = label_matrix([column], source, str)["target"]
         if (target == UNKNOWN).any():
@@ -84,23 +86,28 @@ def label_matrix(
 
 
 def numeric_target(
-    Y: np.ndarray,
+    Y: Any,
     source: Source,
     where: Where = lambda row: f"sample {row + 1}",
     *,
     signed: bool = False,
+    names: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """The target of a format that stores arrays, with one row a sample."""
+    """The target of a format that stores arrays, dense or sparse, with one row a sample."""
     if Y.ndim == 1 or source.target_type == MULTIOUTPUT:
-        columns = [numeric_column("y", column) for column in Y.reshape(len(Y), -1).T]
+        columns = [numeric_column("y", column) for column in dense(Y).reshape(Y.shape[0], -1).T]
         return single_target(columns[0], source) if Y.ndim == 1 else class_outputs(columns, source)
-    blank = np.isnan(Y)
-    invalid = ~(blank | (Y == 1) | (Y == 0) | (Y == -1))
+    if sparse.issparse(Y):
+        Y = sparse.csr_matrix(Y)
+        Y.sum_duplicates()
+    values = _values(Y)
+    blank = np.isnan(values)
+    invalid = ~(blank | (values == 1) | (values == 0) | (values == -1))
     if invalid.any():
-        row, column = np.argwhere(invalid)[0].tolist()
-        raise _not_a_label(column, Y[row, column].item(), where(row))
-    cells = np.where(blank, np.int8(_BLANK), Y).astype(np.int8)
-    if signed and _negative(cells, source) is None and (cells == -1).any() and (cells == 0).any():
+        row, column = (int(at[0]) for at in _shaped_like(Y, invalid).nonzero())
+        raise _not_a_label(names[column] if names else column, Y[row, column].item(), where(row))
+    cells = _shaped_like(Y, np.where(blank, np.int8(_BLANK), values).astype(np.int8))
+    if signed and _negative(cells, source) is None and _holds(cells, -1) and _holds(cells, 0):
         raise FileError(
             "The labels hold -1, 0 and +1, which is ambiguous. Pass negative=-1 if 0 means "
             "unknown, or negative=0 if -1 means unknown."
@@ -135,10 +142,11 @@ def _check_are_classes(column: LabelColumn) -> None:
 def _meanings(column: LabelColumn) -> list[int]:
     if all(value.lower() in _TICKS for value in column.values):
         return [1] * len(column.values)
-    return [_meaning(value) for value in column.values]
+    return [meaning(value) for value in column.values]
 
 
-def _meaning(value: str) -> int:
+def meaning(value: str) -> int:
+    """1, 0 or -1, for a cell that is a label's."""
     if value in ("0", "1"):
         return int(value)
     word = value.strip().lower()
@@ -163,36 +171,56 @@ def _classes(column: LabelColumn, known: Sequence[Any]) -> np.ndarray:
     return np.array(column.values, dtype=object)
 
 
-def _negative(cells: np.ndarray, source: Source) -> int | None:
+def _values(cells: Any) -> np.ndarray:
+    """All of a dense matrix, or what a sparse one stores."""
+    return cells.data if sparse.issparse(cells) else cells
+
+
+def _shaped_like(cells: Any, values: np.ndarray) -> Any:
+    return with_values(cells, values) if sparse.issparse(cells) else values
+
+
+def _holds(cells: Any, code: int) -> bool:
+    has_gaps = _values(cells).size < math.prod(cells.shape)
+    return bool((code == 0 and has_gaps) or (_values(cells) == code).any())
+
+
+def _negative(cells: Any, source: Source) -> int | None:
     """A -1 means what it meant in the earlier file; without one, 0 is absent as usual."""
-    if source.negative is None and source.like and (cells == -1).any():
+    if source.negative is None and source.like and _holds(cells, -1):
         return source.like.options.get("negative")
     return source.negative
 
 
-def _settle_signs(cells: np.ndarray, source: Source, signed: bool) -> dict[str, Any]:
+def _settle_signs(cells: Any, source: Source, signed: bool) -> dict[str, Any]:
     negative = _negative(cells, source)
-    if negative is None and (cells == -1).any():
-        negative = 0 if (cells == 0).any() else -1
+    if negative is None and _holds(cells, -1):
+        negative = 0 if _holds(cells, 0) else -1
         if negative and not signed:
             raise FileError(
                 "The labels hold -1 but no 0, which is ambiguous. Pass negative=-1 if -1 means "
                 "absent, or negative=0 if it means unknown."
             )
-    absent, blank = cells == (negative or 0), cells == _BLANK
+    if negative:
+        # Whatever a sparse file leaves out is then unknown.
+        cells = dense(cells)
+    values = _values(cells)
+    absent = values == (negative or 0)
     if source.blank == "absent":
-        absent |= blank
+        absent |= values == _BLANK
     elif source.like is None:
-        _warn_of_no_zeros(cells == 1, absent, blank)
-    cells[cells != 1] = UNKNOWN
-    cells[absent] = 0
+        n_absent = count(cells == -1, 0) if negative else cells.shape[0] - count(cells != 0, 0)
+        _warn_of_no_zeros(count(cells == 1, 0), n_absent, count(cells == _BLANK, 0))
+    values[values != 1] = UNKNOWN
+    values[absent] = 0
     return _target(cells, MULTILABEL) | {"negative": negative}
 
 
 def _warn_of_no_zeros(present: np.ndarray, absent: np.ndarray, blank: np.ndarray) -> None:
+    """Each argument counts one kind of cell, for each label."""
     # Beside labels that do have zeros, a few blanks prove nothing.
-    lacking = ~absent.any(axis=0) & (blank.sum(axis=0) >= (10 if absent.any() else 1))
-    if lacking.any() and present[:, lacking].any():
+    lacking = (absent == 0) & (blank >= (10 if absent.any() else 1))
+    if present[lacking].any():
         which = f"{lacking.sum()} of the {len(lacking)} labels are never"
         warnings.warn(
             f"{which if absent.any() else 'No label is ever'} marked as absent, and a blank is "
@@ -211,5 +239,5 @@ def _not_a_label(name: Any, value: Any, place: str) -> FileError:
     )
 
 
-def _target(target: np.ndarray, kind: str) -> dict[str, Any]:
+def _target(target: Any, kind: str) -> dict[str, Any]:
     return {"target": target, "target_type": kind}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from sklearn_multix.datasets import _tags, load
+from sklearn_multix.datasets import _label_matrix, load
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -134,7 +134,7 @@ def test_a_few_rows_of_tags_draw_a_warning(saved):
 
 
 def test_a_large_tag_matrix_is_sparse(saved, monkeypatch):
-    monkeypatch.setattr(_tags, "MAX_DENSE_CELLS", 10)
+    monkeypatch.setattr(_label_matrix, "MAX_DENSE_CELLS", 10)
     target = load(saved(TAGS), "y").target
     assert sparse.issparse(target) and target.toarray().tolist() == Y
 
