@@ -5,6 +5,7 @@ had gaps in the fit gains a flag that marks them, unless many did and its own sa
 targets. All else passes through, without a copy.
 """
 
+from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils import assert_all_finite, gen_batches
 
 from .categories import Categories
 from .gaps import Truth, tells
+from .mapped import row_blocks, rowwise
 
 NUMBER, FLAG = -2, -1
 _BLOCK_CELLS = 2**20
@@ -28,8 +30,9 @@ class InputEncoding(TypedDict):
     * 1 if x is NaN and otherwise 0, for ``role[j] == FLAG``;
     * 1 if ``x == role[j]`` and otherwise 0, for any other role: the position of a category.
 
-    The numbers come first, in their order. The columns of a view that a row lacks are all NaN.
-    ``sparse`` says that the result is a CSR matrix even if ``X`` is dense.
+    The numbers come first, in their order, but for those that joined in further training. The
+    columns of a view that a row lacks are all NaN. ``sparse`` says that the result is a CSR matrix
+    even if ``X`` is dense.
     """
 
     categories: Categories
@@ -95,14 +98,34 @@ def fit_encoding(
     )
 
 
+def with_numbers(encoding: InputEncoding, count: int) -> InputEncoding:
+    """With so many further columns, which have been zero so far."""
+    fill, source, role = encoding["fill"], encoding["source"], encoding["role"]
+    return {
+        **encoding,
+        "fill": np.pad(fill, (0, count)),
+        "source": np.append(source, np.arange(len(fill), len(fill) + count, dtype=source.dtype)),
+        "role": np.pad(role, (0, count), constant_values=NUMBER),
+    }
+
+
 def adds_columns(encoding: InputEncoding) -> bool:
-    return bool(encoding["role"][-1] != NUMBER)
+    return bool(encoding["role"][-1] != NUMBER) or len(encoding["role"]) > len(encoding["fill"])
 
 
 def encode(codes: Any, encoding: InputEncoding, absence: Absence | None = None) -> Any:
     """``codes`` itself, if there is nothing to do."""
     if not (has_gaps(codes, absence) or adds_columns(encoding)):
         return codes
+    if absence is None or absence.present.all():
+        return rowwise(partial(_encoded, encoding=encoding), codes)
+    view_of = absence.view_of[encoding["source"]]
+    return rowwise(partial(_encoded, encoding=encoding, view_of=view_of), codes, absence.present)
+
+
+def _encoded(
+    codes: Any, present: Any = None, *, encoding: InputEncoding, view_of: Any = None
+) -> Any:
     if sparse.issparse(codes):
         encoded = _encode_sparse(codes, encoding)
     elif encoding["sparse"]:
@@ -111,13 +134,12 @@ def encode(codes: Any, encoding: InputEncoding, absence: Absence | None = None) 
         encoded = sparse.vstack(list(blocks), format="csr")
     else:
         encoded = _encode_dense(codes, encoding)
-    if absence is None or absence.present.all():
+    if present is None:
         return encoded
-    view_of = absence.view_of[encoding["source"]]
     if not sparse.issparse(encoded):
-        encoded[~absence.present[:, view_of]] = np.nan
+        encoded[~present[:, view_of]] = np.nan
         return encoded
-    blank = sparse.csr_array(~absence.present, dtype=encoded.dtype)[:, view_of]
+    blank = sparse.csr_array(~present, dtype=encoded.dtype)[:, view_of]
     blank.data[:] = np.nan
     return encoded + blank
 
@@ -154,10 +176,12 @@ def _telling(
 def _encode_dense(codes: np.ndarray, encoding: InputEncoding) -> np.ndarray:
     source, role = encoding["source"], encoding["role"]
     encoded = np.asarray(codes.take(source, axis=1), np.result_type(codes.dtype, np.float32))
-    n_numbers = np.count_nonzero(role == NUMBER)
-    numbers, rest = encoded[:, :n_numbers], encoded[:, n_numbers:]
-    np.copyto(numbers, encoding["fill"][source[:n_numbers]], where=np.isnan(numbers))
-    rest[:] = np.where(role[n_numbers:] == FLAG, np.isnan(rest), rest == role[n_numbers:])
+    marks = np.flatnonzero(role != NUMBER)
+    # Those are adjacent, and a slice is quicker than a list.
+    at = np.s_[marks[0] : marks[-1] + 1] if len(marks) else np.s_[:0]
+    rest = encoded[:, at]
+    rest[:] = np.where(role[at] == FLAG, np.isnan(rest), rest == role[at])
+    np.copyto(encoded, encoding["fill"][source], where=np.isnan(encoded))
     return encoded
 
 
@@ -176,12 +200,12 @@ def _encode_sparse(codes: Any, encoding: InputEncoding) -> Any:
 
 def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
     """The NaN of each column, but for those of absent views."""
-    if sparse.issparse(X):
-        counts = np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
-    else:
-        counts = np.zeros(X.shape[1], dtype=np.intp)
-        for rows in _batches(*X.shape):
-            counts += np.isnan(X[rows]).sum(axis=0)
+    counts = np.zeros(X.shape[1], dtype=np.intp)
+    for block in row_blocks(X):
+        if sparse.issparse(X):
+            counts += np.bincount(block.indices[np.isnan(block.data)], minlength=X.shape[1])
+        else:
+            counts += np.isnan(block).sum(axis=0)
     return counts if absence is None else counts - (~absence.present).sum(0)[absence.view_of]
 
 

@@ -1,28 +1,34 @@
 """Views or bags as one matrix, for learners that take nothing else."""
 
-from typing import TypedDict
+from functools import partial
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from scipy import sparse
 
 from .bags import summarise
 from .inputs import Inputs, Matrix
+from .mapped import rowwise
+from .used import find_used, narrow, with_zero_rows
 
 VOCABULARY = 20_000
 
 
 class Flattening(TypedDict):
-    """``used`` are the columns to keep of a wide matrix, such as one of hashed words."""
+    """It reads the first ``width`` columns, since further training may bring more.
+
+    Rows that are only a part of a model's, such as an update's, may have ``used`` few of those.
+    """
 
     means: np.ndarray | None
     used: np.ndarray | None
+    width: NotRequired[int]
 
 
 def fit_flattening(inputs: Inputs) -> Flattening:
-    X, used = inputs.parts[0].source, None
-    if inputs.kind == "matrix" and X.shape[1] > VOCABULARY:
-        used = np.union1d(np.flatnonzero((X != 0).sum(axis=0)), [0])
-    return Flattening(means=_view_means(inputs), used=used)
+    X = inputs.parts[0].source
+    used = find_used(X) if inputs.kind == "matrix" else None
+    return Flattening(means=_view_means(inputs), used=used and used["columns"], width=X.shape[1])
 
 
 def _view_means(inputs: Inputs) -> np.ndarray | None:
@@ -40,17 +46,31 @@ def _view_means(inputs: Inputs) -> np.ndarray | None:
 
 def flatten(inputs: Inputs, how: Flattening) -> Inputs:
     """A bag becomes its mean, minimum and maximum, and an absent view its ``means``."""
-    X, means = inputs.parts[0].source, how["means"]
+    X, means = inputs.first(how.get("width")).parts[0].source, how["means"]
     if how["used"] is not None:
-        X = X[:, how["used"]]
+        X = narrow(X, how["used"])
     elif inputs.offsets is not None:
         X = summarise(X, inputs.offsets)
     elif means is not None and not np.all(inputs.present):
-        if sparse.issparse(X):
-            X = X.copy()
-            X.data = np.where(np.isnan(X.data), means[X.indices], X.data)
-        else:
-            X = np.where(np.isnan(X), means, X)
-    return Inputs(
-        [Matrix(X if X.dtype.kind == "f" else X.astype(float))], shortlist=inputs.shortlist
-    )
+        X = rowwise(partial(_filled, means=means), X)
+    if X.dtype.kind != "f":
+        X = rowwise(lambda block: block.astype(float), X)
+    return Inputs([Matrix(X)], shortlist=inputs.shortlist)
+
+
+def with_later_columns(how: Flattening, coef: Any, inputs: Inputs) -> tuple[Flattening, Any]:
+    """For a linear model that reads every column, of which ``inputs`` may have more by now."""
+    width, means = inputs.parts[0].source.shape[1], how["means"]
+    if (n_new := width - how.get("width", width)) == 0:
+        return how, coef
+    ends = how["width"] * np.arange(1, 2 if inputs.offsets is None else 4)
+    means = None if means is None else np.pad(means, (0, n_new))
+    return Flattening(means=means, used=None, width=width), with_zero_rows(coef, ends, n_new)
+
+
+def _filled(X: Any, means: np.ndarray) -> Any:
+    if not sparse.issparse(X):
+        return np.where(np.isnan(X), means, X)
+    X = X.copy()
+    X.data = np.where(np.isnan(X.data), means[X.indices], X.data)
+    return X

@@ -1,6 +1,6 @@
 """A checked ``X``, read a block of rows at a time so that it is never copied whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_array, validate_data
 from .._sklearn import num_samples, safe_indexing
 from .bags import Bags, is_bag_sequence, stack_bags, take_runs
 from .categories import Categories, as_codes, find_categories, holds_objects
-from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps
+from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps, has_nan, with_numbers
 from .gaps import Truth
-
-_BLOCK_CELLS = 2**20
+from .mapped import cells_per_row, is_mapped, row_slices, rowwise
+from .used import Positions, Unread, find_used, narrow, used_of
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,11 @@ class Matrix:
     @property
     def cells_per_row(self) -> int:
         """About how many values a row stores."""
-        source = self.source
-        return 1 + source.nnz // source.shape[0] if sparse.issparse(source) else self.width
+        return cells_per_row(self.source) if sparse.issparse(self.source) else self.width
 
     @property
     def is_mapped(self) -> bool:
-        array = self.source.data if sparse.issparse(self.source) else self.source
-        while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
-            array = array.base
-        return isinstance(array, np.memmap)
+        return is_mapped(self.source)
 
     def narrowed(self, columns: np.ndarray) -> "Matrix":
         return Matrix(self.source, columns if self.columns is None else self.columns[columns])
@@ -61,9 +57,8 @@ class Matrix:
 
     def blocks(self, rows: np.ndarray, *, dense: bool = False) -> Iterator[Any]:
         """The rows, in blocks of a few megabytes even if the caller will make them ``dense``."""
-        step = max(1, _BLOCK_CELLS // (self.width if dense else self.cells_per_row))
-        for start in range(0, len(rows), step):
-            yield self.take(rows[start : start + step])
+        for some in row_slices(len(rows), self.width if dense else self.cells_per_row):
+            yield self.take(rows[some])
 
 
 class Shortlist(NamedTuple):
@@ -86,10 +81,11 @@ class Inputs:
     offsets: np.ndarray | None = None
     # As the user gave it, for a learner of their own.
     original: Any = None
-    # Whether a matrix had gaps or categories, which ``original`` still has.
+    # Whether a matrix had gaps, categories or unused columns, which ``original`` still has.
     is_encoded: bool = False
     # With one, a learner's columns are the places on it rather than the labels.
     shortlist: Shortlist | None = None
+    unread: Unread | None = None
 
     @property
     def kind(self) -> str:
@@ -116,6 +112,16 @@ class Inputs:
         parts = [Matrix(source, part.columns) for part in self.parts]
         return Inputs(parts, present, offsets, shortlist=shortlist)
 
+    def first(self, width: int | None) -> "Inputs":
+        """Without the columns that joined a model after it had so many."""
+        source = self.parts[0].source
+        if width is None or width == source.shape[1]:
+            return self
+        source = rowwise(lambda block: block[:, :width], source)
+        columns = (part.columns for part in self.parts)
+        parts = [Matrix(source, own if own is None else own[own < width]) for own in columns]
+        return replace(self, parts=parts)
+
     def sizes(self, samples: np.ndarray) -> np.ndarray:
         """How many matrix rows each sample has."""
         if self.offsets is None:
@@ -135,8 +141,9 @@ def check_matrix_inputs(
     estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", truth: Truth | None = None
 ) -> Inputs:
     codes, categories = read_codes(estimator, X, reset=reset, dtype=dtype)
-    encoded = encode_for(estimator, codes, categories, reset=reset, truth=truth)
-    return Inputs([Matrix(encoded)], is_encoded=encoded is not codes)
+    in_use, unread = read_used(estimator, codes, categories, reset=reset)
+    encoded = encode_for(estimator, in_use, categories, reset=reset, truth=truth)
+    return Inputs([Matrix(encoded)], is_encoded=encoded is not codes, unread=unread)
 
 
 def unchecked_inputs(X: Any) -> Inputs:
@@ -153,8 +160,9 @@ def check_bag_inputs(
     (instances, offsets), first = stack_bags(X)
     validate_data(estimator, first, reset=reset, skip_check_array=True)
     codes, categories = read_codes(estimator, instances, reset=reset, dtype=dtype, header=first)
+    codes, unread = read_used(estimator, codes, categories, reset=reset)
     encoded = encode_for(estimator, codes, categories, reset=reset, truth=truth, offsets=offsets)
-    return Inputs([Matrix(encoded)], offsets=offsets)
+    return Inputs([Matrix(encoded)], offsets=offsets, unread=unread)
 
 
 def encoding_of(estimator: Any) -> InputEncoding | None:
@@ -191,6 +199,36 @@ def read_codes(
         X = check_array(X, input_name="X", estimator=estimator, **options)
     # A list with a None in it is still of objects.
     return (as_codes(X, [], header) if X.dtype == object else X), categories
+
+
+def read_used(
+    estimator: Any,
+    codes: Any,
+    categories: Categories | None,
+    views: Sequence[Positions] = (),
+    *,
+    reset: bool,
+) -> tuple[Any, Unread | None]:
+    """The columns that the estimator reads, and what is left. A reset chooses them first."""
+    if reset:
+        may_skip = getattr(estimator, "_skips_unused", False) and not categories
+        estimator._used = find_used(codes, views) if may_skip else None
+    if (used := used_of(estimator)) is None:
+        return codes, None
+    has_nan(codes)  # An infinity is an error in any column.
+    unread = None if reset else Unread(codes, used, views)
+    return narrow(codes, used["columns"], used["places"]), unread
+
+
+def admit_columns(estimator: Any, inputs: Inputs) -> bool:
+    """Read the columns that these inputs left unread too from now on. False if there are none."""
+    assert inputs.unread is not None
+    used, encoding = inputs.unread.admitted(), encoding_of(estimator)
+    if n_new := len(used["columns"]) - len(inputs.unread.used["columns"]):
+        estimator._used = used
+        if encoding is not None:
+            estimator._input_encoding = with_numbers(encoding, n_new)
+    return n_new > 0
 
 
 def encode_for(

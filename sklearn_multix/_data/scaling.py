@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .inputs import Matrix, as_dense
+from .mapped import stored_values
 from .ramps import fit_ramps, with_ramps
 
 # Shares of non-zero cells below which zero stays zero, and below which sparse products win.
@@ -96,9 +97,9 @@ def fit_scaling(
 
 
 def check_magnitude(X: Any) -> None:
-    values = X.data if sparse.issparse(X) else X
-    if values.dtype == np.float64 and ((values > _LARGEST) | (values < -_LARGEST)).any():
-        raise ValueError("X holds values too large to square in float64. Rescale them.")
+    for values in stored_values(X) if X.dtype == np.float64 else ():
+        if ((values > _LARGEST) | (values < -_LARGEST)).any():
+            raise ValueError("X holds values too large to square in float64. Rescale them.")
 
 
 def apply_scaling(block: Any, scaling: Scaling) -> Any:
@@ -147,6 +148,17 @@ def _less(block: Any, centre: np.ndarray) -> Any:
 
 def scaled_width(scaling: Scaling) -> int:
     return len(scaling["scale"]) + scaling["ramps"].shape[1]
+
+
+def with_columns(scaling: Scaling, count: int) -> Scaling:
+    """With so many further columns, which have been zero so far."""
+    centre, is_scaled = scaling["centre"], scaling["limit"] is not None
+    return {
+        **scaling,
+        "centre": None if centre is None else np.pad(centre, (0, count)),
+        "scale": np.pad(scaling["scale"], (0, count), constant_values=0 if is_scaled else 1),
+        "frequency": np.pad(scaling["frequency"], (0, count)),
+    }
 
 
 def _typical_size(matrix: Matrix, rows: np.ndarray, count: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .folds import FoldPlan
 from .inputs import Inputs, Matrix, as_dense
+from .mapped import row_slices
 from .typical import Typical, find_typical, spaced
 
 FEWEST_ROWS = 20
@@ -178,7 +179,11 @@ def _measures(inputs: Inputs, samples: np.ndarray, profiles: list[Profile]) -> n
     for view, ((part, rows), profile) in enumerate(
         zip(_parts(inputs, samples), profiles, strict=True)
     ):
-        blocks = (_row_measures(_bounded(block), profile) for block in part.blocks(rows))
+        unread = inputs.unread.counts(rows, view) if inputs.unread else np.zeros(len(rows), int)
+        blocks = (
+            _row_measures(_bounded(part.take(rows[some])), unread[some], profile)
+            for some in row_slices(len(rows), part.cells_per_row)
+        )
         of_rows = np.vstack([np.empty((0, _N_MEASURES)), *blocks])
         if inputs.present is not None:
             present = inputs.present[samples, view]
@@ -194,8 +199,8 @@ def _measures(inputs: Inputs, samples: np.ndarray, profiles: list[Profile]) -> n
     return np.column_stack(found)
 
 
-def _row_measures(X: Any, profile: Profile) -> np.ndarray:
-    n_values = (X != 0).sum(axis=1)
+def _row_measures(X: Any, n_unread: np.ndarray, profile: Profile) -> np.ndarray:
+    n_values = (X != 0).sum(axis=1) + n_unread
     X = X[:, profile["columns"]]
     rarity, other = profile["rarity"][:-1].astype(float), float(profile["rarity"][-1])
     # In a column that is as full as any and takes both signs, 0 is a number like another.

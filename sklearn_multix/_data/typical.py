@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._sklearn import num_samples, safe_indexing
 from .bags import is_bag_sequence
+from .used import narrow
 
 _MOST_ROWS, _MOST_BAGS, _MOST_CELLS = 1000, 200, 2**19
 
@@ -41,11 +42,11 @@ def find_typical(X: Any, rows: np.ndarray) -> Typical:
             cells = np.concatenate(parts)
     else:
         cells = _sample(X, rows, 1)
-    width, modes = cells.shape[1], {}
-    columns = np.arange(width)
+    modes, columns = {}, np.arange(0 if sparse.issparse(cells) else cells.shape[1])
     if sparse.issparse(cells):
-        columns = np.flatnonzero(2 * np.bincount(cells.indices) >= cells.shape[0])
-        cells = cells[:, columns].toarray()
+        columns, counts = np.unique(cells.indices.astype(np.intp), return_counts=True)
+        columns = columns[2 * counts >= cells.shape[0]]
+        cells = narrow(cells, columns).toarray()
     elif cells.dtype.kind not in "biuf":
         known = [_known(column) for column in cells.T]
         cells = np.full(cells.shape, np.nan)

@@ -2,23 +2,35 @@
 
 import re
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.folds import FoldPlan
-from .._data.inputs import Inputs, Matrix
+from .._data.inputs import Inputs, Matrix, read_used
 from .._data.labels import Labels
+from .._data.mapped import is_mapped
 from .._data.targets import TargetTable
+from .._data.used import used_of
+from .._memory import check_fits
 from .._model.classifier import Classifier
 from .._model.parameters import FRACTION, MAX_SEED, estimator_class
 from .._model.routing import Router
 from .._model.task import Examples, HeldOut, Task
 from .._sklearn import StrOptions, check_method_params, fit_context
 from ..metrics._thresholds import OBJECTIVES
+
+FEWER_ROWS = (
+    "Fit it on a sample of the rows, or use ColumnBundleClassifier, which reads them in batches."
+)
+FEWER_LABELS = (
+    "Use fewer labels or features, or give a sparse y to MultixClassifier or "
+    "ColumnBundleClassifier."
+)
 
 _SHARED_PARAMETERS = """threshold : float, array-like or str
         A label is predicted when its score is above this. "auto" is 0.5 for probabilities and 0
@@ -27,6 +39,16 @@ _SHARED_PARAMETERS = """threshold : float, array-like or str
         The share of rows that a first fit holds out to tune ``threshold``. A second uses all.
     random_state : int, RandomState or None, default=None
         Seeds the held-out rows, every draw, and each ``random_state`` inside that is None."""
+
+
+class Size(NamedTuple):
+    """Of a fit. ``n_cells`` are those that ``X`` stores, and ``bag_sizes`` are 1 for a matrix."""
+
+    n_rows: int
+    n_features: int
+    n_labels: int
+    n_cells: int
+    bag_sizes: np.ndarray
 
 
 @estimator_class
@@ -62,10 +84,24 @@ class Baseline(Classifier):
     def _gives_probabilities(self) -> bool:
         return False
 
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        """About how many float64 the fit holds at its peak, by the way to hold fewer."""
+        return {FEWER_ROWS: size.n_cells + 2 * size.n_rows * size.n_labels}
+
+    @property
+    def used_features_(self) -> np.ndarray:
+        """The columns of ``X`` that are read: all, unless it is wide and many are never used."""
+        check_is_fitted(self)
+        used = used_of(self)
+        return np.arange(self.n_features_in_) if used is None else used["columns"]
+
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
         options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
-        return Inputs([Matrix(validate_data(self, X, reset=reset, **options))])
+        if is_mapped(X) and X.dtype != np.float64:
+            check_fits(8 * X.size, f"Reading X into {type(self).__name__}", FEWER_ROWS)
+        X = validate_data(self, X, reset=reset, **options)
+        return Inputs([Matrix(read_used(self, X, None, reset=reset)[0])])
 
     @available_if(lambda self: not self._gives_probabilities())
     def decision_function(self, X: Any) -> np.ndarray:
@@ -85,6 +121,7 @@ class Baseline(Classifier):
         return response[:, 1] if self._n_implied else response
 
     def _learn(self, task: Task) -> HeldOut | None:
+        self._check_fits(task)
         seed = check_random_state(self.random_state).randint(MAX_SEED)
         rows, judged = np.flatnonzero(task.training.targets.weights), task.validation
         if judged is None and task.needs_held_out:
@@ -95,6 +132,21 @@ class Baseline(Classifier):
             return held_out
         self._fit_rows(task, rows, seed)
         return None if judged is None else self._judge(judged, np.arange(len(judged.inputs)))
+
+    def _check_fits(self, task: Task) -> None:
+        inputs, targets = task.training
+        X, rows = inputs.parts[0].source, np.flatnonzero(targets.weights)
+        # A user's estimator may be given anything, such as texts.
+        is_matrix = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
+        width, n_cells = (X.shape[1], X.size) if is_matrix else (0, 0)
+        size = Size(len(rows), width, targets.values.shape[1], n_cells, inputs.sizes(rows))
+        arrays = self._large_arrays(size)
+        check_fits(
+            8 * sum(arrays.values()),
+            f"{type(self).__name__} on {size.n_rows:,} rows, {width:,} features and "
+            f"{size.n_labels:,} labels",
+            max(arrays, key=arrays.__getitem__),
+        )
 
     def _judge(self, examples: Examples, rows: np.ndarray) -> HeldOut:
         return HeldOut(rows, self._respond(examples.inputs), examples.targets)
@@ -215,6 +267,7 @@ class SelfValidating(Baseline):
     def _learn(self, task: Task) -> HeldOut | None:
         if task.validation is not None:
             return super()._learn(task)
+        self._check_fits(task)
         targets, seed = (
             task.training.targets,
             check_random_state(self.random_state).randint(MAX_SEED),

@@ -12,6 +12,8 @@ from sklearn.utils import Tags, gen_batches
 from .._data.bags import Bags
 from .._data.inputs import Inputs, as_dense, check_bag_inputs
 from .._data.labels import Labels
+from .._data.used import Public, in_users_columns, kept
+from .._learners.classical import Size
 from .._model.inputs import TakesBags
 from .._model.parameters import (
     COUNT,
@@ -40,6 +42,15 @@ class BagEncoder(TakesBags, OneModelALabel):
 
     def _member(self) -> Any:
         return LinearSVC(dual=False) if self.estimator is None else self.estimator
+
+    @property
+    def _skips_unused(self) -> bool:  # type: ignore[override]
+        return self.estimator is None
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        way_out = "Each bag becomes a dense vector: lower n_components, or use fewer features."
+        n_cells = 3 * size.n_rows * self.n_components * size.n_features
+        return {**super()._large_arrays(size), way_out: n_cells}
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
@@ -91,12 +102,15 @@ class MiVLAD(BagEncoder):
     ['hit', 'miss']
     """
 
+    centres_ = Public(in_users_columns)
+
     def _fit_components(self, instances: Any, seed: int) -> None:
         self.centres_ = cluster_centres(instances, self.n_components, seed)
 
     def _describe(self, bags: Bags) -> np.ndarray:
-        homes, blocks = nearest_centre(self.centres_, bags.instances), []
-        for home, centre in enumerate(self.centres_):
+        centres = kept(self, "centres_")
+        homes, blocks = nearest_centre(centres, bags.instances), []
+        for home, centre in enumerate(centres):
             count, total = _weighted_sums(bags, homes == home, bags.instances)
             blocks.append(total - count * centre)
         return np.hstack(blocks)

@@ -12,14 +12,15 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.inputs import Inputs
 from .._data.labels import Labels
-from .._learners.classical import MetaBaseline
+from .._data.used import Public, kept
+from .._learners.classical import FEWER_LABELS, MetaBaseline, Size
 from .._model.parameters import (
     COUNT,
     estimator_class,
 )
 from .._sklearn import HasMethods, Interval, StrOptions
 from . import _chain_inference as search
-from ._members import N_JOBS, fit_label, logistic_unless, positive_score
+from ._members import N_JOBS, fit_label, in_users_features, logistic_unless, positive_score
 
 _AUTO_EXACT_LABELS = 10
 _MAX_EXACT_LABELS = 20
@@ -101,6 +102,16 @@ class ProbabilisticClassifierChain(MetaBaseline):
         "n_jobs": N_JOBS,
     }
 
+    estimators_ = Public(in_users_features)
+
+    @property
+    def _skips_unused(self) -> bool:  # type: ignore[override]
+        return self.estimator is None
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        n_weights = (size.n_features + size.n_labels / 2) * size.n_labels
+        return {**super()._large_arrays(size), FEWER_LABELS: n_weights * (self.estimator is None)}
+
     def _gives_probabilities(self) -> bool:
         return True
 
@@ -109,28 +120,28 @@ class ProbabilisticClassifierChain(MetaBaseline):
 
     def _forget(self, seed: int) -> None:
         self.order_, self.draw_seed_ = np.arange(0), seed
-        self.estimators_: list[Any] = []
+        self.estimators_ = []
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         order = self._label_order(seed)
         self.order_ = order[np.isin(order, self.learned_labels_)]
         self._pruning(for_mode=True)  # Refuses a search that is too large, before the training.
         labels = labels.take(np.s_[:, np.searchsorted(self.learned_labels_, self.order_)])
-        estimator = self._member()
+        estimator, links = self._member(), kept(self, "estimators_")
         filled = labels.positive.astype(np.float64)
         incomplete = np.flatnonzero(~labels.observed[:, :-1].all(axis=0))
         with Parallel(self.n_jobs) as parallel:
             for last in [*incomplete, len(self.order_) - 1]:
-                self.estimators_ += parallel(
+                links += parallel(
                     delayed(_fit_link)(
                         estimator, X, filled[:, :link], labels, weights, seed, params
                     )
-                    for link in range(len(self.estimators_), last + 1)
+                    for link in range(len(links), last + 1)
                 )
                 if last in incomplete:
                     unknown = np.flatnonzero(~labels.observed[:, last])
                     inputs = search.with_labels(X[unknown], filled[unknown, :last])
-                    filled[unknown, last] = positive_score(self.estimators_[last], inputs)
+                    filled[unknown, last] = positive_score(links[last], inputs)
 
     def _label_order(self, seed: int) -> np.ndarray:
         columns = np.arange(len(self.label_priors_))
@@ -177,7 +188,7 @@ class ProbabilisticClassifierChain(MetaBaseline):
         pruning, n_paths = self._pruning(for_mode=False)
 
         def marginals(chunk: Any) -> np.ndarray:
-            steps = search.walk(self.estimators_, chunk, pruning)
+            steps = search.walk(kept(self, "estimators_"), chunk, pruning)
             return np.column_stack([marginal for _, marginal in steps])
 
         return self._in_chunks(marginals, X, _PATHS_A_CHUNK // n_paths)
@@ -186,7 +197,7 @@ class ProbabilisticClassifierChain(MetaBaseline):
         loss = self.loss
         if loss == "auto":
             loss = "subset" if self.inference in {"beam", "epsilon"} else "hamming"
-        if loss == "hamming" or not self.estimators_ or len(self._head.cut_columns) == 0:
+        if loss == "hamming" or not len(self.order_) or len(self._head.cut_columns) == 0:
             return super()._decide(inputs)
         n_certain = np.delete(self.label_priors_ > 0.5, self.learned_labels_).sum()
         pruning, n_paths = self._pruning(for_mode=loss == "subset")
@@ -195,7 +206,8 @@ class ProbabilisticClassifierChain(MetaBaseline):
             n_rows = min(n_rows, _F1_CELLS_A_CHUNK // len(self.order_) ** 2)
 
         def decide(chunk: Any) -> np.ndarray:
-            paths, _ = deque(search.walk(self.estimators_, chunk, pruning), maxlen=1).pop()
+            steps = search.walk(kept(self, "estimators_"), chunk, pruning)
+            paths, _ = deque(steps, maxlen=1).pop()
             if loss == "subset":
                 return search.likeliest(paths)
             return search.best_for_f1(paths, n_certain)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._data.inputs import Inputs
+from .._data.mapped import bounded_sample
 from .._data.scaling import apply_scaling, fit_scaling
 from .._data.targets import TargetTable
 from .._learners.network.defaults import Problem, Settings
@@ -75,8 +76,10 @@ class DeepEmbedding(FeedForward):
 
     def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
         """Fit the linear method's encoder and decoder, on the features as the network sees them."""
-        rows = targets.rows
-        labels, weights, matrix = targets.labels.take(rows), targets.weights[rows], inputs.parts[0]
+        rows, matrix = targets.rows, inputs.parts[0]
+        if matrix.is_mapped:
+            rows = bounded_sample(rows, matrix.cells_per_row + targets.values.shape[1])
+        labels, weights = targets.labels.take(rows), targets.weights[rows]
         n_labels, positives = labels.positive.shape[1], labels.positive.sum(axis=0)
         learned = np.flatnonzero((positives > 0) & (positives < labels.observed.sum(axis=0)))
         if len(learned) == 0:
@@ -100,6 +103,12 @@ class DeepEmbedding(FeedForward):
             "from_features": embedding.from_features.astype(np.float32),
             "offset": embedding.code_offset.astype(np.float32),
         }
+
+    def _widen(self, inputs: Inputs) -> None:
+        super()._widen(inputs)
+        if n_known := len(matrix := self._encoder["from_features"]):
+            matrix = np.pad(matrix, ((0, inputs.parts[0].width - n_known), (0, 0)))
+            self._encoder = {**self._encoder, "from_features": matrix}
 
     def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
         shape = super()._architecture(problem, settings)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.labels import Labels
-from .._learners.classical import MetaBaseline
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, MetaBaseline, Size
 from .._model.parameters import (
     COUNT,
     NON_NEGATIVE,
@@ -75,6 +75,16 @@ class LabelEmbedding(MetaBaseline):
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         raise NotImplementedError
+
+    @property
+    def _skips_unused(self) -> bool:  # type: ignore[override]
+        return self.regressor is None
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        return {
+            FEWER_ROWS: 2 * size.n_cells + 4 * size.n_rows * size.n_labels,
+            FEWER_LABELS: (3 * size.n_features + 4 * size.n_labels) * size.n_labels,
+        }
 
     def _member(self) -> Any:
         return self.regressor

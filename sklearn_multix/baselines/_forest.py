@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 from .._data.folds import FoldPlan
 from .._data.inputs import as_dense
 from .._data.labels import Labels
-from .._learners.classical import SelfValidating
+from .._learners.classical import FEWER_ROWS, SelfValidating, Size
 from .._model.parameters import AUTO, COUNT, MAX_SEED, SHARE, estimator_class
 from .._sklearn import StrOptions
 from ._label_space import centred, positive_rates, sketch
@@ -64,6 +64,13 @@ class SketchedForest(SelfValidating):
 
     def _gives_probabilities(self) -> bool:
         return True
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        n_trees = _FEWEST_TREES if isinstance(self.n_estimators, str) else self.n_estimators
+        return {
+            FEWER_ROWS: size.n_cells + 3 * size.n_rows * size.n_labels,
+            "Lower n_estimators, or fit it on a sample of the rows.": 5 * size.n_rows * n_trees,
+        }
 
     def _fit_and_validate(
         self,

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
 from .._data.labels import Labels
-from .._learners.classical import Baseline
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
 from .._model.parameters import COUNT, NON_NEGATIVE, POSITIVE, estimator_class
 from ._geometry import nearest, neighbour_graph
 from ._label_space import signs
@@ -33,6 +33,12 @@ class GraphBaseline(Baseline):
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         raise NotImplementedError
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        return {
+            FEWER_ROWS: size.n_cells + 6 * size.n_rows * size.n_labels,
+            FEWER_LABELS: 3 * size.n_labels**2,
+        }
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         self.X_train_, self.row_weights_ = X.copy(), weights.copy()

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from .._data.folds import FoldPlan
 from .._data.inputs import as_dense
 from .._data.labels import Labels
-from .._learners.classical import SelfValidating
+from .._learners.classical import FEWER_ROWS, SelfValidating, Size
 from .._model.parameters import AUTO, COUNT, estimator_class
 from ._label_space import centred, positive_rates, sketch
 from ._leave_out import exact_basis, left_out_residuals, nystroem_basis
@@ -62,6 +62,14 @@ class TunedKernelRidge(SelfValidating):
     n_landmarks: int | str = "auto"
 
     _parameter_constraints = {"n_landmarks": [COUNT, AUTO]}
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        # "auto" chooses no more landmarks than fit anywhere.
+        count = 0 if isinstance(self.n_landmarks, str) else min(size.n_rows, self.n_landmarks)
+        return {
+            FEWER_ROWS: size.n_cells + 4 * size.n_rows * size.n_labels,
+            "Lower n_landmarks, or leave it at 'auto'.": count * (5 * count + 2 * size.n_labels),
+        }
 
     def _candidates(self, X: Any) -> list[Kernel]:
         """The distances to try."""

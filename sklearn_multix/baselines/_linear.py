@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from .._data.labels import Labels
-from .._learners.classical import Baseline
+from .._data.used import Public, in_users_columns, kept
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, SHARE, estimator_class
 from ._label_space import label_cosines, latent_count, mean_filled, positive_rates, top_eigenpairs
 from ._ridge import L2_PENALTY, Design
@@ -20,13 +21,21 @@ _INNER_SOLVE: dict[str, Any] = {"rtol": 1e-6, "max_steps": 10}
 class LinearBaseline(Baseline):
     """Base of the models whose score is ``X @ coef_.T + intercept_``."""
 
+    coef_ = Public(in_users_columns)
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        return {
+            FEWER_ROWS: 2 * size.n_cells + 5 * size.n_rows * size.n_labels,
+            FEWER_LABELS: (6 * size.n_features + 4 * size.n_labels) * size.n_labels,
+        }
+
     def _set_coefficients(self, design: Design, coefficients: np.ndarray, rates: Any) -> None:
         """From the (features, labels) coefficients of centred 0/1 labels, to the ±1 scale."""
         self.coef_ = 2 * coefficients.T
-        self.intercept_ = 2 * rates - 1 - self.coef_ @ design.mean
+        self.intercept_ = 2 * rates - 1 - kept(self, "coef_") @ design.mean
 
     def _scores(self, X: Any) -> np.ndarray:
-        return X @ self.coef_.T + self.intercept_
+        return X @ kept(self, "coef_").T + self.intercept_
 
 
 @estimator_class

@@ -13,7 +13,8 @@ from sklearn.svm import LinearSVC
 
 from .._data.folds import FoldPlan
 from .._data.labels import Labels
-from .._learners.classical import SelfValidating
+from .._data.used import Public, in_users_columns, kept
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, SelfValidating, Size
 from .._model.parameters import AUTO, POSITIVE, estimator_class
 from ._spaces import n_values, place, spaces_for
 
@@ -54,6 +55,13 @@ class TunedLinearSVM(SelfValidating):
     relevance: bool = False
 
     _parameter_constraints = {"C": [POSITIVE, AUTO], "relevance": ["boolean"]}
+    coef_ = Public(in_users_columns)
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        return {
+            FEWER_ROWS: 4 * size.n_cells + 2 * size.n_rows * size.n_labels,
+            FEWER_LABELS: size.n_features * size.n_labels,
+        }
 
     def _fit_and_validate(
         self,
@@ -74,9 +82,9 @@ class TunedLinearSVM(SelfValidating):
             X = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
 
         def train(left_out: Any, C: float, columns: Any = slice(None)) -> tuple[Any, Any]:
-            kept = np.delete(rows, left_out)
-            truth = labels.take(kept).take(np.s_[:, columns])
-            return _fit_labels(X[kept], truth, weights[kept], C, self.relevance, deadline)
+            rest = np.delete(rows, left_out)
+            truth = labels.take(rest).take(np.s_[:, columns])
+            return _fit_labels(X[rest], truth, weights[rest], C, self.relevance, deadline)
 
         held_out = np.full(labels.positive.shape, np.nan)
         count = 5 if n_values(X) * len(self.learned_labels_) < _MOST_WORK_FOR_FIVE_FOLDS else 1
@@ -103,7 +111,7 @@ class TunedLinearSVM(SelfValidating):
         return held_out
 
     def _scores(self, X: Any) -> np.ndarray:
-        return _apply(place(X, self._space), self.coef_, self.intercept_)
+        return _apply(place(X, self._space), kept(self, "coef_"), self.intercept_)
 
 
 def _apply(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Clones of a user's estimator: one binary classifier a label, fitted to the rows observing it."""
 
+import copy
 from dataclasses import field
 from numbers import Integral
 from typing import Any
@@ -9,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.labels import Labels
-from .._learners.classical import MetaBaseline
+from .._data.used import in_users_columns, kept, used_of
+from .._learners.classical import FEWER_LABELS, MetaBaseline, Size
 from .._model.parameters import (
     estimator_class,
     seeded_clone,
@@ -22,6 +24,17 @@ N_JOBS = [Integral, None]
 
 def logistic_unless(estimator: Any) -> Any:
     return LogisticRegression(max_iter=1000) if estimator is None else estimator
+
+
+def in_users_features(model: Any, members: list[Any]) -> list[Any]:
+    """The default logistic regressions, as they would be had they read the unused columns too."""
+    if used_of(model) is None:
+        return members
+    members = list(map(copy.copy, members))
+    for member in filter(None, members):
+        member.coef_ = in_users_columns(model, member.coef_)
+        member.n_features_in_ = member.coef_.shape[1]
+    return members
 
 
 def fit_member(
@@ -73,6 +86,10 @@ class OneModelALabel(MetaBaseline):
     def _gives_probabilities(self) -> bool:
         return hasattr(self._member(), "predict_proba")
 
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        n_weights = size.n_features * size.n_labels if self.estimator is None else 0
+        return {**super()._large_arrays(size), FEWER_LABELS: n_weights}
+
     def _forget(self, seed: int) -> None:
         self.estimators_: list[Any] = [None] * len(self.label_priors_)
 
@@ -82,10 +99,11 @@ class OneModelALabel(MetaBaseline):
             for label in range(len(self.learned_labels_))
         )
         for label, member in zip(self.learned_labels_, members, strict=True):
-            self.estimators_[label] = member
+            kept(self, "estimators_")[label] = member
 
     def _scores(self, X: Any) -> np.ndarray:
+        members = kept(self, "estimators_")
         columns = Parallel(self.n_jobs, prefer="threads")(
-            delayed(positive_score)(self.estimators_[label], X) for label in self.learned_labels_
+            delayed(positive_score)(members[label], X) for label in self.learned_labels_
         )
         return np.column_stack(columns)

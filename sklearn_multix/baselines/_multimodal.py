@@ -9,8 +9,10 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from .._data.inputs import Inputs, Matrix
+from .._data.mapped import in_file
 from .._data.scaling import mean_and_deviation
 from .._data.targets import TargetTable
+from .._memory import check_fits
 from .._model.inputs import VIEWS, TakesViews
 from .._model.parameters import (
     AUTO,
@@ -99,15 +101,25 @@ class MultimodalDBM(TakesViews, HighwayNetwork):
 
     def _encode(self, inputs: Inputs) -> Inputs:
         """The joint layer's probabilities, which are all that the highway network sees."""
-        joint = np.empty((len(inputs), len(self._machine["joint_bias"])), dtype=np.float32)
-        for rows in _chunks(np.arange(len(inputs))):
-            # In double precision a result does not depend on the rows that share its chunk.
-            batch = self._batch(inputs, rows, np.float64)
-            joint[rows] = mean_field(self._machine, batch, self._n_sweeps).joint
-        return Inputs([Matrix(joint)])
+        # In double precision a result does not depend on the rows that share its chunk.
+        batches = (self._batch(inputs, r, np.float64) for r in _chunks(np.arange(len(inputs))))
+        joints = (mean_field(self._machine, batch, self._n_sweeps).joint for batch in batches)
+        blocks = (joint.astype(np.float32) for joint in joints)
+        return Inputs(
+            [Matrix(in_file(blocks) if inputs.parts[0].is_mapped else np.vstack([*blocks]))]
+        )
+
+    def _admit_columns(self, X: Any) -> None:
+        """The machine stays as it is, and has no units for them."""
 
     def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
         weights, rows = targets.weights, np.flatnonzero(targets.weights)
+        width = sum(part.width for part in inputs.parts)
+        check_fits(
+            width * (16 * self.pathway_size + 24 * min(len(inputs), _CHUNK_SIZE)),
+            f"A Boltzmann machine on {width:,} features",
+            "Lower pathway_size, or use fewer features.",
+        )
         self._codings = [
             _choose_coding(part, rows[_presence(inputs, rows)[:, view]])
             for view, part in enumerate(inputs.parts)

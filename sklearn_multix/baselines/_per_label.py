@@ -8,14 +8,15 @@ from sklearn.utils.validation import validate_data
 
 from .._data.inputs import Inputs, unchecked_inputs
 from .._data.labels import Labels
-from .._learners.classical import Baseline
+from .._data.used import Public, in_users_columns, kept
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
 from .._model.parameters import (
     COUNT,
     SHARE,
     estimator_class,
 )
 from ._label_space import latent_count, signs
-from ._members import OneModelALabel
+from ._members import OneModelALabel, in_users_features
 from ._ridge import L2_PENALTY, Design
 
 
@@ -48,9 +49,13 @@ class BinaryRelevance(OneModelALabel):
     [[1, 0], [0, 1]]
     """
 
+    estimators_ = Public(in_users_features)
+
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         if self.estimator is None:
             return super()._read_inputs(X, reset=reset)
+        if reset:
+            self._used = None
         return unchecked_inputs(validate_data(self, X, reset=reset, skip_check_array=True))
 
     def __sklearn_tags__(self) -> Tags:
@@ -91,6 +96,13 @@ class PartialBinaryRelevance(Baseline):
         "latent_size": [COUNT, SHARE],
         "l2_penalty": L2_PENALTY,
     }
+    coef_ = Public(in_users_columns)
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        return {
+            FEWER_ROWS: 3 * size.n_cells + 2 * size.n_rows * size.n_labels,
+            FEWER_LABELS: 2 * size.n_features * size.n_labels,
+        }
 
     def _forget(self, seed: int) -> None:
         self.selected_labels_ = np.arange(0)
@@ -100,7 +112,8 @@ class PartialBinaryRelevance(Baseline):
         size = latent_count(self.latent_size, n_labels)
         drawn = np.sort(np.random.default_rng(seed).permutation(n_labels)[:size])
         self.selected_labels_ = self.learned_labels_[drawn]
-        self.coef_, self.intercept_ = np.zeros((n_labels, X.shape[1])), np.full(n_labels, -1.0)
+        self.coef_ = coef = np.zeros((n_labels, X.shape[1]))
+        self.intercept_ = np.full(n_labels, -1.0)
         # The labels without an unknown cell share one regression.
         complete = labels.observed[:, drawn].all(axis=0)
         for group in filter(len, [drawn[complete], *drawn[~complete, None]]):
@@ -108,11 +121,11 @@ class PartialBinaryRelevance(Baseline):
             design = Design(X[rows], weights[rows], self.l2_penalty)
             targets = signs(labels.take(np.ix_(rows, group)))
             coefficients = design.solve(targets)
-            self.coef_[group] = coefficients.T
+            coef[group] = coefficients.T
             self.intercept_[group] = design.intercept(targets, coefficients)
 
     def _scores(self, X: Any) -> np.ndarray:
-        return X @ self.coef_.T + self.intercept_
+        return X @ kept(self, "coef_").T + self.intercept_
 
     def _decide(self, inputs: Inputs) -> np.ndarray:
         response = self._respond(inputs)

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from .._data.bags import take_runs
 from .._data.inputs import Inputs, as_dense, check_bag_inputs
+from .._learners.classical import Size
 from .._model.inputs import TakesBags
 from .._model.parameters import estimator_class
 from ._kernel_ridge import Kernel, TunedKernelRidge
@@ -39,6 +40,13 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        largest = int(size.bag_sizes.max())
+        # One bag is compared with itself, or with all those that choose the kernel, at once.
+        others = max(2 * largest, int(size.bag_sizes.mean() * min(size.n_rows, 60)))
+        way_out = "Sample the instances of the largest bags, or use MultiInstanceCLB."
+        return {**super()._large_arrays(size), way_out: 2 * largest * others}
 
     def _take(self, X: Any, rows: np.ndarray) -> Any:
         # A plain pair, because the landmarks are saved.

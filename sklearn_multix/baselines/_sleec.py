@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from sklearn.utils import gen_batches
 
 from .._data.labels import Labels
-from .._learners.classical import Baseline
+from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
 from .._model.parameters import COUNT, MAX_SEED, SHARE, estimator_class
 from ._geometry import cluster_centres, nearest, nearest_centre, neighbour_graph
 from ._label_space import latent_count, mean_filled, positive_rates, top_eigenpairs
@@ -65,6 +65,17 @@ class SLEEC(Baseline):
         "l2_penalty": L2_PENALTY,
         "max_iter": [COUNT],
     }
+
+    def _large_arrays(self, size: Size) -> dict[str, float]:
+        n_clusters = max(round(size.n_rows / self.cluster_size), 1)
+        n_encoders = n_clusters * (self.n_members if n_clusters > 1 else 1)
+        n_codes = latent_count(self.latent_size, size.n_labels)
+        smaller = "Lower latent_size or n_members, raise cluster_size, or use fewer features."
+        return {
+            FEWER_ROWS: size.n_cells + 3 * size.n_rows * size.n_labels,
+            FEWER_LABELS: 4 * size.n_labels**2,
+            smaller: n_encoders * size.n_features * (n_codes + 1),
+        }
 
     def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
         self.positive_, self.observed_ = labels

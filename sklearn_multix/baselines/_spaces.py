@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from .._data.inputs import Matrix, as_dense
+from .._data.mapped import stored_values
 from .._data.scaling import apply_scaling, fit_scaling
 
 Space = dict[str, Any]
@@ -53,4 +54,4 @@ def place(X: Any, space: Space) -> Any:
 
 
 def n_values(X: Any) -> int:
-    return int((X != 0).sum())
+    return sum(map(np.count_nonzero, stored_values(X)))

@@ -1,0 +1,97 @@
+"""Arrays that live in a file. Whatever is made of one, row by row, goes to a file as well."""
+
+import mmap
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+_BLOCK_CELLS = 2**20
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**23, 2000, 50_000
+
+
+def is_mapped(X: Any) -> bool:
+    array = X.data if sparse.issparse(X) and X.format == "csr" else X
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def cells_per_row(X: Any) -> int:
+    """About how many values a row stores."""
+    return 1 + X.nnz // X.shape[0] if sparse.issparse(X) else max(1, X.size // max(len(X), 1))
+
+
+def row_slices(n_rows: int, cells: int) -> list[slice]:
+    """Blocks of a few megabytes, for rows of so many cells."""
+    step = max(1, _BLOCK_CELLS // max(cells, 1))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def row_blocks(X: Any) -> Iterator[Any]:
+    return (X[rows] for rows in row_slices(X.shape[0], cells_per_row(X)))
+
+
+def stored_values(X: Any) -> Iterator[np.ndarray]:
+    """In blocks, without a copy."""
+    return row_blocks(X.data if sparse.issparse(X) else X)
+
+
+def bounded_sample(rows: np.ndarray, cells: int, seed: int = 0) -> np.ndarray:
+    """As many of these rows, of so many cells each, as a method that copies them can take."""
+    most = int(np.clip(_SAMPLE_CELLS // cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+def rowwise(function: Callable[..., Any], X: Any, *aligned: Any) -> Any:
+    """``function(X, *aligned)``, where the rows of its result each follow from one row of those."""
+    slices = row_slices(X.shape[0], cells_per_row(X)) if is_mapped(X) else []
+    if len(slices) < 2:
+        return function(X, *aligned)
+    return in_file(function(X[rows], *(part[rows] for part in aligned)) for rows in slices)
+
+
+def in_file(blocks: Iterator[Any]) -> Any:
+    """Dense or CSR blocks of rows, stacked in temporary files that vanish with the result."""
+    sizes = [[0]]
+    with tempfile.TemporaryFile() as values, tempfile.TemporaryFile() as indices:
+        for block in blocks:
+            if sparse.issparse(block):
+                index_type = np.int32 if block.shape[1] < 2**31 else np.int64
+                _append(values, block.data)
+                _append(indices, block.indices.astype(index_type, copy=False))
+                sizes.append(np.diff(block.indptr))
+            else:
+                _append(values, block)
+        if not sparse.issparse(block):
+            return _mapped(values, block.dtype).reshape(-1, *block.shape[1:])
+        offsets = np.concatenate(sizes).cumsum()
+        # SciPy's constructor would copy the indices to give them the type of the offsets.
+        stacked = type(block)((len(offsets) - 1, block.shape[1]), dtype=block.dtype)
+        stacked.data, stacked.indices = _mapped(values, block.dtype), _mapped(indices, index_type)
+    if offsets[-1] >= 2**31:
+        stacked.indices = rowwise(lambda some: some.astype(np.int64), stacked.indices)
+    stacked.indptr = offsets.astype(stacked.indices.dtype)
+    return stacked
+
+
+def _append(file: IO[bytes], array: np.ndarray) -> None:
+    try:
+        file.write(array.tobytes())
+    except OSError as error:
+        raise OSError(
+            f"A working copy of a memory-mapped array does not fit in {tempfile.gettempdir()}: "
+            f"{error}. Set TMPDIR to a folder with more room."
+        ) from error
+
+
+def _mapped(file: IO[bytes], dtype: Any) -> np.ndarray:
+    """No ``np.memmap``, which joblib would try to open again by a name that this file lacks."""
+    file.flush()
+    if file.tell() == 0:
+        return np.empty(0, dtype)
+    return np.ndarray(file.tell() // np.dtype(dtype).itemsize, dtype, mmap.mmap(file.fileno(), 0))
