@@ -12,7 +12,8 @@ from tabulate import tabulate
 
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
-from ..datasets import load
+from ..datasets._label_matrix import count
+from ..datasets._load import load_for_models
 from ..datasets._preprocessing import count_blanks, matrices, string_columns
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._hierarchy import hierarchy_of
@@ -26,7 +27,7 @@ Facts = Iterator[tuple[str, str]]
 
 
 def run(args: Namespace) -> None:
-    dataset = load(args.file, **args.options)
+    dataset = load_for_models(args.file, **args.options)
     facts = [("file", str(args.file)), *_features(dataset)]
     if dataset.target is None:
         facts.append(("labels", "none"))
@@ -68,12 +69,12 @@ def _features(dataset: Bunch) -> Facts:
 def _labels(dataset: Bunch) -> Facts:
     Y, names = dataset.target, dataset.label_names
     n_rows, n_labels = Y.shape
-    positives = np.asarray((Y == 1).sum(axis=0)).ravel()
+    positives = count(Y == 1, axis=0)
     n_unknown = int((Y == UNKNOWN).sum())
     yield "labels", f"{n_labels:,}: {_some([str(n) for n in names[:_MOST_LISTED]], n_labels)}"
     yield "cardinality", f"{positives.sum() / n_rows:.3f} known positives a row"
     yield "unknown", f"{n_unknown / (n_rows * n_labels):.1%} of the label cells"
-    yield "no positive", f"{(np.asarray((Y == 1).sum(axis=1)) == 0).sum():,} rows"
+    yield "no positive", f"{(count(Y == 1, axis=1) == 0).sum():,} rows"
     rare = np.flatnonzero(positives < _RARE)
     rarest = rare[np.argsort(positives[rare], kind="stable")[:_MOST_LISTED]]
     counts = _some([f"{names[label]} ({positives[label]})" for label in rarest], len(rare))
@@ -88,7 +89,7 @@ def _classes(dataset: Bunch) -> Facts:
 def _column_of_classes(name: Any, column: list[Any]) -> tuple[str, str]:
     counts = Counter(column)
     unknown = _unknown(counts.pop(None, 0) / len(column))
-    classes = _some([f"{value} ({count:,})" for value, count in counts.most_common()])
+    classes = _some([f"{value} ({n:,})" for value, n in counts.most_common()])
     return "classes", f"{name} has {len(counts):,}: {classes}{unknown}"
 
 

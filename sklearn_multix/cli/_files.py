@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN
+from ..datasets._label_matrix import count
 from ..datasets._load import format_of
 
 TABLES = ("csv", "excel", "jsonl", "parquet")
@@ -30,12 +32,21 @@ def file_format(file: Path, options: dict[str, Any]) -> str | None:
 
 
 def known_cells(target: Any) -> np.ndarray:
-    """Where a target of ``datasets.load`` is known: -1 may be a class, but not in int8."""
+    """Where a target of ``datasets.load`` is known: -1 may be a class, but is no label."""
     if hasattr(target, "notna"):
         return target.notna().to_numpy()
     if target.dtype.kind == "f":
         return ~np.isnan(target)
-    return target != (UNKNOWN if target.dtype == np.int8 else None)
+    # Classes are int64, and labels have the smallest type that can number them.
+    are_labels = target.dtype.kind == "i" and target.dtype != np.int64
+    return target != (UNKNOWN if are_labels else None)
+
+
+def known_rows(target: Any) -> np.ndarray:
+    """Which rows have a known cell."""
+    if sparse.issparse(target):
+        return count(target == UNKNOWN, axis=1) < target.shape[1]
+    return known_cells(target).reshape(len(target), -1).any(axis=1)
 
 
 def view_widths(dataset: Bunch) -> list[int]:

@@ -20,17 +20,26 @@ from ..model_selection import GuaranteedLabels
 from ._files import check_output, progress
 from ._goals import check_provable, read_goals, summary
 from ._keywords import BOUNDS, given
-from ._models import chosen_estimator, read_target_for, set_hierarchy, set_label_parameters
+from ._models import (
+    apply_settings,
+    chosen_estimator,
+    read_target_for,
+    set_hierarchy,
+    set_label_parameters,
+)
 from ._notes import learned_from, make_notes
 from ._resuming import open_to_resume
+from ._streaming import fit_streaming, streamed
 from ._training import load_training_data, make_model
 
 
 def run(args: Namespace) -> None:
     check_output(args.output, args.file, Path(args.hierarchy or args.file))
     require("skops.io", "save")
-    resumes = dict(args.settings).get("warm_start")
+    settings = dict(args.settings)
+    resumes = settings.get("warm_start") and not args.stream
     model, notes = _train_further(args) if resumes else _train(args)
+    set_known(final_estimator(model), verbose=settings.get("verbose", 0))
     write_model(model, args.output, (), notes)
     progress(f"Saved {args.output}", args.quiet)
 
@@ -43,15 +52,19 @@ def _train(args: Namespace) -> tuple[Any, dict[str, Any]]:
             "--max-labels."
         )
     read_target_for(filter(None, [args.model]), args.options)
-    dataset = load_training_data(args)
-    estimator = chosen_estimator(dataset, args)
-    set_hierarchy(estimator, dataset, args)
-    _configure(estimator, dataset, args)
-    model = _pipeline(estimator, dataset, args)
-    if goals:
-        check_provable(dataset, goals)
-        model = GuaranteedLabels(model, **goals, random_state=args.seed or 0)
-    _fit(model, dataset.data, dataset, args, "Fitting")
+    with streamed(args) as rows:
+        dataset = load_training_data(args) if rows is None else rows.first()
+        estimator = chosen_estimator(dataset, args, streams=rows is not None)
+        set_hierarchy(estimator, dataset, args)
+        _configure(estimator, dataset, args)
+        model = _pipeline(estimator, dataset, args)
+        if goals:
+            check_provable(dataset, goals)
+            model = GuaranteedLabels(model, **goals, random_state=args.seed or 0)
+        if rows is None:
+            _fit(model, dataset.data, dataset, args, "Fitting")
+        else:
+            fit_streaming(model, dataset.data, rows, args)
     for layer in layers(model):
         if isinstance(layer, Estimator) and dataset.target.ndim == 2:
             layer.label_names_ = np.array(dataset.label_names, dtype=object)
@@ -92,11 +105,7 @@ def _configure(estimator: Any, dataset: Bunch, args: Namespace) -> None:
         raise ValueError(f"{args.file} weights its rows, which {name} cannot. Use --model clb.")
     set_known(estimator, verbose=int(not args.quiet))
     set_label_parameters(estimator, dataset, args)
-    chosen = ({} if args.threshold is None else {"threshold": args.threshold}) | dict(args.settings)
-    if unknown := chosen.keys() - set_known(estimator, **chosen):
-        raise ValueError(
-            f"{name} has no parameter {min(unknown)!r}. It has {', '.join(estimator.get_params())}."
-        )
+    apply_settings(estimator, args)
 
 
 def _fit(model: Any, X: Any, dataset: Bunch, args: Namespace, verb: str) -> None:
@@ -104,4 +113,3 @@ def _fit(model: Any, X: Any, dataset: Bunch, args: Namespace, verb: str) -> None
     progress(f"{verb} {type(final_estimator(model)).__name__} on {size}", args.quiet)
     params = weight_params(model, dataset.sample_weight) | group_params(model, dataset.groups)
     model.fit(X, dataset.target, **params)
-    set_known(final_estimator(model), verbose=dict(args.settings).get("verbose", 0))

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.hierarchy import Hierarchy
+from .._data.sparse_labels import is_large
 from .._data.targets import MULTILABEL
 from ..datasets._columns import listed, loosely
 from ..metrics import MaskedScorer, get_scorer, get_scorer_names
@@ -20,8 +21,11 @@ from ._targets import certain_labels, lists_tags, with_labels
 Parents = dict[str, list[str]]
 
 
-def settle_hierarchy(dataset: Bunch, option: str | None) -> None:
-    """Give a training file the hierarchy that is asked for, and the labels that it implies."""
+def settle_hierarchy(dataset: Bunch, option: str | None, start: int = 0) -> None:
+    """Give a training file the hierarchy that is asked for, and the labels that it implies.
+
+    ``start`` rows of the file come before these.
+    """
     if option is not None:
         dataset.hierarchy = None if option == "none" else _read(Path(option).expanduser())
     if not dataset.hierarchy:
@@ -43,12 +47,13 @@ def settle_hierarchy(dataset: Bunch, option: str | None) -> None:
     if option is not None:
         _check_names(parents, names, option)
     add_implied_labels(dataset)
-    if not sparse.issparse(dataset.target):
+    if not (sparse.issparse(dataset.target) and is_large(dataset.target.shape)):
         try:
             hierarchy_of(dataset).fill(certain_labels(dataset))
         except ValueError as error:
+            after = f", after the first {start:,}" * (start > 0)
             raise ValueError(
-                f"{error} Rows count from 0. --hierarchy none ignores the hierarchy."
+                f"{error} Rows count from 0{after}. --hierarchy none ignores the hierarchy."
             ) from error
 
 
@@ -59,7 +64,8 @@ def add_implied_labels(dataset: Bunch) -> None:
     if lists_tags(dataset) or dataset.options.get("blank") == "absent":
         implied = sparse.csr_array(dataset.target == 1) @ hierarchy_of(dataset).ancestors
         if sparse.issparse(dataset.target):
-            dataset.target = sparse.csr_matrix(implied, dtype=np.int8)
+            Y, implied = dataset.target, sparse.csr_matrix(implied != 0, dtype=np.int8)
+            dataset.target = Y - Y.multiply(implied) + implied
         else:
             dataset.target[implied.nonzero()] = 1
 

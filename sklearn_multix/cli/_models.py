@@ -33,15 +33,28 @@ def read_target_for(names: Iterable[str], options: dict[str, Any]) -> None:
         options.setdefault("target_type", kind)
 
 
-def chosen_estimator(dataset: Bunch, args: Namespace) -> Any:
-    """By default the blend; or a network, if ``--set`` names a parameter that the blend lacks."""
+def chosen_estimator(dataset: Bunch, args: Namespace, *, streams: bool = False) -> Any:
+    """By default the blend; or a network, to stream or if ``--set`` names one of its parameters."""
     kind, seed = dataset.target_type, args.seed or 0
     if args.model:
         return named_estimator(args.model, kind, seed)
     blend = named_estimator("multix", kind, seed)
     if kind == MIXED or dict(args.settings).keys() - blend.get_params().keys():
         return named_estimator("miclb" if holds_bags(dataset.data) else "clb", kind, seed)
-    return blend.set_params(threshold="f1_micro") if kind == MULTILABEL else blend
+    default = named_estimator("clb", kind, seed) if streams else blend
+    return default.set_params(threshold="f1_micro") if kind == MULTILABEL else default
+
+
+def apply_settings(estimator: Any, args: Namespace) -> None:
+    """``--set``, and the flags that stand for it."""
+    flags = {"threshold": args.threshold, "n_jobs": args.n_jobs}
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    chosen |= dict(args.settings)
+    if unknown := chosen.keys() - set_known(estimator, **chosen):
+        raise ValueError(
+            f"{type(estimator).__name__} has no parameter {min(unknown)!r}. It has "
+            f"{', '.join(estimator.get_params())}."
+        )
 
 
 def declare_target(estimator: Any, dataset: Bunch) -> None:

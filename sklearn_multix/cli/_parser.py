@@ -86,6 +86,15 @@ def _fit(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="multix, clb, miclb, c2ae, pcc, br or an estimator's class (default: multix)",
     )
+    command.add_argument(
+        "--n-jobs", type=int, metavar="N", help="learners or networks to fit at once"
+    )
+    command.add_argument(
+        "--stream",
+        action=argparse.BooleanOptionalAction,
+        help="train a network a chunk at a time, in memory that does not grow with the rows "
+        "(default: if the file would not fit)",
+    )
     _add_options(command.add_argument_group("what is known of the labels"), LABEL_PARAMETERS)
     _add_options(command.add_argument_group("a guarantee, proven on a quarter of the rows"), GOALS)
     # Every other command takes this as short for --labels.

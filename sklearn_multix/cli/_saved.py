@@ -22,10 +22,9 @@ from .._model.label_options import LabelOptions
 from .._model.regressor import PredictsNumbers
 from .._optional import require
 from .._unwrap import final_estimator, layers, preprocessing
-from ..datasets import load
 from ..datasets._columns import listed
 from ..datasets._like import as_like
-from ..datasets._load import load_chunks
+from ..datasets._load import load_chunks, load_for_models
 from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._selector import with_selector
 from ..datasets._source import DECLARED, without_compression
@@ -33,7 +32,7 @@ from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ..metrics._responses import label_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
 from ..model_selection import GuaranteedLabels
-from ._files import TABLES, file_format, known_cells, view_widths
+from ._files import TABLES, file_format, known_rows, view_widths
 from ._hierarchy import add_implied_labels
 from ._keywords import BOUNDS, flag, given
 from ._notes import complete_notes, first_step, fitted, is_vectoriser
@@ -95,9 +94,7 @@ class SavedModel:
     def read(self, file: Path, options: dict[str, Any]) -> Bunch:
         """The file with the labels of training, and its ``data`` as the model takes it."""
         dataset = self.read_any(file, options)
-        if dataset.target is None or not (
-            sparse.issparse(dataset.target) or known_cells(dataset.target).any()
-        ):
+        if dataset.target is None or not known_rows(dataset.target).any():
             raise ValueError(
                 f"{file} holds none of the model's labels. Say where they are with labels=."
             )
@@ -105,7 +102,7 @@ class SavedModel:
 
     def read_any(self, file: Path, options: dict[str, Any]) -> Bunch:
         """As ``read``, but the file need not have a known label."""
-        return self._as_in_training(file, load(file, **self._options(file, options)))
+        return self._as_in_training(file, load_for_models(file, **self._options(file, options)))
 
     def read_features(self, file: Path, options: dict[str, Any]) -> Bunch:
         return self.read_any(file, options | {"labels": []})

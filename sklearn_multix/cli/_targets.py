@@ -11,7 +11,7 @@ from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from ..datasets._columns import loosely
 from ..metrics._kinds import SOFT
-from ._files import TABLES
+from ._files import TABLES, known_rows
 
 
 def lists_tags(dataset: Bunch) -> bool:
@@ -38,14 +38,13 @@ def with_labels(dataset: Bunch, names: list[Any]) -> Any:
     """The label matrix with these columns. A tag that it lacks is absent; a column, unknown."""
     Y, places = dataset.target, {name: at for at, name in enumerate(dataset.label_names)}
     columns = [places.get(name, Y.shape[1]) for name in names]
-    if sparse.issparse(Y) and lists_tags(dataset):
-        absent = sparse.csr_matrix((Y.shape[0], 1), dtype=Y.dtype)
-        return sparse.hstack([Y, absent], "csr")[:, columns]
-    Y = as_dense(Y)
-    lacking = np.full(len(Y), np.nan if dataset.target_type == SOFT else UNKNOWN, Y.dtype)
-    if lists_tags(dataset):
-        lacking[(Y != UNKNOWN).any(axis=1)] = 0
-    return np.column_stack([Y, lacking])[:, columns]
+    if dataset.target_type == SOFT:
+        return np.column_stack([Y, np.full(len(Y), np.nan)])[:, columns]
+    is_absent = known_rows(Y) & lists_tags(dataset)
+    lacking = np.where(is_absent, 0, UNKNOWN).astype(Y.dtype)[:, None]
+    if sparse.issparse(Y):
+        return sparse.hstack([Y, sparse.csr_matrix(lacking)], "csr")[:, columns]
+    return np.hstack([Y, lacking])[:, columns]
 
 
 def cells_of(column: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._sklearn import safe_indexing
 from ..datasets import load
 from ..datasets._columns import loosely
+from ..datasets._load import load_for_models
 from ..datasets._preprocessing import matrices, preprocessing_steps, string_columns
 from ._encoding import fill_cache, open_encoder
 from ._files import TABLES, as_written, file_format, known_cells, progress
@@ -33,25 +34,9 @@ def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bu
         groups = _load_groups(args, earlier)
         others = [name for name in options.get("drop", []) if loosely(name) != loosely(args.groups)]
         options["drop"] = [*others, args.groups]
-    found = earlier.read(args.file, options) if earlier else load(args.file, **options)
+    found = earlier.read(args.file, options) if earlier else load_for_models(args.file, **options)
     dataset = Bunch(**found, groups=groups)
-    if dataset.target is None:
-        raise ValueError(f"{args.file} holds no labels to learn from.")
-    if not earlier and _only_positives_are_known(dataset):
-        raise ValueError(
-            f"{args.file} never marks a label as absent, so there is nothing to tell positives "
-            "from. If a blank means absent, pass --blank absent."
-        )
-    if groups is not None and loosely(args.groups) in map(loosely, dataset.label_names):
-        raise ValueError(f"{args.groups!r} is a label, so it cannot be --groups too.")
-    if args.text_options and not (earlier or string_columns(matrices(dataset.data)[0])[0]):
-        given = flag(min(args.text_options))
-        raise ValueError(f"{given} is for text, and {args.file} has none. Name it with --text.")
-    # In a file sorted by label, a row's number gives its labels away.
-    for name in () if earlier or "features" in options else getattr(dataset.data, "columns", ()):
-        if re.fullmatch(_ID_NAME, name) and dataset.data[name].is_unique:
-            advice = f"but is used as a feature. Leave it out with --drop {name!r}."
-            warnings.warn(f"The column {name!r} looks like an id, {advice}", stacklevel=2)
+    check_training_data(dataset, args, is_first=not earlier)
     kind = earlier.kind if earlier else dataset.target_type
     if dataset.target.shape[1:] == (1,) and kind in (MULTICLASS, MULTIOUTPUT):
         _drop_rows_without_class(dataset, args.quiet)
@@ -60,6 +45,29 @@ def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bu
     if encoder is not None:
         fill_cache(encoder, dataset)
     return dataset
+
+
+def check_training_data(dataset: Bunch, args: Namespace, *, is_first: bool = True) -> None:
+    """Only a model's first file chooses its features, and must show what absent looks like."""
+    if dataset.target is None:
+        raise ValueError(f"{args.file} holds no labels to learn from.")
+    if args.groups is not None and loosely(args.groups) in map(loosely, dataset.label_names):
+        raise ValueError(f"{args.groups!r} is a label, so it cannot be --groups too.")
+    if not is_first:
+        return
+    if _only_positives_are_known(dataset):
+        raise ValueError(
+            f"{args.file} never marks a label as absent, so there is nothing to tell positives "
+            "from. If a blank means absent, pass --blank absent."
+        )
+    if args.text_options and not string_columns(matrices(dataset.data)[0])[0]:
+        given = flag(min(args.text_options))
+        raise ValueError(f"{given} is for text, and {args.file} has none. Name it with --text.")
+    # In a file sorted by label, a row's number gives its labels away.
+    for name in () if "features" in args.options else getattr(dataset.data, "columns", ()):
+        if re.fullmatch(_ID_NAME, name) and dataset.data[name].is_unique:
+            advice = f"but is used as a feature. Leave it out with --drop {name!r}."
+            warnings.warn(f"The column {name!r} looks like an id, {advice}", stacklevel=2)
 
 
 def _only_positives_are_known(dataset: Bunch) -> bool:
@@ -88,13 +96,18 @@ def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
         unit, found = "bag", [set(bag.iloc[:, 0]) for bag in data]
     else:
         unit, found = "row", [{cell} for cell in data.iloc[:, 0]]
-    for number, names in enumerate(found, 1):
+    check_groups(found, column, unit)
+    groups = [names.pop() for names in found]
+    return np.array(list(dict.fromkeys(groups)) if is_bag_id else groups)
+
+
+def check_groups(found: list[set[str]], column: str, unit: str, start: int = 1) -> None:
+    """``found`` has the names of groups that each row or bag gives."""
+    for number, names in enumerate(found, start):
         if any(name.lower() in ("", "?", "na", "n/a") for name in names):
             raise ValueError(f"--groups {column} is blank in {unit} {number}. Fill it in.")
         if len(names) > 1:
             raise ValueError(f"--groups {column} differs within bag {number}. Give it one group.")
-    groups = [names.pop() for names in found]
-    return np.array(list(dict.fromkeys(groups)) if is_bag_id else groups)
 
 
 def _drop_rows_without_class(dataset: Bunch, quiet: bool) -> None:

@@ -31,7 +31,6 @@ from ._source import (
     FileError,
     Source,
     Where,
-    batches,
     check_size,
     shown,
     unreadable_as,
@@ -57,7 +56,7 @@ def read_arff(source: Source) -> Iterator[dict[str, Any]]:
     relation, attributes = read_header(lines)
     labels, single, notes = _choose_labels(source, relation, attributes)
     has_bags = any(attribute.kind == RELATIONAL for attribute in attributes)
-    for batch in batches(lines, None if has_bags else source.rows):
+    for batch in source.batches(lines, whole=has_bags):
         rows = Rows(attributes)
         for number, line in batch:
             rows.add(line, number)

@@ -26,7 +26,7 @@ from ._sheets import (
     named_sheet,
     refuse_totals,
 )
-from ._source import LIMITS, MAX_LINE_LENGTH, FileError, Source, batches, check_size, unreadable_as
+from ._source import LIMITS, MAX_LINE_LENGTH, FileError, Source, check_size, unreadable_as
 
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 # ASCII's unit and record separators, with which the checked cells go to pandas unquoted.
@@ -55,7 +55,7 @@ def read_delimited(source: Source) -> Iterator[Sheet]:
     records = (each for each in _records(source.lines(), separator, quoted) if each[0] >= start)
     if quoted and source.quoting is None:
         records = _without_stray_quotes(records, separator, len(header))
-    for batch in batches(_rows(records, header, separator, quoted), source.rows):
+    for batch in source.batches(_rows(records, header, separator, quoted)):
         text, numbers = io.BytesIO(), array("q")
         for number, row in batch:
             numbers.append(number)

@@ -12,7 +12,7 @@ from ._cells import objects
 from ._columns import as_list
 from ._features import feature_frame
 from ._sheets import Sheet
-from ._source import FileError, Source, batches
+from ._source import FileError, Source
 from ._tags import tag_matrix
 from ._targets import LabelColumn, single_target
 
@@ -29,7 +29,7 @@ def read_fasttext(source: Source) -> Iterator[dict[str, Any]]:
             f"A fastText file holds tags, so target_type={source.target_type!r} does not apply."
         )
     lines = (line for line in source.lines() if not line.isspace())
-    for batch in batches(lines, source.rows):
+    for batch in source.batches(lines):
         pieces = [_LABEL.split(line) for line in batch]
         texts = objects("".join(each[::2]) for each in pieces)
         sheet = Sheet({name: texts}, range(len(texts)), "sample")

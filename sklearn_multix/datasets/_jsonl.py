@@ -8,13 +8,13 @@ import numpy as np
 
 from ._cells import objects
 from ._sheets import Sheet, unique_names
-from ._source import FileError, Source, batches, check_backed, check_size, shown
+from ._source import FileError, Source, check_backed, check_size, shown
 
 
 def read_jsonl(source: Source) -> Iterator[Sheet]:
     # A key may be missing from a whole chunk, and is then blank in it.
     keys = dict.fromkeys(key for _, row in _rows(source) for key in row) if source.rows else {}
-    for batch in batches(_rows(source), source.rows):
+    for batch in source.batches(_rows(source)):
         numbers, rows = zip(*batch, strict=True)
         keys |= dict.fromkeys(key for row in rows for key in row)
         check_size(len(keys), "columns")

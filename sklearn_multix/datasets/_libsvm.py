@@ -15,7 +15,7 @@ from .._data.targets import MULTICLASS, MULTILABEL
 from ._cells import first_row
 from ._declared import declared_target
 from ._sheets import NUMBER
-from ._source import FileError, Source, Where, batches, check_backed, check_size, shown
+from ._source import FileError, Source, Where, check_backed, check_size, shown
 from ._tags import list_target, split_tags, tag_matrix
 from ._targets import LabelColumn, single_target
 
@@ -47,7 +47,7 @@ def read_libsvm(source: Source) -> Iterator[dict[str, Any]]:
         raise FileError("LIBSVM labels have no names. Set labels= to their number, or omit it.")
     declared, lines = _samples(source)
     # Without the features' range, only the whole file tells it.
-    for batch in batches(lines, None if indices is None else source.rows):
+    for batch in source.batches(lines, whole=indices is None):
         X, labels, where = _parse(batch)
         found = _features(X, declared, source, where)
         yield found if source.unlabelled else found | _target(labels, declared, source, where)
@@ -132,11 +132,14 @@ def _features(X: Any, declared: dict[str, int], source: Source, where: Where) ->
                 widest,
             )
         indices = indices if X.shape[1] > declared["features"] else range(declared["features"])
-    if source.features is None:
+    known = source.features
+    if known is None or (source.grows and indices.stop > known.stop):
         fix = "Number the features consecutively, or give their range in features=."
         check_backed(len(indices), "features", X.nnz, fix, None if declared else widest)
-    else:
-        indices = source.features
+    if source.grows:
+        indices = range(min(start, known.start), max(X.shape[1], known.stop))
+    elif known is not None:
+        indices = known
     if outside := np.count_nonzero((X.indices < indices.start) | (X.indices >= indices.stop)):
         warnings.warn(
             f"Only the indices {indices.start} to {indices.stop - 1} are features, which leaves "
@@ -157,6 +160,13 @@ def _target(
     if count is None and not any(rows) and kind != MULTILABEL:
         return {}
     classes = all(len(row) == 1 for row in rows) and (kind == MULTICLASS or not (kind or count))
+    if source.grows and kind == MULTICLASS and not classes:
+        code = next(code for code, row in enumerate(rows) if len(row) != 1)
+        raise FileError(
+            f"The line has {len(rows[code])} labels, but nearly all have one, which was read as a "
+            "class. Correct it, or give the number of labels in labels=.",
+            where(first_row(column, code)),
+        )
     if not all(re.fullmatch(NUMBER, label) for row in rows for label in row):
         if classes:
             return single_target(column, source) | {"label_names": ["label"]}

@@ -76,6 +76,9 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
 
 def follow(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
     """Give a reader's result the earlier one's names, and its labels in their order."""
+    if source.grows:
+        labels = found.get("label_names", like.label_names)
+        like = like._replace(feature_names=found["feature_names"], label_names=labels, classes=None)
     names = like.feature_names
     if names is not None:
         if len(found["feature_names"]) != len(names):

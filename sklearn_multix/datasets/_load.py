@@ -2,8 +2,8 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from inspect import signature
@@ -24,6 +24,7 @@ from ._declared import COLUMN_TYPES
 from ._delimited import read_delimited
 from ._excel import read_excel
 from ._fasttext import PREFIX, read_fasttext
+from ._footprint import check_readable
 from ._jsonl import read_jsonl
 from ._label_matrix import stored
 from ._libsvm import read_libsvm
@@ -32,10 +33,11 @@ from ._matlab import read_matlab
 from ._npz import read_npz
 from ._parquet import read_parquet
 from ._preprocessing import string_columns
-from ._source import DECLARED, FileError, Source, open_bytes, rereadable, without_compression
+from ._source import DECLARED, Draw, FileError, Source, open_bytes, rereadable, without_compression
 from ._table import read_table
 
 _TABLE_OPTIONS = {"drop", "text", "categories", "smiles", "bag_id", "tag_separator", "decimal"}
+_COLUMN_OPTIONS = ("features", "text", "categories", "smiles")
 # Each format's reader, and the options that not every format takes.
 _FORMATS: dict[str, tuple[Callable[[Source], Iterable[dict[str, Any]]], set[str]]] = {
     "arff": (read_arff, {"drop", "text", "categories"}),
@@ -194,6 +196,7 @@ def load(
     ------
     ValueError
         If the file is damaged or ambiguous. The message gives the file, the line and the fix.
+        Also if the file is too large for the memory that is free.
 
     Examples
     --------
@@ -231,6 +234,19 @@ def load_chunks(
     return _read(_arguments(path, labels, **options), rows)
 
 
+def load_sample(path: Path, size: int, seed: int, **options: Any) -> tuple[Bunch, int]:
+    """What :func:`load` makes of a fair sample of a file that can stream; and the file's rows."""
+    draw = Draw(size, seed)
+    with closing(_read(_arguments(path, **options) | {"draw": draw}, size)) as results:
+        return next(results), draw.n_rows
+
+
+def load_all_like(path: Path, sample: Bunch, rows: int, **options: Any) -> Iterator[Bunch]:
+    """The file of a sample in chunks, each of which adds its own tags and indices to those."""
+    options |= dict.fromkeys(_COLUMN_OPTIONS) | {"like": sample, "sparse_labels": True}
+    return _read(_arguments(path, **options) | {"grows": True}, rows)
+
+
 def format_of(path: Path, features: Any = None) -> str | None:
     """The format that a file's suffix stands for. LIBSVM and fastText share ``.txt``.
 
@@ -257,7 +273,7 @@ def _arguments(*arguments: Any, **options: Any) -> dict[str, Any]:
     return bound.arguments | {"for_models": True}
 
 
-def _read(arguments: dict[str, Any], rows: int | None = None) -> Iterator[Bunch]:
+def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch, None, None]:
     path, format = arguments.pop("path"), arguments.pop("format")
     del arguments["return_X_y"]
     for name in ("labels", "features", "drop", "text", "categories", "smiles"):
@@ -277,8 +293,11 @@ def _read(arguments: dict[str, Any], rows: int | None = None) -> Iterator[Bunch]
         format = _choose_format(source, format)
         read, applicable = _FORMATS[format]
         source = inherit(source, format, applicable)
-        if source.bag_id is None and format != "excel" and (source.like or source.unlabelled):
+        knows_columns = source.like or source.unlabelled or source.draw
+        if source.bag_id is None and format not in ("excel", "matlab", "npz") and knows_columns:
             source = replace(source, rows=rows)
+        if not source.rows:
+            check_readable(source.path, format)
         results = (_result(found, source, format) for found in read(source))
         first = next(results, None)
         if first is None:
@@ -286,7 +305,7 @@ def _read(arguments: dict[str, Any], rows: int | None = None) -> Iterator[Bunch]
         yield first
         if source.rows and source.like is None and "text" in applicable and first.bag_ids is None:
             # From here on, the columns are of the kinds that the first chunk showed.
-            unset: dict[str, Any] = dict.fromkeys(("features", "text", "categories", "smiles"))
+            unset: dict[str, Any] = dict.fromkeys(_COLUMN_OPTIONS)
             later = inherit(replace(source, like=as_like(first), **unset), format, applicable)
             results = (_result(found, later, format) for found in islice(read(later), 1, None))
         yield from results

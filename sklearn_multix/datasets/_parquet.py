@@ -1,7 +1,7 @@
 """Parquet: one file, or a directory of parts, which may be partitioned as ``key=value``."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,15 +22,18 @@ def read_parquet(source: Source) -> Iterator[Sheet]:
         # Parts may differ in their columns, or in the type of one that is blank in some.
         empties = []
         for part in parts:
-            with _open(source, part) as file:
+            with _open(source.path, part) as file:
                 n_rows += file.metadata.num_rows
-                check_size(n_rows, "rows")
-                check_size(n_rows * file.metadata.num_columns, "cells")
+                if not source.rows:
+                    check_size(n_rows, "rows")
+                    check_size(n_rows * file.metadata.num_columns, "cells")
                 empties.append(_completed(file.schema_arrow.empty_table(), part, source, 0))
         if not n_rows:
             raise FileError("There are no rows.")
         empty = arrow.concat_tables(empties, promote_options="permissive")
-    tables, start = _tables(source, parts), 1
+    tables = _tables(source, parts)
+    numbers = source.draw.among(n_rows) if source.draw else range(1, n_rows + 1)
+    tables = _rows_at(numbers, tables, empty) if source.draw else tables
     while True:
         with unreadable_as("a Parquet file"):
             batch = [next(tables, empty)] if source.rows else list(tables)
@@ -44,8 +47,32 @@ def read_parquet(source: Source) -> Iterator[Sheet]:
         coded = {name for name, kind in kinds if arrow.types.is_dictionary(kind)}
         # An unnamed column is a saved index.
         columns.pop("", None)
-        yield Sheet(columns, range(start, start + len(table)), "row", coded)
-        start += len(table)
+        yield Sheet(columns, numbers[: len(table)], "row", coded)
+        numbers = numbers[len(table) :]
+
+
+def parquet_size(path: Path) -> tuple[int, int]:
+    """The bytes of all the values, with eight for a number; and the rows."""
+    n_bytes = n_rows = 0
+    for part in _parts(path):
+        with _open(path, part) as file:
+            n_rows += file.metadata.num_rows
+            for group in map(file.metadata.row_group, range(file.num_row_groups)):
+                columns = map(group.column, range(group.num_columns))
+                n_bytes += sum(max(8 * c.num_values, c.total_uncompressed_size) for c in columns)
+    return n_bytes, n_rows
+
+
+def _rows_at(numbers: Sequence[int], tables: Iterator[Any], empty: Any) -> Iterator[Any]:
+    """One table of the rows with these sorted numbers."""
+    arrow, kept, wanted = require("pyarrow", "files"), empty, np.array(numbers) - 1
+    for table in tables:
+        here = wanted < len(table)
+        if here.any():
+            kept = [kept, table.take(wanted[here])]
+            kept = arrow.concat_tables(kept, promote_options="permissive").combine_chunks()
+        wanted = wanted[~here] - len(table)
+    yield kept
 
 
 def _cells(column: Any) -> np.ndarray:
@@ -71,8 +98,8 @@ def _parts(path: Path) -> list[Path]:
 
 
 @contextmanager
-def _open(source: Source, part: Path) -> Iterator[Any]:
-    kind = "a Parquet file" if part == source.path else f"Parquet, in its part {part.name}"
+def _open(path: Path, part: Path) -> Iterator[Any]:
+    kind = "a Parquet file" if part == path else f"Parquet, in its part {part.name}"
     with open_bytes(part) as file, unreadable_as(kind):
         parquet = require("pyarrow.parquet", "files")
         yield parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
@@ -81,7 +108,7 @@ def _open(source: Source, part: Path) -> Iterator[Any]:
 def _tables(source: Source, parts: list[Path]) -> Iterator[Any]:
     arrow = require("pyarrow", "files")
     for part in parts:
-        with _open(source, part) as file:
+        with _open(source.path, part) as file:
             start = 0
             for piece in file.iter_batches(source.rows) if source.rows else [file.read()]:
                 table = arrow.table(piece).replace_schema_metadata(file.schema_arrow.metadata)

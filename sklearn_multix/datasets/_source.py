@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import random
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -30,7 +31,7 @@ MAX_LINE_LENGTH = 2**25
 _UNBACKED = {"labels": 2**15, "features": 2**20, "cells": 2**24}
 _MAX_EXPANSION, _PROBE_BYTES = 2048, 2**15
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -61,11 +62,37 @@ class Like(NamedTuple):
     options: dict[str, Any]
 
 
+@dataclass
+class Draw:
+    """A fair sample of up to ``size`` of a file's rows, of which it counts ``n_rows``."""
+
+    size: int
+    seed: int
+    n_rows: int = 0
+
+    def of(self, items: Iterable[T]) -> list[T]:
+        """By reservoir sampling, and in their order."""
+        kept: list[tuple[int, T]] = []
+        rng = random.Random(self.seed)
+        for self.n_rows, item in enumerate(items, 1):
+            if len(kept) < self.size:
+                kept.append((self.n_rows, item))
+            elif (at := int(rng.random() * self.n_rows)) < self.size:
+                kept[at] = self.n_rows, item
+        return [item for _, item in sorted(kept)]
+
+    def among(self, n_rows: int) -> list[int]:
+        """The sorted numbers of the rows, from 1, in a file that tells how many it has."""
+        self.n_rows = n_rows
+        return sorted(random.Random(self.seed).sample(range(1, n_rows + 1), min(self.size, n_rows)))
+
+
 @dataclass(frozen=True)
 class Source:
     """A file and the options of :func:`load`, which documents them.
 
-    A reader that can stream yields ``rows`` samples at a time, or all at once if that is None.
+    A reader that can stream yields ``rows`` samples at a time, or all at once if that is None;
+    or only those of a ``draw``. A source that ``grows`` adds to the tags and indices of ``like``.
     Labels ``for_models`` are sparse wherever an estimator would keep them so.
     """
 
@@ -91,6 +118,8 @@ class Source:
     sparse_labels: bool | str = "auto"
     for_models: bool = False
     rows: int | None = None
+    draw: Draw | None = None
+    grows: bool = False
     target_types: Mapping[Any, str] = field(default_factory=dict)
 
     @property
@@ -102,12 +131,19 @@ class Source:
     def unlabelled(self) -> bool:
         return isinstance(self.labels, list) and not self.labels
 
+    def batches(self, items: Iterable[T], *, whole: bool = False) -> Iterator[Iterator[T]]:
+        """The items for each result of a reader. Use each run up before taking the next."""
+        size = None if whole or self.draw else self.rows
+        items = iter(self.draw.of(items) if self.draw else items)
+        for first in items:
+            yield chain([first], islice(items, size and size - 1))
+
     def open_bytes(self) -> IO[bytes]:
         return open_bytes(self.path)
 
     def check_expansion(self) -> None:
         """Refuse a compressed file whose start expands as no real data does."""
-        opener = _DECOMPRESSORS.get(self.path.suffix.lower())
+        opener = DECOMPRESSORS.get(self.path.suffix.lower())
         with self.path.open("rb") as file:
             start, size = io.BytesIO(file.read(_PROBE_BYTES)), 0
         if opener:
@@ -143,7 +179,7 @@ class Source:
 
 
 def open_bytes(path: Path) -> IO[bytes]:
-    return _DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
+    return DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
 
 
 @contextmanager
@@ -158,15 +194,8 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield Path(folder, path.name)
 
 
-def batches(items: Iterable[T], size: int | None) -> Iterator[Iterator[T]]:
-    """Runs of ``size`` items, or one run of all. Use each up before taking the next."""
-    items = iter(items)
-    for first in items:
-        yield chain([first], islice(items, size and size - 1))
-
-
 def without_compression(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+    return path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ._cells import LISTS, first_row, spelled
 from ._columns import listed, warn_of_spellings
 from ._label_matrix import with_unknown
 from ._lists import as_numbers
-from ._source import FileError, Source, Where, check_size, shown
+from ._source import FileError, Source, Where, check_backed, check_size, shown
 from ._targets import LabelColumn, numeric_target
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
@@ -66,8 +66,9 @@ def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[s
     tags = set().union(*column.values)
     if source.like and source.like.target_type == MULTILABEL:
         names = source.like.label_names
+        names = _grown(names, tags, column) if source.grows else names
     elif names is None:
-        names = _in_order(tags)
+        names = in_order(tags)
         warn_of_spellings(column.name, names)
     if not names:
         raise FileError(f"The column {column.name!r} holds no tags.")
@@ -76,7 +77,7 @@ def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[s
     else:
         position = {str(name): index for index, name in enumerate(names)}
     if new := tags - position.keys():
-        warn_of_new_labels(_in_order(new), source)
+        warn_of_new_labels(in_order(new), source)
     rows = [[position[tag] for tag in each if tag in position] for each in column.values]
     unknown = column.codes < (-1 if source.blank == "absent" else 0)
     indices = np.array([index for row in rows for index in row], dtype=np.int64)
@@ -87,6 +88,17 @@ def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[s
         fix = "Remove the rows whose tags are blank, or pass blank='absent' if they have none."
         Y = with_unknown(Y, unknown, np.ones(len(names), dtype=bool), source, fix)
     return {"target": Y, "target_type": MULTILABEL, "label_names": names}
+
+
+def _grown(names: Any, tags: set[str], column: LabelColumn) -> Any:
+    if not isinstance(names, range):
+        return [*names, *in_order(tags.difference(names))]
+    if words := sorted(tag for tag in tags if not _INTEGER.fullmatch(tag)):
+        raise FileError(f"The label {shown(words[0])} is no number, as the others are. Correct it.")
+    if (count := 1 + max(map(int, tags), default=0)) > len(names):
+        fix = "Number the labels consecutively, or give their number in labels=."
+        check_backed(count, "labels", len(column.codes), fix)
+    return range(max(count, len(names)))
 
 
 def warn_of_new_labels(names: Sequence[Any], source: Source) -> None:
@@ -182,5 +194,5 @@ def _split(cell: str, separator: str) -> list[str]:
     ]
 
 
-def _in_order(tags: Collection[str]) -> list[str]:
+def in_order(tags: Collection[str]) -> list[str]:
     return sorted(sorted(tags), key=int if all(map(_INTEGER.fullmatch, tags)) else str)
