@@ -1,6 +1,6 @@
 """A checked ``X``, read a block of rows at a time so that it is never copied whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from .bags import Bags, is_bag_sequence, stack_bags, take_runs
 from .categories import Categories, as_codes, find_categories, holds_objects
 from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps, has_nan, with_numbers
 from .gaps import Truth
-from .mapped import cells_per_row, is_mapped, row_slices, rowwise
+from .mapped import cells_per_row, is_mapped, row_slices, rows_in_memory, rowwise
 from .used import Positions, Unread, find_used, narrow, used_of
 
 
@@ -111,6 +111,26 @@ class Inputs:
         shortlist = self.shortlist and self.shortlist.take(samples)
         parts = [Matrix(source, part.columns) for part in self.parts]
         return Inputs(parts, present, offsets, shortlist=shortlist)
+
+    @property
+    def cells_per_sample(self) -> int:
+        source = self.parts[0].source
+        return cells_per_row(source) * source.shape[0] // len(self)
+
+    def blockwise(self, function: Callable[..., np.ndarray], *aligned: np.ndarray) -> np.ndarray:
+        """``function(self, *aligned)``, which is given mapped samples a few at a time."""
+        step = rows_in_memory(self.cells_per_sample) // 4 if self.parts[0].is_mapped else len(self)
+        if len(self) <= step:
+            return function(self, *aligned)
+        for start in range(0, len(self), step):
+            samples = np.arange(start, min(start + step, len(self)))
+            original = None if self.original is None else safe_indexing(self.original, samples)
+            some = replace(self.take(samples), original=original, is_encoded=self.is_encoded)
+            found = function(some, *(part[samples] for part in aligned))
+            if start == 0:
+                result = np.empty((len(self), *found.shape[1:]), found.dtype)
+            result[samples] = found
+        return result
 
     def first(self, width: int | None) -> "Inputs":
         """Without the columns that joined a model after it had so many."""

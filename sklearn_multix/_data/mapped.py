@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -21,7 +22,9 @@ def is_mapped(X: Any) -> bool:
 
 def cells_per_row(X: Any) -> int:
     """About how many values a row stores."""
-    return 1 + X.nnz // X.shape[0] if sparse.issparse(X) else max(1, X.size // max(len(X), 1))
+    return (
+        1 + X.nnz // max(X.shape[0], 1) if sparse.issparse(X) else max(1, X.size // max(len(X), 1))
+    )
 
 
 def row_slices(n_rows: int, cells: int) -> list[slice]:
@@ -39,20 +42,26 @@ def stored_values(X: Any) -> Iterator[np.ndarray]:
     return row_blocks(X.data if sparse.issparse(X) else X)
 
 
-def bounded_sample(rows: np.ndarray, cells: int, seed: int = 0) -> np.ndarray:
-    """As many of these rows, of so many cells each, as a method that copies them can take."""
-    most = int(np.clip(_SAMPLE_CELLS // cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+def rows_in_memory(cells: int) -> int:
+    """How many rows of so many cells to give to a method that copies them."""
+    return int(np.clip(_SAMPLE_CELLS // cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
 
 
-def rowwise(function: Callable[..., Any], X: Any, *aligned: Any) -> Any:
-    """``function(X, *aligned)``, where the rows of its result each follow from one row of those."""
-    slices = row_slices(X.shape[0], cells_per_row(X)) if is_mapped(X) else []
+def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0) -> Any:
+    """``function(X, *aligned)``: a matrix or a tuple of them, whose rows each follow from one row.
+
+    ``cells`` are those of a row of the result, if it has more than a row of ``X``.
+    """
+    slices = row_slices(X.shape[0], max(cells, cells_per_row(X))) if is_mapped(X) else []
     if len(slices) < 2:
         return function(X, *aligned)
-    return in_file(function(X[rows], *(part[rows] for part in aligned)) for rows in slices)
+
+    def of(rows: slice) -> Any:
+        return function(X[rows], *(part[rows] for part in aligned))
+
+    if isinstance(first := of(slices[0]), tuple):
+        return tuple(in_file(of(rows)[at] for rows in slices) for at in range(len(first)))
+    return in_file(chain([first], map(of, slices[1:])))
 
 
 def in_file(blocks: Iterator[Any]) -> Any:

@@ -178,7 +178,9 @@ class Baseline(Classifier):
         return np.tile(priors, (n_rows, 1))
 
     def _respond(self, inputs: Inputs) -> np.ndarray:
-        learned = self._scores(inputs.data) if len(self.learned_labels_) else 0
+        learned: Any = 0
+        if len(self.learned_labels_):
+            learned = inputs.blockwise(lambda some: self._scores(some.data))
         return self._all_columns(learned, len(inputs))
 
     def _all_columns(self, learned: Any, n_rows: int) -> np.ndarray:

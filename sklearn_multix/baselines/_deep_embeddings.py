@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from .._data.inputs import Inputs
-from .._data.mapped import bounded_sample
+from .._data.mapped import rows_in_memory
 from .._data.scaling import apply_scaling, fit_scaling
 from .._data.targets import TargetTable
+from .._data.typical import spaced
 from .._learners.network.defaults import Problem, Settings
 from .._learners.network.outputs import Target
 from .._model.parameters import (
@@ -78,7 +79,7 @@ class DeepEmbedding(FeedForward):
         """Fit the linear method's encoder and decoder, on the features as the network sees them."""
         rows, matrix = targets.rows, inputs.parts[0]
         if matrix.is_mapped:
-            rows = bounded_sample(rows, matrix.cells_per_row + targets.values.shape[1])
+            rows = spaced(rows, rows_in_memory(matrix.cells_per_row + targets.values.shape[1]))
         labels, weights = targets.labels.take(rows), targets.weights[rows]
         n_labels, positives = labels.positive.shape[1], labels.positive.sum(axis=0)
         learned = np.flatnonzero((positives > 0) & (positives < labels.observed.sum(axis=0)))

@@ -39,7 +39,7 @@ def scarce_columns(counts: np.ndarray) -> np.ndarray:
 def fit_scarce(
     examples: Examples, scalings: list[Scaling], scarce: np.ndarray, held_out: HeldOut | None
 ) -> ScarceLabels | None:
-    inputs, targets = examples.take(examples.targets.without(~scarce).rows)
+    inputs, targets = examples.take(examples.targets.of_columns(np.flatnonzero(scarce)).rows)
     X = _features(inputs, scalings)
     # So few rows cannot show that a common word means little, so rare ones count for more.
     gains = np.concatenate([1 - np.log(s["frequency"].clip(1e-6)) for s in scalings])
