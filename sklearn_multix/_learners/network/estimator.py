@@ -25,6 +25,7 @@ from .devices import choose_device, standard_modes
 from .modules import fitted_module, shared_module
 from .outputs import Link, Outputs, Target
 from .parameters import NetworkParameters
+from .room import check_room
 from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities
 from .trainer import Arrays, Data, Momentum, Trainer, load_weights
 
@@ -157,6 +158,8 @@ class Network(NetworkParameters, Growing):
         if earlier:
             self._check_unchanged(architecture)
             seeds = np.random.default_rng([*seeds, self.n_iter_]).integers(2**31, size=3)
+        if not stream:
+            check_room(type(self), architecture, settings, problem, task, data.features.device)
         fold_seed = earlier["fold_seed"] if earlier else int(seeds[2])
 
         result = Trainer(
