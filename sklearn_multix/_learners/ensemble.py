@@ -1,5 +1,6 @@
 """Running several learners on one task, and answering with their blend."""
 
+import copy
 import time
 import warnings
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import Parallel
 from tqdm.auto import tqdm
 
 from .._data.flat import fit_flattening, flatten
@@ -23,6 +24,7 @@ from .._unwrap import final_estimator
 from .classical import Baseline
 from .foreign import reads_tables
 from .stand_in import StandIn, choose_stand_in, with_stand_in
+from .workers import Cargo, Deadline, count_workers, run_jobs
 
 MOST_CELLS = 2**19
 # Under a budget, the blend is fitted to so few cells that it takes about a tenth of the time.
@@ -107,10 +109,8 @@ class Ensemble(Estimator):
         flat = flatten(inputs, self._flattening)
         candidates = self._candidates(inputs, flat, targets.values.shape[1])
         seed = check_random_state(self.random_state).randint(MAX_SEED)
-        task = replace(task, folds=task.folds.shared(seed), needs_held_out=True, deadline=end)
-        jobs = (delayed(self._try)(*pair, task, flat, seed) for pair in candidates.items())
-        shown = tqdm(jobs, type(self).__name__, len(candidates), disable=not self.verbose)
-        runs = Parallel(self.n_jobs, require="sharedmem", pre_dispatch="n_jobs")(shown)
+        task = replace(task, folds=task.folds.shared(seed), needs_held_out=True)
+        runs = self._try_all(candidates, task, flat, seed, Deadline(end))
         for run in runs:
             if run.status.startswith("failed"):
                 warnings.warn(f"The learner {run.learner!r} {run.status}", stacklevel=2)
@@ -122,6 +122,22 @@ class Ensemble(Estimator):
         entries = ((run.learner, run.weight, run.loss, run.seconds, run.status) for run in runs)
         self.leaderboard_ = [dict(zip(keys, entry, strict=True)) for entry in entries]
         return held_out
+
+    def _try_all(
+        self, candidates: dict[str, Candidate], task: Task, flat: Inputs, seed: int, end: Deadline
+    ) -> list[Run]:
+        """In threads, unless ``joblib.parallel_config`` names a backend."""
+        blank = copy.copy(self)
+        blank._fitted, blank._stand_in = [], None
+        if not any(candidate.is_foreign for candidate in candidates.values()):
+            task = _without_originals(task)
+        shared = Cargo((blank, task, flat))
+        jobs = ((shared, name, candidate, seed, end) for name, candidate in candidates.items())
+        shown = tqdm(jobs, type(self).__name__, len(candidates), disable=not self.verbose)
+        if (n_workers := count_workers(self.n_jobs)) == 1:
+            return [_try_one(*job) for job in shown]
+        parallel = Parallel(n_workers, prefer="threads", pre_dispatch="n_jobs", batch_size=1)
+        return run_jobs(parallel, _try_one, shown)
 
     def _try(self, name: str, candidate: Candidate, task: Task, flat: Inputs, seed: int) -> Run:
         start, run = time.monotonic(), Run(name, candidate.is_foreign)
@@ -181,6 +197,22 @@ class Ensemble(Estimator):
         flat = flatten(inputs, self._flattening)
         scores = [self._learner_scores(*pair, _for(*pair, inputs, flat)) for pair in self._fitted]
         return with_stand_in(self._blended(scores, len(inputs)), inputs, self._stand_in)
+
+
+def _try_one(shared: Cargo, name: str, candidate: Candidate, seed: int, end: Deadline) -> Run:
+    ensemble, task, flat = shared.contents
+    return ensemble._try(name, candidate, replace(task, deadline=end.end), flat, seed)
+
+
+def _without_originals(task: Task) -> Task:
+    """A data frame or a list of bags would travel to workers beside the matrix made from it."""
+    training, given = (
+        part and part._replace(inputs=replace(part.inputs, original=None))
+        for part in (task.training, task.validation)
+    )
+    assert training is not None
+    folds = replace(task.folds, inputs=replace(task.folds.inputs, original=None))
+    return replace(task, training=training, validation=given, folds=folds)
 
 
 def _for(model: Any, is_foreign: bool, inputs: Inputs, flat: Inputs) -> Inputs:
