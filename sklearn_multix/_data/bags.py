@@ -1,10 +1,14 @@
 """Bags of instances, stacked into one matrix with the offsets of the bags."""
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+_MOST_DENSE_CELLS = 2**22
 
 
 class Bags(NamedTuple):
@@ -30,14 +34,39 @@ def take_runs(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1]), packed
 
 
+def cut_bags(offsets: np.ndarray, most: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Pieces of at most so many instances, each some whole bags or a part of one.
+
+    A piece is its bags, and the offsets of their instances in it among all the instances.
+    """
+    bag = 0
+    while bag < len(offsets) - 1:
+        end = int(np.searchsorted(offsets, offsets[bag] + most, "right")) - 1
+        if end > bag:
+            yield slice(bag, end), offsets[bag : end + 1]
+        else:
+            end, size = bag + 1, offsets[bag + 1] - offsets[bag]
+            n_parts = math.ceil(size / most)
+            for part in range(n_parts):
+                yield slice(bag, end), offsets[bag] + size * np.array([part, part + 1]) // n_parts
+        bag = end
+
+
 def summarise(instances: Any, offsets: np.ndarray) -> Any:
     """A row a bag: the mean, minimum and maximum of its instances. Sparse if they are."""
     bags = (instances[start:stop] for start, stop in pairwise(offsets))
-    dense = (bag.toarray() if sparse.issparse(bag) else bag for bag in bags)
-    rows = (np.concatenate([bag.mean(0), bag.min(0), bag.max(0)]) for bag in dense)
     if sparse.issparse(instances):
-        return sparse.vstack([sparse.csr_matrix(row) for row in rows], format="csr")
-    return np.array(list(rows))
+        return sparse.vstack([sparse.csr_matrix(_summary(bag)) for bag in bags], format="csr")
+    return np.array([_summary(bag) for bag in bags])
+
+
+def _summary(bag: Any) -> np.ndarray:
+    if not sparse.issparse(bag):
+        return np.concatenate([bag.mean(0), bag.min(0), bag.max(0)])
+    if math.prod(bag.shape) <= _MOST_DENSE_CELLS:
+        return _summary(bag.toarray())
+    extremes = (ends.toarray().ravel() for ends in (bag.min(0), bag.max(0)))
+    return np.concatenate([np.ravel(bag.mean(0)), *extremes])
 
 
 def is_bag_sequence(X: Any) -> bool:

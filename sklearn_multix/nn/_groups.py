@@ -90,3 +90,20 @@ class Ragged(Groups):
 
     def mean(self, states: Tensor) -> Tensor:
         return self.total(states) / self.sizes[:, None]
+
+    def log_total_exp(self, states: Tensor) -> Tensor:
+        largest = self.maximum(states.detach())
+        return largest + self.total((states - self.spread(largest)).exp()).log()
+
+
+class OneBag(Ragged):
+    """Plain reductions, which are several times as fast as scattered ones."""
+
+    def total(self, states: Tensor) -> Tensor:
+        return states.sum(1, keepdim=True)
+
+    def maximum(self, states: Tensor) -> Tensor:
+        return states.amax(1, keepdim=True)
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values.expand(-1, len(self.bag_of), -1)

@@ -1,6 +1,8 @@
 """Bundles with one mini-column a view or an instance (Column Bundle, Fig. 2b, eqs. 8-9)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,8 +11,12 @@ from torch import Tensor, nn
 from ._bundle import Bundle, BundleShape
 from ._groups import Grid, Groups, Ragged
 from ._layers import Dropout, FeatureLayer, Features
+from ._pieces import Piece, Pieces
 from ._random import RandomSource
 from ._sparse import SparseRows
+
+# Sparse pieces share a table of draws, as one for each bag and feature might not fit. It is prime.
+_N_DRAWS = 1_000_003
 
 
 class ViewBatch(NamedTuple):
@@ -34,12 +40,12 @@ class BagBatch(NamedTuple):
     Attributes
     ----------
     instances : Tensor or SparseRows of shape (n_instances, n_features)
-        The instances, bag after bag.
+        The instances, bag after bag. The estimators pass very many as pieces, made on demand.
     sizes : int64 Tensor of shape (n_bags,)
         The number of instances in each bag.
     """
 
-    instances: Features
+    instances: Features | Pieces
     sizes: Tensor
 
 
@@ -48,12 +54,31 @@ def drop_features(batch: BagBatch, dropout: Dropout) -> BagBatch:
     x = batch.instances
     if not (dropout.training and dropout.rate):
         return batch
+    if isinstance(x, Pieces):
+        return batch._replace(instances=_drop_from_pieces(x, dropout))
     bag_of = torch.repeat_interleave(batch.sizes, output_size=len(x))
     if isinstance(x, SparseRows):
         _, draw = (x.columns * len(batch.sizes) + bag_of[x.rows]).unique(return_inverse=True)
         return batch._replace(instances=x.scaled(dropout.mask(x.values)[draw]))
     keep = dropout.mask(x.new_empty(len(batch.sizes), x.shape[1]))
     return batch._replace(instances=x * keep[bag_of])
+
+
+def _drop_from_pieces(pieces: Pieces, dropout: Dropout) -> Pieces:
+    """Drawn once, since a piece is read several times."""
+    like, n_bags = pieces.read(pieces.plan[0]), len(pieces.sizes)
+    if isinstance(like, SparseRows):
+        keep = dropout.mask(like.values.new_empty(_N_DRAWS))
+    else:
+        keep = dropout.mask(like.new_empty(n_bags, like.shape[1]))
+
+    def read(piece: Piece) -> Features:
+        x, bag_of = pieces.read(piece), piece.bags.start + piece.groups.bag_of
+        if isinstance(x, SparseRows):
+            return x.scaled(keep[(x.columns * n_bags + bag_of[x.rows]) % _N_DRAWS])
+        return x * keep[bag_of]
+
+    return replace(pieces, read=read)
 
 
 def drop_views(batch: ViewBatch, dropout: Dropout) -> ViewBatch:
@@ -121,9 +146,9 @@ class BagBundle(nn.Module):
 
     def enter(self, batch: BagBatch) -> tuple[Tensor, Tensor, Groups]:
         """The first central (M, B, H) and mini-column (M, I, D) states."""
-        groups = Ragged(batch.sizes, len(batch.instances))
-        central = self.read_bag(self._summary(batch.instances, groups)).relu()
-        return central, self.read_instance(batch.instances).relu(), groups
+        x = batch.instances.whole() if isinstance(batch.instances, Pieces) else batch.instances
+        groups = Ragged(batch.sizes, len(x))
+        return self.read_bag(self._summary(x, groups)).relu(), self.read_instance(x).relu(), groups
 
     def _summary(self, x: Features, groups: Ragged) -> Features:
         if isinstance(x, SparseRows):
@@ -140,4 +165,56 @@ class BagBundle(nn.Module):
         return _SUMMARY_GAIN * torch.cat([mean, low, high], dim=-1)
 
     def forward(self, batch: BagBatch) -> Tensor:
-        return self.bundle(*self.enter(batch))[0]
+        if not isinstance(batch.instances, Pieces):
+            return self.bundle(*self.enter(batch))[0]
+        # What Bundle.forward computes, with the same dropout draws.
+        dropout, central, keep = self.bundle.dropout, self._first_central(batch.instances), None
+        mask_shape = (*central.shape[:2], self.read_instance.weight.shape[-1])
+        if self.bundle.n_steps:
+            keep, central = dropout.mask(central.new_empty(mask_shape)), dropout(central)
+        *_, central = self._centrals(batch.instances, central, keep if self.training else None)
+        dropout.mask(central.new_empty(mask_shape))
+        return dropout(central)
+
+    def shares(self, pieces: Pieces) -> Tensor:
+        """Each instance's share in the pooling, averaged over members, units and layers."""
+        centrals = list(self._centrals(pieces, self._first_central(pieces), None))
+        found = [
+            pieces.shares(partial(self._columns, pieces, centrals[:depth], None), layer.pooling)
+            for depth, layer in enumerate(self.bundle.steps())
+        ]
+        return torch.stack(found).mean(0)
+
+    def _first_central(self, pieces: Pieces) -> Tensor:
+        def summary(piece: Piece) -> Features:
+            return self._summary(pieces.read(piece), piece.groups)
+
+        if not self.extremes:
+            # The layer is affine, so it may read the mean of each part of a bag apart.
+            return pieces.mean(pieces.gather(lambda piece: self.read_bag(summary(piece)))).relu()
+        mean, low, high = pieces.gather(lambda piece: summary(piece)[None]).chunk(3, dim=-1)
+        parts = pieces.mean(mean), -pieces.parts.maximum(-low), pieces.parts.maximum(high)
+        return self.read_bag(torch.cat(parts, dim=-1)[0]).relu()
+
+    def _centrals(self, pieces: Pieces, first: Tensor, keep: Tensor | None) -> Iterator[Tensor]:
+        """The central state of each layer. No mini-column is kept, so each starts from layer 1."""
+        centrals = [first]
+        for layer in self.bundle.steps():
+            yield centrals[-1]
+            pooled = pieces.pool(partial(self._columns, pieces, centrals[:-1], keep), layer.pooling)
+            centrals.append(layer.next_central(centrals[-1], pooled))
+        yield centrals[-1]
+
+    def _columns(
+        self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
+    ) -> tuple[Tensor, Tensor | None]:
+        """A piece's mini-columns in the layer after these central states, and their attention."""
+        columns, steps = self.read_instance(pieces.read(piece)).relu(), self.bundle.steps()
+        if keep is not None:
+            columns = columns * piece.groups.spread(keep[:, piece.bags])
+        for layer, central in zip(steps, centrals, strict=False):
+            columns = layer.next_columns(central[:, piece.bags], columns, piece.groups)
+        layer = steps[len(centrals)]
+        if layer.pooling != "attention":
+            return columns, None
+        return columns, layer.attention_score(layer.attention_hidden(columns).tanh())
