@@ -1,6 +1,7 @@
 """The one way to look inside Pipelines, searches and other estimators that hold one."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
@@ -26,8 +27,16 @@ def final_estimator(estimator: Any) -> Any:
     return last
 
 
-def preprocessing(estimator: Any) -> list[Any]:
-    """The transformers that ``X`` passes through on its way to :func:`final_estimator`."""
-    pipelines = (layer for layer in layers(estimator) if isinstance(layer, Pipeline))
+def shortlisted(estimator: Any) -> Any:
+    """The fitted model that answers for ``estimator``, if it has a shortlist; otherwise None."""
+    holders = Pipeline | BaseSearchCV | FrozenEstimator
+    model = next(layer for layer in layers(estimator) if not isinstance(layer, holders))
+    return model if getattr(model, "shortlist_", None) else None
+
+
+def preprocessing(estimator: Any, until: Any = None) -> list[Any]:
+    """The transformers that ``X`` passes on its way to a layer, by default the innermost."""
+    outer = takewhile(lambda layer: layer is not until, layers(estimator))
+    pipelines = (layer for layer in outer if isinstance(layer, Pipeline))
     steps = (step for pipeline in pipelines for _, step in pipeline.steps[:-1])
     return [step for step in steps if step not in (None, "passthrough")]

@@ -28,10 +28,16 @@ from ._rankings import (
     label_ranking_average_precision_score,
     label_ranking_loss,
     one_error,
-    precision_at_k,
 )
 from ._report import classification_report
 from ._scorers import MaskedScorer, get_scorer, get_scorer_names
+from ._top_k import (
+    label_propensities,
+    ndcg_at_k,
+    precision_at_k,
+    propensity_scored_precision_at_k,
+    recall_at_k,
+)
 
 __all__ = [
     "MaskedScorer",
@@ -50,15 +56,19 @@ __all__ = [
     "interval_coverage",
     "interval_score",
     "jaccard_score",
+    "label_propensities",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
     "log_loss",
     "mean_absolute_error",
     "mean_squared_error",
+    "ndcg_at_k",
     "one_error",
     "precision_at_k",
     "precision_score",
+    "propensity_scored_precision_at_k",
     "r2_score",
+    "recall_at_k",
     "recall_score",
     "relative_root_mean_squared_error",
     "roc_auc_score",

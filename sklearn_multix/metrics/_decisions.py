@@ -1,11 +1,13 @@
 """Metrics of 0/1 predictions."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._inputs import check_average, check_decisions, defined_mean
+from ._best import best_cells
+from ._cells import ROWS, Cells, Listed
+from ._inputs import check_average, check_cells, defined_mean, quotients
 
 # Numerator and denominator, from the counts of hits, predicted cells and positive cells.
 _RATIOS: dict[str, Callable[..., tuple[np.ndarray, np.ndarray]]] = {
@@ -29,9 +31,9 @@ def f1_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples, n_labels)
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
         1, 0 and unknown, as :func:`~sklearn_multix.as_label_matrix` takes them.
-    y_pred : array-like of shape (n_samples, n_labels)
+    y_pred : array-like or sparse matrix of shape (n_samples, n_labels)
         0 and 1; or any scores, with ``top_k``.
     average : {"micro", "macro", "weighted", "samples"} or None, default="micro"
         Pool all cells; average the labels, plainly or by their positives; average the rows;
@@ -115,9 +117,9 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     >>> hamming_loss([[1, -1, -1], [0, 1, 0]], [[1, 1, 0], [1, 1, 0]])
     0.25
     """
-    labels, predicted, weights = check_decisions(y_true, y_pred, sample_weight)
-    wrong = (predicted != labels.positive).sum(axis=1)
-    return float(weights @ wrong / (weights @ labels.observed.sum(axis=1)))
+    decisions = check_decisions(y_true, y_pred, sample_weight)
+    weights = decisions.cells.weights
+    return float(weights @ decisions.n_wrong / (weights @ decisions.cells.count_observed(ROWS)))
 
 
 def accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -125,8 +127,59 @@ def accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> fl
 
     The parameters are those of :func:`f1_score`. Rows without an observed cell are left out.
     """
-    labels, predicted, weights = check_decisions(y_true, y_pred, sample_weight)
-    return float(np.average((predicted == labels.positive).all(axis=1), weights=weights))
+    decisions = check_decisions(y_true, y_pred, sample_weight)
+    return float(np.average(decisions.n_wrong == 0, weights=decisions.cells.weights))
+
+
+class Decisions(NamedTuple):
+    """The observed cells that are predicted: the positives among them, and the negatives."""
+
+    cells: Cells
+    hits: Listed
+    false_alarms: Listed
+
+    def counts(self, by: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of hits, predicted cells and positive cells."""
+        parts = self.hits, self.false_alarms, self.cells.positives
+        hits, false_alarms, positives = (self.cells.total(part, by) for part in parts)
+        return hits, hits + false_alarms, positives
+
+    @property
+    def n_wrong(self) -> np.ndarray:
+        hits, predicted, positives = self.counts(ROWS)
+        return predicted + positives - 2 * hits
+
+    def ratio(self, name: str, average: str | None, zero_division: float) -> Any:
+        by = check_average(average)
+        counts = self.counts(by)
+        values = quotients(*_RATIOS[name](*counts), zero_division)
+        values[self.cells.count_observed(by) == 0] = np.nan
+        if average is None:
+            return values
+        shares = {"samples": self.cells.weights, "weighted": counts[2]}
+        return defined_mean(values, shares.get(average))
+
+
+def check_decisions(
+    y_true: Any, y_pred: Any, sample_weight: Any, top_k: int | None = None
+) -> Decisions:
+    cells = check_cells(y_true, y_pred, sample_weight)
+    if top_k is not None:
+        best = best_cells(cells, top_k)
+        is_hit = cells.codes_of(best) == 1
+        return Decisions(cells, best.take(is_hit), best.take(~is_hit))
+    return Decisions(cells, _ones(cells.positives), Listed.joined(map(_ones, cells.negatives())))
+
+
+def _ones(listed: Listed) -> Listed:
+    if len(others := listed.scores[(listed.scores != 0) & (listed.scores != 1)]):
+        raise ValueError(
+            f"y_pred must hold only 0 and 1, but holds {others[0]:g}. "
+            "Threshold probabilities first. Of a guarantee's decisions, score those == 1 or != 0. "
+            "Any other model that predicts -1 took 'unknown' for a class: wrap it in "
+            "sklearn_multix.baselines.BinaryRelevance."
+        )
+    return listed.take(listed.scores == 1)
 
 
 def _ratio(
@@ -138,23 +191,4 @@ def _ratio(
     sample_weight: Any,
     zero_division: float,
 ) -> Any:
-    check_average(average)
-    if zero_division not in (0, 1) and zero_division == zero_division:
-        raise ValueError(f"zero_division must be 0, 1 or NaN; got {zero_division!r}.")
-    labels, predicted, weights = check_decisions(y_true, y_pred, sample_weight, top_k)
-    cells = (predicted & labels.positive, predicted, labels.positive)
-    counts = np.array(
-        [part.sum(axis=1) if average == "samples" else weights @ part for part in cells]
-    )
-    if average == "micro":
-        counts = counts.sum(axis=1, keepdims=True)
-    above, below = _RATIOS[name](*counts)
-    values = np.divide(above, below, out=np.full(len(below), float(zero_division)), where=below > 0)
-    if average == "micro":
-        return float(values[0])
-    if average == "samples":
-        return defined_mean(values, weights)
-    values[~labels.observed.any(axis=0)] = np.nan
-    if average is None:
-        return values
-    return defined_mean(values, counts[2] if average == "weighted" else None)
+    return check_decisions(y_true, y_pred, sample_weight, top_k).ratio(name, average, zero_division)

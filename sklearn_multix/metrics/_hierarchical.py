@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._data.hierarchy import Hierarchy
-from .._data.inputs import as_dense
-from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
-from ._decisions import f1_score, precision_score, recall_score
-from ._inputs import check_decisions
+from .._data.labels import UNKNOWN, label_names
+from .._data.sparse_labels import stored_rows, where_stored
+from ._cells import cells_at
+from ._decisions import check_decisions, f1_score, precision_score, recall_score
+from ._inputs import CheckedLabels
 
 
 def hierarchical_f1_score(
@@ -26,9 +28,9 @@ def hierarchical_f1_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples, n_labels)
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
         1, 0 and unknown. A 1 makes its ancestors known as 1, and a 0 its descendants as 0.
-    y_pred : array-like of shape (n_samples, n_labels)
+    y_pred : array-like or sparse matrix of shape (n_samples, n_labels)
         0 and 1. A 1 also predicts its ancestors, even where its own cell is unknown.
     hierarchy : dict
         Child to parent, or to a list of parents, by name or position.
@@ -100,16 +102,32 @@ def _extended(
     names: Any,
     options: dict[str, Any],
 ) -> Any:
-    check_decisions(y_true, y_pred, options["sample_weight"])
-    if isinstance(y_true, Labels):
-        codes = np.where(y_true.observed, y_true.positive, UNKNOWN)
-    else:
-        codes = as_label_matrix(y_true)
+    cells = check_decisions(y_true, y_pred, options["sample_weight"]).cells
+    codes = cells.codes
     sources = (names, label_names(y_true), label_names(y_pred))
     names = next((each for each in sources if each is not None), None)
     if names is not None and len(names) != codes.shape[1]:
         raise ValueError(f"There are {len(names)} label names for {codes.shape[1]} labels.")
     hierarchy = Hierarchy.read(mapping, codes.shape[1], names)
-    predicted = np.asarray(as_dense(y_pred), dtype=float)
-    truth = Labels.from_matrix(hierarchy.fill(codes))
-    return metric(truth, hierarchy.most_below(predicted == 1), **options)
+    predicted = sparse.csr_array(cells.scores == 1) @ hierarchy.ancestors
+    return metric(CheckedLabels(_filled(codes, hierarchy)), predicted, **options)
+
+
+def _filled(codes: Any, hierarchy: Hierarchy) -> Any:
+    """``Hierarchy.fill`` on sparse labels."""
+    rows, above = stored_rows(codes), hierarchy.ancestors[codes.indices]
+    owners = stored_rows(above)
+    is_zero = cells_at(codes, rows[owners], above.indices) == 0
+    is_absent = np.bincount(owners[is_zero], minlength=codes.nnz) > 0
+    if len(clashes := np.flatnonzero(is_zero & (codes.data[owners] == 1))):
+        cell, clashing_rows = owners[clashes[0]], np.unique(rows[owners[clashes]])
+        names = np.arange(codes.shape[1]) if hierarchy.names is None else hierarchy.names
+        child, parent = np.asarray(names, object)[[codes.indices[cell], above.indices[clashes[0]]]]
+        raise ValueError(
+            f"Row {rows[cell]} contradicts the hierarchy: {child!r} is 1, but its ancestor "
+            f"{parent!r} is 0 ({len(clashing_rows)} row(s) have such a clash). Set the ancestor "
+            "to 1 or to unknown, or correct the child."
+        )
+    present = where_stored(codes, codes.data == 1) @ hierarchy.ancestors
+    unknown = where_stored(codes, (codes.data == UNKNOWN) & ~is_absent) > present
+    return (present.astype(np.int8) - unknown.astype(np.int8)).sorted_indices()

@@ -1,70 +1,110 @@
 """Checks on what a metric is given."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import Labels, as_label_matrix, label_names
+from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
+from .._data.sparse_labels import as_sparse_labels, stored_rows
 from .._sklearn import check_sample_weight
+from ._cells import ALL, LABELS, ROWS, Cells
+
+_GROUPS = {"micro": ALL, "macro": LABELS, "weighted": LABELS, "samples": ROWS, None: LABELS}
+
+
+class CheckedLabels(NamedTuple):
+    """Sparse labels whose coding is known, so that they may hold no 0 by chance."""
+
+    codes: Any
+
+
+def check_codes(y_true: Any) -> Any:
+    """Any label matrix as sparse labels."""
+    if isinstance(y_true, CheckedLabels):
+        return y_true.codes
+    if isinstance(y_true, Labels):
+        return sparse.csr_array(np.where(y_true.observed, y_true.positive, np.int8(UNKNOWN)))
+    if sparse.issparse(y_true) and y_true.ndim == 2:
+        return as_sparse_labels(y_true)
+    return sparse.csr_array(as_label_matrix(y_true))
+
+
+def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
+    """What every metric of labels starts from. Dense scores are not copied."""
+    codes = check_codes(y_true)
+    is_ranking = isinstance(y_score, tuple) and len(y_score) == 2 and np.ndim(y_score[0]) == 2
+    scores = _read_ranking(*y_score, codes.shape[1]) if is_ranking else _read_scores(y_score)
+    if scores.shape != codes.shape:
+        raise ValueError(
+            f"y_true has shape {codes.shape}, but the predictions {scores.shape}. Both "
+            "need one row a sample and one column a label. For a model whose probabilities are a "
+            "list, use get_scorer or sklearn_multix.model_selection.cross_val_predict."
+        )
+    check_same_names(label_names(y_true), label_names(y_score))
+    weights = check_sample_weight(sample_weight, codes, dtype=np.float64, ensure_non_negative=True)
+    unknown = np.bincount(stored_rows(codes)[codes.data == UNKNOWN], minlength=len(weights))
+    weights = weights * (unknown < codes.shape[1])
+    if not weights.any():
+        raise ValueError("Every cell of y_true is unknown or has no weight: nothing to score.")
+    return Cells(codes, scores, weights, is_ranking)
 
 
 def check_scores(
     y_true: Any, y_score: Any, sample_weight: Any
 ) -> tuple[Labels, np.ndarray, np.ndarray]:
-    """Labels, scores (0 where unknown) and weights of the rows that count."""
-    labels = y_true if isinstance(y_true, Labels) else Labels.from_matrix(as_label_matrix(y_true))
-    scores = np.asarray(y_score.toarray() if sparse.issparse(y_score) else y_score, dtype=float)
-    if scores.shape != labels.observed.shape:
+    """Dense labels, scores (0 where unknown) and weights of the rows that count."""
+    cells = check_cells(y_true, y_score, sample_weight)
+    labels = Labels.from_matrix(read_label_subset(cells.codes))
+    scores = np.zeros(cells.codes.shape)
+    for listed in (cells.positives, *cells.negatives()):
+        scores[listed.rows, listed.columns] = listed.scores
+    return labels.take(cells.counted), scores[cells.counted], cells.weights[cells.counted]
+
+
+def _read_scores(y_score: Any) -> Any:
+    if not sparse.issparse(y_score):
+        scores = np.asarray(y_score)
+        return scores if scores.dtype.kind in "biuf" else np.asarray(y_score, dtype=float)
+    if y_score.ndim != 2:
+        return y_score
+    scores = sparse.csr_array(y_score, copy=True)
+    scores.sum_duplicates()
+    return scores
+
+
+def _read_ranking(indices: Any, values: Any, n_labels: int) -> sparse.csr_array:
+    """CSR that keeps each row's labels in their order."""
+    indices, values = np.asarray(indices), np.asarray(values, dtype=float)
+    if indices.dtype.kind not in "iu" or indices.shape != values.shape:
         raise ValueError(
-            f"y_true has shape {labels.observed.shape}, but the predictions {scores.shape}. Both "
-            "need one row a sample and one column a label. For a model whose probabilities are a "
-            "list, use get_scorer or sklearn_multix.model_selection.cross_val_predict."
+            "A pair of arrays must be the (indices, probabilities) of predict_top_k, in that "
+            f"order; got {indices.dtype} of shape {indices.shape}, and shape {values.shape}."
         )
-    check_same_names(label_names(y_true), label_names(y_score))
-    weights = check_sample_weight(sample_weight, scores, dtype=np.float64, ensure_non_negative=True)
-    counted = labels.observed.any(axis=1) & (weights > 0)
-    if not counted.any():
-        raise ValueError("Every cell of y_true is unknown or has no weight: nothing to score.")
-    scores = np.where(labels.observed, scores, 0)[counted]
-    if not np.isfinite(scores).all():
-        raise ValueError("The predictions hold NaN or infinity, which cannot be scored.")
-    return labels.take(counted), scores, weights[counted]
-
-
-def check_decisions(
-    y_true: Any, y_pred: Any, sample_weight: Any, top_k: int | None = None
-) -> tuple[Labels, np.ndarray, np.ndarray]:
-    """Like :func:`check_scores`, with boolean predictions that are False where unknown."""
-    labels, values, weights = check_scores(y_true, y_pred, sample_weight)
-    if top_k is not None:
-        return labels, top_labels(values, labels.observed, top_k), weights
-    predicted = values == 1
-    if (values != predicted).any():
+    repeats = np.diff(np.sort(indices, axis=1), axis=1) == 0
+    if ((indices < 0) | (indices >= n_labels)).any() or repeats.any():
         raise ValueError(
-            f"y_pred must hold only 0 and 1, but holds {values[values != predicted][0]:g}. "
-            "Threshold probabilities first. Of a guarantee's decisions, score those == 1 or != 0. "
-            "Any other model that predicts -1 took 'unknown' for a class: wrap it in "
-            "sklearn_multix.baselines.BinaryRelevance."
+            f"The indices must be columns of y_true, from 0 to {n_labels - 1}, and none may come "
+            "twice in a row."
         )
-    return labels, predicted, weights
+    offsets = np.arange(len(indices) + 1) * indices.shape[1]
+    parts = values.ravel(), indices.ravel(), offsets
+    return sparse.csr_array(parts, shape=(len(indices), n_labels), copy=True)
 
 
-def top_labels(scores: np.ndarray, observed: np.ndarray, k: int) -> np.ndarray:
-    """Each row's ``k`` best observed cells; ties go to the earlier column."""
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise ValueError(f"The number of top labels must be an integer of at least 1; got {k!r}.")
-    order = np.argsort(np.where(observed, -scores, np.inf), axis=1, kind="stable")
-    chosen = np.zeros_like(observed)
-    np.put_along_axis(chosen, order[:, :k], True, axis=1)
-    return chosen & observed
-
-
-def check_average(average: Any) -> None:
+def check_average(average: Any) -> str:
+    """The groups of cells that it takes a value of."""
     if average not in ("micro", "macro", "weighted", "samples", None):
         raise ValueError(
             f"average must be 'micro', 'macro', 'weighted', 'samples' or None; got {average!r}."
         )
+    return _GROUPS[average]
+
+
+def quotients(above: np.ndarray, below: np.ndarray, zero_division: float) -> np.ndarray:
+    if zero_division not in (0, 1) and zero_division == zero_division:
+        raise ValueError(f"zero_division must be 0, 1 or NaN; got {zero_division!r}.")
+    return np.divide(above, below, out=np.full(len(below), float(zero_division)), where=below > 0)
 
 
 def check_same_names(expected: np.ndarray | None, given: np.ndarray | None) -> None:

@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._data.labels import NotALabelError, label_names
-from ._inputs import check_average, check_same_names, check_scores, defined_mean
-from ._kinds import as_soft_labels, holds_fractions, majority
+from .._data.labels import Labels, NotALabelError, label_names
+from ._cells import ALL, ROWS
+from ._inputs import check_average, check_cells, check_same_names, defined_mean
+from ._kinds import as_soft_labels, holds_fractions
+from ._standings import Standings, standings
 
 
 def roc_auc_score(
@@ -20,10 +22,10 @@ def roc_auc_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples, n_labels)
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
         1, 0 and unknown, as :func:`~sklearn_multix.as_label_matrix` takes them.
-    y_score : array-like of shape (n_samples, n_labels)
-        Probabilities or any other scores.
+    y_score : array-like or sparse matrix of shape (n_samples, n_labels)
+        Probabilities or any other scores. One that is not stored is 0.
     average : {"micro", "macro", "weighted", "samples"} or None, default="macro"
         As in :func:`f1_score`. A label (or row) without both an observed positive and an
         observed negative has no area: it is left out with a warning, and is NaN with None.
@@ -59,9 +61,7 @@ def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
     ``y_proba`` holds one probability a cell, and so may ``y_true``, with NaN for unknown;
     otherwise as :func:`roc_auc_score`.
     """
-    truth, probabilities, weights = _probability_cells(y_true, y_proba, sample_weight)
-    yes, no = np.log(np.clip([probabilities, 1 - probabilities], np.finfo(float).eps, None))
-    return float(np.average(-(truth * yes + (1 - truth) * no), weights=weights))
+    return _mean_loss(_cross_entropy, y_true, y_proba, sample_weight)
 
 
 def brier_score_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
@@ -69,65 +69,65 @@ def brier_score_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) ->
 
     The parameters are those of :func:`log_loss`.
     """
-    truth, probabilities, weights = _probability_cells(y_true, y_proba, sample_weight)
-    return float(np.average((truth - probabilities) ** 2, weights=weights))
+    return _mean_loss(_squared_error, y_true, y_proba, sample_weight)
 
 
-def _probability_cells(y_true: Any, y_proba: Any, sample_weight: Any) -> list[np.ndarray]:
-    shares = None
+def _cross_entropy(truth: Any, probabilities: np.ndarray) -> np.ndarray:
+    yes, no = np.log(np.clip([probabilities, 1 - probabilities], np.finfo(float).eps, None))
+    return -(truth * yes + (1 - truth) * no)
+
+
+def _squared_error(truth: Any, probabilities: np.ndarray) -> np.ndarray:
+    return (truth - probabilities) ** 2
+
+
+def _mean_loss(loss: Callable[..., Any], y_true: Any, y_proba: Any, sample_weight: Any) -> float:
+    """A negative with a probability of 0 loses nothing, so the listed cells hold all the loss."""
+    truth: Any = 1
     try:
-        labels, probabilities, weights = check_scores(y_true, y_proba, sample_weight)
+        cells = check_cells(y_true, y_proba, sample_weight)
     except NotALabelError:
         if not holds_fractions(y_true):
             raise
         check_same_names(label_names(y_true), label_names(y_proba))
         shares = as_soft_labels(y_true)
-        labels, probabilities, weights = check_scores(majority(shares), y_proba, sample_weight)
-        shares = check_scores(majority(shares), shares, sample_weight)[1]
-    if probabilities.min() < 0 or probabilities.max() > 1:
-        raise ValueError(
-            "y_proba holds values outside [0, 1]. To turn scores into probabilities, wrap the "
-            "model in sklearn_multix.model_selection.CalibratedLabels."
-        )
-    truth = labels.positive if shares is None else shares
-    parts = np.broadcast_arrays(truth, probabilities, weights[:, None])
-    return [part[labels.observed] for part in parts]
+        cells = check_cells(Labels(shares > 0, ~np.isnan(shares)), y_proba, sample_weight)
+        truth = shares[cells.positives.rows, cells.positives.columns]
+    total = 0.0
+    for listed, value in chain([(cells.positives, truth)], ((n, 0) for n in cells.negatives())):
+        if ((listed.scores < 0) | (listed.scores > 1)).any():
+            raise ValueError(
+                "y_proba holds values outside [0, 1]. To turn scores into probabilities, wrap the "
+                "model in sklearn_multix.model_selection.CalibratedLabels."
+            )
+        total += cells.total(listed, ALL, loss(value, listed.scores))[0]
+    return float(total / (cells.weights @ cells.count_observed(ROWS)))
 
 
-def _roc_auc(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    if truth.all() or not truth.any():
-        return np.nan
-    return metrics.roc_auc_score(truth, scores, sample_weight=weights)
+def _roc_auc(found: Standings, n_positives: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
+    lost = found.share_of_negatives(found.negatives_so_far - found.negatives_tied / 2)
+    return np.where(n_positives < n_observed, found.mean(1 - lost, empty=np.nan), np.nan)
 
 
-def _average_precision(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    if not truth.any():
-        return 0.0 if len(truth) else np.nan
-    return metrics.average_precision_score(truth, scores, sample_weight=weights)
+def _average_precision(found: Standings, _: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
+    return np.where(n_observed > 0, found.mean(found.precision, empty=0), np.nan)
 
 
 def _average_area(
-    area: Callable[..., float], y_true: Any, y_score: Any, average: str | None, sample_weight: Any
+    area: Callable[..., Any], y_true: Any, y_score: Any, average: str | None, sample_weight: Any
 ) -> Any:
-    check_average(average)
-    labels, scores, weights = check_scores(y_true, y_score, sample_weight)
-    parts: Any = np.broadcast_arrays(labels.positive, scores, weights[:, None], labels.observed)
-    if average == "micro":
-        parts = [part.reshape(1, -1) for part in parts]
-    elif average != "samples":
-        parts = [part.T for part in parts]
-    areas = np.array(
-        [area(*(part[seen] for part in cells)) for *cells, seen in zip(*parts, strict=True)]
-    )
-    if (undefined := np.isnan(areas)).any():
-        unit = {"micro": "matrices", "samples": "rows"}.get(str(average), "labels")
+    by = check_average(average)
+    cells = check_cells(y_true, y_score, sample_weight)
+    found = standings(cells, by)
+    areas = area(found, cells.count(cells.positives, by), cells.count_observed(by))
+    if (undefined := np.isnan(areas[cells.counted] if by == ROWS else areas)).any():
         warnings.warn(
-            f"{undefined.sum()} of {len(areas)} {unit} lack an observed positive or negative, "
+            f"{undefined.sum()} of {len(undefined)} {by} lack an observed positive or negative, "
             "and are left out of the area under the curve.",
             UndefinedMetricWarning,
             stacklevel=3,
         )
     if average is None:
         return areas
-    shares = {"samples": weights, "weighted": weights @ labels.positive}
+    shares = {"samples": cells.weights, "weighted": found.all_positives}
     return defined_mean(areas, shares.get(average))

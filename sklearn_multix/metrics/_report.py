@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._data import labels as label_matrices
-from ._decisions import f1_score, precision_score, recall_score
-from ._inputs import check_decisions
+from ._cells import LABELS
+from ._decisions import check_decisions
 from ._table import text_table
 
-_MEASURES = {"precision": precision_score, "recall": recall_score, "f1-score": f1_score}
+_MEASURES = {"precision": "precision", "recall": "recall", "f1-score": "f1"}
 _AVERAGES = {f"{average} avg": average for average in ("micro", "macro", "weighted", "samples")}
 
 
@@ -27,9 +27,9 @@ def classification_report(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples, n_labels)
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
         1, 0 and unknown.
-    y_pred : array-like of shape (n_samples, n_labels)
+    y_pred : array-like or sparse matrix of shape (n_samples, n_labels)
         0 and 1.
     label_names : sequence of str, default=None
         By default the columns of a DataFrame ``y_true``, or else the column numbers.
@@ -59,19 +59,20 @@ def classification_report(
     weighted avg       0.78    1.00      0.87         5         3
     samples avg        0.83    1.00      0.89         5         3
     """
-    labels, predicted, weights = check_decisions(y_true, y_pred, sample_weight)
-    names = _names(label_names, y_true, predicted.shape[1])
-    options: dict[str, Any] = {"sample_weight": weights, "zero_division": zero_division}
+    decisions = check_decisions(y_true, y_pred, sample_weight)
+    cells = decisions.cells
+    names = _names(label_names, y_true, cells.codes.shape[1])
 
     columns = {}
     for title, measure in _MEASURES.items():
         each, *means = (
-            measure(labels, predicted, average=average, **options)
+            decisions.ratio(measure, average, zero_division)
             for average in [None, *_AVERAGES.values()]
         )
         columns[title] = each.tolist() + means
-    for title, cells in (("observed", labels.observed), ("positive", labels.positive)):
-        columns[title] = cells.sum(axis=0).tolist() + [int(cells.sum())] * len(_AVERAGES)
+    observed, positive = cells.count_observed(LABELS), cells.count(cells.positives, LABELS)
+    for title, counts in (("observed", observed), ("positive", positive)):
+        columns[title] = counts.tolist() + [int(counts.sum())] * len(_AVERAGES)
     rows = list(zip([*names, *_AVERAGES], *columns.values(), strict=True))
 
     if output_dict:

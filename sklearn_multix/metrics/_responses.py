@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._unwrap import final_estimator, layers, preprocessing
+from .._unwrap import final_estimator, layers, preprocessing, shortlisted
 
 USE_BINARY_RELEVANCE = (
     "Wrap a single-label classifier in sklearn_multix.baselines.BinaryRelevance, which fits "
@@ -57,6 +57,21 @@ def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
 
 def label_response(estimator: Any, method: str, X: Any, n_labels: int) -> np.ndarray:
     """Call a prediction method, and keep one column a label: that of the positive class."""
+    response = _columns(estimator, method, X, n_labels)
+    return response.toarray() if sparse.issparse(response) else response
+
+
+def lean_response(estimator: Any, method: str, X: Any, n_labels: int) -> Any:
+    """Like :func:`label_response`, but CSR from a model with a shortlist or a sparse output."""
+    if (model := shortlisted(estimator)) is None:
+        return _columns(estimator, method, X, n_labels)
+    for step in preprocessing(estimator, until=model):
+        X = step.transform(X)
+    method = "_sparse_predict" if method == "predict" else "_sparse_proba"
+    return _columns(model, method, X, n_labels)
+
+
+def _columns(estimator: Any, method: str, X: Any, n_labels: int) -> Any:
     classes = getattr(estimator, "classes_", None)
     class_lists: list[Any] = classes if isinstance(classes, list) else [classes]
     if any(UNKNOWN in np.ravel(values).tolist() for values in class_lists):
@@ -66,7 +81,10 @@ def label_response(estimator: Any, method: str, X: Any, n_labels: int) -> np.nda
         if len(class_lists) != len(response):
             class_lists = [None] * len(response)
         response = np.column_stack(list(map(_positive_column, response, class_lists)))
-    response = np.asarray(response.toarray() if sparse.issparse(response) else response)
+    if sparse.issparse(response) and n_labels > 1:
+        response = sparse.csr_array(response)
+    else:
+        response = np.asarray(response.toarray() if sparse.issparse(response) else response)
     if n_labels == 1:
         # scikit-learn's own classifiers read one label as a binary target.
         if response.ndim == 2 and response.shape[1] == 2:

@@ -2,6 +2,8 @@
 
 import difflib
 import inspect
+import math
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -9,22 +11,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sklearn
+from scipy import sparse
 from sklearn import metrics
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
 from .._data.lists import following
+from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row
-from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings
-from ._inputs import check_same_names
+from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
+from ._inputs import CheckedLabels, check_codes, check_same_names
 from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
 from ._responses import (
     first_method,
     fitted_hierarchy,
     fitted_label_names,
-    label_response,
+    lean_response,
     mean_and_std,
 )
 
@@ -47,6 +51,20 @@ def _averaged(name: str, function: Callable, methods: tuple[str, ...]) -> dict[s
     }
 
 
+_AT_K: dict[str, Callable[..., float]] = {
+    "precision": _top_k.precision_at_k,
+    "recall": _top_k.recall_at_k,
+    "ndcg": _top_k.ndcg_at_k,
+    "propensity_scored_precision": _top_k.propensity_scored_precision_at_k,
+}
+
+
+def _at_k(name: str) -> _Metric | None:
+    if not (match := re.fullmatch(f"({'|'.join(_AT_K)})_at_([1-9][0-9]*)", str(name))):
+        return None
+    return _Metric(partial(_AT_K[match[1]], k=int(match[2])), _SCORES)
+
+
 _LABEL_METRICS = {
     "accuracy": _Metric(_decisions.accuracy_score, _DECISIONS),
     "neg_hamming_loss": _Metric(_decisions.hamming_loss, _DECISIONS),
@@ -67,7 +85,8 @@ _LABEL_METRICS = {
         _rankings.label_ranking_average_precision_score, _SCORES
     ),
     **{
-        f"precision_at_{k}": _Metric(partial(_rankings.precision_at_k, k=k), _SCORES)
+        f"{name}_at_{k}": _Metric(partial(_AT_K[name], k=k), _SCORES)
+        for name in ("precision", "recall", "ndcg")
         for k in (1, 3, 5, 10)
     },
 }
@@ -93,6 +112,15 @@ _FAMILIES = {
 _METRICS = _LABEL_METRICS | _HIERARCHICAL_METRICS | _NUMBER_METRICS
 
 
+def scores_labels(name: str) -> bool:
+    """Whether the scorer of this name takes a label matrix."""
+    return _metric(name) is not None and name not in _NUMBER_METRICS
+
+
+def _metric(name: str) -> _Metric | None:
+    return _METRICS.get(name) or _at_k(name)
+
+
 def get_scorer_names(target_type: str = MULTILABEL) -> list[str]:
     """The names that :func:`get_scorer` takes for one kind of target.
 
@@ -104,6 +132,7 @@ def get_scorer_names(target_type: str = MULTILABEL) -> list[str]:
     Returns
     -------
     list of str
+        Of the names that end in a number, such as "ndcg_at_5", only the usual ones.
     """
     if target_type not in _FAMILIES:
         raise ValueError(f"target_type must be one of {tuple(_FAMILIES)}; got {target_type!r}.")
@@ -116,11 +145,12 @@ def get_scorer(name: str, **options: Any) -> "MaskedScorer":
     Parameters
     ----------
     name : str
-        One of :func:`get_scorer_names`. For a 1-d target or a regressor, any of scikit-learn's
-        names too.
+        One of :func:`get_scorer_names`; or "precision_at_k", "recall_at_k", "ndcg_at_k" or
+        "propensity_scored_precision_at_k" with any number for k. For a 1-d target or a regressor,
+        any of scikit-learn's names too.
     **options
-        Passed to the metric, such as ``top_k`` or ``zero_division``. ``hierarchy`` is by default
-        the estimator's own.
+        Passed to the metric, such as ``top_k``, ``zero_division`` or ``propensities``.
+        ``hierarchy`` is by default the estimator's own.
 
     Returns
     -------
@@ -147,15 +177,21 @@ class MaskedScorer:
 
     def __init__(self, name: str, **options: Any) -> None:
         known = [*_METRICS, *metrics.get_scorer_names()]
-        if name not in known:
+        if name not in known and not _at_k(name):
             close = difflib.get_close_matches(str(name), known, n=1)
             hint = f"Did you mean {close[0]!r}? " if close else ""
             raise ValueError(
                 f"{name!r} is no scorer. {hint}See sklearn_multix.metrics.get_scorer_names()."
             )
-        accepted = inspect.signature(_METRICS[name].function).parameters if name in _METRICS else ()
+        metric = _metric(name)
+        accepted = inspect.signature(metric.function).parameters if metric else ()
         if unknown := [option for option in options if option not in accepted]:
             raise ValueError(f"The scorer {name!r} has no option {unknown[0]!r}.")
+        if "propensities" in accepted and "propensities" not in options:
+            raise ValueError(
+                f"{name!r} needs to know how rare each label was in training: pass "
+                f"get_scorer({name!r}, propensities=label_propensities(Y_train))."
+            )
         self.name = name
         self.options = options
         self._weight_request: bool | str | None = None
@@ -170,11 +206,14 @@ class MaskedScorer:
             )
         y_true = following(y_true, names)
         check_same_names(names, label_names(y_true))
+        if sparse.issparse(y_true) and np.ndim(sample_weight) == 2:
+            y_true = cells_and_missing(y_true)[0]
         y_true, sample_weight = by_row(y_true, sample_weight)
-        if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and self.name not in _METRICS):
+        metric = _metric(self.name)
+        if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and metric is None):
             return self._score_numbers(estimator, X, y_true, sample_weight, kind)
         try:
-            labels = majority(as_soft_labels(y_true)) if kind == SOFT else _as_labels(y_true)
+            labels = _as_labels(majority(as_soft_labels(y_true)) if kind == SOFT else y_true)
         except NotALabelError:
             if kind == CONTINUOUS:
                 raise ValueError(
@@ -185,14 +224,14 @@ class MaskedScorer:
         if labels is None:
             weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
             return float(self._single_output_scorer()(estimator, X, y_true, **weighting))
-        if self.name not in _METRICS:
+        if metric is None:
             raise self._not_for_labels()
-        function, methods = _METRICS[self.name]
+        function, methods = metric
         options = self.options
         if self.name in _HIERARCHICAL_METRICS:
             options = self._hierarchy_options(estimator, y_true) | options
         method = first_method(estimator, _SCORES if self.options.get("top_k") else methods)
-        response = label_response(estimator, method, X, labels.observed.shape[1])
+        response = lean_response(estimator, method, X, labels.codes.shape[1])
         truth = as_soft_labels(y_true) if kind == SOFT and methods == _PROBABILITIES else labels
         return self._signed(function(truth, response, sample_weight=sample_weight, **options))
 
@@ -274,10 +313,14 @@ def _scikit_learns(
         return scorer(_Echo(), predicted, truth, **weighting)
 
 
-def _as_labels(y_true: Any) -> Labels | None:
+def _as_labels(y_true: Any) -> CheckedLabels | None:
     """The labels of a test fold, or None for a single output."""
     if isinstance(y_true, Labels):
-        return y_true
+        return CheckedLabels(check_codes(y_true))
+    if sparse.issparse(y_true) and y_true.shape[1:] not in ((), (1,)):
+        codes = as_sparse_labels(y_true, may_lack_zeros=True)
+        if codes.nnz < math.prod(codes.shape):
+            return CheckedLabels(codes)
     cells, missing = cells_and_missing(y_true)
     if cells.ndim == 1:
         return None
@@ -298,4 +341,4 @@ def _as_labels(y_true: Any) -> Labels | None:
             "negative, convert with (Y > 0).astype(int).",
             stacklevel=3,
         )
-    return labels
+    return CheckedLabels(check_codes(labels))

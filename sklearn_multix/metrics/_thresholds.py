@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.labels import UNKNOWN, Labels
 from .._data.sparse_labels import stored_rows, with_values
+from ._cells import cells_at, sums_in_runs
 
 OBJECTIVES = ("f1_micro", "f1_macro", "f1_samples")
 
@@ -85,11 +86,9 @@ def best_sparse_thresholds(
         raise ValueError(f"The scores have shape {scores.shape}, but y {codes.shape}.")
     n_rows, n_labels = codes.shape
     thresholds = np.full(n_labels, float(fallback))
-    if not scores.nnz:
-        return thresholds
     weights = np.ones(n_rows) if weights is None else np.asarray(weights, float)
     rows = stored_rows(scores)
-    truth = np.asarray(codes[rows, scores.indices]).ravel()
+    truth = cells_at(codes, rows, scores.indices)
     counted = (truth != UNKNOWN) & (weights[rows] != 0)
     rows, columns, positive = rows[counted], scores.indices[counted], truth[counted] == 1
     values = scores.data[counted].astype(scores.dtype if scores.dtype.kind == "f" else float)
@@ -117,8 +116,8 @@ def best_sparse_thresholds(
         order = np.flatnonzero(tuned_alone[columns])
         order = order[np.argsort(columns[order], kind="stable")]
         labels = columns[order]
-        predicted = _sums_in_runs(labels, weights[rows[order]])
-        curve = 2 * _sums_in_runs(labels, hits[order]) / (predicted + of_label[labels])
+        predicted = sums_in_runs(labels, weights[rows[order]])
+        curve = 2 * sums_in_runs(labels, hits[order]) / (predicted + of_label[labels])
         cells = labels, values[order], positive[order], curve
         thresholds[tuned_alone] = _cuts_of_runs(*cells, has_zeros[tuned_alone])
     return thresholds
@@ -221,18 +220,12 @@ def _cuts_of_runs(
     return _between(np.where(is_last[best], floor, following), admitted)
 
 
-def _sums_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A cumulative sum that starts again wherever the sorted ``keys`` change."""
-    sums = np.append(0, values.cumsum())
-    return sums[1:] - sums[np.searchsorted(keys, keys)]
-
-
 def _row_f1_gains(rows: np.ndarray, positive: np.ndarray, n_positives: np.ndarray) -> np.ndarray:
     """What admitting each cell, after those before it, adds to the F1 of its row."""
     order = np.argsort(rows, kind="stable")
     rows, positive = rows[order], positive[order]
-    hits = _sums_in_runs(rows, positive)
-    sizes = _sums_in_runs(rows, np.ones(len(rows))) + n_positives[rows]
+    hits = sums_in_runs(rows, positive)
+    sizes = sums_in_runs(rows, np.ones(len(rows))) + n_positives[rows]
     gains = np.empty(len(rows))
     gains[order] = 2 * hits / sizes - 2 * (hits - positive) / np.maximum(sizes - 1, 1)
     return gains
