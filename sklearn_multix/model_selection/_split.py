@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state, check_scalar, indexable
 from sklearn.utils.validation import check_consistent_length
 
 from .._data.folds import check_groups
-from .._data.labels import Labels
 from .._sklearn import num_samples, safe_indexing
 from ._strata import strata_of
 from ._stratification import stratify_groups, stratify_rows
@@ -39,7 +38,7 @@ class _StratifiedSplitter(BaseCrossValidator):
         ----------
         X : array-like of length n_samples
             Only its length is read, so it may hold texts or bags.
-        y : array-like of shape (n_samples, n_labels) or (n_samples,)
+        y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
             A label matrix, with unknown cells in any spelling; classes; numbers or probabilities,
             with NaN for unknown; or a DataFrame that mixes these.
         groups : array-like of shape (n_samples,), default=None
@@ -56,7 +55,7 @@ class _StratifiedSplitter(BaseCrossValidator):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
     def _assignments(
-        self, labels: Labels, groups: Any, rng: np.random.RandomState
+        self, codes: Any, groups: Any, rng: np.random.RandomState
     ) -> Iterator[np.ndarray]:
         """The fold of each row, once a repeat."""
         if groups is not None:
@@ -64,12 +63,12 @@ class _StratifiedSplitter(BaseCrossValidator):
                 f"{type(self).__name__} ignores groups. Use MultilabelStratifiedGroupKFold.",
                 stacklevel=3,
             )
-        n = len(labels.observed)
+        n = codes.shape[0]
         if n < self.n_splits:
             raise ValueError(f"{n} rows cannot fill n_splits={self.n_splits} folds.")
         sizes = np.bincount(np.arange(n) % self.n_splits)
         for _ in range(self.get_n_splits() // self.n_splits):
-            yield stratify_rows(labels, sizes, rng)
+            yield stratify_rows(codes, sizes, rng)
 
 
 class MultilabelStratifiedKFold(_StratifiedSplitter):
@@ -137,14 +136,14 @@ class MultilabelStratifiedGroupKFold(_StratifiedSplitter):
         super().__init__(n_splits, shuffle, random_state)
 
     def _assignments(
-        self, labels: Labels, groups: Any, rng: np.random.RandomState
+        self, codes: Any, groups: Any, rng: np.random.RandomState
     ) -> Iterator[np.ndarray]:
         if groups is None:
             raise ValueError("MultilabelStratifiedGroupKFold needs groups: pass one id a row.")
-        ids: Any = check_groups(groups, len(labels.observed))
+        ids: Any = check_groups(groups, codes.shape[0])
         if ids.max() + 1 < self.n_splits:
             raise ValueError(f"{ids.max() + 1} groups cannot fill n_splits={self.n_splits} folds.")
-        yield stratify_groups(labels, ids, np.full(self.n_splits, 1 / self.n_splits), rng)
+        yield stratify_groups(codes, ids, np.full(self.n_splits, 1 / self.n_splits), rng)
 
 
 def train_test_split(

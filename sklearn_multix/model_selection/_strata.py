@@ -1,21 +1,33 @@
 """Any target as columns of yes, no and unknown, which stratification then balances."""
 
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, read_label_subset
+from .._data.sparse_labels import as_sparse_labels
 from .._heads import read_targets
+from ..metrics._inputs import check_codes
 
 _QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 _MOST_LEVELS = 20
 _MOST_CLASSES_AS_FLOATS = 1000
 
 
-def strata_of(y: Any) -> Labels:
+def strata_of(y: Any) -> sparse.csr_array:
+    """As sparse labels."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels y.")
+    if sparse.issparse(y) and y.ndim == 2:
+        with suppress(NotALabelError):
+            return as_sparse_labels(y, may_lack_zeros=True)
+    return check_codes(_dense_strata(y))
+
+
+def _dense_strata(y: Any) -> Labels:
     cells, missing = cells_and_missing(y)
     if cells.ndim == 1:
         if missing.any() or _are_measurements(cells):

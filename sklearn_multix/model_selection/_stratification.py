@@ -5,18 +5,23 @@ Rows are dealt rarest label first (Sechidis, Tsoumakas and Vlahavas, 2011), each
 it adds least imbalance. Swapping rows between parts then lowers it further and keeps the sizes.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import Labels
+from .._data.labels import UNKNOWN
+from .._data.sparse_labels import where_stored
 
 _SWAP_CANDIDATES = 128
 _MAX_ROUNDS = 60
+# Below this share of stored cells, a sparse product is the faster one.
+_THIN = 0.03
 
 
-def stratify_rows(labels: Labels, sizes: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    """The part of each row, with exactly ``sizes[part]`` rows in each."""
-    traits = _weighted(_traits(labels))
+def stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    """The part of each row, with exactly ``sizes[part]`` rows in each, for sparse labels."""
+    traits = _weighted(_traits(codes))
     rarest = traits.max(axis=1).toarray().ravel() if traits.shape[1] else np.zeros(sizes.sum())
     order = np.lexsort((rng.random_sample(len(rarest)), -rarest))
     shares = sizes / sizes.sum()
@@ -24,14 +29,14 @@ def stratify_rows(labels: Labels, sizes: np.ndarray, rng: np.random.RandomState)
 
 
 def stratify_groups(
-    labels: Labels, groups: np.ndarray, shares: np.ndarray, rng: np.random.RandomState
+    codes: Any, groups: np.ndarray, shares: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
     """The part of each row, such that a group (0, 1, ...) stays whole and no part is empty."""
     n = len(groups)
     if groups.max() + 1 < len(shares):
         raise ValueError(f"{groups.max() + 1} group(s) cannot fill {len(shares)} parts.")
     members = sparse.csr_array((np.ones(n), (groups, np.arange(n))))
-    counts = _weighted(members @ _traits(labels))
+    counts = _weighted(members @ _traits(codes))
     # Sizes cannot be exact, so they are one more trait, as heavy as all the others together.
     sizes = np.bincount(groups)[:, None] * np.sqrt(max(counts.shape[1], 1) / n)
     traits = sparse.hstack([counts, sparse.csr_array(sizes)], format="csr")
@@ -40,19 +45,17 @@ def stratify_groups(
     return _swap(traits, _deal(traits, order, shares, unlimited, rng), shares, rng)[groups]
 
 
-def _traits(labels: Labels) -> sparse.csr_array:
+def _traits(codes: Any) -> sparse.csr_array:
     """Each label's two rarer states of positive, negative and unknown; sizes settle the third."""
-    states = (labels.negative, ~labels.observed, labels.positive)
-    counts = np.array([state.sum(axis=0) for state in states])
-    commonest = counts.argmax(axis=0)
-    return sparse.hstack(
-        [
-            sparse.csr_array(state[:, (commonest != index) & (counts[index] > 0)])
-            for index, state in enumerate(states)
-        ],
-        format="csr",
-        dtype=np.float64,
-    )
+    stored = [where_stored(codes, codes.data == code) for code in (UNKNOWN, 1)]
+    counts = np.array([state.sum(axis=0) for state in stored])
+    counts = np.vstack([codes.shape[0] - counts.sum(axis=0), counts])
+    is_trait = (counts.argmax(axis=0) != np.arange(3)[:, None]) & (counts > 0)
+    negative, *others = map(np.flatnonzero, is_trait)
+    # Where 0 is not the commonest state, most of the column is stored anyway.
+    parts = [sparse.csr_array(codes[:, negative].toarray() == 0)]
+    parts += [state[:, columns] for state, columns in zip(stored, others, strict=True)]
+    return sparse.hstack(parts, format="csr", dtype=np.float64)
 
 
 def _weighted(traits: sparse.csr_array) -> sparse.csr_array:
@@ -119,8 +122,7 @@ def _swap_between(
     leaving = _candidates(excess[: len(first)], rng)
     entering = _candidates(-excess[len(first) :], rng)
     chosen, split = np.concatenate([leaving, len(first) + entering]), len(leaving)
-    dense = both[chosen].toarray()
-    overlap, excess = dense @ dense.T, excess[chosen]
+    overlap, excess = _overlaps(both[chosen]), excess[chosen]
     norms = overlap.diagonal() / 2
     distance = norms[:split, None] + norms[split:] - overlap[:split, split:]
     swaps = 0
@@ -134,6 +136,13 @@ def _swap_between(
         excess += overlap[split + j] - overlap[i]
         distance[i] = distance[:, j] = np.inf
         swaps += 1
+
+
+def _overlaps(rows: sparse.csr_array) -> np.ndarray:
+    if rows.nnz < _THIN * rows.shape[0] * rows.shape[1]:
+        return (rows @ rows.T).toarray()
+    dense = rows.toarray()
+    return dense @ dense.T
 
 
 def _candidates(urge: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
