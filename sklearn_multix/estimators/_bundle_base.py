@@ -150,7 +150,8 @@ class BundleClassifier(NetworkClassifier, LabelOptions):
 
         Ten tied highway layers, mean pooling, log class weights, Adam from 0.001 with the
         halving schedule, and one network. The paper searches the widths and does not state the
-        dropout rate or batch size; those are from its authors' earlier Column Networks.
+        dropout rate or batch size; those are from its authors' earlier Column Networks. The
+        features are not scaled: pass ``scaling="auto"`` unless they are standardised.
 
         Parameters
         ----------
@@ -162,3 +163,23 @@ class BundleClassifier(NetworkClassifier, LabelOptions):
         estimator
         """
         return cls(**{**cls._paper, **overrides})
+
+    @classmethod
+    def paper_grid(cls) -> dict[str, list[Any]]:
+        """The search of Pham, Tran and Venkatesh (2017), to run on :meth:`from_paper`.
+
+        The four parameters and the two optimisers are the paper's. It lists no sizes, so those
+        are chosen here, but for the mini-columns of 50 in its Figure 4. ``embedding_size`` has no
+        effect on a 1-d ``y`` or with ``share_columns=False``; drop it there.
+
+        Returns
+        -------
+        dict of str to list
+            A ``param_grid`` for :class:`~sklearn.model_selection.GridSearchCV`.
+        """
+        return {
+            "hidden_size": [50, 100, 200],
+            "column_size": [16, 32, 50],
+            "embedding_size": [16, 32, 64],
+            "optimizer": ["adam", "rmsprop"],
+        }

@@ -134,7 +134,8 @@ class C2AEClassifier(
 
         Layers of 512, batches of 500, lambda 0.5, a sixth of the rows for validation, and one
         network trained until it converges. The paper leaves alpha and the latent size open; they
-        follow its authors' code. It names only gradient descent, so RMSprop is chosen here.
+        follow its authors' code. It names only gradient descent, so RMSprop is chosen here. The
+        features are not scaled: pass ``scaling="auto"`` unless they are standardised.
 
         Parameters
         ----------
@@ -146,6 +147,20 @@ class C2AEClassifier(
         C2AEClassifier
         """
         return cls(**{**_PAPER, **overrides})
+
+    @classmethod
+    def paper_grid(cls) -> dict[str, list[Any]]:
+        """The search of Yeh, Wu, Ko and Wang (2017), to run on :meth:`from_paper`.
+
+        The paper selects its alpha from [0.1, 10], which is [50, 5000] here because it sums the
+        ranking loss over a batch of 500. The range is the paper's; the points within it are not.
+
+        Returns
+        -------
+        dict of str to list
+            A ``param_grid`` for :class:`~sklearn.model_selection.GridSearchCV`.
+        """
+        return {"alpha": [50.0, 150.0, 500.0, 1500.0, 5000.0]}
 
     def transform(self, X: Any) -> np.ndarray:
         """The feature codes.
