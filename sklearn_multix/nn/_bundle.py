@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ._groups import Groups
+from ._halting import Halting
 from ._layers import Dense, Dropout, close_gates, highway
 from ._product import affine
 from ._random import RandomSource
@@ -24,6 +25,7 @@ class BundleShape:
     share_layers: bool
     pooling: str
     dropout: float
+    adaptive_depth: bool = False
 
 
 class BundleLayer(nn.Module):
@@ -52,6 +54,12 @@ class BundleLayer(nn.Module):
         if self.pooling == "attention":
             self.attention_hidden = Dense(M, D, D, random)
             self.attention_score = Dense(M, D, 1, random, bias=False)
+
+    def forward(self, central: Tensor, columns: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        return (
+            self.next_central(central, self.pool(columns, groups)),
+            self.next_columns(central, columns, groups),
+        )
 
     def pool(self, columns: Tensor, groups: Groups) -> Tensor:
         """What U multiplies: the pooled state, or all the weighted states side by side."""
@@ -95,6 +103,11 @@ class Bundle(nn.Module):
             BundleLayer(shape, n_columns, random) for _ in range(n_distinct)
         )
         self.dropout = Dropout(shape.dropout, random)
+        self.halting = (
+            Halting(shape.n_members, n_columns, shape.column_size, shape.n_layers)
+            if shape.adaptive_depth and self.n_steps
+            else None
+        )
 
     def steps(self) -> list[BundleLayer]:
         layers = [layer for layer in self.layers if isinstance(layer, BundleLayer)]
@@ -105,12 +118,27 @@ class Bundle(nn.Module):
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """The central and mini-column states of layers 1 to T."""
         yield central, columns
+        if self.halting is not None:
+            yield from self._until_halted(self.halting, central, columns, groups)
+            return
         for layer in self.steps():
-            central, columns = (
-                layer.next_central(central, layer.pool(columns, groups)),
-                layer.next_columns(central, columns, groups),
-            )
+            central, columns = layer(central, columns, groups)
             yield central, columns
+
+    def _until_halted(
+        self, halting: Halting, central: Tensor, columns: Tensor, groups: Groups
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """The central column moves by its mini-columns' mean budget, so it halts with the last."""
+        budget, depth = torch.ones_like(columns[..., :1]), torch.ones_like(central[..., :1])
+        for layer in self.steps():
+            budget = halting(budget, columns)
+            if budget.any():
+                mean = groups.mean(budget)
+                to_central, to_columns = layer(central, columns, groups)
+                central, columns = central.lerp(to_central, mean), columns.lerp(to_columns, budget)
+                depth = depth + mean
+            yield central, columns
+        halting.charge(depth[..., 0])
 
     def forward(self, central: Tensor, columns: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
         if self.n_steps:
