@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
@@ -12,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.labels import Labels
 from .._data.targets import MULTICLASS, MULTILABEL
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ..metrics._responses import label_response
+from ..metrics._responses import lean_response
 from ._files import known_cells
 from ._notes import fitted
 from ._saved import SavedModel
@@ -81,11 +82,13 @@ def _scoring_methods(model: Any) -> list[str]:
     return [name for name in ("predict_proba", "decision_function") if hasattr(model, name)][:1]
 
 
-def _labels(saved: SavedModel, dataset: Bunch, predicted: np.ndarray) -> Output:
+def _labels(saved: SavedModel, dataset: Bunch, predicted: Any) -> Output:
     names, is_soft = [*map(str, dataset.label_names)], dataset.target_type == SOFT
-    truth = dataset.target if is_soft else Labels.from_matrix(certain_labels(dataset))
+    truth = dataset.target
+    if not (is_soft or sparse.issparse(truth)):
+        truth = Labels.from_matrix(certain_labels(dataset))
     responses = {
-        method: label_response(saved.model, method, dataset.data, len(names))
+        method: lean_response(saved.model, method, dataset.data, len(names))
         for method in _scoring_methods(saved.model)
     }
     answers = Answers({"predict": predicted, **responses}, SOFT if is_soft else MULTILABEL)

@@ -1,10 +1,12 @@
 """The ``evaluate`` command."""
 
+import math
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import metrics
 from sklearn.utils import Bunch
 from tabulate import tabulate
@@ -18,6 +20,7 @@ from ._answers import Answers, Output, outputs
 from ._files import known_cells
 from ._hierarchy import by_position, scorer
 from ._saved import SavedModel
+from ._targets import certain_labels
 
 _DIGITS = 4
 _SCORING = {
@@ -62,12 +65,12 @@ def _predict(saved: SavedModel, dataset: Bunch, args: Namespace) -> tuple[Any, A
     if saved.kind in (CONTINUOUS, MIXED) and saved.has_std:
         predicted, std = saved.ask("predict", X, return_std=True)
     else:
-        predicted = saved.ask("predict", X) if saved.kind == MIXED else saved.predict(X)
+        predicted = saved.ask("predict", X) if saved.kind == MIXED else saved.predict_lean(X)
     if saved.kind == MIXED:
         return predicted, std
-    if predicted.size != np.prod(shape):
+    if (n_cells := math.prod(predicted.shape)) != math.prod(shape):
         raise ValueError(
-            f"The model predicts {predicted.size // shape[0]} label(s), but {args.file} has "
+            f"The model predicts {n_cells // shape[0]} label(s), but {args.file} has "
             f"{shape[1]}. Say which with labels=."
         )
     if saved.kind is None and predicted.ndim == 1:
@@ -106,6 +109,8 @@ def _goals(saved: SavedModel, part: Output, predicted: np.ndarray, dataset: Bunc
         truth, called = part.truth == 1, part.answers.predict(None) == 1
     else:
         labels = _as_labels(part)
+        if sparse.issparse(labels):
+            labels = Labels.from_matrix(certain_labels(dataset))
         known = labels.observed
         truth, called = labels.positive[known], predicted[known] == 1
     reviewed = (predicted[known] == UNKNOWN) if saved.reviews else np.zeros_like(called)
@@ -121,7 +126,7 @@ def _share(flags: np.ndarray) -> float | None:
     return float(flags.mean()) if len(flags) else None
 
 
-def _as_labels(part: Output) -> Labels:
+def _as_labels(part: Output) -> Any:
     return majority(part.truth) if part.kind == SOFT else part.truth
 
 

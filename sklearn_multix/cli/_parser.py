@@ -115,6 +115,12 @@ def _predict(command: argparse.ArgumentParser) -> None:
     form = command.add_mutually_exclusive_group()
     form.add_argument("--proba", "--probabilities", action="store_true", help="write probabilities")
     form.add_argument("--tags", action="store_true", help="write one column of tag names")
+    form.add_argument(
+        "--top-k",
+        type=_values.positive,
+        metavar="K",
+        help="write the K likeliest tags or classes of a row, and their probabilities",
+    )
     command.add_argument(
         "--tag-separator",
         type=_values.separator,

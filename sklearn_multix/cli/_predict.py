@@ -1,16 +1,20 @@
 """The ``predict`` command."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import chain, compress, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN
+from .._data.sparse_labels import MANY_LABELS
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from .._model.label_options import LabelOptions
 from ..inspection import novelty
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._keywords import BOUNDS, flag, given
@@ -44,15 +48,23 @@ def _check_flags(args: Namespace) -> None:
     if args.background and not args.novelty:
         raise ValueError("--background is what --novelty compares with. Add that, or leave it out.")
     deciding = [*given(args, BOUNDS), *["threshold"] * (args.threshold is not None)]
-    if args.proba and deciding:
+    if (chances := _asks_for_probabilities(args)) and deciding:
         name = flag(deciding[-1])
-        raise ValueError(f"{name} changes decisions, not probabilities. Leave out --proba.")
+        raise ValueError(f"{name} changes decisions, not probabilities. Leave out {chances}.")
+
+
+def _asks_for_probabilities(args: Namespace) -> str | None:
+    return "--proba" if args.proba else "--top-k" if args.top_k else None
 
 
 def _check_model(saved: SavedModel, args: Namespace) -> None:
-    if args.proba and not hasattr(saved.model, "predict_proba"):
+    if args.top_k and saved.kind in (CONTINUOUS, MIXED, MULTIOUTPUT):
+        raise ValueError(
+            f"--top-k ranks labels, or the classes of one column, but the target is {saved.kind}."
+        )
+    if (chances := _asks_for_probabilities(args)) and not hasattr(saved.model, "predict_proba"):
         fix = "use --std" if saved.kind == CONTINUOUS else "fit another model, such as clb or br"
-        raise ValueError(f"{saved.name} gives no probabilities. Leave out --proba, or {fix}.")
+        raise ValueError(f"{saved.name} gives no probabilities. Leave out {chances}, or {fix}.")
     if args.tags and saved.kind in (CONTINUOUS, MIXED):
         raise ValueError(f"The model's target is {saved.kind}, not tags. Leave out --tags.")
     if args.std and not saved.has_std:
@@ -62,6 +74,10 @@ def _check_model(saved: SavedModel, args: Namespace) -> None:
         )
     if args.known:
         saved.label_options("--known")
+    n_labels = len(fitted(saved.model, "classes_")) if saved.kind == MULTILABEL else 0
+    if n_labels > MANY_LABELS and not (args.tags or args.top_k):
+        advice = "--tags or --top-k 5 writes only the likely ones."
+        warnings.warn(f"Each of the {n_labels:,} labels gets a column. {advice}", stacklevel=2)
 
 
 def _after(kept: Rows, rows: Rows) -> Rows:
@@ -73,7 +89,8 @@ def _predictions(saved: SavedModel, file: Path, args: Namespace) -> Rows:
     """Only one chunk is in memory at a time."""
     background = args.background and saved.read_features(args.background, args.options).data
     labels = _known_options(saved) if args.known else {"labels": []}
-    for index, chunk in enumerate(saved.read_chunks(file, labels | args.options)):
+    lean = bool(args.tags or args.top_k) and not args.known
+    for index, chunk in enumerate(saved.read_chunks(file, labels | args.options, lean)):
         tables = [] if chunk.bag_ids is None else [bag_ids(chunk, args)]
         tables += _answers(saved, chunk, args)
         if args.novelty:
@@ -102,9 +119,12 @@ def _answers(saved: SavedModel, chunk: Bunch, args: Namespace) -> Iterator[Rows]
         yield from _numbers(saved, X, args)
     elif args.proba:
         yield _table(*_probabilities(saved, X, known))
+    elif args.top_k:
+        yield _top_k(saved, X, known, args.top_k)
     else:
-        values = saved.ask("predict", X, **known) if known else saved.predict(X)
-        yield from _decisions(saved, values.reshape(len(values), -1), args)
+        predict = saved.predict_lean if args.tags else saved.predict
+        values = saved.ask("predict", X, **known) if known else predict(X)
+        yield from _decisions(saved, values.reshape(values.shape[0], -1), args)
 
 
 def _table(header: list[str], values: np.ndarray) -> Rows:
@@ -147,7 +167,25 @@ def _probabilities(saved: SavedModel, X: Any, known: dict[str, Any]) -> tuple[li
     return [f"{name}={value}" for name, known in outputs for value in known], np.hstack(response)
 
 
-def _decisions(saved: SavedModel, values: np.ndarray, args: Namespace) -> Iterator[Rows]:
+def _top_k(saved: SavedModel, X: Any, known: dict[str, Any], k: int) -> Rows:
+    """A name and a probability for each rank."""
+    is_tags = saved.kind in (MULTILABEL, SOFT)
+    if is_tags and isinstance(saved.decider, LabelOptions) and not known:
+        names = saved.label_names(len(saved.decider.classes_))
+        best, chances = saved.ask("predict_top_k", X, k=min(k, len(names)))
+    else:
+        names, chances = _probabilities(saved, X, known)
+        best = np.argsort(-chances, axis=1, kind="stable")[:, :k]
+        chances = np.take_along_axis(chances, best, axis=1)
+    if saved.kind == MULTICLASS:
+        names = fitted(saved.model, "classes_").tolist()
+    titles = ("class" if saved.kind == MULTICLASS else "tag", "probability")
+    yield [f"{title}_{rank + 1}" for rank in range(best.shape[1]) for title in titles]
+    for row, own in zip(best.tolist(), chances.tolist(), strict=True):
+        yield [cell for at, chance in zip(row, own, strict=True) for cell in (names[at], chance)]
+
+
+def _decisions(saved: SavedModel, values: Any, args: Namespace) -> Iterator[Rows]:
     names = saved.label_names(values.shape[1])
     if args.tags and _has_tags(saved, values):
         earlier = saved.like["options"]
@@ -162,21 +200,24 @@ def _decisions(saved: SavedModel, values: np.ndarray, args: Namespace) -> Iterat
         yield _table(names, values)
 
 
-def _has_tags(saved: SavedModel, values: np.ndarray) -> bool:
+def _has_tags(saved: SavedModel, values: Any) -> bool:
     """False for one column of classes, which are names already."""
     kind = saved.kind
     if kind == MULTICLASS or (kind not in (MULTILABEL, SOFT) and values.shape[1] == 1):
         return False
-    if kind == MULTIOUTPUT or not (saved.reviews or np.isin(values, (0, 1)).all()):
+    are_labels = saved.reviews or sparse.issparse(values) or np.isin(values, (0, 1)).all()
+    if kind == MULTIOUTPUT or not are_labels:
         raise ValueError("The model predicts a class for each output, not tags. Leave out --tags.")
     return True
 
 
-def _tags(title: str, names: list[str], chosen: np.ndarray, separator: str) -> Rows:
+def _tags(title: str, names: list[str], chosen: Any, separator: str) -> Rows:
     if clash := next((name for name in names if separator in name), None):
         raise ValueError(
             f"The tag {clash!r} holds {separator!r}, which would also stand between the tags. "
             "Choose another mark with --tag-separator."
         )
     yield [title]
-    yield from ([separator.join(compress(names, row.tolist()))] for row in chosen)
+    chosen = sparse.csr_array(chosen).sorted_indices()
+    for start, stop in pairwise(chosen.indptr):
+        yield [separator.join(names[at] for at in chosen.indices[start:stop])]

@@ -21,7 +21,7 @@ from .._model.classifier import Classifier
 from .._model.label_options import LabelOptions
 from .._model.regressor import PredictsNumbers
 from .._optional import require
-from .._unwrap import final_estimator, layers, preprocessing
+from .._unwrap import final_estimator, layers, preprocessing, shortlisted
 from ..datasets._columns import listed
 from ..datasets._like import as_like
 from ..datasets._load import load_chunks, load_for_models
@@ -29,7 +29,7 @@ from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._selector import with_selector
 from ..datasets._source import DECLARED, without_compression
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ..metrics._responses import label_response
+from ..metrics._responses import label_response, lean_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
 from ..model_selection import GuaranteedLabels
 from ._files import TABLES, file_format, known_rows, view_widths
@@ -78,6 +78,11 @@ class SavedModel:
         return next((m for m in layers(self.model) if isinstance(m, GuaranteedLabels)), None)
 
     @property
+    def decider(self) -> Any:
+        """The outermost classifier of this package, if there is one."""
+        return next((m for m in layers(self.model) if isinstance(m, Classifier)), None)
+
+    @property
     def reviews(self) -> bool:
         """Whether a decision may be -1, for a person to settle."""
         return self.guarantee is not None and len(self.guarantee._goals) == 2
@@ -107,18 +112,17 @@ class SavedModel:
     def read_features(self, file: Path, options: dict[str, Any]) -> Bunch:
         return self.read_any(file, options | {"labels": []})
 
-    def read_chunks(self, file: Path, options: dict[str, Any]) -> Iterator[Bunch]:
-        """As ``read_any``, a part at a time."""
+    def read_chunks(self, file: Path, options: dict[str, Any], lean: bool) -> Iterator[Bunch]:
+        """As ``read_any``, a part at a time. ``lean`` results have no column for each label."""
         options = self._options(file, options)
         if options["like"]["feature_names"] is None and options.get("labels") == []:
             # With nothing to follow, the first chunk settles the kinds of column.
             del options["like"]
-        for chunk in load_chunks(file, rows=self.chunk_rows, **options):
+        for chunk in load_chunks(file, rows=self._chunk_rows(lean), **options):
             yield self._as_in_training(file, chunk)
 
-    @property
-    def chunk_rows(self) -> int:
-        classes = fitted(self.model, "classes_")
+    def _chunk_rows(self, lean: bool) -> int:
+        classes = None if lean and shortlisted(self.model) else fitted(self.model, "classes_")
         width = 0 if self.notes["container"] == "csr" else getattr(self.model, "n_features_in_", 0)
         cells = width + (1 if classes is None else len(classes))
         return int(np.clip(_CHUNK_CELLS // cells, 100, _CHUNK_ROWS))
@@ -133,6 +137,12 @@ class SavedModel:
         if len(self.model.classes_) != 2:
             raise ValueError(_NO_THRESHOLD)
         return self.model.classes_[(self.model.predict_proba(X)[:, 1] > self.cut).astype(int)]
+
+    def predict_lean(self, X: Any) -> Any:
+        """As ``predict``, but CSR from a model with a shortlist."""
+        if (model := shortlisted(self.model)) is None:
+            return self.predict(X)
+        return lean_response(self.model, "predict", X, len(model.classes_))
 
     def ask(self, method: str, X: Any, **keywords: Any) -> Any:
         """Call a method with keywords that a Pipeline or a search would not pass on."""
@@ -161,8 +171,7 @@ class SavedModel:
         self._check_no_guarantee(need)
         if self.kind not in (MULTILABEL, SOFT, None):
             raise ValueError(f"{need} is for labels, but the model's target is {self.kind}.")
-        decider = next((m for m in layers(self.model) if isinstance(m, Classifier)), None)
-        if not isinstance(decider, LabelOptions):
+        if not isinstance(decider := self.decider, LabelOptions):
             name = self.name if decider is None else type(decider).__name__
             raise ValueError(f"{name} does not take {need}. Fit with --model multix or clb.")
         return decider
@@ -181,8 +190,7 @@ class SavedModel:
         is_name = isinstance(threshold, str)
         if is_name and threshold not in OBJECTIVES:
             raise ValueError(f"--threshold is a number or one of {listed(OBJECTIVES)}.")
-        decider: Any = next((m for m in layers(self.model) if isinstance(m, Classifier)), None)
-        if decider is None:
+        if (decider := self.decider) is None:
             if not hasattr(self.model, "predict_proba"):
                 raise ValueError(f"{self.name} gives no probabilities. Leave out --threshold.")
             if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._data.inputs import as_dense
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTILABEL
 from ..datasets._columns import loosely
+from ..datasets._label_matrix import dense
 from ..metrics._kinds import SOFT
 from ._files import TABLES, known_rows
 
@@ -28,7 +28,7 @@ def lists_tags(dataset: Bunch) -> bool:
 
 def certain_labels(dataset: Bunch) -> np.ndarray:
     """A dense matrix of 1, 0 and -1, in which a soft label's fraction is unknown."""
-    Y = as_dense(dataset.target)
+    Y = dense(dataset.target)
     if dataset.target_type not in (MULTILABEL, SOFT) and Y.dtype != np.int8:
         raise ValueError("The model predicts labels, but the file holds classes. See labels=.")
     return np.where((Y == 1) | (Y == 0), Y, UNKNOWN).astype(np.int8).reshape(len(Y), -1)

@@ -232,6 +232,12 @@ def _numbers(column: LabelColumn, source: Source, where: Where, needed: bool) ->
         not (is_plain or FORMATTED_NUMBER.fullmatch(word)) or bool(_DOTTED_DATE.fullmatch(word))
         for word, is_plain in zip(words, plain, strict=True)
     ]
+    if source.grows and wordy[code]:
+        raise FileError(
+            f"The column {column.name!r} is nearly all numbers or blanks, but holds {value}. "
+            "Correct the cell, or name the column in categories=, text= or drop=.",
+            place,
+        )
     if needed and wordy[code]:
         raise FileError(
             f"The column {column.name!r} holds words, but held numbers in training: {value}.", place

@@ -23,7 +23,7 @@ BYTES_PER_STORED_CELL = 16
 def stored(Y: Any, source: Source) -> Any:
     """A reader's labels in the form that ``load`` returns."""
     if not _stays_sparse(Y, source):
-        return dense(compact(Y))
+        return dense(compact(Y), "Pass sparse_labels=True.")
     Y = sparse.csr_matrix(Y)
     Y.eliminate_zeros()
     Y.sort_indices()
@@ -34,7 +34,7 @@ def with_unknown(Y: Any, rows: np.ndarray, columns: np.ndarray, source: Source, 
     """Mark the cells, 0 so far, at which these flags of the rows and of the columns cross."""
     n_rows, n_columns = int(rows.sum()), int(columns.sum())
     if not _stays_sparse(Y, source, n_rows * n_columns):
-        Y = dense(Y)
+        Y = dense(Y, fix)
         Y[np.ix_(rows, columns)] = UNKNOWN
         return Y
     job = f"Storing {n_columns:,} unknown labels for each of {n_rows:,} rows"
@@ -43,14 +43,14 @@ def with_unknown(Y: Any, rows: np.ndarray, columns: np.ndarray, source: Source, 
     return sparse.csr_matrix(Y) + down @ sparse.csr_matrix(columns[None], dtype=np.int8)
 
 
-def dense(Y: Any) -> np.ndarray:
+def dense(Y: Any, way_out: str = "Split the file.") -> np.ndarray:
     if not sparse.issparse(Y):
         return Y
     check_size(math.prod(Y.shape), "cells")
     check_fits(
         math.prod(Y.shape) * Y.dtype.itemsize,
         f"A dense target of {Y.shape[0]:,} rows and {Y.shape[1]:,} columns",
-        "Labels that are mostly 0, rather than unknown, can stay sparse with sparse_labels=True.",
+        way_out,
     )
     return Y.toarray()
 

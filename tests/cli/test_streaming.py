@@ -156,7 +156,7 @@ def test_other_targets_with_blanks_and_a_class_of_one_row(run, flags, header):
         ("a.svm", "0 1:x", "line 601: Expected labels"),
         ("a.svm", "0 400000000:1", "line 601: The file implies 400,000,000 features"),
         ("a.svm", "99999999 1:1", "implies 100,000,000 labels"),
-        ("a.csv", "1,2,three,1", "line 602: The column 'w'"),
+        ("a.csv", "1,2,three,1", "line 602: The column 'w' is nearly all numbers"),
         ("a.csv", "1,2,3,maybe", "The classes are numbers, or yes and no, but"),
         ("b.csv", "1,2,3,a|b", "'a|b' could be one class or several tags"),
     ],

@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 
 from ..._data.sparse_labels import is_large
 from ..._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from ...datasets._columns import warn_of_spellings
 from ...datasets._label_matrix import dense
 from ...datasets._spool import Chunk, widened
 from ...datasets._tags import in_order
@@ -71,7 +72,10 @@ class Columns:
         names = self._sample.label_names
         if isinstance(names, range):
             return range(len(self._positions))
-        return names if len(self._positions) == len(names) else in_order(self._positions)
+        if len(self._positions) == len(names):
+            return names
+        warn_of_spellings(self._sample.options.get("labels", "label"), self._positions)
+        return in_order(self._positions)
 
     @cached_property
     def _order(self) -> np.ndarray:

@@ -1,0 +1,52 @@
+"""``--top-k``, and the commands on labels that stay sparse."""
+
+from pathlib import Path
+
+import pytest
+
+from sklearn_multix._data import sparse_labels
+from tests.cli.files import TAGS, X, Y, numbers, table, tickets
+
+
+def best_of(chances, k):
+    """A literal top k of what ``--proba`` wrote."""
+    rows = (sorted(row.items(), key=lambda pair: -pair[1])[:k] for _, row in chances.iterrows())
+    return [[cell for pair in row for cell in pair] for row in rows]
+
+
+@pytest.mark.parametrize(("k", "flags"), [(2, ""), (9, ""), (2, "--known")])
+def test_top_k_lists_the_likeliest_tags(run, tagger, k, flags):
+    tickets()[300:320].to_csv("a.csv", index=False)
+    found = table(run(f"predict {tagger} a.csv --top-k {k} {flags}"))
+    assert list(found)[:4] == ["tag_1", "probability_1", "tag_2", "probability_2"]
+    assert found.to_numpy().tolist() == best_of(
+        table(run(f"predict {tagger} a.csv --proba {flags}")), k
+    )
+    assert "Leave out --top-k" in run(f"predict {tagger} a.csv --top-k 1 --threshold 0.3", 1)
+
+
+def test_top_k_of_classes_but_not_of_numbers(run):
+    X.assign(y=TAGS[Y[:, :2].sum(axis=1)]).to_csv("a.csv", index=False)
+    run("fit a.csv --labels y --model br -q -o m")
+    chances = table(run("predict m a.csv --proba")).set_axis(TAGS, axis=1)
+    found = table(run("predict m a.csv --top-k 2"))
+    assert found.columns[0] == "class_1" and found.to_numpy().tolist() == best_of(chances, 2)
+    run("fit a.csv --labels u --drop y --model MultixRegressor --set \"learners=['kernel']\" -o m")
+    assert "--top-k ranks labels" in run("predict m a.csv --top-k 2", 1)
+
+
+def test_sparse_labels_give_the_results_of_dense_ones(run, tagger, monkeypatch):
+    frame = tickets()[300:400]
+    frame.loc[300:304, "tags"] = "?"
+    frame.to_csv("a.csv", index=False)
+    Path("tree.csv").write_text("bug,technical\n")
+    lines = [
+        "describe a.csv --labels tags --blank absent",
+        f"evaluate {tagger} a.csv --per-label --scoring f1_micro,roc_auc,precision_at_1,ndcg_at_2",
+        f"next-to-label {tagger} a.csv",
+        f"update {tagger} a.csv --hierarchy tree.csv -q -o m",
+        "evaluate m a.csv --per-label --scoring hierarchical_f1",
+    ]
+    dense = [*map(run, lines)]
+    monkeypatch.setattr(sparse_labels, "MANY_CELLS", 200)
+    assert [*map(run, lines)] == dense and numbers(dense[1])["ndcg_at_2"][0] > 0.5
