@@ -198,23 +198,46 @@ class BagBundle(nn.Module):
 
     def _centrals(self, pieces: Pieces, first: Tensor, keep: Tensor | None) -> Iterator[Tensor]:
         """The central state of each layer. No mini-column is kept, so each starts from layer 1."""
-        centrals = [first]
+        centrals, depth = [first], torch.ones_like(first[..., :1])
         for layer in self.bundle.steps():
             yield centrals[-1]
-            pooled = pieces.pool(partial(self._columns, pieces, centrals[:-1], keep), layer.pooling)
-            centrals.append(layer.next_central(centrals[-1], pooled))
+            below = pieces, centrals[:-1], keep
+            pooled = pieces.pool(partial(self._columns, *below), layer.pooling)
+            central = layer.next_central(centrals[-1], pooled)
+            if self.bundle.halting is not None:
+                budget = pieces.mean(pieces.gather(partial(self._mean_budget, *below)))
+                central, depth = centrals[-1].lerp(central, budget), depth + budget
+            centrals.append(central)
+        if self.bundle.halting is not None:
+            self.bundle.halting.charge(depth[..., 0])
         yield centrals[-1]
+
+    def _climb(
+        self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
+    ) -> tuple[Tensor, Tensor]:
+        """A piece's mini-columns in the layer after these central states, and their budgets."""
+        columns, halting = self.read_instance(pieces.read(piece)).relu(), self.bundle.halting
+        if keep is not None:
+            columns = columns * piece.groups.spread(keep[:, piece.bags])
+        budget = torch.ones_like(columns[..., :1])
+        for layer, central in zip(self.bundle.steps(), centrals, strict=False):
+            moved = layer.next_columns(central[:, piece.bags], columns, piece.groups)
+            if halting is not None:
+                moved = columns.lerp(moved, budget := halting(budget, columns))
+            columns = moved
+        return columns, budget if halting is None else halting(budget, columns)
 
     def _columns(
         self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
     ) -> tuple[Tensor, Tensor | None]:
-        """A piece's mini-columns in the layer after these central states, and their attention."""
-        columns, steps = self.read_instance(pieces.read(piece)).relu(), self.bundle.steps()
-        if keep is not None:
-            columns = columns * piece.groups.spread(keep[:, piece.bags])
-        for layer, central in zip(steps, centrals, strict=False):
-            columns = layer.next_columns(central[:, piece.bags], columns, piece.groups)
-        layer = steps[len(centrals)]
+        """Those mini-columns, and their scores for attention."""
+        columns, _ = self._climb(pieces, centrals, keep, piece)
+        layer = self.bundle.steps()[len(centrals)]
         if layer.pooling != "attention":
             return columns, None
         return columns, layer.attention_score(layer.attention_hidden(columns).tanh())
+
+    def _mean_budget(
+        self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
+    ) -> Tensor:
+        return piece.groups.mean(self._climb(pieces, centrals, keep, piece)[1])
