@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.parallel import Parallel
 from tqdm.auto import tqdm
 
 from .._data.flat import fit_flattening, flatten
@@ -24,7 +23,7 @@ from .._unwrap import final_estimator
 from .classical import Baseline
 from .foreign import reads_tables
 from .stand_in import StandIn, choose_stand_in, with_stand_in
-from .workers import Cargo, Deadline, count_workers, run_jobs
+from .workers import Cargo, Deadline, count_workers, run_jobs, workers_for
 
 MOST_CELLS = 2**19
 # Under a budget, the blend is fitted to so few cells that it takes about a tenth of the time.
@@ -136,7 +135,9 @@ class Ensemble(Estimator):
         shown = tqdm(jobs, type(self).__name__, len(candidates), disable=not self.verbose)
         if (n_workers := count_workers(self.n_jobs)) == 1:
             return [_try_one(*job) for job in shown]
-        parallel = Parallel(n_workers, prefer="threads", pre_dispatch="n_jobs", batch_size=1)
+        parallel = workers_for(
+            task.training.inputs, n_workers, prefer="threads", pre_dispatch="n_jobs"
+        )
         return run_jobs(parallel, _try_one, shown)
 
     def _try(self, name: str, candidate: Candidate, task: Task, flat: Inputs, seed: int) -> Run:

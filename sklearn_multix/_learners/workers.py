@@ -14,6 +14,8 @@ from typing import Any, Self
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.inputs import Inputs
+
 # In a worker: the data of each crew that it has worked for, and the timer that will drop it.
 _KEPT: dict[str, tuple[Any, threading.Timer]] = {}
 _KEPT_SECONDS = 10
@@ -34,6 +36,13 @@ def count_workers(n_jobs: int | None) -> int:
 def _is_dask_task() -> bool:
     state = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
     return hasattr(state, "execution_state")
+
+
+def workers_for(inputs: Inputs, count: int, **options: Any) -> Parallel:
+    """A memory-mapped ``X`` may be larger than memory, so it stays here and threads share it."""
+    if inputs.parts[0].is_mapped:
+        options |= {"require": "sharedmem", "prefer": "threads"}
+    return Parallel(count, batch_size=1, **options)
 
 
 @dataclass(eq=False)
@@ -95,8 +104,8 @@ class Crew:
     finds none is sent again with it.
     """
 
-    def __init__(self, n_workers: int, data: Any) -> None:
-        self.parallel, self.cargo = Parallel(n_workers, batch_size=1), Cargo(data)
+    def __init__(self, parallel: Parallel, data: Any) -> None:
+        self.parallel, self.cargo = parallel, Cargo(data)
         self.key, self.is_sent = uuid.uuid4().hex, False
 
     def __enter__(self) -> Self:

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.parallel import Parallel
 
 from sklearn_multix import MultixClassifier, MultixRegressor
 from sklearn_multix._learners import workers
@@ -54,6 +55,12 @@ def test_a_frame_does_not_travel_beside_its_matrix(afar, monkeypatch):
     assert {entry["status"] for entry in model.leaderboard_} == {"fitted"}
 
 
+def test_a_memory_map_does_not_travel(afar, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    model = MultixClassifier(["linear", "kernel"]).fit(np.load(tmp_path / "X.npy", "r"), Y)
+    assert ({entry["status"] for entry in model.leaderboard_}, afar()) == ({"fitted"}, 0)
+
+
 @pytest.mark.parametrize(("journey", "left"), [(4, 6), (-3600, 10)])
 def test_a_deadline_survives_another_clock(journey, left, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: 50.0)
@@ -67,7 +74,7 @@ def test_a_deadline_survives_another_clock(journey, left, monkeypatch):
 def test_data_travels_once_unless_a_worker_lost_it(afar, monkeypatch):
     journeys = []
     monkeypatch.setattr(workers.Cargo, "__getstate__", lambda c: journeys.append(1) or vars(c))
-    with Crew(2, np.arange(3)) as crew:
+    with Crew(Parallel(2), np.arange(3)) as crew:
         for _ in range(3):
             assert crew.map(np.dot, [[1, 1, 1], [0, 0, 1]]) == [3, 2]
         assert len(journeys) == 2
