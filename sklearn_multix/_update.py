@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ._data.inputs import as_dense
 from ._data.labels import label_names, unknown_cells
 from ._heads import LabelHead
 from ._model.growing import Growing
@@ -74,7 +75,7 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
     model = copy.deepcopy(model)
     grows = isinstance(model, LabelOptions) and isinstance(model._head, LabelHead)
     codes = _grow_labels(model, y) if grows else model._head.encode(y)
-    model._update(X, codes, sample_weight, groups)
+    model._update(X, codes, sample_weight, groups, label_names(y))
     return model
 
 
@@ -93,7 +94,7 @@ def _grow_labels(model: Any, y: Any) -> np.ndarray:
     names = np.array([*head.names, *new], dtype=object)
     head = replace(head, classes=np.arange(len(names)).astype(object), names=names)
     codes = replace(head, ancestors=None).encode_some(y)
-    for name, column in zip(new, codes.T[len(names) - len(new) :], strict=True):
+    for name, column in zip(new, as_dense(codes[:, len(names) - len(new) :]).T, strict=True):
         known = column[~unknown_cells(column)]
         if not ((known > 0).any() and (known < 1).any()):
             raise ValueError(
@@ -104,7 +105,8 @@ def _grow_labels(model: Any, y: Any) -> np.ndarray:
 
 def _new_names(old: list[Any], given: list[Any]) -> list[Any]:
     spellings = {str(name).strip().casefold(): name for name in old}
-    new = [name for name in given if name not in old]
+    known = set(old)
+    new = [name for name in given if name not in known]
     for name in new:
         if (twin := spellings.get(str(name).strip().casefold())) is not None:
             raise ValueError(

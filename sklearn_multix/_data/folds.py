@@ -78,11 +78,7 @@ class FoldPlan:
         return [rows[np.isin(group_of, fold)] for fold in folds]
 
     def _strata(self, rows: np.ndarray, group_of: np.ndarray) -> np.ndarray:
-        labels = self.targets.labels
-        positive = labels.positive[rows] & labels.negative.any(axis=0)
-        rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
-        rarest = np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
-        return rarest[np.unique(group_of, return_index=True)[1]]
+        return self.targets.strata(rows)[np.unique(group_of, return_index=True)[1]]
 
 
 def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -83,12 +83,12 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     return _read_matrix(Y, may_lack_zeros=False)
 
 
-def read_label_subset(Y: Any) -> np.ndarray:
+def read_label_subset(Y: Any, first_row: int = 0) -> np.ndarray:
     """Like :func:`as_label_matrix`, for rows of a known coding, which may hold no 0 by chance."""
-    return _read_matrix(Y, may_lack_zeros=True)
+    return _read_matrix(Y, may_lack_zeros=True, first_row=first_row)
 
 
-def _read_matrix(Y: Any, *, may_lack_zeros: bool) -> np.ndarray:
+def _read_matrix(Y: Any, *, may_lack_zeros: bool, first_row: int = 0) -> np.ndarray:
     cells, missing = cells_and_missing(Y)
     if cells.ndim != 2:
         raise ValueError(
@@ -96,14 +96,14 @@ def _read_matrix(Y: Any, *, may_lack_zeros: bool) -> np.ndarray:
             "Reshape a single label with y.reshape(-1, 1)."
         )
     if cells.dtype.kind not in "biuf":
-        cells = _as_numbers(cells, missing)
+        cells = _as_numbers(cells, missing, first_row)
         missing = np.isnan(cells)
     known = ~missing
     positive, negative, minus_one = (known & (cells == value) for value in (1, 0, UNKNOWN))
     invalid = known & ~(positive | negative | minus_one)
     if invalid.any():
         row, column = np.argwhere(invalid)[0]
-        raise not_a_label(cells[row, column].item(), row, column)
+        raise not_a_label(cells[row, column].item(), first_row + row, column)
     if minus_one.any() and positive.any() and not (negative.any() or may_lack_zeros):
         raise ambiguous_signs()
     matrix = compact(positive)
@@ -153,6 +153,7 @@ class LabelFinder:
 
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
+    Y = following(Y, None)
     if sparse.issparse(Y):
         # The cells, their masks and a copy.
         check_fits(
@@ -161,7 +162,6 @@ def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
             MANY_LABELS_ADVICE,
         )
         Y = Y.toarray()
-    Y = following(Y, None)
     if hasattr(Y, "isna"):
         return np.asarray(Y), np.asarray(Y.isna())
     try:
@@ -188,7 +188,7 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType"
 
 
-def _as_numbers(cells: np.ndarray, missing: np.ndarray) -> np.ndarray:
+def _as_numbers(cells: np.ndarray, missing: np.ndarray, first_row: int = 0) -> np.ndarray:
     numbers = np.full(cells.shape, np.nan)
     for (row, column), cell in np.ndenumerate(cells.astype(object)):
         if missing[row, column]:
@@ -197,7 +197,7 @@ def _as_numbers(cells: np.ndarray, missing: np.ndarray) -> np.ndarray:
         try:
             numbers[row, column] = _WORDS[word] if word in _WORDS else float(cell)
         except (TypeError, ValueError):
-            raise not_a_label(cell, row, column) from None
+            raise not_a_label(cell, first_row + row, column) from None
     return numbers
 
 

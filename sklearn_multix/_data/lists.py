@@ -1,17 +1,21 @@
 """A ``y`` that is one column of lists: a vector of 0 and 1 a row, or the names of its tags."""
 
 import warnings
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+
+from .bags import offsets_of
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Lists(NamedTuple):
-    """``cells`` is NaN throughout a row that has no list. Vectors have no ``names``."""
+    """``cells`` is NaN throughout a row that has no list. Tags give CSR, and have ``names``."""
 
-    cells: np.ndarray
+    cells: Any
     names: np.ndarray | None
 
 
@@ -44,14 +48,14 @@ def read_lists(y: Any, names: Any = None) -> Lists | None:
         names = sorted(tags, key=lambda tag: (isinstance(tag, str), tag))
     elif new := sorted(map(str, tags - set(names))):
         warnings.warn(f"The model has no label for {len(new)} tag(s): {new[:10]}", stacklevel=3)
-    places, cells = (
-        {name: place for place, name in enumerate(names)},
-        np.full((len(column), len(names)), np.nan, dtype=np.float32),
-    )
-    for row, cell in rows.items():
-        cells[row] = 0
-        cells[row, [places[tag] for tag in cell if tag in places]] = 1
-    return Lists(cells, np.array(names, dtype=object))
+    places = {name: place for place, name in enumerate(names)}
+    every, lists = range(len(names)), (rows.get(row) for row in range(len(column)))
+    found = [every if cell is None else {places[t] for t in cell if t in places} for cell in lists]
+    sizes = [len(some) for some in found]
+    values = np.repeat([1 if row in rows else np.nan for row in range(len(column))], sizes)
+    parts = values, np.fromiter(chain(*found), np.int32), offsets_of(sizes)
+    matrix = sparse.csr_array(parts, shape=(len(column), len(names)), dtype=np.float32)
+    return Lists(matrix, np.array(names, dtype=object))
 
 
 def following(y: Any, names: Any) -> Any:

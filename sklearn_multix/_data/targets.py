@@ -72,6 +72,13 @@ class TargetTable(NamedTuple):
         cells = ~self.values if self.is_boolean else 1 - self.values, self.values
         return np.stack([np.einsum("n,no->o", self.weights, self.factors * c) for c in cells])
 
+    def strata(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these rows, the rank of its rarest positive label."""
+        labels = self.labels
+        positive = labels.positive[rows] & labels.negative.any(axis=0)
+        rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
+        return np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
+
     def take(self, rows: Any) -> "TargetTable":
         emphasis = None if self.emphasis is None else self.emphasis[rows]
         return TargetTable(self.values[rows], self.observed[rows], self.weights[rows], emphasis)

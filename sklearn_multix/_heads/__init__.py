@@ -11,6 +11,7 @@ from .labels import LabelHead
 from .mixed import MixedHead
 from .numbers import NumberHead
 from .outputs import OutputsHead
+from .shortlist import ShortlistHead
 from .soft import SoftHead
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "LabelHead",
     "MixedHead",
     "NumberHead",
+    "ShortlistHead",
     "SoftHead",
     "read_targets",
 ]

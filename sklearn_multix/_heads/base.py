@@ -57,6 +57,9 @@ class Head(ABC):
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The truth of each column, and where it is known."""
 
+    def table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
+        return TargetTable(*self.columns(codes), weights)
+
     def spread(self, outputs: np.ndarray) -> np.ndarray:
         """Something of each output, on the last axis, for each of its columns."""
         return np.repeat(outputs, self.class_counts, axis=-1) if self.class_counts else outputs
@@ -147,7 +150,9 @@ class Head(ABC):
 
     def check_learnable(self, codes: np.ndarray) -> None:
         """Raise if nothing is observed, and warn of what can only get a constant."""
-        observed = ~unknown_cells(codes).all(axis=0)
+        self._check_observed(~unknown_cells(codes).all(axis=0))
+
+    def _check_observed(self, observed: np.ndarray) -> None:
         if not observed.any():
             raise ValueError("Every cell of y is unknown, so there is nothing to learn from.")
         if not observed.all():
@@ -156,7 +161,7 @@ class Head(ABC):
             warnings.warn(
                 f"{len(names)} label(s) are never observed and get a constant "
                 f"{'0' if self.is_number.all() else 'probability'}: {names[:10]}",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def for_transformers(self, codes: np.ndarray) -> np.ndarray:

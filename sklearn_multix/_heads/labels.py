@@ -32,13 +32,15 @@ class LabelHead(Head):
         return cls(np.arange(codes.shape[1]).astype(object), label_names(y)), codes
 
     def encode(self, y: Any) -> np.ndarray:
-        codes = super().encode(following(y, self.names))
+        return self.filled(self.checked(super().encode(following(y, self.names))))
+
+    def checked(self, codes: Any) -> Any:
         if codes.shape[1] != len(self.classes):
             raise ValueError(
                 f"y has {codes.shape[1]} labels (shape {codes.shape}), but the model has "
                 f"{len(self.classes)}."
             )
-        return self.filled(codes)
+        return codes
 
     def first(self, n_columns: int) -> Head:
         if n_columns == len(self.classes):
@@ -68,10 +70,13 @@ class LabelHead(Head):
             raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
         if len(set(y.columns)) < len(y.columns):
             raise ValueError("There are two columns of the same name. Rename or drop one.")
-        cells = self.read(y, self.classes)[1]
+        return self._widened(self.read(y, self.classes)[1], [places[name] for name in y.columns])
+
+    def _widened(self, cells: Any, columns: list[int]) -> Any:
+        """Codes that hold ``cells`` in these columns."""
         unknown = np.nan if cells.dtype.kind == "f" else UNKNOWN
-        codes = np.full_like(cells, unknown, shape=(len(cells), len(places)))
-        codes[:, [places[name] for name in y.columns]] = cells
+        codes = np.full_like(cells, unknown, shape=(len(cells), len(self.classes)))
+        codes[:, columns] = cells
         return self.filled(codes)
 
     def filled(self, codes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
 from .._data.weights import by_row, check_weights, per_label
 from .._heads import HEADS, Head, read_targets
-from .._sklearn import check_sample_weight, fit_context
+from .._sklearn import check_sample_weight, fit_context, num_samples
 from .chance import warn_if_no_better_than_priors
 from .migrations import FORMAT, migrate
 from .task import Examples, HeldOut, Task
@@ -109,13 +109,16 @@ class Estimator(BaseEstimator):
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         with self._unchanged_on_error():
-            codes = self._read_later_targets(y) if resumes else self._read_targets(y, classes)
+            if resumes:
+                codes = self._read_later_targets(y)
+            else:
+                codes = self._read_targets(y, classes, sample_weight)
             needs_held_out = self._plan_decisions()
             training = self._examples(X, codes, sample_weight, reset=not resumes)
-            folds = FoldPlan(*training, check_groups(groups, len(codes)))
+            folds = FoldPlan(*training, check_groups(groups, codes.shape[0]))
             given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
             task = Task(training, folds, given, needs_held_out, resumes, **options)
-            self._conclude(self._learn(task), task)
+            self._fit_task(task)
             if self._keeps_summaries:
                 self._summaries = (
                     with_later_rows(self._summaries, X, folds, streams=task.streams)
@@ -123,6 +126,9 @@ class Estimator(BaseEstimator):
                     else [summarise_inputs(X, folds)]
                 )
         return self
+
+    def _fit_task(self, task: Task) -> None:
+        self._conclude(self._learn(task), task)
 
     def _conclude(self, held_out: HeldOut | None, task: Task) -> None:
         if held_out is not None:
@@ -141,7 +147,7 @@ class Estimator(BaseEstimator):
         if head.classes is not None:
             self.classes_ = head.classes
 
-    def _read_targets(self, y: Any, classes: Any) -> np.ndarray:
+    def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> np.ndarray:
         head, codes = self._read_head(y, classes)
         head.check_learnable(codes)
         self._set_head(head)
@@ -154,17 +160,17 @@ class Estimator(BaseEstimator):
         self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
     ) -> Examples:
         inputs = self._read_inputs(X, reset=reset, codes=codes)
-        if len(inputs) != len(codes):
+        if len(inputs) != codes.shape[0]:
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
-                f"X has {len(inputs)} and y has {len(codes)}."
+                f"X has {len(inputs)} and y has {codes.shape[0]}."
             )
         weights = check_weights(sample_weight, codes, self.label_names_)
         if reset:
             self._set_head(self._head.measured(codes, weights))
         if (given := getattr(self, "label_weight", None)) is not None:
             by_label = per_label("label_weight", given, codes.shape[1], self.label_names_)
-            weights = weights.reshape(len(codes), -1) * by_label
+            weights = weights.reshape(codes.shape[0], -1) * by_label
         targets = self._table(codes, weights)
         if len(targets.rows) == 0:
             raise ValueError("No row has both a non-zero sample weight and an observed label.")
@@ -173,9 +179,8 @@ class Estimator(BaseEstimator):
     def _table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
         head = self._head
         if weights.ndim == 1:
-            return TargetTable(*head.columns(codes), weights)
-        table = TargetTable(*head.columns(codes), np.ones(len(codes)))
-        table = table.weighted(head.spread(weights))
+            return head.table(codes, weights)
+        table = head.table(codes, np.ones(len(codes))).weighted(head.spread(weights))
         if table.emphasis is not None and not self._weighs_cells:
             raise ValueError(
                 f"This {type(self).__name__} cannot weigh the cells of a row differently. Pass one "
@@ -186,7 +191,7 @@ class Estimator(BaseEstimator):
     def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
         check_consistent_length(predicted, y)
         y, sample_weight = by_row(y, sample_weight)
-        weights = check_sample_weight(sample_weight, np.empty(len(predicted)))
+        weights = check_sample_weight(sample_weight, np.empty(num_samples(predicted)))
         return self._head.score(y, predicted, weights)
 
     def _inputs_of(self, X: Any) -> Inputs:

@@ -68,12 +68,12 @@ class Growing(Estimator):
             response = with_added(self._added, inputs, response)
         return self._head.finish(response)
 
-    def _read_targets(self, y: Any, classes: Any) -> np.ndarray:
+    def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> np.ndarray:
         self._added, self._later = None, ()
-        return super()._read_targets(y, classes)
+        return super()._read_targets(y, classes, sample_weight)
 
-    def _update(self, X: Any, codes: np.ndarray, sample_weight: Any, groups: Any) -> None:
-        """``codes`` are for the head, which has grown already."""
+    def _update(self, X: Any, codes: Any, sample_weight: Any, groups: Any, names: Any) -> None:
+        """``codes`` are for the head, which has grown already. ``y`` had the columns ``names``."""
         self._validate_params()
         inputs, targets = self._examples(X, codes, sample_weight)
         groups, columns = check_groups(groups, len(codes)), self._columns_to_add(targets)

@@ -34,14 +34,17 @@ class TakesKnown(Classifier):
         probabilities, head = self._answer(inputs), self._head
         if known is None or (known == UNKNOWN).all():
             return probabilities
-        if self._conditioning is None:
+        if (informed := self._conditioned(probabilities, known)) is None:
             raise ValueError(
                 "How labels inform each other is learned on held-out rows, and this model's fit "
                 "had none, or was made by an older release. Fit it again with early stopping on, "
                 "or with X_val and y_val."
             )
-        probabilities = conditioned(self._conditioning, probabilities, known)
-        probabilities = np.where(known == UNKNOWN, probabilities, known)
+        probabilities = np.where(known == UNKNOWN, informed, known)
         if hierarchy := getattr(head, "hierarchy", None):
             probabilities = hierarchy.cohere(probabilities)
         return probabilities
+
+    def _conditioned(self, probabilities: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+        model = self._conditioning
+        return None if model is None else conditioned(model, probabilities, known)

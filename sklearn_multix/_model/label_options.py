@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_scalar
 
 from .._data.hierarchy import FileHierarchy
@@ -13,6 +14,7 @@ from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
 from .._data.weights import per_label
 from .._heads import Head, LabelHead
+from .._memory import check_fits
 from .._sklearn import Interval
 from .growing import Growing
 from .known import TakesKnown
@@ -30,7 +32,9 @@ _PARAMETERS = f"""hierarchy : dict or None
         The share of true labels that were recorded, for all labels or for each, where a 0 may
         only mean unrecorded. Probabilities and tuned thresholds are then of the true labels.
     min_labels, max_labels : int or None
-        Bounds on the number of labels predicted for a row. Both at k gives its top k."""
+        Bounds on the number of labels predicted for a row. Both at k gives its top k.
+    sparse_output : bool
+        Whether ``predict`` returns a ``csr_array``."""
 
 _CONSTRAINTS: dict[str, list[Any]] = {
     "hierarchy": [Mapping, None],
@@ -38,6 +42,7 @@ _CONSTRAINTS: dict[str, list[Any]] = {
     "label_recall": [Interval(Real, 0, 1, closed="right"), "array-like", Mapping, None],
     "min_labels": [Interval(Integral, 0, None, closed="left"), None],
     "max_labels": [COUNT, None],
+    "sparse_output": ["boolean"],
 }
 
 
@@ -50,12 +55,13 @@ class LabelOptions(Growing, TakesKnown):
     label_recall: Any = None
     min_labels: int | None = None
     max_labels: int | None = None
+    sparse_output: bool = False
 
     _parameter_constraints = _CONSTRAINTS
     _shared_docs = {"label_parameters": _PARAMETERS}
     _weighs_cells = True
 
-    def predict(self, X: Any, known: Any = None) -> np.ndarray:
+    def predict(self, X: Any, known: Any = None) -> Any:
         """The labels above their thresholds, or the likeliest classes.
 
         Parameters
@@ -68,8 +74,18 @@ class LabelOptions(Growing, TakesKnown):
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_labels)
+            A ``csr_array`` under ``sparse_output``.
         """
-        return self._decide(self._inputs_of(X), known)
+        chosen = self._chosen(self._inputs_of(X), known)
+        if self.sparse_output:
+            self._head.of_labels("sparse_output")
+            return sparse.csr_array(chosen)
+        return _dense(chosen)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self._score(self._chosen(self._inputs_of(X)), y, sample_weight)
+
+    score.__doc__ = TakesKnown.score.__doc__
 
     def predict_proba(self, X: Any, known: Any = None) -> np.ndarray | list[np.ndarray]:
         """The probability of each label or class.
@@ -107,8 +123,11 @@ class LabelOptions(Growing, TakesKnown):
         """
         inputs, head = self._inputs_of(X), self._head.of_labels("predict_top_k")
         check_scalar(k, "k", Integral, min_val=1, max_val=len(head.classes))
+        return self._top(inputs, k)
+
+    def _top(self, inputs: Inputs, k: int) -> tuple[np.ndarray, np.ndarray]:
         probabilities = self._answer(inputs)
-        indices = head.ranked(probabilities)[:, :k]
+        indices = self._head.of_labels("predict_top_k").ranked(probabilities)[:, :k]
         return indices, np.take_along_axis(probabilities, indices, axis=1)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -181,9 +200,15 @@ class LabelOptions(Growing, TakesKnown):
 
     def _plan_decisions(self) -> bool:
         self._bounds()
+        if self.sparse_output:
+            self._head.of_labels("sparse_output")
         return super()._plan_decisions()
 
-    def _decide(self, inputs: Inputs, known: Any = None) -> np.ndarray:
+    def _decide(self, inputs: Inputs) -> np.ndarray:
+        return _dense(self._chosen(inputs))
+
+    def _chosen(self, inputs: Inputs, known: Any = None) -> Any:
+        """The predictions, dense or CSR."""
         known = self._read_known(known, len(inputs))
         probabilities, thresholds = self._given(inputs, known), self.thresholds_
         if known is not None:
@@ -195,3 +220,14 @@ class LabelOptions(Growing, TakesKnown):
         wanted = np.arange(order.shape[1]) < chosen.sum(axis=1, keepdims=True).clip(*bounds)
         np.put_along_axis(chosen, order, wanted, axis=1)
         return chosen if known is None else np.where(known == UNKNOWN, chosen, known)
+
+
+def _dense(chosen: Any) -> np.ndarray:
+    if not sparse.issparse(chosen):
+        return chosen
+    check_fits(
+        8 * chosen.shape[0] * chosen.shape[1],
+        f"A dense prediction of shape {chosen.shape}",
+        "Call set_params(sparse_output=True), or use predict_top_k.",
+    )
+    return chosen.toarray()

@@ -29,11 +29,13 @@ class Shape(NamedTuple):
     n_values: int
     n_columns: int
     n_instances: int
+    is_shortlisted: bool = False
 
     @classmethod
     def of(cls, inputs: Inputs, flat: Any, n_columns: int) -> "Shape":
         n_instances = 0 if inputs.offsets is None else int(inputs.offsets[-1])
-        return cls(len(inputs), flat.data.shape[1], n_values(flat.data), n_columns, n_instances)
+        sizes = len(inputs), flat.data.shape[1], n_values(flat.data), n_columns, n_instances
+        return cls(*sizes, is_shortlisted=inputs.shortlist is not None)
 
     @property
     def is_vocabulary(self) -> bool:
@@ -134,7 +136,9 @@ ROSTER = {
 
 def chosen_learners(learners: Any, shape: Shape) -> dict[str, Candidate]:
     """What the ``learners`` parameter means for data of this shape."""
-    if isinstance(learners, str):
+    if shape.is_shortlisted:
+        learners = ["network"]
+    elif isinstance(learners, str):
         learners = [name for name, entry in ROSTER.items() if entry.suits(shape)]
         # On a vocabulary the linear model is the one to finish first.
         learners.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))

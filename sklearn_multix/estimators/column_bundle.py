@@ -4,10 +4,13 @@ from .._model.parameters import estimator_class
 from ._attribution import ViewContributionsMixin
 from ._bundle_base import BundleClassifier
 from ._bundle_variants import FeatureBundle
+from ._shortlisted import ShortlistedBundle
 
 
 @estimator_class
-class ColumnBundleClassifier(ViewContributionsMixin, FeatureBundle, BundleClassifier):
+class ColumnBundleClassifier(
+    ViewContributionsMixin, ShortlistedBundle, FeatureBundle, BundleClassifier
+):
     """A Column Bundle for many labels, several views, or both.
 
     Each label or view has a thin highway network, a mini-column, and they exchange information
@@ -18,6 +21,7 @@ class ColumnBundleClassifier(ViewContributionsMixin, FeatureBundle, BundleClassi
     {view_parameters}
     {target_type}
     {label_parameters}
+    {shortlist_parameter}
     {bundle_parameters}
     {shared_parameters}
 

@@ -4,10 +4,11 @@ from .._model.parameters import estimator_class
 from ._attribution import InstanceScoresMixin
 from ._bundle_base import BundleClassifier
 from ._bundle_variants import BagBundle
+from ._shortlisted import ShortlistedBundle
 
 
 @estimator_class
-class MultiInstanceCLB(InstanceScoresMixin, BagBundle, BundleClassifier):
+class MultiInstanceCLB(InstanceScoresMixin, ShortlistedBundle, BagBundle, BundleClassifier):
     """A Column Bundle that classifies bags, with one mini-column an instance.
 
     ``X`` is a sequence of 2-d dense or sparse arrays, or a 3-d array; a 2-d ``X`` is one instance
@@ -17,6 +18,7 @@ class MultiInstanceCLB(InstanceScoresMixin, BagBundle, BundleClassifier):
     ----------
     {target_type}
     {label_parameters}
+    {shortlist_parameter}
     {bundle_parameters}
     {bag_parameters}
     {shared_parameters}

@@ -10,15 +10,15 @@ from .._learners.ensemble import Candidate
 from .._learners.label_ensemble import LabelEnsemble
 from .._model.any_input import TakesAnyInput
 from .._model.inputs import VIEWS
-from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, POSITIVE, estimator_class
+from .._model.shortlisting import Shortlisting
 from .._sklearn import Interval, StrOptions
 from ..metrics._thresholds import OBJECTIVES
 from ._roster import Shape, chosen_learners
 
 
 @estimator_class
-class MultixClassifier(TakesAnyInput, LabelEnsemble, LabelOptions):
+class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     """The most accurate model here: a blend of networks, kernels, trees and linear models.
 
     Each learner scores rows that it did not train on, and those scores decide how much it counts.
@@ -41,6 +41,7 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, LabelOptions):
     target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}
         As in :class:`ColumnBundleClassifier`.
     {label_parameters}
+    {shortlist_parameter}
     n_jobs : int or None
         Learners fitted at once, in threads.
     random_state : int, RandomState or None
@@ -90,6 +91,11 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, LabelOptions):
     }
 
     _scales_features = True
+
+    def _obstacles(self) -> list[str]:
+        """Only the network reads a shortlist."""
+        is_able = isinstance(self.learners, str) or list(self.learners) == ["network"]
+        return super()._obstacles() + ([] if is_able else ["learners"])
 
     def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
         return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))

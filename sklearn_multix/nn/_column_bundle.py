@@ -9,6 +9,7 @@ from ._input_bundles import BagBatch, BagBundle, ViewBatch, ViewBundle, drop_fea
 from ._layers import Dense, Dropout, FeatureLayer, Features, LinearPath
 from ._output_bundle import OutputBundle
 from ._random import RandomSource
+from ._shortlist_bundle import ShortlistBatch, ShortlistBundle
 
 
 class ColumnBundle(nn.Module):
@@ -35,6 +36,8 @@ class ColumnBundle(nn.Module):
         Likewise.
     bag_extremes : bool, default=False
         As in :class:`~sklearn_multix.MultiInstanceCLB`.
+    shortlist : pair of int, default=()
+        The number of labels and of kinds of evidence, if each batch brings its own candidates.
     random : RandomSource, default=None
         Draws initial weights and dropout masks; seed 0 by default.
 
@@ -66,6 +69,7 @@ class ColumnBundle(nn.Module):
         input_dropout: float = 0.0,
         view_dropout: float = 0.0,
         bag_extremes: bool = False,
+        shortlist: Sequence[int] = (),
         random: RandomSource | None = None,
     ) -> None:
         super().__init__()
@@ -82,19 +86,26 @@ class ColumnBundle(nn.Module):
             self.input_bundle = BagBundle(shape, widths[0], bag_extremes, random)
 
         self.output_bundle: OutputBundle | None = None
-        if inputs == "matrix" or (len(class_counts) or n_outputs) > 1:
+        self.shortlist_bundle: ShortlistBundle | None = None
+        width, reader = (widths[0], FeatureLayer) if inputs == "matrix" else (hidden_size, Dense)
+        if shortlist:
+            n_labels, n_evidence = shortlist
+            self.shortlist_bundle = ShortlistBundle(
+                shape, width, n_labels, n_evidence, random, reader
+            )
+        elif inputs == "matrix" or (len(class_counts) or n_outputs) > 1:
             self.output_bundle = OutputBundle(
                 shape,
-                widths[0] if inputs == "matrix" else hidden_size,
+                width,
                 n_outputs,
                 class_counts,
                 embedding_size if share_columns else None,
                 not central_readout,
                 random,
-                FeatureLayer if inputs == "matrix" else Dense,
+                reader,
             )
         self.readout: Dense | None = None
-        if central_readout or self.output_bundle is None:
+        if not shortlist and (central_readout or self.output_bundle is None):
             deviation = 0.1 / hidden_size**0.5 if central_readout else None
             self.readout = Dense(n_members, hidden_size, n_outputs, random, deviation=deviation)
         self.starts_at_priors = central_readout
@@ -108,7 +119,12 @@ class ColumnBundle(nn.Module):
         """The bias that training starts at the priors, if any."""
         return self.readout.bias if self.readout is not None and self.starts_at_priors else None
 
-    def forward(self, batch: Features | ViewBatch | BagBatch) -> Tensor:
+    def forward(self, batch: Features | ViewBatch | BagBatch | ShortlistBatch) -> Tensor:
+        if isinstance(batch, ShortlistBatch) and self.shortlist_bundle is not None:
+            inputs = self._drop_inputs(batch.inputs)
+            hidden = inputs if self.input_bundle is None else self.input_bundle(inputs)
+            return self.shortlist_bundle(hidden, batch.labels, batch.evidence)
+        self._check_scores_every_label()
         batch = self._drop_inputs(batch)
         hidden = batch if self.input_bundle is None else self.input_bundle(batch)
         terms = []
@@ -133,6 +149,7 @@ class ColumnBundle(nn.Module):
             "input_central" and "input_columns" if there is an input bundle, and "output_central"
             and "output_columns" if there is an output bundle.
         """
+        self._check_scores_every_label()
         found: dict[str, list[tuple[Tensor, Tensor]]] = {}
         if self.input_bundle is not None:
             entry = self.input_bundle.enter(batch)  # type: ignore[arg-type]
@@ -145,6 +162,13 @@ class ColumnBundle(nn.Module):
             for side, states in found.items()
             for position, part in enumerate(("central", "columns"))
         }
+
+    def _check_scores_every_label(self) -> None:
+        if self.shortlist_bundle is not None:
+            raise ValueError(
+                "This network scores only a shortlist of labels for each whole sample. Use "
+                "inspection.explain, or fit the model with shortlist=None."
+            )
 
     def _drop_inputs(
         self, batch: Features | ViewBatch | BagBatch

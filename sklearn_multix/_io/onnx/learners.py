@@ -29,6 +29,11 @@ def answer(model: Any, batch: Batch) -> Any:
     """The scores that predictions rest on, from the graph's inputs."""
     if isinstance(model, Wrapper):
         return finished(model._head, respond(model, batch))
+    if getattr(model, "shortlist_", None):
+        raise ValueError(
+            "This model searches for a shortlist of labels, which an ONNX graph cannot do. "
+            "Serve it with sklearn_multix.save and load, or fit it with shortlist=None."
+        )
     batch = read_inputs(model, batch)
     response = respond(model, batch)
     if later := getattr(model, "_later", ()):

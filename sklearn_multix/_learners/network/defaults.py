@@ -44,20 +44,26 @@ def resolve(params: Mapping[str, Any], rules: Mapping[str, Rule], problem: Probl
 
 
 def _hidden_size(problem: Problem, _: Settings) -> int:
+    if problem.n_labels:
+        return 64
     return 256 if problem.n_samples * problem.n_outputs > 500_000 else 128
 
 
 def _linear_path(problem: Problem, _: Settings) -> bool:
-    return problem.is_sparse and problem.n_features * problem.n_outputs <= _MOST_WEIGHTS / 2
+    is_small = problem.n_features * problem.n_outputs <= _MOST_WEIGHTS / 2
+    return problem.is_sparse and is_small and not problem.n_labels
 
 
 def _n_members(problem: Problem, settings: Settings) -> int:
     """Small data gains most from an ensemble, and pays least for it."""
     work = problem.n_samples * (problem.n_outputs + 100)
     wanted = 8 if work < 1e6 else 5 if work < 5e6 else 3
+    if problem.n_labels:
+        # The evidence is shared, so members differ little.
+        wanted = 3 if work < 1e6 else 1
     linear = problem.n_outputs if settings.get("linear_path") else 0
     weights = problem.n_features * (settings["hidden_size"] + linear)
-    weights += problem.n_outputs * settings["hidden_size"]
+    weights += (problem.n_labels or problem.n_outputs) * settings["hidden_size"]
     return max(1, min(wanted, _MOST_WEIGHTS // weights))
 
 

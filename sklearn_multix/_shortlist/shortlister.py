@@ -1,0 +1,102 @@
+"""Fitting what gives rows their shortlists, and honest shortlists for the training rows."""
+
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy import sparse
+
+from .._data.folds import FoldPlan
+from .._data.inputs import Inputs, Matrix, Shortlist
+from .._data.sparse_labels import SparseTargets
+from .._data.typical import spaced
+from .index import Index, build_index
+from .references import References, most_rows
+from .search import search
+from .words import Landmarks, as_words, fit_landmarks
+
+# The learner gains little from more candidate cells than this, and they set the peak memory.
+_MOST_CELLS, _N_FOLDS = 2**23, 5
+
+
+class Shortlister(TypedDict):
+    """``lacking`` counts the rows, of ``n_rows``, that came without a column for each label.
+
+    Landmarks read the first ``width`` columns. Words may come from those that join later too.
+    """
+
+    width: int | None
+    landmarks: Landmarks | None
+    references: dict[str, Any]
+    n_rows: int
+    lacking: np.ndarray
+    index: Index
+
+
+def shortlist_for(shortlister: Shortlister, inputs: Inputs, size: int) -> Shortlist:
+    X = _as_matrix(inputs.first(shortlister["width"]))
+    rows = as_words(X, np.arange(len(inputs)), shortlister["landmarks"])
+    return search(shortlister["index"], rows, size)
+
+
+def remember(
+    earlier: Shortlister | None, inputs: Inputs, targets: SparseTargets, absent: Any = False
+) -> tuple[Shortlister, np.ndarray, References]:
+    """With these rows too; which of them it read; and those, followed by the earlier references.
+
+    ``absent`` marks the labels that these rows have no column for.
+    """
+    X, rows = _as_matrix(inputs.first(earlier["width"] if earlier else None)), targets.rows
+    rows = spaced(rows, most_rows(X.cells_per_row))
+    landmarks = earlier["landmarks"] if earlier else fit_landmarks(X, rows)
+    pool = References.of(as_words(X, rows, landmarks), targets.take(rows))
+    n_rows, lacking = len(rows), np.broadcast_to(absent, targets.codes.shape[1]) * len(rows)
+    if earlier:
+        pool = pool.after(References(**earlier["references"]))
+        n_added = len(lacking) - len(earlier["lacking"])
+        lacking += np.append(earlier["lacking"], np.full(n_added, earlier["n_rows"]))
+        n_rows += earlier["n_rows"]
+    kept = pool.bounded()
+    shortlister = Shortlister(
+        width=earlier["width"] if earlier else landmarks and inputs.parts[0].source.shape[1],
+        landmarks=landmarks,
+        references=kept._asdict(),
+        n_rows=n_rows,
+        lacking=lacking,
+        index=build_index(kept, lacking / n_rows),
+    )
+    return shortlister, rows, pool
+
+
+def cross_fitted(
+    shortlister: Shortlister, pool: References, folds: FoldPlan, rows: np.ndarray, size: int
+) -> tuple[np.ndarray, Shortlist]:
+    """Some of the ``rows``, each with its shortlist from an index without it and its group.
+
+    They are the first of the ``pool``. A row that voted for itself would teach the learner to
+    trust the evidence more than new rows bear out.
+    """
+    n_pool, most = len(pool.keys), max(_MOST_CELLS // size, 1)
+    share = min(n_pool / _N_FOLDS, most) / len(rows)
+    if share >= 1:
+        parts = [np.arange(len(rows))]
+    else:
+        count = round(min(1, most / len(rows)) / share)
+        held_out = folds.held_out(1 / count if most > len(rows) else share, count, seed=0)
+        parts = [np.flatnonzero(np.isin(rows, fold)) for fold in held_out]
+    lacking, found = shortlister["lacking"] / shortlister["n_rows"], []
+    for part in parts:
+        others = pool.take(np.setdiff1d(np.arange(n_pool), part))
+        found.append(search(build_index(others, lacking), pool.rows.take(part), size))
+    labels, evidence, n_labels = zip(*found, strict=True)
+    listed, first = np.unique(np.concatenate(parts), return_index=True)
+    whole = Shortlist(np.concatenate(labels), np.concatenate(evidence), n_labels[0])
+    return rows[listed], whole.take(first)
+
+
+def _as_matrix(inputs: Inputs) -> Matrix:
+    """Views side by side. A bag is its mean here; the learner sees its instances."""
+    X, offsets = inputs.parts[0].source, inputs.offsets
+    if offsets is None:
+        return Matrix(X)
+    shares = np.repeat(1 / np.diff(offsets), np.diff(offsets))
+    return Matrix(sparse.csr_array((shares, np.arange(len(shares)), offsets)) @ X)
