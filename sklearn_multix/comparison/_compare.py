@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .._data.labels import read_label_subset
 from .._data.targets import MULTICLASS
 from ..datasets import hide_labels
 from ..metrics._kinds import CONTINUOUS, SOFT
@@ -47,7 +49,7 @@ def compare(
         fitted once a target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimators take: features, texts or bags.
-    Y : array-like of shape (n_samples, n_labels) or (n_samples,)
+    Y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
         A label matrix of 1, 0 and unknown; classes; or numbers or soft labels, with NaN for
         unknown.
     cv : int, float, splitter or list of (train, test), default=5
@@ -56,6 +58,7 @@ def compare(
         Names go to :func:`~sklearn_multix.metrics.get_scorer`. The first is the one that is
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
         classes, accuracy and macro F1; for numbers, aRRMSE, R² and RMSE. Errors are negated.
+        Labels so many that they need a shortlist also get precision at 1 and 5, and nDCG at 5.
         One that gives a value a label, as with ``average=None``, counts as their mean; the
         values are in :meth:`Comparison.per_label`.
     threshold : float, {"f1_micro", "f1_macro", "f1_samples"} or None, default=0.5
@@ -203,6 +206,9 @@ def sweep_hidden_labels(
         raise ValueError(
             "Only a label matrix or numbers have cells to hide, but Y is a 1-d target of classes."
         )
+    if sparse.issparse(data.y):
+        # A share of all the cells becomes unknown, and sparse labels would have to store each.
+        data = replace(data, y=read_label_subset(data.y))
     shares = sorted(set(map(float, fractions)))
     if not shares or not all(0 <= share < 1 for share in shares):
         raise ValueError(f"fractions must be shares from 0 to below 1; got {fractions!r}.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
@@ -40,7 +41,7 @@ def default_estimators(
         A label matrix gets the column bundle, C2AE, a classifier chain (up to 50 labels) and
         binary relevance; classes get the column bundle, logistic regression and extra trees.
         Numbers get the column bundle, ridge and extra trees. On bags the only network is the
-        multi-instance bundle.
+        multi-instance bundle. Labels so many that they need a shortlist get the bundle alone.
     target_type : {"auto", "continuous", "soft"}, default="auto"
         As in :func:`compare`.
     random_state : int, RandomState instance or None, default=0
@@ -53,6 +54,8 @@ def default_estimators(
     kind, y = read_target(Y, target_type)
     if kind == CONTINUOUS:
         models = _regressors(holds_bags(X), random_state)
+    elif sparse.issparse(y):
+        models = name_estimators(_bundle(holds_bags(X)), random_state)
     else:
         labels = y.shape[1] if kind in (MULTILABEL, SOFT) else 0
         models = _classifiers(labels, holds_bags(X), random_state, kind)
@@ -78,8 +81,12 @@ def _regressors(bags: bool, random_state: Any) -> dict[str, Any]:
     }
 
 
+def _bundle(bags: bool) -> dict[str, str]:
+    return {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
+
+
 def _classifiers(labels: int, bags: bool, random_state: Any, kind: str) -> dict[str, Any]:
-    names = {"MultiInstanceCLB": "miclb"} if bags else {"Column bundle": "clb"}
+    names = _bundle(bags)
     if labels and not bags:
         names["C2AE"] = "c2ae"
     if labels and labels <= _MOST_LABELS_IN_A_CHAIN:

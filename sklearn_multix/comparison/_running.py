@@ -1,6 +1,7 @@
 """From the user's arguments to trials, and from trials to comparisons."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Mapping
 from functools import partial
@@ -8,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
@@ -15,20 +17,23 @@ from tqdm import tqdm
 
 from .._data.labels import UNKNOWN, label_names
 from .._data.targets import MULTILABEL
+from .._memory import check_fits
 from .._sklearn import check_sample_weight
-from ..metrics import MaskedScorer, get_scorer, get_scorer_names
+from ..metrics import MaskedScorer, get_scorer
 from ..metrics._kinds import CONTINUOUS, SOFT
-from ..metrics._scorers import HIERARCHICAL
+from ..metrics._scorers import scores_labels
 from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._split import Fold
 from ._cache import entry_paths, read_outcome, write_outcome
 from ._intervals import FEWEST_RESAMPLES, Units, unit_ids
 from ._result import OTHER_COLUMNS, Comparison
+from ._scoring import unaveraged
 from ._setup import describe_setup
 from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
 _LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
+_SHORTLIST_SCORING = ("precision_at_1", "precision_at_5", "ndcg_at_5")
 _CLASS_SCORING = ("accuracy", "f1_macro")
 _NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
 
@@ -91,8 +96,9 @@ def check_protocol(
         scoring = _LABEL_SCORING if all(matrices) else _CLASS_SCORING
         scoring = _NUMBER_SCORING if all(numbers) else scoring
         scoring = (*scoring, "neg_log_loss") if all(soft) else scoring
+        if all(sparse.issparse(data.y) for data in datasets):
+            scoring = (*scoring, *_SHORTLIST_SCORING)
     scorers = _name_scorers(scoring)
-    of_labels = {*get_scorer_names(), *get_scorer_names(HIERARCHICAL)}
     for name, scorer in scorers.items():
         if list(inspect.signature(scorer).parameters)[:1] == ["y_true"]:
             raise TypeError(
@@ -100,12 +106,12 @@ def check_protocol(
                 "of (estimator, X, y). See sklearn_multix.metrics.get_scorer."
             )
         masked = isinstance(scorer, MaskedScorer)
-        if any(matrices) and masked and scorer.name not in of_labels:
+        if any(matrices) and masked and not scores_labels(scorer.name):
             raise ValueError(
                 f"{scorer.name!r} does not score a label matrix. "
                 "See sklearn_multix.metrics.get_scorer_names()."
             )
-        if all(numbers) and masked and scorer.name in of_labels:
+        if all(numbers) and masked and scores_labels(scorer.name):
             raise ValueError(
                 f"{scorer.name!r} does not score numbers. "
                 f"See sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
@@ -140,7 +146,8 @@ def _scorer_title(scorer: Any) -> str:
     if isinstance(scorer, str):
         return scorer
     if isinstance(scorer, MaskedScorer):
-        options = ", ".join(f"{key}={value!r}" for key, value in scorer.options.items())
+        shown = (pair for pair in scorer.options.items() if pair[0] != "propensities")
+        options = ", ".join(f"{key}={value!r}" for key, value in shown)
         return f"{scorer.name}({options})" if options else scorer.name
     return getattr(scorer, "__name__", "score")
 
@@ -155,6 +162,7 @@ def run_studies(
         for estimator in study.estimators.values()
         for fold in study.folds
     ]
+    _check_resamples_fit(trials, protocol)
     outcomes = iter(_run_trials(trials, n_jobs, cache, verbose))
     comparisons = [
         _comparison(
@@ -173,6 +181,17 @@ def run_studies(
     return comparisons
 
 
+def _check_resamples_fit(trials: list[Trial], protocol: Protocol) -> None:
+    by_label = [s for s in protocol.scorers.values() if unaveraged(s, MULTILABEL) is not s]
+    n_labels = sum(math.prod(trial.data.y.shape[1:]) for trial in trials)
+    # Each is a Python float in a list, and later one in an array.
+    check_fits(
+        40 * protocol.n_resamples * len(by_label) * n_labels,
+        f"Keeping {protocol.n_resamples} resamples of each label's scores",
+        "Leave the macro averages out of scoring, or pass n_resamples=0.",
+    )
+
+
 def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol) -> Comparison:
     data, (trains, tests) = study.data, zip(*study.folds, strict=True)
     comparison = Comparison(
@@ -181,7 +200,7 @@ def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol
         data=describe_target(data.kind, data.y, soft=data.shares is not None),
         protocol=_describe_protocol(study, protocol),
     )
-    ids = unit_ids(data.groups, len(data.y))
+    ids = unit_ids(data.groups, data.y.shape[0])
     weighed = np.ones(len(ids), bool) if data.sample_weight is None else data.sample_weight > 0
     tested = [np.unique(ids[test][weighed[test]]) for test in tests]
     comparison._units = Units(

@@ -1,11 +1,13 @@
 """What a comparison is about: classes, a label matrix, soft labels, or numbers."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._data.labels import UNKNOWN, NotALabelError
+from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
 from ..metrics._kinds import (
@@ -17,11 +19,12 @@ from ..metrics._kinds import (
     declared_kind,
     holds_fractions,
 )
+from ..model_selection._fitting import are_many_labels
 from ._names import REGRESSOR_ALIASES, make_estimator
 
 
-def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, np.ndarray]:
-    """The kind of target, and ``Y`` as the models get it."""
+def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, Any]:
+    """The kind of target, and ``Y`` as the models get it: CSR if it suits a shortlist."""
     if target_type not in ("auto", CONTINUOUS, SOFT):
         raise ValueError(
             f"target_type must be 'auto', {CONTINUOUS!r} or {SOFT!r}; got {target_type!r}. Mixed "
@@ -43,7 +46,10 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
         _check_some_known(np.isnan(y))
         return SOFT, y
     classifiers = [name for name, kind in kinds if kind != CONTINUOUS]
-    if target_type == CONTINUOUS or (kinds and not classifiers) or holds_fractions(Y):
+    are_numbers = target_type == CONTINUOUS or (kinds and not classifiers)
+    if not are_numbers and are_many_labels(Y):
+        return MULTILABEL, as_sparse_labels(Y)
+    if are_numbers or holds_fractions(Y):
         if classifiers:
             raise ValueError(
                 f"Y holds numbers, but {classifiers[0]} is no regressor. Compare regressors, "
@@ -61,12 +67,13 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
     return head.kind, codes if head.kind == MULTILABEL else head.classes[codes[:, 0]]
 
 
-def describe_target(kind: str, y: np.ndarray, *, soft: bool) -> str:
+def describe_target(kind: str, y: Any, *, soft: bool) -> str:
     if kind not in (MULTILABEL, CONTINUOUS):
         return f"{len(y):,} rows, {len(np.unique(y))} classes"
     noun, unknown = ("label", y == UNKNOWN) if kind == MULTILABEL else ("target", np.isnan(y))
-    count, noun = y.size // len(y), "soft " * soft + noun
-    return f"{len(y):,} rows, {count:,} {noun}{'s' * (count > 1)}, {unknown.mean():.0%} unknown"
+    count, noun = math.prod(y.shape[1:]), "soft " * soft + noun
+    share = unknown.sum() / (y.shape[0] * count)
+    return f"{y.shape[0]:,} rows, {count:,} {noun}{'s' * (count > 1)}, {share:.0%} unknown"
 
 
 def _check_some_known(unknown: np.ndarray) -> None:

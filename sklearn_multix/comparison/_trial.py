@@ -1,5 +1,6 @@
 """One model on one fold: the unit that is run in parallel, cached, or reported as failed."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -8,20 +9,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from .._data.labels import UNKNOWN, Labels
+from .._data.labels import UNKNOWN, read_label_subset
+from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._model.routing import group_params, weight_params
 from .._sklearn import safe_indexing
-from .._unwrap import layers
+from .._unwrap import layers, shortlisted
 from ..metrics import MaskedScorer
-from ..metrics._inputs import defined_mean
+from ..metrics._inputs import CheckedLabels, defined_mean
 from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
-from ..metrics._responses import fitted_hierarchy, label_response, mean_and_std
+from ..metrics._responses import fitted_hierarchy, lean_response, mean_and_std
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
 from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds
 from ._intervals import resampling_weights, unit_ids
@@ -34,12 +37,13 @@ HELD_OUT_SHARE = 0.2
 class Data:
     """A checked data set. ``y_fit`` is ``y`` with any labels hidden from training.
 
-    Soft labels are in ``shares``, and ``y`` is then their majority vote.
+    Soft labels are in ``shares``, and ``y`` is then their majority vote. Labels that suit a
+    shortlist are CSR.
     """
 
     X: Any
-    y: np.ndarray
-    y_fit: np.ndarray
+    y: Any
+    y_fit: Any
     groups: np.ndarray | None
     sample_weight: np.ndarray | None
     kind: str
@@ -50,7 +54,7 @@ class Data:
         """What a scorer with several values has one for: the columns, or else the classes."""
         if self.kind not in (MULTILABEL, CONTINUOUS):
             return np.unique(self.y).tolist()
-        return list(range(self.y.size // len(self.y)) if self.names is None else self.names)
+        return list(range(math.prod(self.y.shape[1:])) if self.names is None else self.names)
 
 
 @dataclass(frozen=True)
@@ -106,16 +110,18 @@ class Trial:
 
     def _fit(self) -> Any:
         data, (train, _), estimator = self.data, self.fold, self.estimator
+        y = data.y_fit
+        if sparse.issparse(y) and not will_shortlist(estimator, y):
+            y = read_label_subset(y)
         if data.kind == MULTILABEL:
-            check_takes_unknown(estimator, data.y_fit)
+            check_takes_unknown(estimator, y)
             if isinstance(self.protocol.threshold, str):
                 estimator = TunedLabelThresholds(
                     estimator, scoring=self.protocol.threshold, cv=[self._threshold_fold()]
                 )
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
         if data.kind == CONTINUOUS:
-            return fit_regressor(estimator, data.X, data.y_fit, train, params, data.names)
-        y = data.y_fit
+            return fit_regressor(estimator, data.X, y, train, params, data.names)
         if data.shares is not None and declared_kind(estimator) == SOFT:
             y = np.where(y == UNKNOWN, np.nan, data.shares)
         return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
@@ -137,20 +143,21 @@ class Trial:
             model.target_type = SOFT
         if isinstance(fitted, OnePerTarget):
             outcome["notes"].append("One model a target, each on the rows where it is known.")
+        predict = "_sparse_predict" if model.shortlist_ else "predict"
         start = time.perf_counter()
         cut = self.protocol.threshold if is_matrix else None
         if isinstance(cut, float) and hasattr(fitted, "predict_proba"):
-            decisions = label_response(model, "predict_proba", X, y.shape[1]) > cut
-            model.responses["predict"] = decisions.astype(int)
+            decisions = lean_response(model, "predict_proba", X, y.shape[1]) > cut
+            model.responses[predict] = decisions.astype(int)
             outcome["predict_time"] = time.perf_counter() - start
-            if (label_response(fitted, "predict", X, y.shape[1]) != decisions).any():
+            if _differ(lean_response(fitted, "predict", X, y.shape[1]), decisions):
                 outcome["notes"].append(
                     "Its own predict differs from the common threshold; threshold=None scores it."
                 )
         else:
             if isinstance(cut, float):
                 outcome["notes"].append(_without_probabilities(cut))
-            model.predict(X)
+            getattr(model, predict)(X)
             outcome["predict_time"] = time.perf_counter() - start
         return model
 
@@ -162,11 +169,11 @@ class Trial:
         for name, scorer in self.protocol.scorers.items():
             try:
                 scorer = unaveraged(self._with_training_means(scorer), data.kind)
-                measure = partial(scorer, model, model.X_test, self._truth(scorer))
+                measure = partial(scorer, model, model.X_test, self._truth(scorer, model))
                 values = check_score(measure(**weights), n_labels)
             except Exception as error:
                 gaps = np.isnan(y) if data.kind == CONTINUOUS else is_matrix and y == UNKNOWN
-                unmasked = np.any(gaps) and not isinstance(scorer, MaskedScorer)
+                unmasked = np.sum(gaps) and not isinstance(scorer, MaskedScorer)
                 hint = "On unknown labels, use sklearn_multix.metrics.get_scorer. " * bool(unmasked)
                 unscored.append(f"No {name}. {hint}{_describe(error)}")
                 continue
@@ -186,18 +193,20 @@ class Trial:
         else:
             outcome["notes"] += unscored
 
-    def _truth(self, scorer: Any) -> Any:
+    def _truth(self, scorer: Any, model: "_Remembered") -> Any:
         data, (_, test) = self.data, self.fold
         if data.shares is not None:
             return data.shares[test]
-        # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
-        checked = data.kind == MULTILABEL and isinstance(scorer, MaskedScorer)
-        return Labels.from_matrix(data.y[test]) if checked else data.y[test]
+        y = data.y[test]
+        if data.kind == MULTILABEL and isinstance(scorer, MaskedScorer):
+            # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
+            return CheckedLabels(as_sparse_labels(y, may_lack_zeros=True))
+        return read_label_subset(y) if sparse.issparse(y) and not model.shortlist_ else y
 
     def _resampled(self, measure: Callable[..., Any], shape: tuple[int, ...]) -> list[Any]:
         data, (_, test), protocol = self.data, self.fold, self.protocol
         given = 1 if data.sample_weight is None else data.sample_weight[test]
-        ids = unit_ids(data.groups, len(data.y))
+        ids = unit_ids(data.groups, data.y.shape[0])
         draws = resampling_weights(ids, protocol.n_resamples, protocol.seed)
         values = [measure(sample_weight=given * weights[test]) for weights in draws]
         return np.array(values, dtype=float).reshape(-1, *shape).tolist()
@@ -221,11 +230,24 @@ class _Remembered:
         self.fitted = fitted
         # What scorers would look for inside a Pipeline, which this one hides.
         self.label_names_, self.hierarchy = names, fitted_hierarchy(fitted)
+        self.shortlist_ = getattr(shortlisted(fitted), "shortlist_", None)
         self.X_test = X_test
         self.responses: dict[str, Any] = {}
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.fitted)
+
+    def _sparse_predict(self, X: Any) -> Any:
+        return self._lean("_sparse_predict", "predict", X)
+
+    def _sparse_proba(self, X: Any) -> Any:
+        return self._lean("_sparse_proba", "predict_proba", X)
+
+    def _lean(self, key: str, method: str, X: Any) -> Any:
+        responses = self.responses if X is self.X_test else {}
+        if key not in responses:
+            responses[key] = lean_response(self.fitted, method, X, len(self.fitted.classes_))
+        return responses[key]
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self.fitted, name)
@@ -244,6 +266,10 @@ class _Remembered:
         # scikit-learn's scorers tell the methods apart by name.
         respond.__name__ = name
         return respond
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return bool((sparse.csr_array(first) != sparse.csr_array(second)).nnz)
 
 
 def _without_probabilities(cut: float) -> str:

@@ -237,7 +237,9 @@ class MaskedScorer:
 
     def _score_numbers(self, estimator: Any, X: Any, y: Any, weights: Any, kind: str) -> float:
         # A classifier's -1 in a matrix is no number.
-        if kind != CONTINUOUS and (isinstance(y, Labels) or np.shape(y)[1:] not in ((), (1,))):
+        if kind != CONTINUOUS and (
+            isinstance(y, Labels | CheckedLabels) or np.shape(y)[1:] not in ((), (1,))
+        ):
             raise self._not_for_labels()
         if self.name not in _METRICS:
             metric = partial(_scikit_learns, metrics.get_scorer(self.name), weights is not None)
@@ -315,7 +317,7 @@ def _scikit_learns(
 
 def _as_labels(y_true: Any) -> CheckedLabels | None:
     """The labels of a test fold, or None for a single output."""
-    if isinstance(y_true, Labels):
+    if isinstance(y_true, Labels | CheckedLabels):
         return CheckedLabels(check_codes(y_true))
     if sparse.issparse(y_true) and y_true.shape[1:] not in ((), (1,)):
         codes = as_sparse_labels(y_true, may_lack_zeros=True)

@@ -4,22 +4,29 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.isotonic import IsotonicRegression
 
 from .._data.inputs import Inputs
+from .._data.labels import UNKNOWN
+from .._data.sparse_labels import stored_rows, with_values
 from .._model.parameters import estimator_class
 from .._model.task import Task
 from .._sklearn import StrOptions
+from ..metrics._cells import cells_at
 from ._wrapper import OutOfFoldWrapper
 
 _TINY = 1e-7
+_MOST_STEPS, _SMALLEST_GAIN = 200, 1e-14
 
 
 @estimator_class
 class CalibratedLabels(OutOfFoldWrapper):
     """Any multi-label classifier, with probabilities calibrated label by label.
+
+    Of a model with a shortlist, the candidates are calibrated, and the other labels keep its own
+    small probabilities.
 
     Parameters
     ----------
@@ -72,12 +79,26 @@ class CalibratedLabels(OutOfFoldWrapper):
     }
 
     def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
+        if self.shortlist_:
+            probabilities, stored = super()._respond(inputs), self._sparse_proba(inputs.data)
+            probabilities[stored_rows(stored), stored.indices] = stored.data
+            return probabilities
         scores = self._unbounded(super()._respond(inputs))
         probabilities = expit(scores * self.slopes_ + self.intercepts_)
         for label, curve in enumerate(self.isotonic_curves_):
             if curve is not None:
                 probabilities[:, label] = np.interp(scores[:, label], curve[0], curve[1])
         return probabilities.clip(_TINY, 1 - _TINY)
+
+    def _sparse_proba(self, X: Any) -> Any:
+        stored = self._shortlist_scores(X)
+        scores, labels = self._unbounded(stored.data), stored.indices
+        probabilities = expit(scores * self.slopes_[labels] + self.intercepts_[labels])
+        if self.method == "isotonic":
+            for label, cells in _by_label(labels):
+                if (curve := self.isotonic_curves_[label]) is not None:
+                    probabilities[cells] = np.interp(scores[cells], curve[0], curve[1])
+        return with_values(stored, probabilities.clip(_TINY, 1 - _TINY))
 
     def _unbounded(self, scores: np.ndarray) -> np.ndarray:
         scores = scores.astype(np.float64)
@@ -87,45 +108,86 @@ class CalibratedLabels(OutOfFoldWrapper):
 
     def _tune_decisions(self, held_out: Any, task: Task) -> None:
         super()._tune_decisions(None, task)
-        scores, labels, weights = (
-            held_out.response,
-            held_out.targets.labels,
-            held_out.targets.weights,
-        )
-        cells = np.broadcast_arrays(self._unbounded(scores), labels.positive, weights[:, None])
-        counted = labels.observed & (cells[2] > 0)
-        pooled, truth, pooled_weights = (part[counted] for part in cells)
-        if not len(pooled) or not np.isfinite(pooled).all():
+        labels, scores, truth, weights = _scored_cells(held_out)
+        scores, n_labels = self._unbounded(scores), len(self.classes_)
+        if not len(scores) or not np.isfinite(scores).all():
             raise ValueError("Calibration needs finite scores for some observed, held-out cells.")
         # In standard units the pull towards the shared curve is the same for every model.
-        centre = np.average(pooled, weights=pooled_weights)
-        spread = np.sqrt(np.average((pooled - centre) ** 2, weights=pooled_weights)) or 1.0
-        shared = _fit_sigmoid((pooled - centre) / spread, truth, pooled_weights, np.zeros(2))
-
-        sigmoids, self.isotonic_curves_ = [], []
-        for label, rows in enumerate(counted.T):
-            score, truth, weight = (part[rows, label] for part in cells)
-            sigmoids.append(_fit_sigmoid((score - centre) / spread, truth, weight, shared))
-            isotonic = self.method == "isotonic" and truth.any() and not truth.all()
-            self.isotonic_curves_.append(_fit_isotonic(score, truth, weight) if isotonic else None)
-        slopes, intercepts = np.transpose(sigmoids)
+        centre = np.average(scores, weights=weights)
+        spread = np.sqrt(np.average((scores - centre) ** 2, weights=weights)) or 1.0
+        cells = (scores - centre) / spread, truth, weights
+        shared = _fit_sigmoids(np.zeros_like(labels), *cells, np.zeros((2, 1)))
+        slopes, intercepts = _fit_sigmoids(labels, *cells, shared.repeat(n_labels, axis=1))
         self.slopes_ = slopes / spread
         self.intercepts_ = intercepts - self.slopes_ * centre
 
+        self.isotonic_curves_: list[Any] = [None] * n_labels
+        for label, own in _by_label(labels) if self.method == "isotonic" else ():
+            if truth[own].any() and not truth[own].all():
+                self.isotonic_curves_[label] = _fit_isotonic(scores[own], truth[own], weights[own])
 
-def _fit_sigmoid(
-    scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, prior: np.ndarray
+
+def _scored_cells(held_out: Any) -> tuple[np.ndarray, ...]:
+    """The label, score, truth and weight of each observed cell that has a score and a weight."""
+    response, targets = held_out.response, held_out.targets
+    if sparse.issparse(response):
+        rows, labels, scores = stored_rows(response), response.indices, response.data
+        codes = cells_at(targets.codes, rows, labels)
+    else:
+        rows, labels = np.indices(response.shape, dtype=np.int32).reshape(2, -1)
+        scores, codes = response.ravel(), targets.matrix.ravel()
+    counted = (codes != UNKNOWN) & (targets.weights > 0)[rows]
+    return labels[counted], scores[counted], codes[counted] == 1, targets.weights[rows[counted]]
+
+
+def _by_label(labels: np.ndarray) -> Any:
+    """Each label that occurs, with the positions where it does."""
+    order = np.argsort(labels, kind="stable")
+    present, starts = np.unique(labels[order], return_index=True)
+    return zip(present, np.split(order, starts[1:]), strict=True)
+
+
+def _fit_sigmoids(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    priors: np.ndarray,
 ) -> np.ndarray:
-    """Slope and intercept of a logistic regression with a unit Gaussian prior around ``prior``."""
+    """Slopes and intercepts of logistic regressions with unit Gaussian priors around ``priors``.
 
-    def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, pull = curve[0] * scores + curve[1], curve - prior
-        errors = weights * (expit(logits) - truth)
-        value = weights @ (np.logaddexp(0, logits) - truth * logits) + pull @ pull / 2
-        return value, np.array([errors @ scores, errors.sum()]) + pull
+    All the labels take Newton's steps together, and one whose loss rose goes back halfway.
+    """
+    curves, steps = priors.copy(), np.zeros_like(priors)
+    losses = np.full(priors.shape[1], np.inf)
 
-    # A negative slope would turn a label's ranking upside down on the evidence of a few rows.
-    return minimize(loss, prior, jac=True, bounds=[(0, None), (None, None)], tol=1e-10).x
+    def by_label(values: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, weights * values, len(losses))
+
+    for _ in range(_MOST_STEPS):
+        tried = curves - steps
+        logits, pull = tried[0][labels] * scores + tried[1][labels], tried - priors
+        found = by_label(np.logaddexp(0, logits) - truth * logits) + (pull**2).sum(axis=0) / 2
+        better = found <= losses
+        curves[:, better], losses[better] = tried[:, better], found[better]
+
+        chances = expit(logits)
+        errors, bends = chances - truth, chances * (1 - chances)
+        gradient = np.array([by_label(errors * scores), by_label(errors)]) + pull
+        a, b, c = by_label(bends * scores**2) + 1, by_label(bends * scores), by_label(bends) + 1
+        # A negative slope would turn a label's ranking upside down on the evidence of a few rows.
+        of_slope = np.minimum((c * gradient[0] - b * gradient[1]) / (a * c - b**2), tried[0])
+        steps = np.where(better, [of_slope, (gradient[1] - b * of_slope) / c], steps / 2)
+        moving = np.abs(gradient * steps).sum(axis=0) > _SMALLEST_GAIN * (1 + found)
+        if not moving.any():
+            break
+        # A label that has settled keeps no cells, and so no step of its can count as better.
+        losses[~moving], steps[:, ~moving], kept = -np.inf, 0, moving[labels]
+        if not kept.all():
+            labels, scores, truth, weights = (
+                part[kept] for part in (labels, scores, truth, weights)
+            )
+    return curves
 
 
 def _fit_isotonic(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:

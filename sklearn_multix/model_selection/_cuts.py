@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from copy import copy
 from math import ceil, log
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +24,17 @@ class RankedCells:
     """Known cells, best score first, of which some are positive.
 
     An unseen unit may be wrong in as many cells as a seen one has at stake, or in ``worst``.
+    ``missed`` are the units of the positives that have no score, and which no threshold admits.
     """
 
-    def __init__(self, scores: np.ndarray, truth: np.ndarray, units: np.ndarray, worst: int):
+    def __init__(
+        self, scores: np.ndarray, truth: np.ndarray, units: np.ndarray, worst: int, missed: Any = ()
+    ):
         order = np.argsort(-scores)
         self.scores, truth, self.units = scores[order], truth[order], units[order]
-        self.worst, self.n_units = worst, int(units.max()) + 1
-        self.positives, self.negatives = self.units[truth], self.units[~truth]
+        self.positives = np.append(self.units[truth], missed).astype(units.dtype)
+        self.negatives = self.units[~truth]
+        self.worst, self.n_units = worst, int(max(units.max(), self.positives.max(initial=0))) + 1
         self.hits = np.append(0, truth.cumsum())
         # No threshold parts equal scores.
         self.depths = np.append(np.flatnonzero(np.diff(self.scores)) + 1, len(order))

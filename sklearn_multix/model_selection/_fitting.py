@@ -1,32 +1,60 @@
 """Fitting any estimator on some rows of a partly labelled matrix."""
 
 from importlib.util import find_spec
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from .._data.labels import UNKNOWN
+from .._data.labels import UNKNOWN, NotALabelError
+from .._data.sparse_labels import suits_a_shortlist
 from .._model.estimator import Estimator
+from .._model.shortlisting import Shortlisting
 from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
-from .._unwrap import final_estimator, layers
+from .._unwrap import final_estimator, layers, shortlisted
 from ..metrics._responses import USE_BINARY_RELEVANCE
 
 
-def check_takes_unknown(estimator: Any, Y: np.ndarray) -> None:
+def will_shortlist(estimator: Any, y: Any) -> bool:
+    """Whether the model inside makes shortlists for these labels, which should then stay sparse."""
+    inner = final_estimator(estimator)
+    if any(isinstance(layer, FrozenEstimator) for layer in layers(estimator)):
+        return shortlisted(inner) is not None
+    if not isinstance(inner, Shortlisting) or inner.shortlist is None or inner._obstacles():
+        return False
+    return inner.shortlist != "auto" or are_many_labels(y)
+
+
+def are_many_labels(y: Any) -> bool:
+    """Whether ``y``, which may be any target, is a label matrix that suits a shortlist."""
+    try:
+        return suits_a_shortlist(y)
+    except NotALabelError:
+        return False
+
+
+def check_takes_unknown(estimator: Any, Y: Any) -> None:
     """Raise if ``Y`` has unknown cells, unless the estimator is known to leave them out.
 
     Trying it out would not tell: forests learn -1 as a third class without complaint.
     """
-    if not (Y == UNKNOWN).any():
+    if not ((Y.data if sparse.issparse(Y) else Y) == UNKNOWN).any():
         return
     for layer in layers(estimator):
         if getattr(layer, "accepts_unknown_labels", False) or isinstance(layer, FrozenEstimator):
             return
         if isinstance(layer, BaseSearchCV):
             _check_scoring(layer.scoring)
+            if sparse.issparse(Y) and isinstance(layer.cv, Integral | None):
+                raise ValueError(
+                    f"The search has cv={layer.cv}, and scikit-learn cannot make folds of sparse "
+                    "labels with unknown cells. Pass it a splitter, such as "
+                    "sklearn_multix.model_selection.MultilabelStratifiedKFold()."
+                )
     if not isinstance(layer, Estimator):
         raise ValueError(
             f"{type(layer).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
@@ -52,10 +80,10 @@ def _check_scoring(scoring: Any) -> None:
         )
 
 
-def with_names(estimator: Any, y: np.ndarray, names: Any) -> Any:
+def with_names(estimator: Any, y: Any, names: Any) -> Any:
     """A checked ``y`` with its column names again, which ``hierarchy`` and its like refer to."""
     ours = isinstance(final_estimator(estimator), Estimator)
-    if names is None or y.ndim == 1 or not ours or not find_spec("pandas"):
+    if names is None or y.ndim == 1 or sparse.issparse(y) or not ours or not find_spec("pandas"):
         return y
     return require("pandas", "pandas").DataFrame(y, columns=names)
 

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -14,13 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
+from .._data.sparse_labels import SparseTargets
 from .._data.targets import MULTILABEL
 from .._model.parameters import FRACTION, estimator_class
-from .._model.routing import weight_params
 from .._model.task import Examples, HeldOut, Task
 from .._sklearn import Interval, StrOptions, fit_context
 from .._unwrap import final_estimator
-from ..metrics._inputs import check_same_names
+from ..metrics._inputs import CheckedLabels, check_cells, check_same_names
 from ..metrics._responses import first_method, fitted_label_names
 from ._cuts import RankedCells, choose_thresholds
 from ._fitting import check_takes_unknown, fit_on_rows, with_names
@@ -117,7 +118,7 @@ class GuaranteedLabels(Wrapper):
         ----------
         X : array-like of length n_samples
             Whatever the estimator takes.
-        y : array-like of shape (n_samples, n_labels) or (n_samples,)
+        y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
             1, 0 and unknown; or two classes, of which the goals are about the second.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the estimator's ``fit``. The goals count every cell once, but a row of
@@ -137,7 +138,7 @@ class GuaranteedLabels(Wrapper):
         params = {**params, "groups_val": groups_val}
         return self._run(X, y, sample_weight, groups, X_val, y_val, params=params)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
         """1 above the upper threshold, 0 at or below the lower, and -1 between them.
 
         Parameters
@@ -148,9 +149,16 @@ class GuaranteedLabels(Wrapper):
         Returns
         -------
         ndarray of shape (n_samples, n_labels) or (n_samples,)
-            After a 1-d ``y``, its classes stand for 0 and 1.
+            After a 1-d ``y``, its classes stand for 0 and 1. A ``csr_array`` if the estimator has
+            ``sparse_output=True``.
         """
-        cells = self._cells(self._scores(self._inputs_of(X)))
+        return super().predict(X)
+
+    def _decide_stored(self, scores: Any) -> np.ndarray:
+        return self._cells(scores.data)
+
+    def _decide(self, inputs: Inputs) -> np.ndarray:
+        cells = self._cells(self._scores(inputs))
         if self.target_type_ == MULTILABEL:
             return cells
         # Only the classes 0 and 1 are allowed a third answer.
@@ -199,11 +207,11 @@ class GuaranteedLabels(Wrapper):
         params = dict(task.params)
         plan, held_out = self._hold_out(task, params.pop("groups_val"))
         examples = Examples(plan.inputs, plan.targets).take(held_out)
-        labels = examples.targets.labels.take(np.s_[:, self._head.cut_columns])
+        codes = self._codes_of(examples.targets)
         units = np.unique(plan.groups[held_out], return_inverse=True)[1]
         unit = "rows" if plan.given_groups is None else "groups"
         risk = (1 - self.confidence) / len(self._goals)
-        _check_enough(units, labels.positive, self._goals, risk, unit)
+        _check_enough(units[(codes == 1).sum(axis=1) > 0], self._goals, risk, unit)
 
         rows = np.arange(len(task.training.inputs))
         if task.validation is None:
@@ -211,14 +219,29 @@ class GuaranteedLabels(Wrapper):
         self.estimator_ = self._fitted(replace(task, params=params), rows)
         self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
 
-        scores = self._scores(examples.inputs)[labels.observed]
-        worst = labels.observed.shape[1] if self.worst_case == "possible" else 1
-        cell_units = np.repeat(units, labels.observed.sum(axis=1))
-        cells = RankedCells(scores, labels.positive[labels.observed], cell_units, worst)
+        cells = self._ranked(examples.inputs, codes, units)
         thresholds = choose_thresholds(cells, self._goals, risk, unit)
         self.lower_threshold_, self.upper_threshold_ = thresholds
-        self.review_share_ = float(np.mean(self._cells(scores) == UNKNOWN))
+        n_known = codes.shape[0] * codes.shape[1] - (codes == UNKNOWN).sum()
+        self.review_share_ = float(np.sum(self._cells(cells.scores) == UNKNOWN) / n_known)
         self.n_held_out_ = cells.n_units
+
+    def _codes_of(self, targets: Any) -> Any:
+        """The labels that the goals are about, dense or CSR."""
+        if isinstance(targets, SparseTargets):
+            return targets.codes
+        return targets.matrix[:, self._head.cut_columns]
+
+    def _ranked(self, inputs: Inputs, codes: Any, units: np.ndarray) -> RankedCells:
+        worst = codes.shape[1] if self.worst_case == "possible" else 1
+        if not sparse.issparse(codes):
+            known = codes != UNKNOWN
+            cell_units = np.repeat(units, known.sum(axis=1))
+            return RankedCells(self._scores(inputs)[known], codes[known] == 1, cell_units, worst)
+        cells = check_cells(CheckedLabels(codes), self._shortlist_scores(inputs.data), None)
+        listed, missed = cells.stored(), cells.positives.rows[cells.positives.scores == 0]
+        truth = cells.codes_of(listed) == 1
+        return RankedCells(listed.scores, truth, units[listed.rows], worst, units[missed])
 
     def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
         """``_learn`` has set the thresholds."""
@@ -242,13 +265,12 @@ class GuaranteedLabels(Wrapper):
         if isinstance(self.estimator, FrozenEstimator):
             self._check_frozen(targets.weights)
             return self.estimator
+        y, params = self._fit_arguments(task)
         if self.target_type_ == MULTILABEL:
-            y = targets.matrix
             check_takes_unknown(self.estimator, y)
             y = with_names(self.estimator, y, self.label_names_)
         else:
             y = self.classes_[targets.values.argmax(axis=1)]
-        params = weight_params(self.estimator, targets.given_weights) | self._member_params(task)
         return fit_on_rows(self.estimator, inputs.data, y, rows, params)
 
     def _check_frozen(self, weights: np.ndarray) -> None:
@@ -309,10 +331,10 @@ def _check_kept_apart(X: Any, groups: Any, X_val: Any, groups_val: Any) -> None:
 
 
 def _check_enough(
-    units: np.ndarray, positive: np.ndarray, goals: dict[str, float], risk: float, unit: str
+    with_positives: np.ndarray, goals: dict[str, float], risk: float, unit: str
 ) -> None:
     """Before any training, refuse a goal that even a flawless model could not prove."""
-    count = len(np.unique(units[positive.any(axis=1)]))
+    count = len(np.unique(with_positives))
     name = max(goals, key=goals.__getitem__)
     if count < (needed := ceil(log(risk, goals[name]))):
         raise ValueError(

@@ -5,22 +5,27 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 from sklearn import model_selection
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.labels import label_names
+from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
+from .._memory import check_fits
 from .._model.routing import group_params
-from .._sklearn import safe_indexing
+from .._sklearn import num_samples, safe_indexing
+from .._unwrap import final_estimator
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
-from ..metrics._responses import first_method, label_response, mean_and_std
-from ._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..metrics._responses import first_method, label_response, lean_response, mean_and_std
+from ._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
 from ._regressors import fit_regressor
 from ._split import Fold, make_folds
 
 _METHODS = ("predict", "predict_proba", "decision_function")
+_ONLY_LABELS_ARE_SPARSE = "sparse_output is for a label matrix. Leave it out."
 
 
 def cross_val_predict(
@@ -34,6 +39,7 @@ def cross_val_predict(
     params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
     return_std: bool = False,
+    sparse_output: bool = False,
 ) -> Any:
     """Predict every row with a model fitted on the other folds.
 
@@ -47,7 +53,7 @@ def cross_val_predict(
         take ``y`` whole is fitted once a target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.
-    y : array-like of shape (n_samples, n_labels) or (n_samples,)
+    y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
         A label matrix; or numbers, soft labels or a mixed DataFrame, if the estimator takes
         those. 1-d classes give scikit-learn's result.
     groups : array-like of shape (n_samples,), default=None
@@ -62,6 +68,10 @@ def cross_val_predict(
         Folds fitted in parallel.
     return_std : bool, default=False
         Also return a regressor's standard deviations.
+    sparse_output : bool, default=False
+        Return a ``csr_array``, for a label matrix. Of a model with a shortlist, it holds the
+        probabilities of each row's candidates alone. "predict" also follows the model's own
+        ``sparse_output``.
 
     Returns
     -------
@@ -84,6 +94,8 @@ def cross_val_predict(
         raise ValueError("return_std is for regressors. A classifier has method='predict_proba'.")
     if kind in (CONTINUOUS, MIXED) and method != "predict":
         raise ValueError(f"With {kind} targets, method must be 'predict'; got {method!r}.")
+    if sparse_output and kind in (CONTINUOUS, MIXED):
+        raise ValueError(_ONLY_LABELS_ARE_SPARSE)
     params = {**group_params(estimator, groups), **(params or {})}
     run = Parallel(n_jobs=n_jobs)
 
@@ -100,25 +112,38 @@ def cross_val_predict(
         return _join_tables(parts, order, y)
 
     if kind == SOFT:
-        codes = as_soft_labels(y)
+        codes: Any = as_soft_labels(y)
+    elif will_shortlist(estimator, y):
+        check_takes_unknown(estimator, codes := as_sparse_labels(y))
     else:
         head, codes = read_targets(y)
         if head.kind != MULTILABEL:
+            if sparse_output:
+                raise ValueError(_ONLY_LABELS_ARE_SPARSE)
             folds = make_folds(cv, X, codes[:, 0], groups, random_state=0)
             return model_selection.cross_val_predict(
                 estimator, X, y, cv=folds, method=method, params=params, n_jobs=n_jobs
             )
         check_takes_unknown(estimator, codes)
+    if method == "predict" and getattr(final_estimator(estimator), "sparse_output", False):
+        sparse_output = True
+    if not sparse_output:
+        # The folds' parts, and the whole before and after it is put in order.
+        check_fits(
+            3 * 8 * codes.shape[0] * codes.shape[1],
+            f"A dense prediction of shape {codes.shape}",
+            "Pass sparse_output=True.",
+        )
     folds, order = _partition(cv, X, codes, groups)
     y = with_names(estimator, codes, names)
-    return np.concatenate(predict_folds(estimator, X, y, folds, [method], params, n_jobs))[order]
+    return predict_folds(estimator, X, y, folds, [method], params, n_jobs, sparse_output)[order]
 
 
 def _partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
     """The folds, and the order that puts their test rows back in place."""
     folds = make_folds(cv, X, y, groups, random_state=0)
     tested = np.concatenate([test for _, test in folds])
-    if not np.array_equal(np.sort(tested), np.arange(len(y))):
+    if not np.array_equal(np.sort(tested), np.arange(num_samples(y))):
         raise ValueError("cross_val_predict needs a cv that tests every row exactly once.")
     return folds, np.argsort(tested)
 
@@ -149,17 +174,26 @@ def predict_folds(
     methods: Sequence[str],
     params: dict[str, Any],
     n_jobs: int | None,
-) -> list[np.ndarray]:
-    """For each fold's test rows, the response of the first of ``methods`` that the model has."""
-    return Parallel(n_jobs=n_jobs)(
-        delayed(_predict_fold)(estimator, X, y, fold, methods, params) for fold in folds
+    as_sparse: bool,
+) -> Any:
+    """For each fold's test rows in turn, the first of ``methods`` that the model has."""
+    job = delayed(_predict_fold)
+    parts = Parallel(n_jobs=n_jobs)(
+        job(estimator, X, y, fold, methods, params, as_sparse) for fold in folds
     )
+    return sparse.vstack(parts, format="csr") if as_sparse else np.concatenate(parts)
 
 
 def _predict_fold(
-    estimator: Any, X: Any, y: Any, fold: Fold, methods: Sequence[str], params: dict[str, Any]
-) -> np.ndarray:
+    estimator: Any,
+    X: Any,
+    y: Any,
+    fold: Fold,
+    methods: Sequence[str],
+    params: dict[str, Any],
+    as_sparse: bool,
+) -> Any:
     train, test = fold
     fitted = fit_on_rows(estimator, X, y, train, params)
-    method = first_method(fitted, methods)
-    return label_response(fitted, method, safe_indexing(X, test), np.shape(y)[1])
+    asked = fitted, first_method(fitted, methods), safe_indexing(X, test), np.shape(y)[1]
+    return sparse.csr_array(lean_response(*asked)) if as_sparse else label_response(*asked)

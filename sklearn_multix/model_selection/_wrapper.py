@@ -5,23 +5,29 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, check_scalar, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import Inputs, unchecked_inputs
-from .._data.labels import cells_and_missing
-from .._heads import Head
+from .._data.labels import UNKNOWN, cells_and_missing
+from .._data.lists import following
+from .._data.sparse_labels import SparseTargets, with_values
+from .._heads import Head, ShortlistHead
 from .._model.classifier import Classifier
-from .._model.label_options import LabelOptions
+from .._model.label_options import LabelOptions, _dense
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
 from .._model.task import HeldOut, Task
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
-from .._unwrap import final_estimator
+from .._unwrap import final_estimator, shortlisted
 from ..metrics._inputs import check_same_names
-from ..metrics._responses import first_method, fitted_label_names, label_response
-from ._fitting import check_takes_unknown, with_names
+from ..metrics._responses import first_method, fitted_label_names, label_response, lean_response
+from ..metrics._thresholds import best_sparse_thresholds
+from ._fitting import check_takes_unknown, will_shortlist, with_names
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
@@ -30,7 +36,11 @@ SCORE_METHODS = ("predict_proba", "decision_function")
 
 @estimator_class
 class Wrapper(MetaEstimatorMixin, Router, Classifier):
-    """Responds as the classifier inside it does."""
+    """Responds as the classifier inside it does.
+
+    If that one makes shortlists, the labels and the held-out scores are CSR, and a label that is
+    off a row's shortlist is never predicted.
+    """
 
     estimator: Any = field(kw_only=False)
 
@@ -43,18 +53,45 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
     def _member(self) -> Any:
         return self.estimator
 
+    def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
+        if np.ndim(sample_weight) > 1 or not will_shortlist(self.estimator, y):
+            return super()._read_targets(y, classes, sample_weight)
+        self._check_overrides()
+        head, codes = ShortlistHead.read(y)
+        head.check_learnable(codes)
+        self._set_head(head)
+        return codes
+
+    @property
+    def _head(self) -> Head:
+        if "size" not in self._head_state:
+            return super()._head
+        return ShortlistHead(self.classes_, self.label_names_, **self._head_state)
+
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
         """Its own thresholds and curves must keep to the hierarchy of the model inside."""
         (head, codes), inner = super()._read_head(y, classes), final_estimator(self.estimator)
+        self._check_overrides()
+        if isinstance(inner, LabelOptions) and inner.hierarchy is not None:
+            return head.of_labels("hierarchy").under(inner.hierarchy, codes)
+        return head, codes
+
+    def _check_overrides(self) -> None:
         for name in self._overrides:
-            if getattr(inner, name, None) is not None:
+            if getattr(final_estimator(self.estimator), name, None) is not None:
                 raise ValueError(
                     f"{type(self).__name__} works on the recorded labels with rules of its own, "
                     f"which would undo the estimator's {name}. Leave one of the two out."
                 )
-        if isinstance(inner, LabelOptions) and inner.hierarchy is not None:
-            return head.of_labels("hierarchy").under(inner.hierarchy, codes)
-        return head, codes
+
+    def _fit_arguments(self, task: Task) -> tuple[Any, dict[str, Any]]:
+        """The label matrix and the keywords for the estimator's ``fit``."""
+        targets: Any = task.training.targets
+        if isinstance(targets, SparseTargets):
+            Y, weights = targets.codes, None if (targets.weights == 1).all() else targets.weights
+        else:
+            Y, weights = targets.matrix, targets.given_weights
+        return Y, weight_params(self.estimator, weights) | self._member_params(task)
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
         return unchecked_inputs(X)
@@ -62,6 +99,90 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
     def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
         method = method or self.response_method_
         return label_response(self.estimator_, method, inputs.data, len(self.classes_))
+
+    def _shortlist_scores(self, X: Any) -> Any:
+        """The estimator's own, as CSR."""
+        found = lean_response(self.estimator_, self.response_method_, X, len(self.classes_))
+        return sparse.csr_array(found)
+
+    def _sparse_proba(self, X: Any) -> Any:
+        return self._shortlist_scores(X)
+
+    def _sparse_predict(self, X: Any) -> Any:
+        scores = self._sparse_proba(X)
+        chosen = with_values(scores, self._decide_stored(scores))
+        chosen.eliminate_zeros()
+        return chosen
+
+    def _decide_stored(self, scores: Any) -> np.ndarray:
+        thresholds: Any = self.thresholds_
+        return (scores.data > thresholds[scores.indices]).astype(np.int64)
+
+    def _chosen(self, X: Any) -> Any:
+        """The predictions, dense or CSR."""
+        return self._sparse_predict(X) if self.shortlist_ else self._decide(self._inputs_of(X))
+
+    def predict(self, X: Any) -> Any:
+        """The labels above their thresholds.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Whatever the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+            A ``csr_array`` if the estimator has ``sparse_output=True``.
+        """
+        chosen = self._chosen(X)
+        if getattr(final_estimator(self), "sparse_output", False):
+            return sparse.csr_array(chosen)
+        return _dense(chosen)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        chosen = self._chosen(X)
+        if isinstance(self._head, ShortlistHead):
+            # A cell left for review must equal no true label, not even an unknown one.
+            chosen = sparse.csr_array(chosen)
+            chosen.data[chosen.data == UNKNOWN] = 2
+        return self._score(chosen, y, sample_weight)
+
+    score.__doc__ = Classifier.score.__doc__
+
+    @available_if(lambda self: self._gives_probabilities())
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's likeliest labels, best first.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Whatever the estimator takes.
+        k : int
+            How many; with a shortlist, no more than it holds.
+
+        Returns
+        -------
+        indices, probabilities : ndarray of shape (n_samples, k)
+            The labels' columns, and their probabilities.
+        """
+        size, head = self.shortlist_, self._head.of_labels("predict_top_k")
+        check_scalar(k, "k", Integral, min_val=1, max_val=size or len(head.classes))
+        if size:
+            stored = self._sparse_proba(X)
+            labels, chances = stored.indices.reshape(-1, size), stored.data.reshape(-1, size)
+            best = np.argsort(-chances, axis=1, kind="stable")[:, :k]
+            indices = np.take_along_axis(labels, best, axis=1).astype(np.int64)
+        else:
+            chances = self._answer(self._inputs_of(X))
+            indices = best = head.ranked(chances)[:, :k]
+        return indices, np.take_along_axis(chances, best, axis=1)
+
+    @property
+    def shortlist_(self) -> int | None:
+        """The estimator's number of candidates for each row, or None if it scores every label."""
+        check_is_fitted(self)
+        return getattr(shortlisted(self.estimator_), "shortlist_", None)
 
     @property
     def n_features_in_(self) -> int:
@@ -110,7 +231,7 @@ class OutOfFoldWrapper(Wrapper):
         ----------
         X : array-like of length n_samples
             Whatever the estimator takes.
-        y : array-like of shape (n_samples, n_labels)
+        y : array-like or sparse matrix of shape (n_samples, n_labels)
             1, 0 and unknown.
         sample_weight : array-like of shape (n_samples,), default=None
             Weight of each row, here and in the estimator's ``fit``.
@@ -123,7 +244,8 @@ class OutOfFoldWrapper(Wrapper):
         -------
         self
         """
-        if y is not None and cells_and_missing(y)[0].ndim == 1:
+        is_matrix = len(getattr(following(y, None), "shape", ())) == 2
+        if y is not None and not is_matrix and cells_and_missing(y)[0].ndim == 1:
             raise ValueError(
                 f"{type(self).__name__} needs a label matrix. For a 1-d target, scikit-learn has "
                 "TunedThresholdClassifierCV and CalibratedClassifierCV."
@@ -132,24 +254,37 @@ class OutOfFoldWrapper(Wrapper):
 
     def _learn(self, task: Task) -> HeldOut:
         inputs, targets = task.training
-        X, Y = inputs.data, targets.matrix
+        X, (Y, params) = inputs.data, self._fit_arguments(task)
         check_takes_unknown(self.estimator, Y)
-        params = weight_params(self.estimator, targets.given_weights) | self._member_params(task)
         folds = self._folds(task, Y)
         Y = with_names(self.estimator, Y, self.label_names_)
-        scores = predict_folds(self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs)
+        scores = predict_folds(
+            self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs, sparse.issparse(Y)
+        )
         self.estimator_ = clone(self.estimator)
         self.estimator_.fit(X, Y, **params)
         self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
         rows = np.concatenate([test for _, test in folds])
-        return HeldOut(rows, np.concatenate(scores), targets.take(rows))
+        return HeldOut(rows, scores, targets.take(rows))
 
-    def _folds(self, task: Task, Y: np.ndarray) -> list[Fold]:
+    def _conclude(self, held_out: Any, task: Task) -> None:
+        if sparse.issparse(held_out.response):
+            self._tune_decisions(held_out, task)
+        else:
+            super()._conclude(held_out, task)
+
+    def _tuned(self, held_out: Any, objective: str) -> np.ndarray:
+        if not sparse.issparse(held_out.response):
+            return super()._tuned(held_out, objective)
+        codes, weights = held_out.targets
+        return best_sparse_thresholds(held_out.response, codes, objective, weights)
+
+    def _folds(self, task: Task, Y: Any) -> list[Fold]:
         if isinstance(self.estimator, FrozenEstimator):
             check_same_names(fitted_label_names(self.estimator), self.label_names_)
-            return [(np.arange(len(Y)),) * 2]
+            return [(np.arange(Y.shape[0]),) * 2]
         groups = task.folds.given_groups
-        if isinstance(self.cv, Integral | float) and task.folds.groups.max() + 1 < len(Y):
+        if isinstance(self.cv, Integral | float) and task.folds.groups.max() + 1 < Y.shape[0]:
             groups = task.folds.groups
         return make_folds(self.cv, task.training.inputs.data, Y, groups, self.random_state)
 

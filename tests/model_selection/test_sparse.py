@@ -4,12 +4,31 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.model_selection import check_cv
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, KFold, check_cv
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 
+from sklearn_multix import ColumnBundleClassifier
+from sklearn_multix._data.sparse_labels import values_at
+from sklearn_multix.baselines import BinaryRelevance
+from sklearn_multix.comparison import compare, default_estimators
+from sklearn_multix.metrics import (
+    accuracy_score,
+    f1_score,
+    get_scorer,
+    precision_at_k,
+    precision_score,
+    recall_score,
+)
 from sklearn_multix.model_selection import (
+    CalibratedLabels,
+    GuaranteedLabels,
     MultilabelStratifiedGroupKFold,
     MultilabelStratifiedKFold,
+    TunedLabelThresholds,
     _stratification,
+    cross_val_predict,
     train_test_split,
 )
 
@@ -67,3 +86,104 @@ def test_scikit_learn_cannot_make_folds_of_every_sparse_y_with_unknown_cells():
     with pytest.raises((TypeError, ValueError)):
         list(check_cv(2, Y, classifier=True).split(Y, Y))
     assert len(list(check_cv(2, abs(Y), classifier=True).split(Y, Y))) == 2
+
+
+N_ROWS, N_LABELS = 600, 100_000
+X, Y = tagged(N_ROWS, N_LABELS)
+# One byte for each cell.
+DENSE = N_ROWS * N_LABELS
+ONE_FOLD = [(np.arange(200), np.arange(200, N_ROWS))]
+SMALL = {"shortlist": 8, "max_epochs": 2, "n_members": 1, "n_layers": 1, "random_state": 0}
+
+
+def bundle(**options):
+    return make_pipeline(Normalizer(), ColumnBundleClassifier(**SMALL | options))
+
+
+@pytest.fixture(scope="module")
+def frozen():
+    return FrozenEstimator(bundle().fit(X[:200], Y[:200]))
+
+
+def test_a_scorer_takes_the_shortlist_inside_a_search():
+    grid, scorer = {"columnbundleclassifier__n_layers": [1]}, get_scorer("precision_at_2")
+    search = GridSearchCV(bundle(), grid, scoring=scorer, cv=ONE_FOLD)
+    search.fit(X, Y)
+    with less_than(DENSE / 2):
+        found = scorer(search, X, Y), get_scorer("f1_micro")(search, X, Y)
+    normalizer, model = search.best_estimator_
+    top = model.predict_top_k(normalizer.transform(X), 8)
+    assert found[0] == precision_at_k(Y, top, k=2) > 0.7
+    assert found[1] == f1_score(
+        Y, model.set_params(sparse_output=True).predict(normalizer.transform(X))
+    )
+
+
+def test_out_of_fold_probabilities_can_stay_sparse():
+    with less_than(DENSE):
+        scores = cross_val_predict(
+            bundle(), X, Y, cv=KFold(2), method="predict_proba", sparse_output=True
+        )
+    assert scores.shape == Y.shape and (np.diff(scores.indptr) == 8).all()
+    assert precision_at_k(Y, scores, k=2) > 0.7
+
+
+def test_what_cannot_work_is_refused_before_any_fit():
+    wide = sparse.csr_array((Y.data, Y.indices, Y.indptr), shape=(N_ROWS, 10**9))
+    with pytest.raises(MemoryError, match="sparse_output=True"):
+        cross_val_predict(bundle(), X, wide)
+    with pytest.raises(MemoryError, match="shortlist"):
+        cross_val_predict(BinaryRelevance(), X, wide, sparse_output=True)
+    search = GridSearchCV(bundle(), {}, scoring=get_scorer("f1_micro"), cv=3)
+    with pytest.raises(ValueError, match="Pass it a splitter"):
+        TunedLabelThresholds(search).fit(X, Y)
+
+
+def test_thresholds_are_tuned_on_the_shortlists():
+    with less_than(DENSE):
+        model = TunedLabelThresholds(bundle(sparse_output=True), cv=ONE_FOLD)
+        predicted = model.fit(X, Y).predict(X)
+        accuracy = model.score(X, Y)
+    assert model.shortlist_ == 8 and f1_score(Y, predicted) > 0.7
+    assert accuracy == pytest.approx(accuracy_score(Y, predicted))
+    assert ((model.predict_proba(X[:5]) > model.thresholds_) == predicted[:5].toarray()).all()
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_the_candidates_are_calibrated(frozen, method):
+    with less_than(DENSE / 2):
+        model = CalibratedLabels(frozen, method=method).fit(X[200:], Y[200:])
+        indices, chances = model.predict_top_k(X[200:], 8)
+    truth = values_at(Y[200:], indices)
+    assert chances[truth >= 0].mean() == pytest.approx(truth[truth >= 0].mean(), abs=0.02)
+    assert (np.diff(chances) <= 0).all()
+    dense = model.predict_proba(X[200:205])
+    assert np.take_along_axis(dense, indices[:5], axis=1) == pytest.approx(chances[:5])
+    assert (model.predict(X[200:205]) == (dense > 0.5)).all()
+
+
+def test_a_guarantee_counts_the_positives_off_the_shortlists(frozen):
+    held = X[200:], Y[200:]
+    with less_than(DENSE / 2):
+        model = GuaranteedLabels(frozen, precision=0.85, recall=0.8).fit(*held)
+        decided = model._sparse_predict(held[0])
+        accuracy = model.score(*held)
+    assert precision_score(held[1], decided == 1) >= 0.85
+    assert recall_score(held[1], decided != 0) >= 0.8
+    wrong = (decided != held[1]) > (held[1] == -1)
+    assert accuracy == pytest.approx(np.mean(wrong.sum(axis=1) == 0))
+    # The stray positives, one in twenty, are on no shortlist.
+    with pytest.raises(ValueError, match="cannot guarantee recall"):
+        GuaranteedLabels(frozen, recall=0.97).fit(*held)
+
+
+def test_compare_keeps_many_labels_sparse():
+    with less_than(DENSE):
+        result = compare({"bundle": bundle()}, X, Y, cv=ONE_FOLD, verbose=0)
+    fitted = bundle().fit(X[:200], Y[:200])
+    for name in ("f1_micro", "precision_at_5"):
+        assert result.scores[name].item() == pytest.approx(
+            get_scorer(name)(fitted, X[200:], Y[200:])
+        )
+    assert "100,000 labels" in str(result)
+    assert list(default_estimators(X, Y)) == ["Column bundle"]
