@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
-from .._data.sparse_labels import as_sparse_labels, stored_rows
+from .._data.lists import following
+from .._data.sparse_labels import as_sparse_labels, is_large, stored_rows
 from .._sklearn import check_sample_weight
 from ._cells import ALL, LABELS, ROWS, Cells
 
@@ -25,9 +26,15 @@ def check_codes(y_true: Any) -> Any:
         return y_true.codes
     if isinstance(y_true, Labels):
         return sparse.csr_array(np.where(y_true.observed, y_true.positive, np.int8(UNKNOWN)))
-    if sparse.issparse(y_true) and y_true.ndim == 2:
+    if never_made_dense(y_true := following(y_true, None)):
         return as_sparse_labels(y_true)
     return sparse.csr_array(as_label_matrix(y_true))
+
+
+def never_made_dense(y: Any) -> bool:
+    """Whether to read a matrix by its stored cells, or else a block at a time."""
+    shape = getattr(y, "shape", ())
+    return len(shape) == 2 and shape[1] > 1 and (sparse.issparse(y) or is_large(shape))
 
 
 def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:

@@ -22,7 +22,7 @@ from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
-from ._inputs import CheckedLabels, check_codes, check_same_names
+from ._inputs import CheckedLabels, check_codes, check_same_names, never_made_dense
 from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
 from ._responses import (
     first_method,
@@ -319,7 +319,7 @@ def _as_labels(y_true: Any) -> CheckedLabels | None:
     """The labels of a test fold, or None for a single output."""
     if isinstance(y_true, Labels | CheckedLabels):
         return CheckedLabels(check_codes(y_true))
-    if sparse.issparse(y_true) and y_true.shape[1:] not in ((), (1,)):
+    if never_made_dense(y_true):
         codes = as_sparse_labels(y_true, may_lack_zeros=True)
         if codes.nnz < math.prod(codes.shape):
             return CheckedLabels(codes)

@@ -128,9 +128,9 @@ def cross_val_predict(
     if method == "predict" and getattr(final_estimator(estimator), "sparse_output", False):
         sparse_output = True
     if not sparse_output:
-        # The folds' parts, and the whole before and after it is put in order.
+        # Before and after it is put in order.
         check_fits(
-            3 * 8 * codes.shape[0] * codes.shape[1],
+            2 * 8 * codes.shape[0] * codes.shape[1],
             f"A dense prediction of shape {codes.shape}",
             "Pass sparse_output=True.",
         )

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, read_label_subset
+from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels
 from .._heads import read_targets
-from ..metrics._inputs import check_codes
+from ..metrics._inputs import check_codes, never_made_dense
 
 _QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 _MOST_LEVELS = 20
@@ -21,7 +22,7 @@ def strata_of(y: Any) -> sparse.csr_array:
     """As sparse labels."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels y.")
-    if sparse.issparse(y) and y.ndim == 2:
+    if never_made_dense(y := following(y, None)):
         with suppress(NotALabelError):
             return as_sparse_labels(y, may_lack_zeros=True)
     return check_codes(_dense_strata(y))
