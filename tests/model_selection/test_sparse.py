@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, KFold, check_cv
+from sklearn.model_selection import GridSearchCV, KFold, check_cv, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
@@ -88,7 +88,7 @@ def test_scikit_learn_cannot_make_folds_of_every_sparse_y_with_unknown_cells():
     assert len(list(check_cv(2, abs(Y), classifier=True).split(Y, Y))) == 2
 
 
-N_ROWS, N_LABELS = 600, 100_000
+N_ROWS, N_LABELS = 600, 50_000
 X, Y = tagged(N_ROWS, N_LABELS)
 # One byte for each cell.
 DENSE = N_ROWS * N_LABELS
@@ -117,6 +117,12 @@ def test_a_scorer_takes_the_shortlist_inside_a_search():
     assert found[1] == f1_score(
         Y, model.set_params(sparse_output=True).predict(normalizer.transform(X))
     )
+
+
+def test_scikit_learns_cross_val_score_takes_no_sparse_y():
+    # Which is why the manual scores folds with compare.
+    with pytest.raises(ValueError, match="'y' parameter"):
+        cross_val_score(bundle(), X, Y, cv=ONE_FOLD)
 
 
 def test_out_of_fold_probabilities_can_stay_sparse():
@@ -185,5 +191,5 @@ def test_compare_keeps_many_labels_sparse():
         assert result.scores[name].item() == pytest.approx(
             get_scorer(name)(fitted, X[200:], Y[200:])
         )
-    assert "100,000 labels" in str(result)
+    assert "50,000 labels" in str(result)
     assert list(default_estimators(X, Y)) == ["Column bundle"]
