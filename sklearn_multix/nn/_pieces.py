@@ -6,8 +6,9 @@ again rather than keep them.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -70,8 +71,9 @@ class Pieces:
             return nullcontext(), _rewound(generator, generator.get_state())
 
         def recomputed(piece: Piece) -> Tensor:
-            options = {"use_reentrant": False, "preserve_rng_state": False}
-            return checkpoint(lambda: function(piece), context_fn=contexts, **options)
+            options = {"use_reentrant": False, "preserve_rng_state": False, "context_fn": contexts}
+            # The context holds the kernel's settings, such as its precision.
+            return checkpoint(partial(copy_context().run, function, piece), **options)
 
         run = recomputed if torch.is_grad_enabled() else function
         return torch.cat([run(piece) for piece in self.plan], dim=1)
