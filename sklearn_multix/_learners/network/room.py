@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from sklearn.base import ClassifierMixin
 from torch import nn
 
 from ..._memory import check_fits
@@ -57,8 +58,9 @@ def check_room(
         (n_states * _A_STATE * on_host, "a batch", f"Lower batch_size or n_members{columns}."),
     ]
     _, largest, way_out = max(parts)
-    if problem.n_outputs >= 1000:
-        way_out += " For many labels, use ColumnBundleClassifier with shortlist='auto'."
+    if problem.n_outputs >= 1000 and issubclass(estimator, ClassifierMixin):
+        other = "" if hasattr(estimator, "shortlist") else "ColumnBundleClassifier with "
+        way_out += f" For many labels, use {other}shortlist=64."
     check_fits(
         sum(size for size, *_ in parts),
         f"Training {estimator.__name__} on {problem.n_features:,} features and "
