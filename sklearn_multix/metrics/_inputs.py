@@ -33,7 +33,7 @@ def check_codes(y_true: Any) -> Any:
 
 def never_made_dense(y: Any) -> bool:
     """Whether to read a matrix by its stored cells, or else a block at a time."""
-    shape = getattr(y, "shape", ())
+    shape: Any = getattr(y, "shape", ())
     return len(shape) == 2 and shape[1] > 1 and (sparse.issparse(y) or is_large(shape))
 
 
@@ -41,7 +41,7 @@ def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
     """What every metric of labels starts from. Dense scores are not copied."""
     codes = check_codes(y_true)
     is_ranking = isinstance(y_score, tuple) and len(y_score) == 2 and np.ndim(y_score[0]) == 2
-    scores = _read_ranking(*y_score, codes.shape[1]) if is_ranking else _read_scores(y_score)
+    scores = _read_ranking(y_score, codes.shape[1]) if is_ranking else _read_scores(y_score)
     if scores.shape != codes.shape:
         raise ValueError(
             f"y_true has shape {codes.shape}, but the predictions {scores.shape}. Both "
@@ -80,9 +80,9 @@ def _read_scores(y_score: Any) -> Any:
     return scores
 
 
-def _read_ranking(indices: Any, values: Any, n_labels: int) -> sparse.csr_array:
+def _read_ranking(pair: Any, n_labels: int) -> sparse.csr_array:
     """CSR that keeps each row's labels in their order."""
-    indices, values = np.asarray(indices), np.asarray(values, dtype=float)
+    indices, values = np.asarray(pair[0]), np.asarray(pair[1], dtype=float)
     if indices.dtype.kind not in "iu" or indices.shape != values.shape:
         raise ValueError(
             "A pair of arrays must be the (indices, probabilities) of predict_top_k, in that "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._cells import Cells, sums_in_runs
+from ._cells import Cells, Listed, sums_in_runs
 
 
 class Standings(NamedTuple):
@@ -42,9 +42,12 @@ def standings(cells: Cells, by: str) -> Standings:
     positives = cells.positives
     # One integer orders the cells by group and then by falling score. The last level is a stop.
     levels = np.append(np.unique(-positives.scores), np.inf)
-    width = np.int64(len(levels))
-    keys = positives.groups(by) * width + np.searchsorted(levels, -positives.scores)
-    keys, entries = np.unique(keys, return_inverse=True)
+    width = len(levels)
+
+    def keys_of(listed: Listed) -> np.ndarray:
+        return listed.groups(by).astype(np.int64) * width + np.searchsorted(levels, -listed.scores)
+
+    keys, entries = np.unique(keys_of(positives), return_inverse=True)
     groups, scores = keys // width, -levels[keys % width]
     stopped_groups, stopped_scores = np.append(groups, -1), np.append(scores, 0)
 
@@ -56,7 +59,7 @@ def standings(cells: Cells, by: str) -> Standings:
         # Sorted needles make the searches several times as fast.
         negatives = negatives.take(np.argsort(-negatives.scores))
         group, weights = negatives.groups(by), cells.weights_of(negatives, by)
-        entry = np.searchsorted(keys, group * width + np.searchsorted(levels, -negatives.scores))
+        entry = np.searchsorted(keys, keys_of(negatives))
         ahead = stopped_groups[entry] == group
         level = ahead & (stopped_scores[entry] == negatives.scores)
         reached += np.bincount(entry[ahead], weights[ahead], len(keys))
