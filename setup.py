@@ -3,13 +3,18 @@
 import platform
 import sys
 import sysconfig
+from glob import glob
 
 from setuptools import Extension, setup
 
 # One module an instruction set. sklearn_multix.nn._kernel picks among them at run time.
 INSTRUCTION_SETS: dict[str, list[str]] = {"portable": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
-    INSTRUCTION_SETS |= {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
+    INSTRUCTION_SETS |= {
+        "avx2": ["-mavx2", "-mfma"],
+        "avx512": ["-mavx512f", "-mfma"],
+        "bfloat16": ["-mavx512f", "-mfma", "-mavx512bw", "-mavx512bf16", "-DROUND_FACTORS"],
+    }
 
 # On Linux the kernel joins the OpenMP pool that torch has loaded. Elsewhere a second
 # OpenMP runtime in the process is a hazard, so the kernel stays on one thread.
@@ -19,9 +24,9 @@ KERNELS = [
     Extension(
         f"sklearn_multix.nn._columns_{name}",
         ["sklearn_multix/nn/_columns_module.cpp"],
-        depends=[f"sklearn_multix/nn/_{part}.hpp" for part in ("columns", "product", "vectors")],
+        depends=sorted(glob("sklearn_multix/nn/*.hpp")),
         define_macros=[("MODULE", f"_columns_{name}"), ("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", *flags, *OPENMP],
+        extra_compile_args=["-std=c++17", "-O2", "-g0", "-ffp-contract=fast", *flags, *OPENMP],
         extra_link_args=OPENMP,
         py_limited_api=True,
         optional=True,

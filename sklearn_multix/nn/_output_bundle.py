@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from . import _kernel
 from ._bundle import Bundle, BundleShape
 from ._groups import Grid
 from ._layers import Dense, Features
 from ._random import RandomSource
+from ._stack import can_fuse, fused_bundle
 
 
 class OutputBundle(nn.Module):
@@ -60,9 +60,10 @@ class OutputBundle(nn.Module):
     def forward(self, x: Features) -> tuple[Tensor, Tensor]:
         central, start, shift = self._enter(x)
         head = self.head.to(central.dtype)
-        fusable = self.shape.pooling == "mean" and self.bundle.n_steps > 0
-        if start is not None and fusable and self._is_sigmoid and _kernel.supports(central):
-            central, logits = self._fused(central, start, shift, head)
+        if start is not None and self._is_sigmoid and can_fuse(self.bundle, central):
+            central, logits = fused_bundle(
+                self.bundle, central, start, shift, head.expand_as(start)
+            )
         else:
             central, columns = self.bundle(central, self._first_columns(start, shift), Grid())
             if not self._is_sigmoid:
@@ -94,17 +95,3 @@ class OutputBundle(nn.Module):
         if start is None:
             return shift.unflatten(-1, (self.n_columns, -1)).relu()
         return (start[:, None] + shift[:, :, None]).relu()
-
-    def _fused(
-        self, central: Tensor, start: Tensor, shift: Tensor, head: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """``Bundle.forward`` and the head in the compiled kernel, with the same dropout draws."""
-        dropout, steps = self.bundle.dropout, self.bundle.steps()
-        state: Tensor | tuple[Tensor, Tensor, Tensor] = (start, shift, dropout.mask(shift))
-        central = dropout(central)
-        for step, layer in enumerate(steps, start=1):
-            readout = (head.expand_as(start), dropout.mask(shift)) if step == len(steps) else None
-            weight = layer.column_weight.to(central.dtype)
-            out, mean = _kernel.column_layer(weight, layer.broadcast(central), state, readout)
-            central, state = layer.next_central(central, mean), out
-        return dropout(central), out

@@ -1,13 +1,11 @@
-// out[m] = a[m] b[m] + bias[m], for matrices with any strides.
+// out[m] = a[m] b[m] + bias[m], for matrices of any size.
 #pragma once
 
-#include <algorithm>
-
-#include "_vectors.hpp"
+#include "_matrices.hpp"
 
 struct Operand {
     const void* data;
-    long member, row, column;  // strides
+    long member, row, column;  // strides, of which one of the last two is 1
 };
 
 struct Product {
@@ -17,40 +15,45 @@ struct Product {
     void* out;         // (members, rows, width)
 };
 
-// A task is one tile of the result, so results do not depend on the thread count.
+// A task is a tile of the result. Each sum runs in order of depth, so neither the tiling nor the
+// thread count changes it.
 template <typename T>
 void run_product(const Product& p, int threads) {
-    constexpr long STRIP = 2 * Vectors<T>::LANES, ROWS = 128, DEPTH = 192;
-    const long strips = (p.width + STRIP - 1) / STRIP, bands = (p.rows + ROWS - 1) / ROWS;
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (long task = 0; task < p.members * bands * strips; ++task) {
+    using M = Matrices<T>;
+    constexpr long MOST_ROWS = 256, MOST_WIDTH = 320, DEPTH = 128 * M::PER_WORD;
+    long bands = divide_up(p.rows, MOST_ROWS), groups = divide_up(p.width, MOST_WIDTH);
+    if (p.members * bands * groups < 4 * threads && p.members * bands * groups % threads)
+        (p.rows > p.width ? bands : groups) *= threads;
+    const long ROWS = round_up(divide_up(p.rows, bands), 8);
+    const long WIDTH = round_up(divide_up(p.width, groups), M::LANES);
+    bands = divide_up(p.rows, ROWS), groups = divide_up(p.width, WIDTH);
+#pragma omp parallel num_threads(threads)
+    {
         [[maybe_unused]] const FlushDenormals flush;
-        const long m = task / strips / bands, top = task / strips % bands * ROWS;
-        const long left = task % strips * STRIP;
-        const long rows = std::min(ROWS, p.rows - top), width = std::min(STRIP, p.width - left);
-        const T* a = static_cast<const T*>(p.a.data) + m * p.a.member + top * p.a.row;
-        const T* b = static_cast<const T*>(p.b.data) + m * p.b.member + left * p.b.column;
-        alignas(64) T tile[ROWS * STRIP], packed[DEPTH * STRIP], bias[STRIP] = {};
-        // A whole strip has a constant size, which the compiler copies in vectors.
-        const auto copy = [width](const T* from, T* to) {
-            if (width == STRIP) std::memcpy(to, from, STRIP * sizeof(T));
-            else std::copy_n(from, width, to);
-        };
-        if (p.bias) copy(static_cast<const T*>(p.bias) + m * p.width + left, bias);
-        if (width < STRIP) std::fill_n(packed, std::min(DEPTH, p.depth) * STRIP, T(0));
-        for (long from = 0; from < p.depth; from += DEPTH) {
-            const long depth = std::min(DEPTH, p.depth - from);
-            const T* block = b + from * p.b.row;
-            if (p.b.column == 1)
-                for (long k = 0; k < depth; ++k) copy(block + k * p.b.row, packed + k * STRIP);
-            else
-                for (long j = 0; j < width; ++j)
-                    for (long k = 0; k < depth; ++k)
-                        packed[k * STRIP + j] = block[k * p.b.row + j * p.b.column];
-            Vectors<T>::multiply({a + from * p.a.column, p.a.row, p.a.column}, packed,
-                                 from ? tile : bias, from ? STRIP : 0, tile, rows, depth, STRIP);
+        const Buffer<T> packed(M::room_for_strips(DEPTH, WIDTH)), words(M::room_for_words(ROWS, DEPTH));
+        const Buffer<T> bias(WIDTH), padded(p.width % M::LANES ? ROWS * WIDTH : 0);
+#pragma omp for schedule(static) nowait
+        for (long task = 0; task < p.members * bands * groups; ++task) {
+            const long m = task / groups / bands, top = task / groups % bands * ROWS;
+            const long left = task % groups * WIDTH;
+            const long rows = std::min(ROWS, p.rows - top), width = std::min(WIDTH, p.width - left);
+            const T* a = static_cast<const T*>(p.a.data) + m * p.a.member + top * p.a.row;
+            const T* b = static_cast<const T*>(p.b.data) + m * p.b.member + left * p.b.column;
+            T* const out = static_cast<T*>(p.out) + (m * p.rows + top) * p.width + left;
+            const bool is_ragged = width % M::LANES;
+            T* const tile = is_ragged ? padded : out;
+            const long stride = is_ragged ? WIDTH : p.width;
+            std::fill_n(&bias[0], WIDTH, T(0));
+            if (p.bias) std::copy_n(static_cast<const T*>(p.bias) + m * p.width + left, width, &bias[0]);
+            for (long from = 0; from < p.depth; from += DEPTH) {
+                const long depth = std::min(DEPTH, p.depth - from);
+                M::multiply({a + from * p.a.column, p.a.row, p.a.column},
+                            M::pack({b + from * p.b.row, p.b.row, p.b.column}, depth, width, packed),
+                            {from ? tile : bias, from ? stride : 0}, tile, stride, rows, depth,
+                            round_up(width, M::LANES), words);
+            }
+            if (is_ragged)
+                for (long i = 0; i < rows; ++i) std::copy_n(tile + i * stride, width, out + i * p.width);
         }
-        T* out = static_cast<T*>(p.out) + (m * p.rows + top) * p.width + left;
-        for (long i = 0; i < rows; ++i) copy(tile + i * STRIP, out + i * p.width);
     }
 }

@@ -1,11 +1,16 @@
 // Vector arithmetic at the widest width that the compiler's flags allow.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <type_traits>
+#include <utility>
 
-#if defined(__SSE__)
+#if defined(__AVX2__)
+#include <immintrin.h>
+#elif defined(__SSE__)
 #include <xmmintrin.h>
 #endif
 
@@ -17,6 +22,16 @@ constexpr int VECTOR_BYTES = 32;
 constexpr int VECTOR_BYTES = 16;
 #endif
 
+// This build rounds the factors of each product to bfloat16. All else stays in single precision.
+#if defined(ROUND_FACTORS)
+constexpr bool BFLOAT16 = true;
+#else
+constexpr bool BFLOAT16 = false;
+#endif
+
+constexpr long divide_up(long n, long step) { return (n + step - 1) / step; }
+constexpr long round_up(long n, long step) { return divide_up(n, step) * step; }
+
 // Saturated gates breed denormals late in training, and many processors crawl on them.
 struct FlushDenormals {
 #if defined(__SSE__)
@@ -27,21 +42,43 @@ struct FlushDenormals {
 };
 
 template <typename T>
+class Buffer {
+    T* const data;
+
+  public:
+    explicit Buffer(long size)
+        : data(static_cast<T*>(operator new(size * sizeof(T), std::align_val_t(64)))) {}
+    Buffer(const Buffer&) = delete;
+    ~Buffer() { operator delete(data, std::align_val_t(64)); }
+    operator T*() const { return data; }
+};
+
+template <typename T>
 struct Vectors {
     static constexpr bool SINGLE = sizeof(T) == 4;
-    static constexpr int LANES = VECTOR_BYTES / sizeof(T);
+    static constexpr long LANES = VECTOR_BYTES / sizeof(T);
     using Integer = std::conditional_t<SINGLE, int32_t, int64_t>;
     typedef T V __attribute__((vector_size(VECTOR_BYTES)));
     typedef Integer Bits __attribute__((vector_size(VECTOR_BYTES)));
+    typedef T Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
 
-    static V load(const T* from) {
-        V v;
-        std::memcpy(&v, from, sizeof v);
-        return v;
-    }
-    static void store(T* to, V v) { std::memcpy(to, &v, sizeof v); }
+    static V load(const T* from) { return *reinterpret_cast<const Unaligned*>(from); }
+    static void store(T* to, V v) { *reinterpret_cast<Unaligned*>(to) = v; }
     static void add(T* to, V v) { store(to, load(to) + v); }
     static V relu(V v) { return v < 0 ? V{} : v; }  // this way round, NaN stays NaN
+    static V magnitude(V v) { return (V)((Bits)v & ~(Bits)(-V{})); }
+
+    // At most `count` values, and zeros after them.
+    static V load(const T* from, long count) {
+        if (count >= LANES) return load(from);
+        V v{};
+#if defined(__AVX512F__)
+        if (count > 0) v = (V)_mm512_maskz_loadu_epi32((1 << count * sizeof(T) / 4) - 1, from);
+#else
+        if (count > 0) std::memcpy(&v, from, count * sizeof(T));
+#endif
+        return v;
+    }
 
     static T sum(V v) {
         T total = 0;
@@ -52,7 +89,7 @@ struct Vectors {
 
     // exp(-x) = 2^n exp(r) with |r| <= ln(2)/2, and a Taylor series for exp(r).
     static V sigmoid(V x) {
-        constexpr int MANTISSA = SINGLE ? 23 : 52, DEGREE = SINGLE ? 6 : 12;
+        constexpr int MANTISSA = SINGLE ? 23 : 52, DEGREE = BFLOAT16 ? 3 : SINGLE ? 6 : 12;
         constexpr T ROUNDER = T(1.5) * T(int64_t(1) << MANTISSA);
         const V limit = V{} + T(60);
         x = x > limit ? limit : x;
@@ -69,46 +106,29 @@ struct Vectors {
         return 1 / (1 + series * scale);
     }
 
-    // A matrix with any strides, so that a transpose costs nothing.
-    struct Strided {
-        const T* data;
-        long row, column;
-    };
-
-    // out[rows, width] = first + a[rows, depth] b[depth, width]. `width` is a multiple of LANES,
-    // and `first_stride` is 0 to start every row from the same vector.
-    static void multiply(Strided a, const T* b, const T* first, long first_stride, T* out,
-                         long rows, long depth, long width) {
-        long at = 0;
-        for (; at + 2 * LANES <= width; at += 2 * LANES)
-            strip<VECTOR_BYTES == 64 ? 8 : 4, 2>(a, b + at, first + at, first_stride, out + at,
-                                                 rows, depth, width);
-        if (at < width) strip<8, 1>(a, b + at, first + at, first_stride, out + at, rows, depth, width);
+    // Dealing the two halves of a square together, log2(LANES) times, transposes it.
+    static void transpose(V (&square)[LANES]) {
+#pragma GCC unroll 4
+        for (int round = 1; round < LANES; round *= 2) {
+            V dealt[LANES];
+#pragma GCC unroll 16
+            for (int i = 0; i < LANES; i += 2) {
+                const V a = square[i / 2], b = square[(i + LANES) / 2];
+                dealt[i] = interleave<0>(a, b, std::make_index_sequence<LANES>());
+                dealt[i + 1] = interleave<LANES / 2>(a, b, std::make_index_sequence<LANES>());
+            }
+#pragma GCC unroll 16
+            for (int i = 0; i < LANES; ++i) square[i] = dealt[i];
+        }
     }
 
   private:
-    // ROWS x COUNT vectors of the result at a time, held in registers.
-    template <int ROWS, int COUNT>
-    static void strip(Strided a, const T* b, const T* first, long first_stride, T* out, long rows,
-                      long depth, long width) {
-        for (; rows >= ROWS; rows -= ROWS) {
-            V total[ROWS][COUNT];
-#pragma GCC unroll 8
-            for (int r = 0; r < ROWS; ++r)
-                for (int c = 0; c < COUNT; ++c) total[r][c] = load(first + r * first_stride + c * LANES);
-            for (long k = 0; k < depth; ++k)
-#pragma GCC unroll 8
-                for (int r = 0; r < ROWS; ++r)
-                    for (int c = 0; c < COUNT; ++c)
-                        total[r][c] += a.data[r * a.row + k * a.column] * load(b + k * width + c * LANES);
-#pragma GCC unroll 8
-            for (int r = 0; r < ROWS; ++r)
-                for (int c = 0; c < COUNT; ++c) store(out + r * width + c * LANES, total[r][c]);
-            a.data += ROWS * a.row;
-            first += ROWS * first_stride;
-            out += ROWS * width;
-        }
-        if constexpr (ROWS > 1)
-            if (rows) strip<ROWS / 2, COUNT>(a, b, first, first_stride, out, rows, depth, width);
+    template <int FROM, size_t... LANE>
+    static V interleave(V a, V b, std::index_sequence<LANE...>) {
+#if defined(__clang__)
+        return __builtin_shufflevector(a, b, (FROM + LANE / 2 + LANE % 2 * LANES)...);
+#else
+        return __builtin_shuffle(a, b, Bits{Integer(FROM + LANE / 2 + LANE % 2 * LANES)...});
+#endif
     }
 };

@@ -12,5 +12,5 @@ def kernel(request, monkeypatch):
     chosen = () if request.param == "torch" else available[available.index(request.param) :]
     monkeypatch.setattr(_kernel, "instruction_sets", lambda: chosen)
     monkeypatch.setattr(_product, "_SMALLEST_PRODUCT", 1)
-    monkeypatch.setattr(_product, "_is_faster", lambda: True)
+    monkeypatch.setattr(_product, "is_faster", lambda: True)
     return request.param

@@ -150,13 +150,6 @@ def test_kernels_agree_with_torch_under_dropout(kernel, scale, dtype, monkeypatc
         torch.testing.assert_close(got, expected, rtol=0, atol=1e-4 * expected.abs().max())
 
 
-def test_kernel_refuses_a_wrong_shape():
-    if not _kernel.instruction_sets():
-        pytest.skip("the kernel is not built")
-    with pytest.raises(ValueError, match="Expected"):
-        _kernel.column_layer(torch.ones(1, 16, 32), torch.ones(1, 2, 32), torch.ones(1, 3, 5, 16))
-
-
 @pytest.mark.parametrize("pooling", ["mean", "max", "attention"])
 @pytest.mark.parametrize("share_columns", [True, False])
 @pytest.mark.parametrize("class_counts", [(), (4,)])

@@ -14,6 +14,7 @@ from torch.func import functional_call
 
 from ..._model.classifier import Classifier
 from ..._model.regressor import Regressor
+from ...nn._kernel import mixed_precision
 from .batches import Rows, Samples
 from .callbacks import WeightAverage
 from .outputs import Calibrator, Link, Outputs, Target
@@ -124,7 +125,9 @@ class Net(NeuralNet):
         # Dividing by the batch's own weight would cancel a weight that all its rows share.
         shares = rows.weights / rows.weights.count_nonzero(-1).clamp(min=1)[:, None]
         target = Target(positive, observed, cell_weights, shares, self.outputs.head)
-        losses, scores = self.objective(self.module_, rows.features, target)
+        # Three digits are plenty for the odds of a class, but could blur a number.
+        with mixed_precision(not self.outputs.head.is_number.any()):
+            losses, scores = self.objective(self.module_, rows.features, target)
         # A sum gives each member the gradient that it would have alone.
         losses.sum().backward()
         return {"loss": losses.detach().mean(), "y_pred": scores.detach()[0]}
