@@ -13,7 +13,12 @@ from tabulate import tabulate
 
 from .._data.labels import UNKNOWN, Labels
 from .._data.targets import MULTICLASS, MULTILABEL
-from ..comparison._running import _CLASS_SCORING, _LABEL_SCORING, _NUMBER_SCORING
+from ..comparison._running import (
+    _CLASS_SCORING,
+    _LABEL_SCORING,
+    _NUMBER_SCORING,
+    _SHORTLIST_SCORING,
+)
 from ..metrics import MaskedScorer, classification_report, get_scorer, get_scorer_names
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, majority
 from ._answers import Answers, Output, outputs
@@ -81,6 +86,8 @@ def _predict(saved: SavedModel, dataset: Bunch, args: Namespace) -> tuple[Any, A
 
 def _usual(part: Output, hierarchy: Any) -> list[str]:
     names = [*_SCORING[part.kind], *["hierarchical_f1"] * bool(hierarchy)]
+    if sparse.issparse(part.truth) or sparse.issparse(part.answers.responses["predict"]):
+        names += _SHORTLIST_SCORING
     return names + ["interval_coverage"] * (part.answers.responses.get("std") is not None)
 
 

@@ -46,7 +46,7 @@ def known_rows(target: Any) -> np.ndarray:
     """Which rows have a known cell."""
     if sparse.issparse(target):
         return count(target == UNKNOWN, axis=1) < target.shape[1]
-    return known_cells(target).reshape(len(target), -1).any(axis=1)
+    return count(known_cells(target).reshape(len(target), -1), axis=1) > 0
 
 
 def view_widths(dataset: Bunch) -> list[int]:

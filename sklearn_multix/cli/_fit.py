@@ -64,7 +64,7 @@ def _train(args: Namespace) -> tuple[Any, dict[str, Any]]:
         if rows is None:
             _fit(model, dataset.data, dataset, args, "Fitting")
         else:
-            fit_streaming(model, dataset.data, rows, args)
+            fit_streaming(model, dataset, rows, args)
     for layer in layers(model):
         if isinstance(layer, Estimator) and dataset.target.ndim == 2:
             layer.label_names_ = np.array(dataset.label_names, dtype=object)

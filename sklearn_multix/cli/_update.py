@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN
@@ -17,7 +18,6 @@ from .._optional import require
 from .._unwrap import final_estimator
 from .._update import update
 from ..datasets._columns import listed, loosely
-from ..datasets._label_matrix import dense
 from ..datasets._like import describe
 from ..metrics._kinds import SOFT
 from ._files import TABLES, check_output, file_format, known_cells, progress
@@ -50,7 +50,9 @@ def run(args: Namespace) -> None:
     if new:
         progress(f"Adding {listed(new)}", args.quiet)
     if new or args.hierarchy:
-        y = require("pandas", "pandas").DataFrame(dense(y), columns=[*estimator.label_names_, *new])
+        frame = require("pandas", "pandas").DataFrame
+        named = frame.sparse.from_spmatrix if sparse.issparse(y) else frame
+        y = named(y, columns=[*estimator.label_names_, *new])
         like = _with_new_labels(like, dataset.label_names)
     progress(f"Updating {saved.name} with {y.shape[0]:,} samples", args.quiet)
     model = update(model, dataset.data, y, dataset.sample_weight, groups=dataset.groups)

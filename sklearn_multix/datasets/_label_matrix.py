@@ -70,4 +70,4 @@ def _stays_sparse(Y: Any, source: Source, n_unknown: int = 0) -> bool:
     if not (sparse.issparse(Y) and (is_large if source.for_models else is_too_large)(Y.shape)):
         return False
     # A stored cell takes several times the room of a dense one.
-    return 4 * (n_unknown + np.count_nonzero(Y.data == UNKNOWN)) < math.prod(Y.shape)
+    return 4 * (n_unknown + int(np.count_nonzero(Y.data == UNKNOWN))) < math.prod(Y.shape)

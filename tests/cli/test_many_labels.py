@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import sklearn_multix
 from sklearn_multix._data import sparse_labels
-from tests.cli.files import TAGS, X, Y, numbers, table, tickets
+from sklearn_multix.cli._streaming import sample
+from tests.cli.files import TAGS, TINY, X, Y, numbers, table, tickets
 
 
 def best_of(chances, k):
@@ -50,3 +53,23 @@ def test_sparse_labels_give_the_results_of_dense_ones(run, tagger, monkeypatch):
     dense = [*map(run, lines)]
     monkeypatch.setattr(sparse_labels, "MANY_CELLS", 200)
     assert [*map(run, lines)] == dense and numbers(dense[1])["ndcg_at_2"][0] > 0.5
+
+
+def test_thousands_of_labels_from_fit_to_predict(run, monkeypatch):
+    # Each of 30 words has two labels. A chunk alone would be too small for a shortlist.
+    words = np.arange(600) % 30
+    lines = (f"{word},{5999 - word} {word}:1 {30 + row}:0.1" for row, word in enumerate(words))
+    Path("a.svm").write_text("\n".join(["600 630 6000", *lines]))
+    monkeypatch.setattr(sparse_labels, "_FEW_CELLS", 3_000_000)
+    monkeypatch.setattr(sample, "_FEWEST_ROWS", 300)
+    monkeypatch.setattr(sample, "_MOST_ROWS", 300)
+    settings = "--set learning_rate=0.05 --set batch_size=32 --threshold f1_micro"
+    run(f"fit a.svm --stream {TINY} {settings} -o m")
+    assert sklearn_multix.load("m")[-1].shortlist_ == 64
+    scores = numbers(run("evaluate m a.svm"))
+    assert min(scores[name][0] for name in ("f1_micro", "precision_at_1", "ndcg_at_5")) > 0.95
+    best = table(run("predict m a.svm --top-k 2"))[["tag_1", "tag_2"]]
+    assert (best.min(axis=1) == words).mean() > 0.95
+    assert table(run("predict m a.svm --tags"))["tags"][1] == "1|5998"
+    Path("b.svm").write_text("3:1")
+    assert run("predict m b.svm").count(",") == 2 * 5999 and "--tags or --top-k" in run.err

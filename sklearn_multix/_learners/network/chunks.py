@@ -27,13 +27,12 @@ def fit_in_chunks(
     The first must hold every class. The ``held_out`` rows decide when to stop, and tune the
     calibration and the thresholds.
     """
-    params = network.get_params(deep=False)
-    chosen = _autos(network, chunk(0), n_rows)
+    chosen, verbose = _autos(network, chunk(0), n_rows), network.verbose
     network.set_params(**chosen, verbose=0)
     given = dict(zip(("X_val", "y_val"), held_out or (), strict=False))
     rng, history = np.random.default_rng(network.random_state), list[dict[str, Any]]()
     order, best, kept = np.arange(n_chunks), math.inf, None
-    with tqdm(total=n_chunks, unit="chunk", disable=not params["verbose"]) as bar:
+    with tqdm(total=n_chunks, unit="chunk", disable=not verbose) as bar:
         while len(history) < network.max_epochs and not _has_stalled(network, history):
             bar.reset()
             bar.set_description(f"{type(network).__name__}, epoch {len(history) + 1}")
@@ -54,7 +53,7 @@ def fit_in_chunks(
                 best, kept = history[-1].get("valid_loss"), vars(network) | {"_state": state}
             order = rng.permutation(n_chunks)
     vars(network).update(kept, history_=history, n_iter_=len(history), auto_params_=chosen)
-    network.set_params(**params)
+    network.set_params(**dict.fromkeys(chosen, "auto"), verbose=verbose)
 
 
 def _autos(network: Any, first: tuple[Any, Any], n_rows: int) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch
 
+from ..._data.sparse_labels import suits_a_shortlist
 from ..._learners.network.chunks import fit_in_chunks
 from ..._memory import memory_left
 from ...datasets._footprint import STREAMING_FORMATS, footprint
@@ -22,6 +24,7 @@ from .shuffled import ShuffledFile
 
 # Even the n-grams of a file of text take less than this many times its size.
 _MOST_COPIES = 60
+_SHORTLIST = 64
 
 
 @contextmanager
@@ -30,7 +33,7 @@ def streamed(args: Namespace) -> Iterator[ShuffledFile | None]:
     with rereadable(args.file) if args.stream else nullcontext(args.file) as file:
         if args.stream and (obstacle := _obstacle(file, args)):
             raise ValueError(f"--stream {obstacle}")
-        sample = Sample.draw(file, args) if args.stream else _sample_if_too_large(args)
+        sample = _sample(file, args) if args.stream else _sample_if_too_large(args)
         if sample is None:
             yield None
             return
@@ -38,9 +41,16 @@ def streamed(args: Namespace) -> Iterator[ShuffledFile | None]:
             yield ShuffledFile(sample, spool, _held_out_share(args), args)
 
 
-def fit_streaming(model: Pipeline, X: Any, rows: ShuffledFile, args: Namespace) -> None:
-    """``X``, of the first chunk, fits the steps before the network."""
-    steps, network = [step for _, step in model.steps[:-1]], model[-1]
+def fit_streaming(model: Pipeline, first: Bunch, rows: ShuffledFile, args: Namespace) -> None:
+    """The ``first`` chunk fits the steps before the network."""
+    steps, network, X = [step for _, step in model.steps[:-1]], model[-1], first.data
+    if (
+        rows.sample.is_shortlisted
+        and network.shortlist == "auto"
+        and not suits_a_shortlist(first.target)
+    ):
+        # The network sees only the size of a chunk.
+        network.set_params(shortlist=_SHORTLIST)
     for step in steps:
         X = step.fit_transform(X)
     del X
@@ -57,6 +67,15 @@ def fit_streaming(model: Pipeline, X: Any, rows: ShuffledFile, args: Namespace) 
     fit_in_chunks(network, lambda at: prepared(*rows[at]), len(rows), rows.n_rows, held_out)
 
 
+def _sample(file: Path, args: Namespace) -> Sample:
+    network = _network(args)
+    needs_every_label = args.hierarchy not in (None, "none") or given(
+        args, ("label_weight", "label_recall")
+    )
+    can = getattr(network, "shortlist", None) and not (needs_every_label or network._obstacles())
+    return Sample.draw(file, args, may_shortlist=bool(can))
+
+
 def _sample_if_too_large(args: Namespace) -> Sample | None:
     """Where streaming cannot take over, reading the file says whether it fits."""
     if args.stream is False or args.file.is_fifo():
@@ -65,7 +84,7 @@ def _sample_if_too_large(args: Namespace) -> Sample | None:
     if _MOST_COPIES * footprint(args.file, format).n_bytes < free:
         return None
     with suppress(ValueError):
-        sample = None if _obstacle(args.file, args) else Sample.draw(args.file, args)
+        sample = None if _obstacle(args.file, args) else _sample(args.file, args)
         if sample is not None and (needed := sample.n_rows * sample.bytes_per_row) > free:
             # This changes the default model, so it is said even under --quiet.
             progress(
@@ -99,7 +118,6 @@ def _obstacle(file: Path, args: Namespace) -> str | None:
     network = _network(args)
     if not (hasattr(network, "partial_fit") and hasattr(network, "_rules")):
         return f"needs a network, and {type(network).__name__} is none. Use --model clb."
-    apply_settings(network, args)
     network._validate_params()
     return None
 
@@ -107,11 +125,13 @@ def _obstacle(file: Path, args: Namespace) -> str | None:
 def _network(args: Namespace) -> Any:
     """One of the kind that will be trained, before the file is read."""
     kind = args.options.get("target_type")
-    return named_estimator(args.model or "clb", MIXED if isinstance(kind, dict) else kind)
+    network = named_estimator(args.model or "clb", MIXED if isinstance(kind, dict) else kind)
+    apply_settings(network, args)
+    return network
 
 
 def _held_out_share(args: Namespace) -> float:
-    apply_settings(network := _network(args), args)
+    network = _network(args)
     if not (network.early_stopping or isinstance(getattr(network, "threshold", 0), str)):
         return 0
     return 0.1 if network.validation_fraction == "auto" else network.validation_fraction

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from ..._data.sparse_labels import is_large
+from ..._data.sparse_labels import MANY_CELLS, suits_a_shortlist
+from ..._data.targets import MULTILABEL
 from ...datasets._columns import loosely
 from ...datasets._footprint import footprint
 from ...datasets._load import load_all_like, load_sample
@@ -34,16 +35,18 @@ class Sample:
     args: Namespace
     dataset: Bunch
     n_rows: int
+    may_shortlist: bool
 
     @classmethod
-    def draw(cls, file: Path, args: Namespace) -> Self:
+    def draw(cls, file: Path, args: Namespace, may_shortlist: bool) -> Self:
         progress(f"Sampling {args.file}", args.quiet)
         format = file_format(file, args.options)
         if args.groups is not None and format not in TABLES:
             raise ValueError("--groups names a column of a CSV, JSON Lines or Parquet file.")
         n_bytes, n_rows = footprint(file, format or "")
         size = _rows_in_a_chunk(_BYTES_PER_CELL / 4 * n_bytes / max(n_rows, 1))
-        sample = cls(file, args, *load_sample(file, size, args.seed or 0, **_options(args)))
+        dataset, n_rows = load_sample(file, size, args.seed or 0, **_options(args))
+        sample = cls(file, args, dataset, n_rows, may_shortlist)
         check_training_data(sample.rows, args)
         return sample
 
@@ -52,15 +55,22 @@ class Sample:
         return self._with_groups_apart(self.dataset)
 
     @cached_property
+    def is_shortlisted(self) -> bool:
+        """Whether a fit on all the rows would score only each row's candidate labels."""
+        if not self.may_shortlist or self.dataset.target_type != MULTILABEL:
+            return False
+        Y = sparse.csr_array(self.dataset.target)
+        # Just enough copies of these rows to count as large, where the labels are not few.
+        n_rows = min(self.n_rows, 1 + MANY_CELLS // Y.shape[1], 10 * _MOST_ROWS)
+        return suits_a_shortlist(Y[np.arange(n_rows) % Y.shape[0]])
+
+    @cached_property
     def bytes_per_row(self) -> float:
         """In a fit, roughly."""
-        X, shape = self.rows.data, (self.n_rows, *self.dataset.target.shape[1:])
+        X, n_labels = self.rows.data, len(self.dataset.label_names)
         characters = sum(X[column].str.len().sum() for column in string_columns(X)[0])
         cells = ((X.nnz if sparse.issparse(X) else X.size) + characters) / X.shape[0]
-        is_shortlisted = sparse.issparse(self.dataset.target) and is_large(shape)
-        return _BYTES_PER_CELL * (
-            cells + (_SHORTLIST_CELLS if is_shortlisted else np.prod(shape[1:]))
-        )
+        return _BYTES_PER_CELL * (cells + (_SHORTLIST_CELLS if self.is_shortlisted else n_labels))
 
     @property
     def chunk_rows(self) -> int:

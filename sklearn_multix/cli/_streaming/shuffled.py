@@ -26,7 +26,7 @@ class ShuffledFile:
     def __init__(
         self, sample: Sample, spool: Spool, held_out_share: float, args: Namespace
     ) -> None:
-        self._sample, self._spool, self._args = sample, spool, args
+        self.sample, self._spool, self._args = sample, spool, args
         self._rng = np.random.default_rng(args.seed or 0)
         self._columns = Columns(sample.rows, sample.n_rows, args.options)
         self._first_of_classes: list[Chunk] = []
@@ -54,13 +54,13 @@ class ShuffledFile:
         (X, y), columns = self[0], self._columns
         found = {"data": X, "target": y, "target_type": columns.kind, "groups": None}
         names = {"feature_names": columns.feature_names, "label_names": columns.label_names}
-        dataset = Bunch(**self._sample.rows | found | names)
+        dataset = Bunch(**self.sample.rows | found | names)
         settle_hierarchy(dataset, self._args.hierarchy)
         return dataset
 
     def _training_rows(self, share: float) -> Iterator[Chunk]:
         """Without those that teach nothing, are held out, or are the first of a class."""
-        sample = self._sample
+        sample = self.sample
         holding_out = HoldingOut(sample.rows, share, self._rng) if share else None
         for start, dataset in sample.all_rows():
             if dataset.target is None:
@@ -82,7 +82,7 @@ class ShuffledFile:
 
     def _hold_out(self, chunk: Chunk, n_expected: float) -> None:
         """Of groups that are larger than a chunk, only some rows are kept."""
-        kept = self._rng.random(chunk.n_rows) < 1.2 * self._sample.chunk_rows / n_expected
+        kept = self._rng.random(chunk.n_rows) < 1.2 * self.sample.chunk_rows / n_expected
         if kept.any():
             self._held = [joined([*self._held, chunk.take(np.flatnonzero(kept))])]
 
@@ -94,8 +94,8 @@ class ShuffledFile:
         return self._columns.unpacked(held.take(rows)) if len(rows) else None
 
     def _check_disk(self) -> None:
-        some, folder = self._columns.packed(self._sample.rows), self._args.output.parent.resolve()
-        needed = len(pickle.dumps(some)) / some.n_rows * self._sample.n_rows
+        some, folder = self._columns.packed(self.sample.rows), self._args.output.parent.resolve()
+        needed = len(pickle.dumps(some)) / some.n_rows * self.sample.n_rows
         if needed > (free := shutil.disk_usage(folder).free):
             raise ValueError(
                 "Streaming keeps the shuffled rows beside the model, which needs about "
