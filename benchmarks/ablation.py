@@ -1,12 +1,12 @@
 """What each departure from the papers is worth, on a quarter of the training rows.
 
-python -m benchmarks.ablation [bundle c2ae bags]
+python -m benchmarks.ablation [bundle c2ae bags] [--sets NAME ...]
 
 Each row changes one thing in the default estimator. All but the rows on members have three of
 them, to keep the run short. A killed run resumes.
 """
 
-import sys
+import argparse
 import time
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from benchmarks.cache import cached
 from benchmarks.data import LABEL_SETS, Split, read, standard_split
 from benchmarks.protocol import Scores, score_network
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
 from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultiInstanceCLB
 from sklearn_multix._learners.network.roles import NetworkClassifier
 from sklearn_multix.nn._layers import Dense, Dropout, FeatureLayer, LinearPath
@@ -144,19 +144,27 @@ def _on_bags(model: Any, name: str) -> Scores:
     }
 
 
-def run(study: str) -> None:
+def run(study: str, sets: list[str] | None) -> None:
     score, names = (_on_bags, BAG_SETS) if study == "bags" else (_on_labels, SETS)
     rows = {}
     for variant, model in STUDIES[study].items():
         key = f"scores/ablation/{study}-{''.join(filter(str.isalnum, variant))}"
         job = partial(score, model.set_params(random_state=0))
-        by_set = pd.DataFrame([cached(f"{key}-{name}", partial(job, name)) for name in names])
-        rows[variant] = by_set.mean().map("{:.2f}".format)
+        by_set = pd.DataFrame(
+            [cached(f"{key}-{name}", partial(job, name)) for name in sets or names]
+        )
+        rows[variant] = by_set.mean().map("{:.1f}".format)
+        rows[variant]["log loss"] = f"{by_set['log loss'].mean() / 100:.4f}"
         rows[variant]["CPU s"] = f"{by_set['CPU s'].sum():.0f}"
-    print(f"{study}: means over {', '.join(names)}\n\n{markdown(pd.DataFrame(rows).T)}\n")
+    title = f"`{type(STUDIES[study]['three members']).__name__}`"
+    record(f"ablation_{study}", pd.DataFrame(rows).T.rename_axis(title), as_typed())
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=list(STUDIES))
+    parser.add_argument("--sets", nargs="+", help="label sets, or bag sets for that study")
+    options = parser.parse_args()
     with threadpool_limits(1):
-        for study in sys.argv[1:] or STUDIES:
-            run(study)
+        for study in options.studies:
+            run(study, options.sets)

@@ -1,7 +1,7 @@
 """The default estimators against their classical peers, on one thread. A killed run resumes.
 
-python -m benchmarks.accuracy [labels hidden bags views untuned] [--sets NAME ...] [--seeds 3]
-    [--models NAME ...]
+python -m benchmarks.accuracy [untuned labels hidden bags views] [--sets NAME ...] [--seeds 1]
+    [--models NAME ...] [--all]
 
 Delete benchmarks/.cache/scores after changing an estimator; the peers' fits are kept apart.
 """
@@ -28,45 +28,47 @@ from benchmarks.data import (
     ALL_LABEL_SETS,
     BAG_SETS,
     HALF_HIDDEN_SETS,
+    Split,
     read,
     standard_split,
 )
 from benchmarks.peers import KERNEL_RIDGE, PEERS
-from benchmarks.protocol import NETWORKS, OURS, Scores, score_model
-from benchmarks.tables import markdown
+from benchmarks.protocol import OURS, Scores, score_model
+from benchmarks.record import as_typed, record
+from benchmarks.tables import beside_peers
+from benchmarks.untuned import UNTUNED_SETS, untuned_split
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 
-# No default was chosen with these in sight.
-UNTUNED_SETS = {"corel5k_499": "views", "imdb_genres": "multilabel"}
+# The slow runs that the recorded tables do without. --all adds them.
+LEFT_OUT: dict[str, tuple[str, ...]] = {}
 
 # The set, the model, and its scores for a seed.
 Runs = Iterator[tuple[str, str, Callable[[int], Scores]]]
 
 
-def _label_runs(name: str, models: list[str], folder: str = "multilabel") -> Runs:
-    split = standard_split(name, folder)
-    for model in models:
-        yield name, model, partial(score_model, model, name, split)
+def _label_runs(name: str, task: str, split: Split) -> Runs:
+    for model in (*PEERS, KERNEL_RIDGE, "Column Bundle", "Multix"):
+        yield name, model, partial(score_model, model, task, split)
+
+
+def untuned() -> Runs:
+    for name in UNTUNED_SETS:
+        yield from _label_runs(name, f"{name}-sample", untuned_split(name))
 
 
 def labels() -> Runs:
     for name in ALL_LABEL_SETS:
-        yield from _label_runs(name, [*PEERS, KERNEL_RIDGE, *OURS])
-
-
-def untuned() -> Runs:
-    for name, folder in UNTUNED_SETS.items():
-        yield from _label_runs(name, ["logistic BR", "LightGBM BR", *NETWORKS], folder)
+        yield from _label_runs(name, name, standard_split(name))
 
 
 def hidden() -> Runs:
-    def score(model: str, name: str, percent: int, seed: int) -> Scores:
-        split = standard_split(name).hiding(percent / 100, seed)
-        return score_model(model, f"{name}-{percent}-hidden-{seed}", split, seed)
+    def score(model: str, name: str, seed: int) -> Scores:
+        split = standard_split(name).hiding(0.5, seed)
+        return score_model(model, f"{name}-50-hidden-{seed}", split, seed)
 
-    for name, percent in [*((name, 50) for name in HALF_HIDDEN_SETS), ("yeast", 30)]:
-        for model in ("logistic BR", "LightGBM BR", *NETWORKS):
-            yield f"{name}, {percent}% hidden", model, partial(score, model, name, percent)
+    for name in HALF_HIDDEN_SETS:
+        for model in ("logistic BR", "LightGBM BR", "C2AE", "Column Bundle", "Multix"):
+            yield name, model, partial(score, model, name)
 
 
 def _summarise(bags: list[np.ndarray]) -> np.ndarray:
@@ -121,25 +123,25 @@ def views() -> Runs:
     yield from _cross_validated("mfeat, a third of views absent", gappy, y, 5, models)
 
 
-SECTIONS = {section.__name__: section for section in (labels, hidden, bags, views, untuned)}
+SECTIONS = {section.__name__: section for section in (untuned, labels, hidden, bags, views)}
 
 
-def report(results: pd.DataFrame) -> None:
-    """Mean ± standard deviation over seeds of the first measure, and means over sets of all."""
-    measure = results.columns[3]
-    by_seed = results.groupby(["set", "model"], sort=False)[measure]
-    means, spreads = (by_seed.agg(how).unstack(sort=False) for how in ("mean", "std"))
-    table = means.map("{:.1f}".format) + spreads.map(" ± {:.1f}".format).replace(" ± nan", "")
-    best_peer = means.drop(columns=[*OURS, "MultiInstanceCLB"], errors="ignore").max(axis=1)
-    table["best peer"] = best_peer.map("{:.1f}".format)
-    table.loc["mean"] = [f"{mean:.2f}" for mean in (*means.mean(), best_peer.mean())]
-    print(f"{measure}\n\n{markdown(table)}\n")
-    if len(results.columns) > 4:
-        by_set = results.drop(columns="seed").groupby(["model", "set"], sort=False).mean()
-        print(markdown(by_set.groupby("model", sort=False).mean().map("{:.2f}".format)), "\n")
-        for other in ("ROC AUC", "CPU s"):
-            table = by_set[other].unstack("model", sort=False).map("{:.1f}".format)
-            print(f"{other}\n\n{markdown(table)}\n")
+def summary(results: pd.DataFrame) -> pd.DataFrame:
+    """Means over the seeds. A score of label matrices comes with ROC AUC and the blend's time."""
+    means = results.groupby(["set", "model"], sort=False).mean()
+    sets, models = results["set"].unique(), results["model"].unique()
+    ours = [model for model in models if model in (*OURS, "MultiInstanceCLB")]
+
+    def of(measure: str) -> pd.DataFrame:
+        return means[measure].unstack().loc[sets, models].dropna(axis=1, how="all")
+
+    if "score" in means:
+        return beside_peers(of("score"), ours).rename_axis("Set")
+    table = beside_peers(of("micro-F1"), ours)
+    table.loc["mean ROC AUC"] = beside_peers(of("ROC AUC"), ours).loc["mean"]
+    if "Multix" in ours:
+        table["CPU s, Multix"] = of("CPU s")["Multix"].map("{:.0f}".format)
+    return table.fillna("").rename_axis("Micro-F1")
 
 
 def main() -> None:
@@ -147,19 +149,20 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of {list(SECTIONS)}; all by default")
     parser.add_argument("--sets", nargs="+", help="only the sets whose names start with these")
     parser.add_argument("--models", nargs="+", help="only these")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--all", action="store_true", help="with the runs that take hours")
     options = parser.parse_args()
     for section in options.sections or SECTIONS:
         rows = [
-            {"set": name, "model": model, "seed": seed, **score(seed)}
+            {"set": name, "model": model, **score(seed)}
             for name, model, score in SECTIONS[section]()
             if name.startswith(tuple(options.sets or [""]))
             if model in (options.models or [model])
+            if options.all or name not in LEFT_OUT.get(model, ())
             for seed in range(options.seeds)
         ]
         if rows:
-            print(f"## {section}\n")
-            report(pd.DataFrame(rows))
+            record(section, summary(pd.DataFrame(rows)), as_typed())
 
 
 if __name__ == "__main__":

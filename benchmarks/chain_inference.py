@@ -10,10 +10,13 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks.data import standard_split
+from benchmarks.record import record
 from sklearn_multix.baselines import ProbabilisticClassifierChain
 
 N_LABELS = 10
@@ -44,30 +47,25 @@ def main() -> None:
     split = standard_split("yeast")
     X, Y = split.X_train.astype(np.float64), split.Y_train[:, :N_LABELS]
     chain = ProbabilisticClassifierChain(random_state=0).fit(X, Y)
-    print("| `inference` | `loss` | ms a row | Rows as exact |\n|---|---|---:|---:|")
-    results = {}
+    exact, rows = {}, {}
+
+    def add(name: str, model: Any, loss: str, n_rows: int | None, repeats: int = 3) -> None:
+        predicted, seconds = timed(model, split.X_test[:n_rows], repeats)
+        predicted = predicted.toarray() if sparse.issparse(predicted) else predicted
+        same = (predicted == exact.setdefault(loss, predicted)[:n_rows]).all(axis=1).mean()
+        rows[name] = {"ms a row": f"{1000 * seconds:,.3f}", "Rows as exact": f"{same:.1%}"}
+
     for inference, loss in METHODS:
-        chain.set_params(inference=inference, loss=loss)
-        predicted, seconds = results[inference, loss] = timed(chain, split.X_test)
-        same = (predicted == results["exact", loss][0]).all(axis=1).mean()
-        print(f"| {inference} | {loss} | {1000 * seconds:.3f} | {same:.1%} |")
-    rows = split.X_test[:PEER_ROWS]
-    ours, alone = timed(chain.set_params(inference="exact", loss="subset"), rows)
-    print(f"\nExact, {PEER_ROWS} rows a call: {1000 * alone:.2f} ms a row")
+        add(f"{inference}, {loss}", chain.set_params(inference=inference, loss=loss), loss, None)
+    chain.set_params(inference="exact", loss="subset")
+    add(f"exact, subset, on {PEER_ROWS} rows", chain, "subset", PEER_ROWS)
+    if find_spec("skmultilearn"):
+        from skmultilearn.problem_transform import ProbabilisticClassifierChain as PeerChain
 
-    if find_spec("skmultilearn") is None:
-        print("For the comparison, run: pip install scikit-multilearn-ng")
-        return
-    from skmultilearn.problem_transform import ProbabilisticClassifierChain as PeerChain
-
-    peer = PeerChain(LogisticRegression(max_iter=1000)).fit(X, Y)
-    theirs, seconds = timed(peer, rows, repeats=1)
-    print(
-        f"scikit-multilearn-ng: {seconds:.1f} s a row, which is "
-        f"{seconds / results['exact', 'subset'][1]:,.0f} times as long "
-        f"({seconds / alone:,.0f} at {PEER_ROWS} rows a call). "
-        f"Same predictions: {np.array_equal(theirs.toarray(), ours)}"
-    )
+        peer = PeerChain(LogisticRegression(max_iter=1000)).fit(X, Y)
+        add("the same by scikit-multilearn-ng", peer, "subset", PEER_ROWS, repeats=1)
+    table = pd.DataFrame(rows).T.rename_axis("`inference`, `loss`")
+    record("chain_inference", table, "chain_inference")
 
 
 if __name__ == "__main__":

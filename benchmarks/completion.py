@@ -2,7 +2,7 @@
 
 python -m benchmarks.completion [SET ...] [--validation]
 
-Prints the micro average precision on the hidden cells, and then the AUC with which
+Gives the micro average precision on the hidden cells, and then the AUC with which
 ``suspect_labels`` and ``instance_scores`` find flipped cells and responsible instances.
 """
 
@@ -12,12 +12,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.data import read
+from benchmarks.record import as_typed, record
+from benchmarks.tables import markdown
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, complete_labels, suspect_labels
 
 SETS = ("yeast", "enron", "bibtex")
@@ -88,13 +91,16 @@ def completion_scores(name: str, validation: bool) -> list[str]:
     return cells
 
 
-def suspect_scores(name: str) -> str:
+def suspect_scores(name: str) -> dict[str, str]:
     arrays = read(name)
     flipped = np.random.default_rng(0).random(arrays["Y"].shape) < FLIPPED
     noisy = np.where(flipped, 1 - arrays["Y"], arrays["Y"])
     found = suspect_labels(LogisticRegression(max_iter=1000), arrays["X"], noisy, top_k=None)
     wrong = flipped[found.row, found.column]
-    return f"{roc_auc_score(wrong, found.doubt):.3f} | {wrong[:100].sum()}"
+    return {
+        "ROC AUC for the flipped cells": f"{100 * roc_auc_score(wrong, found.doubt):.1f}",
+        "Flipped among the first 100": str(wrong[:100].sum()),
+    }
 
 
 def instance_auc(smallest: int, largest: int, n_bags: int = 600) -> float:
@@ -120,19 +126,17 @@ def main() -> None:
         help="for design: hide 15%% of the known cells too, and score only those",
     )
     arguments = parser.parse_args()
-    print(f"| Set | {' | '.join(METHODS)} |\n|---|{'---:|' * len(METHODS)}")
-    for name in arguments.sets:
-        print(
-            f"| {name} | {' | '.join(completion_scores(name, arguments.validation))} |", flush=True
-        )
+    cells = {name: completion_scores(name, arguments.validation) for name in arguments.sets}
+    table = pd.DataFrame(cells, index=list(METHODS))
     if arguments.validation:
+        print(markdown(table))
         return
-    print("\n| Set | AUC for flipped cells | Flipped among the first 100 |\n|---|---:|---:|")
-    for name in arguments.sets:
-        print(f"| {name} | {suspect_scores(name)} |", flush=True)
-    print("\n| Images in a bag | Instance AUC |\n|---|---:|")
-    for smallest, largest in [(1, 5), (5, 15)]:
-        print(f"| {smallest} to {largest} | {instance_auc(smallest, largest):.3f} |", flush=True)
+    record("completion", table.rename_axis("Average precision (CPU s)"), as_typed())
+    suspects = pd.DataFrame({name: suspect_scores(name) for name in arguments.sets})
+    record("suspect_labels", suspects.rename_axis("`suspect_labels`"), as_typed())
+    areas = {f"{a} to {b}": f"{100 * instance_auc(a, b):.1f}" for a, b in [(1, 5), (5, 15)]}
+    table = pd.DataFrame({"ROC AUC of `instance_scores`": areas})
+    record("instance_scores", table.rename_axis("Images in a bag"), as_typed())
 
 
 if __name__ == "__main__":

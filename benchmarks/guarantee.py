@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cache import cached
 from benchmarks.data import read
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.model_selection import GuaranteedLabels
 
@@ -29,6 +29,7 @@ GOALS = {"scene": 0.9, "yeast": 0.8, "enron": 0.7, "tox21": 0.5, "tmc2007_500": 
 Thresholds = tuple[float, float]
 # What a method that refuses a goal is left with: no 0 and no 1.
 UNDECIDED = (-np.inf, np.inf)
+_MARKUP = '`"'
 
 
 class Lookup(BaseEstimator):
@@ -132,24 +133,23 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     methods: dict[str, Callable[..., Thresholds]] = {
-        "seen": partial(ours, worst_case="seen"),
-        "possible": partial(ours, worst_case="possible"),
+        '`"seen"`': partial(ours, worst_case="seen"),
+        '`"possible"`': partial(ours, worst_case="possible"),
         **({"MAPIE": mapie} if find_spec("mapie") else {}),
-        "uncorrected": uncorrected,
+        "no margin": uncorrected,
     }
     table: dict[str, dict[str, str]] = {}
     for name in arguments.sets:
         goal = arguments.goal or GOALS.get(name, 0.8)
         setting = (name, goal, arguments.rows, arguments.resamples)
         for title, method in methods.items():
-            key = "-".join(map(str, (f"guarantee/{title}", *setting)))
+            key = "-".join(map(str, (f"guarantee/{title.strip(_MARKUP)}", *setting)))
             runs = cached(key, partial(resampled, method, *setting))
             missed, refused, decided = 100 * runs.mean(axis=0)
             table.setdefault(name, {"goal": str(goal)})[title] = (
                 f"{missed:.1f} / {refused:.0f} / {decided:.1f}"
             )
-    print("Per cent: resamples that miss a goal / that are refused / cells decided.\n")
-    print(markdown(pd.DataFrame(table).T))
+    record("guarantees", pd.DataFrame(table).T.rename_axis("Set"), as_typed())
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.cache import cached
 from benchmarks.data import read, standard_split
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
 from sklearn_multix import MultixClassifier
 
 C_HMCNN = {"cellcycle_fun": 25.5, "eisen_fun": 30.6, "enron_hmc": 75.6, "imclef07a": 95.6}
@@ -28,10 +28,10 @@ def measure(name: str) -> dict[str, str]:
     seconds, found = time.process_time() - start, model.predict_proba(split.X_test)
     area = average_precision_score(split.Y_test.ravel(), found.ravel())
     return {
-        "C-HMCNN": f"{C_HMCNN[name]:.1f}",
-        "MultixClassifier": f"{100 * area:.1f}",
-        "children above their parent": str((found[:, children] > found[:, parents]).sum()),
-        "CPU seconds": f"{seconds:.0f}",
+        "C-HMCNN, as published": f"{C_HMCNN[name]:.1f}",
+        "Multix": f"{100 * area:.1f}",
+        "Children above their parent": str((found[:, children] > found[:, parents]).sum()),
+        "CPU s": f"{seconds:.0f}",
     }
 
 
@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(C_HMCNN))
     rows = {s: cached(f"hierarchy/{s}", partial(measure, s)) for s in parser.parse_args().sets}
-    print(markdown(pd.DataFrame(rows).T))
+    record("hierarchies", pd.DataFrame(rows).T.rename_axis("Set"), as_typed())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Absent views, missing values and categories: ``python -m benchmarks.inputs [table ...]``."""
+"""Absent views, missing values and categories: ``python -m benchmarks.inputs [views gaps]``."""
 
 import argparse
 from collections.abc import Callable, Iterator
@@ -10,25 +10,23 @@ import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, log_loss
+from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.cache import cached
+from benchmarks.data import Split, read, standard_split
+from benchmarks.record import as_typed, record
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier
-
-from .cache import cached
-from .data import Split, read, standard_split
-from .tables import markdown
-from .timing import side_by_side
 
 
 def _summary(probabilities: np.ndarray, y: np.ndarray) -> str:
     accuracy, confidence = (probabilities.argmax(1) == y).mean(), probabilities.max(1).mean()
-    return f"{100 * accuracy:.1f} / {100 * confidence:.0f} / {log_loss(y, probabilities):.2f}"
+    return f"{100 * accuracy:.1f} / {100 * confidence:.0f}"
 
 
 def absent_views(name: str, seed: int) -> pd.DataFrame:
-    """Accuracy, mean confidence and log loss, from all views and from each alone."""
+    """Accuracy and mean confidence, from all views and from each alone."""
     arrays, split = read(name, "views"), standard_split(name, "views")
     widths, names = arrays["view_sizes"].tolist(), arrays["view_names"].tolist()
     train, test = (X.toarray() if sparse.issparse(X) else X for X in (split.X_train, split.X_test))
@@ -47,9 +45,9 @@ def absent_views(name: str, seed: int) -> pd.DataFrame:
         }
 
     runs = {
-        "view_dropout=0": partial(from_one_fit, ColumnBundleClassifier(view_dropout=0)),
-        "bundle": partial(from_one_fit, ColumnBundleClassifier()),
-        "blend": partial(from_one_fit, MultixClassifier()),
+        "`view_dropout=0`": partial(from_one_fit, ColumnBundleClassifier(view_dropout=0)),
+        "Column Bundle": partial(from_one_fit, ColumnBundleClassifier()),
+        "Multix": partial(from_one_fit, MultixClassifier()),
         "logistic, refitted": refitted,
     }
     found = {model: cached(f"inputs/{name}/{model}/{seed}", run) for model, run in runs.items()}
@@ -65,7 +63,7 @@ def _spoilt(split: Split, seed: int) -> Iterator[tuple[str, Any]]:
     yield "that, at prediction only", np.where((draws < 0.2) & is_test[:, None], np.nan, X)
     rates = np.full(X.shape, 0.2)
     rates[:, : Y.shape[1]] += 0.4 * Y
-    yield "and each label raises one column's share to 60%", np.where(draws < rates, np.nan, X)
+    yield "each label raises one column's gaps to 60%", np.where(draws < rates, np.nan, X)
     table = pd.DataFrame(X).add_prefix("x")
     for column in table.columns[::3]:
         table[column] = pd.qcut(table[column].rank(method="first"), 5, rng.permutation([*"abcde"]))
@@ -88,8 +86,8 @@ def gaps(name: str, seed: int) -> pd.DataFrame:
 
     models: dict[str, Callable] = {
         "HistGradientBoosting": boosted,
-        "bundle": partial(ours, ColumnBundleClassifier),
-        "blend": partial(ours, MultixClassifier),
+        "Column Bundle": partial(ours, ColumnBundleClassifier),
+        "Multix": partial(ours, MultixClassifier),
     }
     table = pd.DataFrame(columns=list(models)).rename_axis(name)
     for condition, X in _spoilt(split, seed):
@@ -100,40 +98,17 @@ def gaps(name: str, seed: int) -> pd.DataFrame:
     return table
 
 
-def one_row(seed: int) -> pd.DataFrame:
-    """The time to check and encode one row of 30 columns."""
-    rng = np.random.default_rng(seed)
-    X, y = rng.normal(size=(60, 30)), np.arange(60) % 2
-    numbers = pd.DataFrame(X).add_prefix("x")
-    cases = {
-        "array": X,
-        "array with gaps": np.where(rng.random(X.shape) < 0.2, np.nan, X),
-        "data frame of numbers": numbers,
-        "data frame with five categorical columns": numbers.assign(
-            **{f"x{at}": pd.Categorical(rng.choice([*"abc"], 60)) for at in range(5)}
-        ),
-    }
-    model = partial(ColumnBundleClassifier, n_members=1, max_epochs=1, early_stopping=False)
-    jobs = [partial(model().fit(X, y)._inputs_of, X[:1]) for X in cases.values()]
-    seconds = side_by_side(*jobs, n_rounds=100)
-    return pd.DataFrame({"ms": [f"{1000 * s:.2f}" for s in seconds]}, index=list(cases))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["views", "gaps", "speed"])
-    parser.add_argument("--view-sets", nargs="+", default=["mfeat"])
-    parser.add_argument("--label-sets", nargs="+", default=["emotions"])
+    parser.add_argument("tables", nargs="*", default=["views", "gaps"])
+    parser.add_argument("--view-set", default="mfeat")
+    parser.add_argument("--label-set", default="emotions")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    tables = {
-        "views": lambda: [absent_views(name, options.seed) for name in options.view_sets],
-        "gaps": lambda: [gaps(name, options.seed) for name in options.label_sets],
-        "speed": lambda: [one_row(options.seed)],
-    }
-    for name in options.tables:
-        for table in tables[name]():
-            print(markdown(table), end="\n\n", flush=True)
+    if "views" in options.tables:
+        record("one_view", absent_views(options.view_set, options.seed), as_typed())
+    if "gaps" in options.tables:
+        record("gaps", gaps(options.label_set, options.seed), as_typed())
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 python -m benchmarks.inspection [instances] [words] [labelling] [novelty]
 """
 
-import pickle
 import sys
 import time
 import warnings
@@ -20,11 +19,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
 from benchmarks.data import DATA, Split, read, standard_split
-from benchmarks.tables import markdown
+from benchmarks.record import record
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier, metrics
 from sklearn_multix.datasets import TextVectorizer
 from sklearn_multix.inspection import explain, next_to_label, novelty
-from sklearn_multix.inspection._novelty import _summary_of
 
 
 def timed(function, *args, **options):
@@ -44,7 +42,7 @@ def texts(name, n_train, n_test):
 
 def instances():
     """How often a ranking's first instance is the one without which a label falls most."""
-    birds, found, spent = read("miml_birds", "bags"), [], []
+    birds, found = read("miml_birds", "bags"), []
     bags, Y, rng = birds["X"], birds["Y"], np.random.default_rng(0)
     for fold, (train, test) in enumerate(
         islice(KFold(5, shuffle=True, random_state=0).split(Y), 3)
@@ -53,21 +51,18 @@ def instances():
         model = cached(f"inspection/birds-{fold}", fit)
         for bag, truth in ((bags[i], Y[i]) for i in test if len(bags[i]) > 1):
             without = model.predict_proba([np.delete(bag, i, axis=0) for i in range(len(bag))])
-            (why,), seconds = timed(explain, model, [bag], by="instance")
-            spent.append(seconds)
+            (why,) = explain(model, [bag], by="instance")
             ranks = {
                 "at random": rng.random(without.shape),
                 "`attention_weights`": model.attention_weights([bag])[0][:, None],
                 "`instance_scores`": model.instance_scores([bag])[0],
                 "`explain`: `contributions`": why.contributions,
-                "`explain`: `removal_effects`": why.removal_effects,
             }
             for name, rank in ranks.items():
                 hits = 100 * (rank.argmax(axis=0) == without.argmin(axis=0))
                 found.append((name, "Likeliest label", hits[why.prediction.argmax()]))
                 found += [(name, "True labels", hit) for hit in hits[truth == 1]]
                 found.append((name, "All labels", hits.mean()))
-    print(f"{len(spent)} bags, {np.mean(spent):.2f} CPU s each")
     table = pd.DataFrame(found, columns=["Ranking", "of", "hit"])
     return table.pivot_table("hit", "Ranking", "of", sort=False).map("{:.0f}".format)
 
@@ -190,16 +185,11 @@ def novel():
     for name, model, train, new, odd in novel_cases():
         # The summary does not depend on the labels.
         model.fit(train, np.arange(train.shape[0] if sparse.issparse(train) else len(train)) % 2)
-        last, X = (
-            (model[-1], model[0].transform(train)) if hasattr(model, "steps") else (model, train)
-        )
-        summary, seconds = timed(_summary_of, last, X)
-        print(f"{name}: {len(pickle.dumps(summary)) / 1000:.0f} kB, {1000 * seconds:.0f} ms")
         for kind, X in {"ordinary": new, **odd}.items():
             p_values = novelty(model, X).p_value
-            shares = {f"at {r:.0%}": f"{100 * np.mean(p_values <= r):.1f}" for r in (0.05, 0.01)}
+            shares = {f"At {r:.0%}": f"{100 * np.mean(p_values <= r):.1f}" for r in (0.05, 0.01)}
             found[f"{name}: {kind}"] = shares
-    return pd.DataFrame(found).T
+    return pd.DataFrame(found).T.rename_axis("New rows flagged")
 
 
 TABLES = {"instances": instances, "words": words, "labelling": labelling, "novelty": novel}
@@ -208,4 +198,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # about labels that a few rows lack
     with threadpool_limits(1):
         for table in sys.argv[1:] or TABLES:
-            print(markdown(TABLES[table]()), end="\n\n", flush=True)
+            record(f"inspection_{table}", TABLES[table](), f"inspection {table}")

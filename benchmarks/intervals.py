@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 
+from benchmarks.record import as_typed, record
 from sklearn_multix import compare
 from sklearn_multix.model_selection._split import make_folds
 
@@ -52,7 +53,7 @@ def f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return 2 * count(truth & predicted) / (count(truth) + count(predicted))
 
 
-def coverage(group_size: int, runs: int) -> list[dict[str, Any]]:
+def coverage(group_size: int, runs: int) -> dict[str, dict[str, str]]:
     rng = np.random.default_rng(group_size)
     fresh_X, fresh_Y, _ = draw(40_000, 1, rng)
     fresh_Y = fresh_Y == 1
@@ -71,16 +72,17 @@ def coverage(group_size: int, runs: int) -> list[dict[str, Any]]:
             score, gap = result.intervals().loc["all"], result.differences().iloc[0]
             sign = 1 if gap.model_a == "all" else -1
             ends.append([[score.low, score.high], sorted([sign * gap.low, sign * gap.high])])
-    rows = []
+    rows = {}
     for n_resamples, ends in found.items():
         low, high = np.moveaxis(ends, -1, 0)
         truth = truths if n_resamples else np.mean(truths, axis=0)
         held, widths = ((low <= truth) & (truth <= high)).mean(axis=0), (high - low).mean(axis=0)
-        rows.append(
-            {"group size": group_size, "n_resamples": n_resamples}
-            | {"score covered": held[0], "difference covered": held[1]}
-            | {"score width": widths[0], "difference width": widths[1]}
-        )
+        units = f"groups of {group_size}" if group_size > 1 else "independent rows"
+        columns = ("Score covered", "Difference covered", "Score width", "Difference width")
+        rows[f"{'bootstrap' if n_resamples else 'from folds'}, {units}"] = {
+            column: f"{100 * value:.1f}"
+            for column, value in zip(columns, (*held, *widths), strict=True)
+        }
     return rows
 
 
@@ -88,5 +90,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=300)
     runs = parser.parse_args().runs
-    table = pd.DataFrame([row for size in (1, 10) for row in coverage(size, runs)])
-    print(table.round(3).to_markdown(index=False))
+    table = pd.DataFrame(coverage(1, runs) | coverage(10, runs)).T
+    record("intervals", table.rename_axis("95% interval"), as_typed())

@@ -14,8 +14,10 @@ from typing import Any
 
 import arff
 import numpy as np
+import pandas as pd
 
 from benchmarks.data import DATA
+from benchmarks.record import record
 from benchmarks.timing import side_by_side
 from sklearn_multix.datasets import load
 
@@ -28,7 +30,7 @@ REAL_FILES = (
     "meka/Enron.arff.bz2",
 )
 N_LABELS, N_VALUES, SPARSE_WIDTH = 10, 50, 2000
-SIZES = (2_000, 8_000, 32_000)
+SIZES = (2_000, 16_000)
 
 
 def read_with_liac(path: Path, is_sparse: bool) -> Any:
@@ -83,38 +85,22 @@ def write_files(folder: Path, n_rows: int) -> dict[str, Path]:
     return paths
 
 
-def against_liac(files: dict[str, Path]) -> None:
-    print("| File | `load`, ms | liac-arff, ms | Times as fast |\n|---|---:|---:|---:|")
+def against_liac(files: dict[str, Path]) -> pd.DataFrame:
+    table = pd.DataFrame(columns=["`load`, ms", "liac-arff, ms"]).rename_axis("File")
     for name, path in files.items():
         is_sparse = hasattr(load(path).data, "nnz")
-        readers = partial(load, path), partial(read_with_liac, path, is_sparse)
-        ours, theirs = side_by_side(*readers, n_rounds=9)
-        print(f"| {name} | {1000 * ours:.1f} | {1000 * theirs:.1f} | {theirs / ours:.1f} |")
+        seconds = side_by_side(partial(load, path), partial(read_with_liac, path, is_sparse))
+        table.loc[name] = [f"{1000 * each:.1f}" for each in seconds]
+    return table
 
 
-def growth(files: dict[int, dict[str, Path]]) -> None:
-    print(f"\n| µs a row | {' | '.join(f'{size:,} rows' for size in SIZES)} |")
-    print(f"|---|{'---:|' * len(SIZES)}")
+def growth(files: dict[int, dict[str, Path]]) -> pd.DataFrame:
+    table = pd.DataFrame(columns=[f"{size:,} rows" for size in SIZES]).rename_axis("µs a row")
     for name in files[SIZES[0]]:
         labels = "y" if name.endswith((".csv", ".jsonl")) else None
         readers = [partial(load, files[n][name], labels) for n in SIZES]
-        seconds = side_by_side(*readers, n_rounds=3) / SIZES
-        print(f"| {name} | {' | '.join(f'{1e6 * each:.0f}' for each in seconds)} |")
-
-
-def wide(folder: Path) -> None:
-    """The same 100 rows as CSV and as ARFF."""
-    print("\n| Columns | CSV, s | ARFF, s |\n|---:|---:|---:|")
-    for width in (5_000, 20_000):
-        X = np.random.default_rng(0).random((100, width)).round(3)
-        rows = "".join(f"{i % 2},{','.join(map(str, row))}\n" for i, row in enumerate(X.tolist()))
-        names = ["y", *(f"x{i}" for i in range(width))]
-        attributes = "".join(f"@attribute {name} numeric\n" for name in names)
-        (folder / "wide.csv").write_text(f"{','.join(names)}\n{rows}")
-        (folder / "wide.arff").write_text(f"{attributes}@data\n{rows}")
-        readers = [partial(load, folder / name, "y") for name in ("wide.csv", "wide.arff")]
-        as_csv, as_arff = side_by_side(*readers, n_rounds=3)
-        print(f"| {width:,} | {as_csv:.2f} | {as_arff:.2f} |")
+        table.loc[name] = [f"{1e6 * s:.0f}" for s in side_by_side(*readers, n_rounds=3) / SIZES]
+    return table
 
 
 def main() -> None:
@@ -122,9 +108,9 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         files = {size: write_files(Path(folder), size) for size in SIZES}
         generated = {name: path for name, path in files[SIZES[0]].items() if ".arff" in name}
-        against_liac({name: path for name, path in (real | generated).items() if path.exists()})
-        growth(files)
-        wide(Path(folder))
+        present = {name: path for name, path in (real | generated).items() if path.exists()}
+        record("arff", against_liac(present), "readers")
+        record("readers", growth(files), "readers")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import json
 import os
 import platform
+import shlex
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -27,6 +29,11 @@ def record(name: str, table: pd.DataFrame, command: str) -> None:
     RESULTS.mkdir(exist_ok=True)
     text = json.dumps(result, indent=1, ensure_ascii=False)
     (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def as_typed() -> str:
+    """The running command, with its arguments, for ``record``."""
+    return shlex.join([Path(sys.argv[0]).stem, *sys.argv[1:]])
 
 
 def machine() -> str:

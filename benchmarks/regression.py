@@ -25,7 +25,8 @@ from sklearn.svm import SVR
 
 from benchmarks.cache import cached
 from benchmarks.data import DATA, read
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
+from benchmarks.tables import beside_peers
 from sklearn_multix import ColumnBundleRegressor, MultixRegressor
 
 SETS = ("enb", "jura", "wq", "sf2", "atp1d", "oes97", "sarcos_4k")
@@ -105,23 +106,17 @@ def main() -> None:
     options = parser.parse_args()
     results = pd.DataFrame([measure(s, model) for s in options.sets for model in options.models])
 
-    def table(figure: str, models: Any) -> pd.DataFrame:
-        shown = [model for model in options.models if model in models]
-        return results.pivot(index="set", columns="model", values=figure).loc[
-            list(options.sets), shown
-        ]
+    def of(figure: str) -> pd.DataFrame:
+        table = results.pivot(index="set", columns="model", values=figure)
+        return table.loc[list(options.sets), options.models]
 
-    for figure, models in (
-        ("aRRMSE", PEERS | OURS),
-        ("coverage", OURS),
-        ("CPU seconds a fit", OURS),
-    ):
-        if table(figure, models).size:
-            print(f"\n{figure}\n\n{markdown(table(figure, models).map('{:.1f}'.format))}")
-    if table("aRRMSE", PEERS).size:
-        shares = table("aRRMSE", OURS).div(table("aRRMSE", PEERS).min(axis=1), axis=0)
-        for model, share in shares.mean().items():
-            print(f"\n{model}: {share:.3f} of the best peer's aRRMSE, on average")
+    ours, errors = [model for model in options.models if model in OURS], of("aRRMSE")
+    table = beside_peers(errors, ours, lowest=True)
+    shares = errors.div(errors.drop(columns=ours).min(axis=1), axis=0)
+    table.loc["mean over the best peer's"] = shares.mean().map("{:.3f}".format)
+    table.loc["coverage of 90% intervals"] = of("coverage")[ours].mean().map("{:.1f}".format)
+    table.loc["CPU s a fit"] = of("CPU seconds a fit").mean().map("{:.1f}".format)
+    record("numbers", table.fillna("").rename_axis("aRRMSE"), as_typed())
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
 from benchmarks.data import DATA, Split, read, standard_split
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
 from sklearn_multix import (
     C2AEClassifier,
     ColumnBundleClassifier,
@@ -135,4 +135,4 @@ if __name__ == "__main__":
     names = [name for name in CASES if any(part in name for part in args.cases or [""])]
     with TemporaryDirectory() as folder, threadpool_limits(1):
         table = {name: measure(name, args.python, Path(folder)) for name in names}
-    print(markdown(pd.DataFrame(table).T))
+    record("serving", pd.DataFrame(table).T.rename_axis("`load_onnx` (`load`)"), as_typed())

@@ -5,19 +5,18 @@ import time
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from iterstrat import ml_stratifiers
 from sklearn.model_selection import KFold
 
 from benchmarks.data import read
+from benchmarks.record import as_typed, record
 from sklearn_multix.model_selection import MultilabelStratifiedKFold
 
 SETS = ("emotions", "yeast", "medical", "enron", "tmc2007_500", "bibtex", "delicious")
-SPLITTERS = {
-    "KFold": KFold,
-    "iterative-stratification": ml_stratifiers.MultilabelStratifiedKFold,
-    "sklearn-multix": MultilabelStratifiedKFold,
-}
+SPLITTERS = (KFold, ml_stratifiers.MultilabelStratifiedKFold, MultilabelStratifiedKFold)
 N_FOLDS = 10
+COLUMNS = {"Deviation": ".2f", "Empty pairs": ".1f", "Size spread": ".0f", "CPU s": ".2f"}
 
 
 def measure(splitter: Any, Y: np.ndarray) -> list[float]:
@@ -38,17 +37,18 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    print("| set | splitter | deviation | empty pairs | size spread | CPU s |")
-    print("|---|---|---|---|---|---|")
+    table = pd.DataFrame(columns=list(COLUMNS)).rename_axis("Set")
     for name in arguments.sets:
-        Y = read(name)["Y"].astype(int)
-        for title, splitter in SPLITTERS.items():
-            runs = [
-                measure(splitter(n_splits=N_FOLDS, shuffle=True, random_state=seed), Y)
-                for seed in range(arguments.seeds)
-            ]
-            cells = "{:.2f} | {:.1f} | {:.0f} | {:.2f}".format(*np.mean(runs, axis=0))
-            print(f"| {name} | {title} | {cells} |", flush=True)
+        Y, seeds = read(name)["Y"].astype(int), range(arguments.seeds)
+        runs = [
+            [measure(splitter(n_splits=N_FOLDS, shuffle=True, random_state=s), Y) for s in seeds]
+            for splitter in SPLITTERS
+        ]
+        table.loc[name] = [
+            " / ".join(format(mean, spec) for mean in means)
+            for means, spec in zip(np.mean(runs, axis=1).T, COLUMNS.values(), strict=True)
+        ]
+    record("stratification", table, as_typed())
 
 
 if __name__ == "__main__":

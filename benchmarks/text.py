@@ -7,7 +7,6 @@ texts that are already in the cache of embeddings.
 """
 
 import argparse
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -24,7 +23,7 @@ from threadpoolctl import threadpool_limits
 import sklearn_multix
 from benchmarks.cache import cached
 from benchmarks.data import DATA
-from benchmarks.tables import markdown
+from benchmarks.record import as_typed, record
 from sklearn_multix import cli
 
 WORDS = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
@@ -57,7 +56,6 @@ def command_line(train, test, flags=()):
         train[["text", "tags"]].to_csv(table, index=False)
         assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q", *flags]) == 0
         model = sklearn_multix.load(path)
-    print(pd.DataFrame(model[-1].leaderboard_), file=sys.stderr)
     return pd.DataFrame(model.predict(test[["text"]]), columns=model[-1].label_names_)
 
 
@@ -99,4 +97,5 @@ if __name__ == "__main__":
             }
             for name in args.sets
         }
-    print(markdown(pd.DataFrame(results)))
+    table = pd.DataFrame(results).T.rename_axis("Micro-F1 (CPU s)")
+    record("text_encoder" if args.encoder else "text", table, as_typed())

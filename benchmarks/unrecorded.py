@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, log_loss
 
 from benchmarks.data import DATA
+from benchmarks.record import as_typed, record
 from sklearn_multix import ColumnBundleClassifier
 
 
@@ -28,8 +29,7 @@ def main() -> None:
     Y, truth = tags.loc[train.index].to_numpy(), tags.loc[test.index].to_numpy()
     recorded = Y * (np.random.default_rng(0).random(Y.shape) < 0.5)
     runs = {"all": (Y, None), "half": (recorded, None), "half, `label_recall=0.5`": (recorded, 0.5)}
-    print("| Labels recorded | Tuned micro-F1 | At 0.5 | Labels expected / true | Log loss |")
-    print("|---|---:|---:|---:|---:|")
+    found = pd.DataFrame(columns=["Tuned micro-F1", "At 0.5", "Labels expected / true", "Log loss"])
     for name, (labels, recall) in runs.items():
         model = ColumnBundleClassifier(threshold="f1_micro", label_recall=recall, random_state=0)
         p = model.fit(X, labels).predict_proba(X_test)
@@ -37,7 +37,8 @@ def main() -> None:
             100 * f1_score(truth, p > cut, average="micro") for cut in (model.thresholds_, 0.5)
         )
         ratio, loss = p.sum() / truth.sum(), log_loss(truth.ravel(), p.ravel())
-        print(f"| {name} | {tuned:.1f} | {fixed:.1f} | {ratio:.2f} | {loss:.4f} |", flush=True)
+        found.loc[name] = [f"{tuned:.1f}", f"{fixed:.1f}", f"{ratio:.2f}", f"{loss:.4f}"]
+    record("unrecorded", found.rename_axis("Labels recorded"), as_typed())
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Adding a tag from 40 known cells, and learning further rows, without the earlier ones.
 
-python -m benchmarks.update [SET ...] [--model bundle|multix] [--validation]
+python -m benchmarks.update [SET ...] [--models bundle multix] [--validation]
 
 A model is fitted to half of the training rows, without every third of the commonest labels. Each of
 those is then added from 40 rows of the other half, of which 10 have it.
 """
 
 import argparse
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.cache import cached
 from benchmarks.data import Split, standard_split
+from benchmarks.record import as_typed, record
+from benchmarks.tables import markdown
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier, update
 
 SETS = ("scene", "yeast", "enron", "medical")
@@ -69,14 +72,18 @@ def scores(name: str, kind: str, validation: bool) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--model", choices=MODELS, default="bundle")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--validation", action="store_true", help="for design: no test rows")
     arguments = parser.parse_args()
-    print("| Set | New tag, logistic | New tag, `update` | Old tags | At worst | Rows doubled |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for name in arguments.sets:
-        found = scores(name, arguments.model, arguments.validation)
-        print(f"| {name} | {' | '.join(f'{100 * value:.1f}' for value in found)} |", flush=True)
+    columns = ["New tag, logistic", "New tag, `update`", "Old tags", "At worst", "Rows doubled"]
+    table = pd.DataFrame(columns=columns).rename_axis("Set and model")
+    for name, kind in product(arguments.sets, arguments.models):
+        found = scores(name, kind, arguments.validation)
+        table.loc[f"{name}, {kind}"] = [f"{100 * value:.1f}" for value in found]
+    if arguments.validation:
+        print(markdown(table))
+    else:
+        record("updates", table, as_typed())
 
 
 if __name__ == "__main__":
