@@ -39,8 +39,22 @@ from benchmarks.tables import beside_peers
 from benchmarks.untuned import UNTUNED_SETS, untuned_split
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 
-# The slow runs that the recorded tables do without. --all adds them.
-LEFT_OUT: dict[str, tuple[str, ...]] = {}
+_SMALL = ("flags", "foodtruck", "emotions", "genbase", "medical", "thyroid")
+# The sets that each slow peer runs on, unless --all is given.
+ONLY_ON = {
+    "untuned": {
+        "LightGBM BR": ("sider_300", "movies", "imdb_genres", "imclef07a"),
+        "CatBoost": ("sider_300", "movies", "imdb_genres"),
+        "TabM": ("sider_300",),
+    },
+    "labels": {
+        "LightGBM BR": _SMALL,
+        "BOOMER": _SMALL,
+        "CatBoost": ("flags", "foodtruck"),
+        "TabM": ("genbase",),
+        "MLPClassifier": (),
+    },
+}
 
 # The set, the model, and its scores for a seed.
 Runs = Iterator[tuple[str, str, Callable[[int], Scores]]]
@@ -158,7 +172,7 @@ def main() -> None:
             for name, model, score in SECTIONS[section]()
             if name.startswith(tuple(options.sets or [""]))
             if model in (options.models or [model])
-            if options.all or name not in LEFT_OUT.get(model, ())
+            if options.all or name in ONLY_ON.get(section, {}).get(model, [name])
             for seed in range(options.seeds)
         ]
         if rows:
