@@ -15,7 +15,7 @@ LANES = {"avx512": 16, "avx2": 8, "portable": 4}
 _RUNNABLE = {"AVX512": ("avx512", "avx2", "portable"), "AVX2": ("avx2", "portable")}
 # As in _columns_module.cpp.
 _INTERFACE = 2
-# Below this many multiplications, bfloat16 saves too little time to be worth its rounding.
+# Below this many multiplications a member, bfloat16 saves too little to be worth its rounding.
 _SMALLEST_ROUNDED = 2_000_000
 
 _may_round = ContextVar("may_round", default=False)

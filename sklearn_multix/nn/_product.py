@@ -22,7 +22,7 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         product = torch.from_numpy(x.detach().numpy() @ weight.detach().numpy())
         return product if bias is None else product + bias
     if is_large and _kernel.supports(x) and is_faster():
-        build = _kernel.in_precision(_kernel.instruction_sets()[0], x, size)
+        build = _kernel.in_precision(_kernel.instruction_sets()[0], x, size // len(x))
         return _Affine.apply(build, x, weight, bias)
     return torch.bmm(x, weight) if bias is None else torch.baddbmm(bias, x, weight)
 

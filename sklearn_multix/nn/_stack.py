@@ -12,8 +12,8 @@ from torch.nn.functional import pad
 from . import _kernel, _product
 from ._bundle import Bundle, BundleLayer
 
-# Enough tasks for the threads of a laptop, each with enough rows to pay for reading the weights.
-_TASKS, _FEWEST_ROWS = 16, 16
+# A member's batch is cut for the threads of a laptop, but a slice must pay for reading the weights.
+_SLICES, _FEWEST_ROWS = 8, 16
 # Gates beyond this many bytes are worked out again in the backward pass, rather than kept.
 _MOST_GATE_BYTES = 2**28
 
@@ -77,7 +77,7 @@ def fused_bundle(
     weights = [weight.to(central.dtype) for weight in joined]
     inputs = [part.contiguous() for part in (central, *columns, *weights)]
     n = _checked_sizes(inputs, bundle.n_steps, len(layers))
-    build = _kernel.in_precision(name, central, n.M * n.B * n.S * 2 * (H * H + n.L * D * D))
+    build = _kernel.in_precision(name, central, n.B * n.S * 2 * (H * H + n.L * D * D))
     spare = _SPARE.setdefault(bundle, []) if n.kept > 1 else []
     top, logits = _Stack.apply(build, n, spare, *inputs)
     return dropout(top[..., :H] if more_H else top), logits
@@ -112,7 +112,7 @@ def _checked_sizes(inputs: list[Tensor], S: int, N: int) -> _Sizes:
     for part, shape in zip(inputs, shapes, strict=True):
         _kernel.check(part, shape, central.dtype)
     learns = torch.is_grad_enabled() and any(part.requires_grad for part in inputs)
-    slice_rows = _FEWEST_ROWS * min(4, max(1, M * B // (_TASKS * _FEWEST_ROWS)))
+    slice_rows = _FEWEST_ROWS * min(4, max(1, B // (_SLICES * _FEWEST_ROWS)))
     return _Sizes(M, B, L, D, H, S, N, slice_rows, S if learns else 1, own_columns)
 
 
