@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 
 from . import _kernel, _product
 from ._bundle import Bundle, BundleLayer
+from ._layers import Dropout
 
 # A member's batch is cut for the threads of a laptop, but a slice must pay for reading the weights.
 _SLICES, _FEWEST_ROWS = 8, 16
@@ -43,7 +44,7 @@ def can_fuse(bundle: Bundle, central: Tensor) -> bool:
 
 
 def fused_bundle(
-    bundle: Bundle, central: Tensor, start: Tensor, shift: Tensor, head: Tensor
+    bundle: Bundle, central: Tensor, start: Tensor, shift: Tensor, head: Tensor, drops: bool = True
 ) -> tuple[Tensor, Tensor]:
     """``bundle`` and a linear head on each mini-column, with the same dropout draws::
 
@@ -57,12 +58,14 @@ def fused_bundle(
     central : (M, B, H)
     start, head : both (M, L, D), or both (M, B, L, D) if each row has columns of its own
     shift : (M, B, D)
+    drops : whether the bundle's dropout acts
 
     Returns
     -------
     The top central state (M, B, H), and the logits (M, B, L).
     """
-    H, D, dropout = central.shape[-1], shift.shape[-1], bundle.dropout
+    H, D = central.shape[-1], shift.shape[-1]
+    dropout = bundle.dropout if drops else Dropout(0, bundle.dropout.random)
     keep_in, central, keep_out = dropout.mask(shift), dropout(central), dropout.mask(shift)
     columns = [start, shift, keep_in, head, keep_out]
     layers = [_weights(layer) for layer in bundle.steps()[: len(bundle.layers)]]

@@ -184,7 +184,8 @@ class Net(NeuralNet):
 
     def _probabilities(self, X: Any, link: Link) -> np.ndarray:
         batches = [(X, None)] if isinstance(X, Rows) else X.in_order()
-        scores = torch.cat(list(self.forward_iter(batches)))
+        # A scoring callback's cache of the scores leaves them on the device.
+        scores = torch.cat(list(self.forward_iter(batches))).cpu()
         return self.outputs.head.finish(self.outputs.probabilities(scores.double().numpy(), link))
 
     def __sklearn_tags__(self) -> Any:
