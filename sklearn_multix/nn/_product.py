@@ -15,14 +15,15 @@ _SMALLEST_PRODUCT = 200_000
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k)."""
-    size = x.numel() * weight.shape[2]
-    is_large = size >= _SMALLEST_PRODUCT
-    if is_large and x.shape[1] == 1 and x.is_cpu and not torch.is_grad_enabled():
+    # Of one member, so that members round alike whether they train together or apart.
+    size = x.shape[1] * x.shape[2] * weight.shape[2]
+    is_one_row = x.shape[1] == 1 and x.is_cpu and not torch.is_grad_enabled()
+    if is_one_row and len(x) * size >= _SMALLEST_PRODUCT:
         # For one row, NumPy's BLAS takes less than half the time of torch's, or of the kernel.
         product = torch.from_numpy(x.detach().numpy() @ weight.detach().numpy())
         return product if bias is None else product + bias
-    if is_large and _kernel.supports(x) and is_faster():
-        build = _kernel.in_precision(_kernel.instruction_sets()[0], x, size // len(x))
+    if size >= _SMALLEST_PRODUCT and _kernel.supports(x) and is_faster():
+        build = _kernel.in_precision(_kernel.instruction_sets()[0], x, size)
         return _Affine.apply(build, x, weight, bias)
     return torch.bmm(x, weight) if bias is None else torch.baddbmm(bias, x, weight)
 
