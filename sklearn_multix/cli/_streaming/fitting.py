@@ -44,11 +44,8 @@ def streamed(args: Namespace) -> Iterator[ShuffledFile | None]:
 def fit_streaming(model: Pipeline, first: Bunch, rows: ShuffledFile, args: Namespace) -> None:
     """The ``first`` chunk fits the steps before the network."""
     steps, network, X = [step for _, step in model.steps[:-1]], model[-1], first.data
-    if (
-        rows.sample.is_shortlisted
-        and network.shortlist == "auto"
-        and not suits_a_shortlist(first.target)
-    ):
+    wants_shortlist = rows.sample.is_shortlisted and network.shortlist == "auto"
+    if wants_shortlist and not suits_a_shortlist(first.target):
         # The network sees only the size of a chunk.
         network.set_params(shortlist=_SHORTLIST)
     for step in steps:
@@ -68,10 +65,8 @@ def fit_streaming(model: Pipeline, first: Bunch, rows: ShuffledFile, args: Names
 
 
 def _sample(file: Path, args: Namespace) -> Sample:
-    network = _network(args)
-    needs_every_label = args.hierarchy not in (None, "none") or given(
-        args, ("label_weight", "label_recall")
-    )
+    network, by_label = _network(args), given(args, ("label_weight", "label_recall"))
+    needs_every_label = by_label or args.hierarchy not in (None, "none")
     can = getattr(network, "shortlist", None) and not (needs_every_label or network._obstacles())
     return Sample.draw(file, args, may_shortlist=bool(can))
 
