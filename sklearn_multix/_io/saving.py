@@ -38,6 +38,10 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[Any] = (
     ValueError
         If the model holds a type that is not trusted, or something that cannot be saved.
 
+    Notes
+    -----
+    A symlink to the file stays one, and a read-only file is an error.
+
     Examples
     --------
     >>> from tempfile import TemporaryDirectory

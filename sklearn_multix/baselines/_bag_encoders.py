@@ -94,6 +94,12 @@ class MiVLAD(BagEncoder):
     estimators_ : list
         The classifier of each label; None for a label that lacks a positive or a negative.
 
+    Notes
+    -----
+    Checked against the authors' read-me and VLFeat's documentation, but not the authors' code or
+    settings. The default of two components is chosen here. A bag's vector is dense, so reduce very
+    wide instances first.
+
     Examples
     --------
     >>> bags = [[[0, 1], [5, 0]], [[4, 1]], [[0, 0], [1, 1], [0, 2]], [[1, 0]]]
@@ -146,6 +152,12 @@ class MiFV(BagEncoder):
         Fitted to the training instances, or to a sample of them beyond 16 million values.
     estimators_ : list
         The classifier of each label; None for a label that lacks a positive or a negative.
+
+    Notes
+    -----
+    Checked against the authors' read-me and VLFeat's documentation, but not the authors' code or
+    settings. The default of two components is chosen here. So are the weights' gradient and a floor
+    on the variances. A bag's vector is dense, so reduce very wide instances first.
     """
 
     def _fit_components(self, instances: Any, seed: int) -> None:

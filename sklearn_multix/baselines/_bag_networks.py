@@ -118,6 +118,10 @@ class MINet(BagNetwork):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against ``yanyongluan/MINNs``.
     """
 
     pooling: str = "mean"
@@ -147,6 +151,10 @@ class AttentionMIL(BagNetwork):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against torchmil.
     """
 
     attention_size: int = 128

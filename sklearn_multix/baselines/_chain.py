@@ -72,6 +72,15 @@ class ProbabilisticClassifierChain(MetaBaseline):
     thresholds_ : ndarray of shape (n_labels,)
         The thresholds in use.
 
+    Notes
+    -----
+    A row costs at most 2^L link evaluations under "exact", ``n_draws`` * L under "monte_carlo",
+    ``beam_width`` * L under "beam", and about L / ``epsilon`` under "epsilon". Draws are
+    stratified, and marginals average the links' probabilities over them.
+
+    Checked against Dembczyński's Java code (epsilon search) and scikit-multilearn-ng (exact). Beam
+    search, sampling and the F1 rule are checked only by brute force.
+
     Examples
     --------
     >>> X = [[-2.0], [-1.0], [1.0], [2.0]]

@@ -166,6 +166,12 @@ class CNNRNN(NetworkBaseline):
     label_order_ : ndarray of shape (n_labels,)
         The labels' positions, in the order in which they are named.
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against a copy of the paper's method section; the widths of 64 and 512 are unconfirmed.
+    This one has a standard LSTM in place of ReLU gates, trains by Adam, and names no label twice.
+    ``predict`` cuts the scores, and does not return the sequence.
     """
 
     embedding_size: int = 64

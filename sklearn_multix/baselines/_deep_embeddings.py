@@ -158,6 +158,10 @@ class DeepCPLST(DeepEmbedding):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    The C2AE paper gives no sizes, so they are chosen here. Codes come from the scaled features.
     """
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
@@ -187,6 +191,10 @@ class DeepFaIE(DeepEmbedding):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    The C2AE paper gives no sizes, so they are chosen here. Codes come from the scaled features.
     """
 
     predictability: float = 0.1

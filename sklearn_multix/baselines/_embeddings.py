@@ -135,6 +135,12 @@ class CPLST(LabelEmbedding):
     decoder_ : ndarray of shape (latent_size, n_learned_labels)
         Maps codes to scores.
 
+    Notes
+    -----
+    Checked against ``hsuantien/mlc_lsdr``. ``l2_penalty="auto"`` is the summed variance of the
+    features, each capped at the 90th percentile of them. The reference programs fix it at 0.1 or 1,
+    which overfits when the features are nearly as many as the rows.
+
     Examples
     --------
     >>> X = [[-2.0], [-1.0], [1.0], [2.0]]
@@ -171,6 +177,12 @@ class FaIE(LabelEmbedding):
     ----------
     decoder_ : ndarray of shape (latent_size, n_learned_labels)
         Maps codes to scores.
+
+    Notes
+    -----
+    Checked against ``hsuantien/mlc_lsdr``. Unlike there, ``predictability`` is multiplied by the
+    row count, without which it has almost no effect, and the penalty is as in :class:`CPLST`.
+    Beyond 2,048 features, codes are sought only among the labels and their ridge predictions.
     """
 
     predictability: float = 0.1

@@ -110,6 +110,10 @@ class DNNBCE(FeedForward):
     ----------
     {shared_attributes}
 
+    Notes
+    -----
+    The C2AE paper gives no sizes, so they are chosen here.
+
     Examples
     --------
     >>> from sklearn.datasets import make_multilabel_classification
@@ -160,6 +164,12 @@ class BPMLL(Ranker):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against Mulan's code. This one has the body of :class:`DNNBCE` in place of one layer of
+    a fifth of the features, and calibration and ``threshold`` in place of a fitted threshold
+    function.
     """
 
     def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
@@ -185,6 +195,12 @@ class WARP(Ranker):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against ``bbenligiray/rml-cnn``, a third party's, which samples ranks and adds up a
+    positive's hinges; here they are averaged. That the original predicts the top three is
+    unconfirmed.
     """
 
     def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
@@ -210,6 +226,11 @@ class BPNN(FeedForward):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against Meka's code, and a listing of its options for the 10 units. By default this one
+    trains by Adam on mini-batches, with early stopping.
     """
 
     hidden_size: int | str = 10

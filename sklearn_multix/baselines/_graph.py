@@ -86,6 +86,12 @@ class MLML(GraphBaseline):
     ----------
     completed_ : ndarray of shape (n_samples, n_learned_labels)
         The score of every training cell, on the ±1 scale.
+
+    Notes
+    -----
+    Checked against ``phileasme/MLML-appr``, a third party's (20 neighbours, the bandwidth from the
+    seventh, label weights); the objective and the kernel's exact form are unconfirmed. This one is
+    solved exactly, and queries stay out of the graph.
     """
 
     n_neighbors: int = 20
@@ -131,6 +137,12 @@ class MLMG(GraphBaseline):
     ----------
     completed_ : ndarray of shape (n_samples, n_learned_labels)
         The score of every training cell, on the ±1 scale.
+
+    Notes
+    -----
+    Checked against the authors' demo (graph sizes, 100 steps, all three weights); that the label
+    graph uses the cosine is unconfirmed. Here that graph is built from known positives rather than
+    ±1 labels, the step is fixed, and queries stay out of the graph.
     """
 
     n_neighbors: int = 20

@@ -97,6 +97,11 @@ class HighwayNetwork(NetworkBaseline):
     Attributes
     ----------
     {shared_attributes}
+
+    Notes
+    -----
+    Checked against ``trangptm/Column_networks``. With ``per_label``, it holds ``hidden_size``
+    weights for each feature and label.
     """
 
     per_label: bool = True

@@ -61,6 +61,12 @@ class LEML(LinearBaseline):
         ``B A'``.
     intercept_ : ndarray of shape (n_learned_labels,)
         Added to the scores.
+
+    Notes
+    -----
+    Checked against ``AnthonyMRios/leml``, a third party's, but for the form with unknown cells.
+    This one has an intercept and starts from :class:`CPLST`'s solution. ``l2_penalty="auto"`` is
+    ``0.1 * sqrt(n_samples * penalty)``, with the penalty of that class.
     """
 
     latent_size: float = 0.8
@@ -141,6 +147,12 @@ class LLSF(LinearBaseline):
         ``2 W'``, because scores are on the ±1 scale.
     intercept_ : ndarray of shape (n_learned_labels,)
         Added to the scores.
+
+    Notes
+    -----
+    Checked against copies of the authors' code. The 100 steps and penalties of 0.1 are from scripts
+    that call it; the authors' own defaults are unconfirmed. The shift of ``R``, the intercept and
+    "auto", which is as in :class:`CPLST`, are departures.
     """
 
     correlation_penalty: float | str = "auto"

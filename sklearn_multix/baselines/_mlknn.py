@@ -30,6 +30,11 @@ class MLkNN(Baseline):
     posteriors_ : ndarray of shape (n_neighbors + 2, n_learned_labels)
         The probability of each label given each count; the last row is the prior.
 
+    Notes
+    -----
+    Checked against copies of Mulan's code and of the MATLAB code, in which no row is its own
+    neighbour. Ties go to the earlier row.
+
     Examples
     --------
     >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]

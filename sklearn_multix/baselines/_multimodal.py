@@ -80,6 +80,12 @@ class MultimodalDBM(TakesViews, HighwayNetwork):
     visible_units_ : list of {"binary", "counts", "gaussian"}
         How each view was read.
     {shared_attributes}
+
+    Notes
+    -----
+    The Column Bundle paper has a joint layer of 1,024 that feeds a highway network; the machine and
+    its training are unconfirmed. This one has layers of 256, centred gradients and short training,
+    and leaves absent views out rather than sampling them.
     """
 
     views: Any = None

@@ -87,6 +87,10 @@ class PartialBinaryRelevance(Baseline):
         Zero for a label that was not drawn, whose score is always -1.
     intercept_ : ndarray of shape (n_learned_labels,)
         Added to the scores.
+
+    Notes
+    -----
+    Checked against ``hsuantien/mlc_lsdr``. The automatic penalty is that of :class:`CPLST`.
     """
 
     latent_size: float = 0.8

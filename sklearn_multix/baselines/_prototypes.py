@@ -42,6 +42,11 @@ class PrototypeKernelRidge(TakesBags, TunedKernelRidge):
         The prototype instances, and the offsets of their bags.
     kernels_, penalty_, dual_coef_
         As in :class:`TunedKernelRidge`.
+
+    Notes
+    -----
+    Both descriptions are recalled from the literature, and checked against no other program. This
+    one samples the instances, and uses kernel ridge in place of SVMs.
     """
 
     def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:

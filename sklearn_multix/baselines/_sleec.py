@@ -46,6 +46,14 @@ class SLEEC(Baseline):
     ----------
     members_ : list of dict
         Each clustering's "centres", and under "clusters" the rows and embedding of each.
+
+    Notes
+    -----
+    Checked against copies of the MATLAB code, which alternates least squares; the paper's projected
+    gradient and the default sizes are unconfirmed. This one fits one symmetric factor by L-BFGS,
+    uses plain ridge with no sparsification, and does not normalise the features. An unknown cell is
+    its label's mean in the embedding. Each cluster of each member keeps a dense features x
+    ``latent_size`` matrix.
     """
 
     latent_size: float = 100

@@ -47,7 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
     _explain(add("explain", "write the words or features behind each prediction"))
     _next_to_label(add("next-to-label", "write the unknown cells that are most worth checking"))
     _export(add("export", "write a saved model as ONNX, which predicts without torch"))
-    demo = add("demo", "compare the networks with classical models on built-in data")
+    demo = add("demo", "compare the blend, networks and classical models on built-in data")
     demo.add_argument("--report", type=Path, default=Path("multix-demo.html"), metavar="HTML")
     return parser
 

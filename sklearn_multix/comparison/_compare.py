@@ -92,6 +92,22 @@ def compare(
     -------
     Comparison
 
+    Notes
+    -----
+    Numbers are scored against each training fold's means, so predicting the mean gives a
+    ``neg_arrmse`` of -1. Soft labels are learned as fractions by the estimators that are set to
+    take them, and by networks given by name or by default; the others learn a cell above 0.5 as
+    yes. Log loss then joins the default scorers, and thresholds are not tuned. Times are wall-clock
+    seconds, and ``fit_time`` covers both fits of a tuned threshold.
+
+    A cached result is reused only if these are unchanged: the data, weights, groups and fold; the
+    estimator's parameters; the scorers, threshold, resamples and seed; and the versions of this
+    package, of scikit-learn and of each package whose code those hold. Failures are tried again,
+    and fitted models are not kept. Fits that cannot be pickled, or that hold a lambda, a script's
+    class or other code from no module with a ``__version__``, run uncached with a warning. The
+    cache cannot see a file that a model reads, and ``setup`` lists the versions of the calling
+    process, not those behind a cached fit.
+
     Examples
     --------
     >>> from sklearn.datasets import make_multilabel_classification
@@ -134,6 +150,11 @@ def compare_datasets(
     Returns
     -------
     DatasetComparison
+
+    Notes
+    -----
+    Folds never count as data sets, and the same data under two names raises. Wilcoxon's test is
+    exact even with tied gaps, and leaves out sets on which the two models score alike.
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dict of name to (X, Y), with at least one entry.")

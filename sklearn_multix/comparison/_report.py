@@ -92,6 +92,11 @@ class Report:
         Returns
         -------
         str
+
+        Notes
+        -----
+        A table shrinks to the text's width, but does not break across pages. Names are escaped, and
+        letters beyond Latin need XeLaTeX or LuaLaTeX.
         """
         known = [self._main_table(), *self._detail_tables()]
         chosen = []

@@ -47,6 +47,14 @@ class Comparison(Report):
     setup : dict
         As text: the "protocol" (``cv``, the seed and so on), each model's "parameters" and
         "seeds", and the "versions" of the software.
+
+    Notes
+    -----
+    The corrected t-test multiplies the variance of the k folds' differences by ``1 / k + n_test /
+    n_train`` instead of ``1 / k``. A gap or score that never varies gets no p-value or interval. A
+    score that depends on the test fold's size, as macro F1 does with rare labels, is covered at
+    that size. Resampling needs two rows or groups in each test fold, and scorers that take
+    ``sample_weight``.
     """
 
     # What a result pickled by an earlier release lacks.

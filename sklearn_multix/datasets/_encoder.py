@@ -56,6 +56,18 @@ class TextEncoder(TransformerMixin, BaseEstimator):
     See Also
     --------
     make_preprocessor : With ``text_encoder``, puts the embeddings beside TF-IDF.
+
+    Notes
+    -----
+    The cache holds each text's hash and embedding, but not the text, in one file for each model and
+    prompt. Beyond 2 GiB the oldest go first. It may be deleted between runs, and is not used for a
+    call with a single text. If it is damaged or read-only, texts are encoded without it, with a
+    warning.
+
+    Where a saved encoder is used, its model is downloaded at the first prediction, and the model's
+    own code is never run. Without a connection, set ``HF_HUB_OFFLINE=1`` or train with a folder. A
+    relative folder is sought from the working directory, and then where it was in training. A
+    changed model is known by its embedding of a fixed sentence.
     """
 
     _parameter_constraints: dict = {

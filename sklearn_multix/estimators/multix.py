@@ -57,6 +57,24 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     classes_, label_names_, target_type_, thresholds_, views_, n_features_in_, feature_names_in_
         As in :class:`ColumnBundleClassifier`.
 
+    Notes
+    -----
+    "auto" leaves out these learners, where a vocabulary is over 20,000 features:
+
+    - "kernel" on a vocabulary of over 5,000 rows.
+    - "prototypes" and "set_kernel" without bags, or beyond 50,000 instances.
+    - "linear" for dense, tall data; and, except on a vocabulary, where labels times stored values
+      pass about 100 million.
+    - "relevance" where it leaves out "linear", on a vocabulary, and for bags.
+    - "extra_trees" on a vocabulary, or beyond 30,000 rows.
+    - "forest" on a vocabulary, or beyond 10 million cells of ``X``.
+    - "network" under 30 rows, or where bags times labels or classes are under 1,000.
+
+    The learners run in the order of their names under ``learners``, but "linear" first on a
+    vocabulary. There the network has 64 hidden units and at most 12 epochs; on other data of over
+    5,000 rows, at most 40. The linear learners hold out five folds, or one on large data. Another
+    library's classifier is wrapped in :class:`~sklearn_multix.baselines.BinaryRelevance`.
+
     Examples
     --------
     >>> from sklearn.datasets import make_multilabel_classification

@@ -51,6 +51,22 @@ class MultixRegressor(TakesAnyInput, NumberEnsemble):
     label_names_, views_, n_features_in_, feature_names_in_
         As in :class:`ColumnBundleRegressor`.
 
+    Notes
+    -----
+    The learners, their held-out rows, and where "auto" leaves them out. A vocabulary is over 20,000
+    features.
+
+    - "linear" is ridge with a penalty for each target. It leaves out each group, or one fold on
+      large data, and always runs.
+    - "extra_trees" fits all targets, and scores out of bag. Not on a vocabulary, or beyond 100,000
+      rows.
+    - "kernel" is Matérn 5/2 kernel ridge with a relevance for each feature, by marginal likelihood,
+      and a kernel for each of up to 16 targets. It leaves out each group. Not on a vocabulary of
+      over 5,000 rows.
+    - "boosting" fits all targets, and each stops on its own. It holds out five folds, or one beyond
+      10,000 rows. Not on a vocabulary, under 30 rows, or beyond 200 targets.
+    - "network" is a Column Bundle, scored on its members' validation rows. Not under 30 rows.
+
     Examples
     --------
     >>> import numpy as np

@@ -58,6 +58,11 @@ def complete_labels(
     --------
     suspect_labels : The known cells that the same model disbelieves.
 
+    Notes
+    -----
+    Beyond 512 labels, only the 512 commonest inform the others. Cells are taken to be unknown at
+    random.
+
     Examples
     --------
     The features say nothing here, but the two labels always agree.

@@ -123,6 +123,13 @@ def explain(
     list of Explanation
         One for each sample.
 
+    Notes
+    -----
+    Only a row's own words and non-zero columns are parts, so a large vocabulary costs nothing. A
+    bag with every instance taken out holds one instance of medians, and the effect of features of
+    the whole bag is spread over its instances. ``CalibratedLabels`` changes the probabilities and
+    is refused; explain its ``estimator_``.
+
     Examples
     --------
     >>> from sklearn.feature_extraction.text import TfidfVectorizer

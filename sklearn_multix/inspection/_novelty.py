@@ -40,6 +40,14 @@ def novelty(
         odder sample: most ordinary ones lie between 0 and 1. ``p_value`` is the share of
         ordinary samples that score as high, and ``is_novel`` says if that is within the rate.
 
+    Notes
+    -----
+    The summary holds column statistics and 24 principal components, from up to 2,000 training rows,
+    and no rows. It watches the values of each view's 2,048 most used columns, and only counts the
+    others. A view is also odd if it is absent when it rarely was. Further training adds a summary
+    if its rows are of another kind, and ``partial_fit`` keeps that of an early chunk. It takes 20
+    training rows, and 99 for a rate of 1%.
+
     Examples
     --------
     >>> from sklearn_multix import MultixClassifier

@@ -156,6 +156,10 @@ def get_scorer(name: str, **options: Any) -> "MaskedScorer":
     -------
     MaskedScorer
 
+    Notes
+    -----
+    Under metadata routing, ask for weights with ``set_score_request(sample_weight=True)``.
+
     Examples
     --------
     >>> get_scorer("f1_micro", top_k=3)

@@ -73,6 +73,25 @@ class GuaranteedLabels(Wrapper):
     classes_, label_names_ : ndarray
         The labels' positions, or the two classes; the columns of a DataFrame ``y`` (or None).
 
+    Notes
+    -----
+    Each threshold is a hypothesis to test on the held-out rows (learn then test). A share of right
+    cells reaches a goal g exactly when a row's mean of ``(1 - g) * right - g * wrong`` is not
+    negative. That mean gets Gaffke's test (Learned-Miller and Thomas, 2019, arXiv:1905.06208),
+    which assumes no distribution, only a worst row. For one label it is the exact binomial test, so
+    a flawless model needs ``log(1 - confidence) / log(g)`` rows with a positive. Of n held-out
+    rows, ``worst_case="seen"`` leaves out about one new row in n + 1.
+
+    Recall falls as the threshold rises, so all its thresholds share one test's risk. Precision can
+    rise and fall, so thresholds are tested from the top down until one fails. A few top cells prove
+    nothing, so such walks start at several depths, each with a share of the risk, which it hands on
+    if it reaches the next. The depths follow the ranks of the scores and the number of positives,
+    and not which cells are right. Two goals get half the risk each. If single thresholds meet both,
+    the one with the fewest held-out errors is taken.
+
+    ``score`` counts a -1 as wrong. A 1-d ``y`` of two classes is one label, the second class; with
+    both goals they must be 0 and 1, so that -1 is free to mean review.
+
     Examples
     --------
     >>> from sklearn.datasets import make_multilabel_classification

@@ -86,6 +86,12 @@ class MultilabelStratifiedKFold(_StratifiedSplitter):
     random_state : int, RandomState instance or None, default=None
         Seed, with ``shuffle=True``.
 
+    Notes
+    -----
+    Rows are dealt rarest label first (Sechidis, Tsoumakas and Vlahavas, 2011), and then swapped
+    between folds while that improves the balance. A column of over 20 different numbers is balanced
+    above each of seven quantiles. Only the length of ``X`` is read, so it may hold texts or bags.
+
     Examples
     --------
     >>> Y = np.array([[1, 0], [1, 0], [0, 1], [0, 1], [0, -1], [0, -1]])

@@ -45,6 +45,11 @@ class TunedLabelThresholds(OutOfFoldWrapper):
     classes_, label_names_ : ndarray of shape (n_labels,)
         The labels' positions, and the columns of a DataFrame ``y`` (or None).
 
+    Notes
+    -----
+    Under "f1_macro", a label without a held-out positive gets the threshold of "f1_micro". On
+    unknown labels, a model that would learn -1 as a class is refused.
+
     Examples
     --------
     >>> from sklearn.datasets import make_multilabel_classification

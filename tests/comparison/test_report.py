@@ -47,7 +47,7 @@ def without_extras(monkeypatch):
 
 @pytest.fixture
 def quick_demo(monkeypatch):
-    monkeypatch.setattr(_demo, "default_estimators", lambda *_, **__: {"plain": Plain()})
+    monkeypatch.setattr(_demo, "_models", lambda *_: {"plain": Plain()})
     with parallel_config(backend="threading"):
         yield
 

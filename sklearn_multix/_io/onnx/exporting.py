@@ -64,6 +64,15 @@ def export_onnx(
     ValueError
         If a part of the model cannot be exported, or the graph is off by more than 1e-4.
 
+    Notes
+    -----
+    The steps that join the graph are ``SimpleImputer`` and a ``ColumnSelector`` of numbers; before
+    a network, also ``StandardScaler``, ``RobustScaler``, ``MinMaxScaler``, ``MaxAbsScaler``,
+    ``PCA`` and ``TruncatedSVD``. A ``ColumnTransformer`` given as ``views`` is stored.
+
+    The check runs 32 made-up samples, with gaps and absent views. Two of them may differ, because
+    rounding can carry a value across a threshold or a tree's cut.
+
     Examples
     --------
     >>> from tempfile import TemporaryDirectory

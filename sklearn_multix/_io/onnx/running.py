@@ -47,6 +47,11 @@ def load_onnx(
     ValueError
         If the file is damaged, is not from :func:`export_onnx`, comes from a newer release, or
         uses a type that is not trusted.
+
+    Notes
+    -----
+    A data frame's columns go by name. A regressor's ``predict`` has ``return_std``, mixed targets
+    come back as a dict of columns, and ``outputs(X)`` gives everything from one run.
     """
     require("onnxruntime", "onnx")
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0 or n_jobs < -1):
