@@ -151,13 +151,17 @@ class LabelFinder:
         )
 
 
+def dense_bytes(Y: Any) -> int:
+    """What reading a sparse ``Y`` as a dense matrix takes: the cells, their masks and a copy."""
+    return math.prod(Y.shape) * (Y.dtype.itemsize + 8)
+
+
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
     Y = following(Y, None)
     if sparse.issparse(Y):
-        # The cells, their masks and a copy.
         check_fits(
-            math.prod(Y.shape) * (Y.dtype.itemsize + 8),
+            dense_bytes(Y),
             f"Holding a sparse y of shape {Y.shape} as a dense matrix",
             MANY_LABELS_ADVICE,
         )

@@ -1,6 +1,6 @@
 """A label matrix with too many cells to hold: codes and predictions are CSR."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,16 @@ class ShortlistHead(LabelHead):
     size: int = 0
 
     @classmethod
-    def read(cls, y: Any, classes: Any = None) -> tuple[Head, Any]:
+    def read(cls, y: Any, classes: Any = None) -> tuple["ShortlistHead", Any]:
         codes = as_sparse_labels(y, may_lack_zeros=classes is not None)
         return cls(np.arange(codes.shape[1]).astype(object), label_names(y)), codes
+
+    def of_size(self, size: Any, codes: Any) -> Head:
+        """For "auto", four places for each positive of the mean row, from 64 to 256."""
+        if size == "auto":
+            n_positive = np.count_nonzero(codes.data == 1) / codes.shape[0]
+            size = 16 * np.clip(np.ceil(n_positive / 4), 4, 16)
+        return replace(self, size=int(min(size, len(self.classes))))
 
     def encode(self, y: Any) -> Any:
         self.check_names(y := following(y, self.names))

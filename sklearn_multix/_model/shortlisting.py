@@ -1,7 +1,7 @@
 """Very many labels: the learner sees only each row's few candidates.
 
 Its columns are then the places on the shortlist, so it trains, validates and blends as it would on
-a small label matrix. This file turns the labels into those places, and the places back into labels.
+a small label matrix. This file turns the labels into those places.
 """
 
 from dataclasses import replace
@@ -9,22 +9,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
-from .._data.inputs import Inputs, Shortlist
+from .._data.inputs import Shortlist
+from .._data.labels import dense_bytes
 from .._data.sparse_labels import SparseTargets, scattered, suits_a_shortlist
 from .._data.summary import with_later_rows
 from .._data.typical import spaced
-from .._heads import Head, LabelHead, ShortlistHead
+from .._heads import LabelHead, ShortlistHead
 from .._memory import check_fits
-from .._shortlist.related import fit_relating, related
+from .._shortlist.related import fit_relating
 from .._shortlist.shortlister import cross_fitted, remember, shortlist_for
 from ..metrics._thresholds import OBJECTIVES, best_sparse_thresholds
 from .chance import warn_if_no_better_than_priors
-from .label_options import LabelOptions
 from .parameters import AUTO, COUNT, estimator_class
+from .shortlist_answers import ShortlistAnswers
 from .task import Examples, HeldOut, Task
 
 _PARAMETER = """shortlist : int, "auto" or None
@@ -32,39 +31,37 @@ _PARAMETER = """shortlist : int, "auto" or None
         number of labels and ``y`` stays sparse. "auto" is 64 or more for a large label matrix that
         is mostly 0, and otherwise None, which scores every label."""
 
-_ROWS_AT_ONCE, _MOST_ROWS_TO_RELATE = 4096, 2000
+_MOST_ROWS_TO_RELATE = 2000
 # No label that is off a row's shortlist is likelier than this, and every label on it is.
 _MOST_UNLISTED = 1e-3
 
 
 @estimator_class
-class Shortlisting(LabelOptions):
-    """``_unlisted`` is each label's probability in a row whose shortlist lacks it."""
+class Shortlisting(ShortlistAnswers):
+    """A classifier with the ``shortlist`` parameter."""
 
     shortlist: int | str | None = "auto"
 
     _parameter_constraints = {"shortlist": [COUNT, AUTO, None]}
     _shared_docs = {"shortlist_parameter": _PARAMETER}
-    _shortlister: Any = None
-    _relating: np.ndarray | None = None
-
-    @property
-    def shortlist_(self) -> int | None:
-        """The number of candidates for each row, or None if every label is scored."""
-        check_is_fitted(self)
-        return self._head_state.get("size")
 
     def _obstacles(self) -> list[str]:
         """The parameters whose values need every label."""
-        given = ("hierarchy", "label_weight", "label_recall")
+        names = "hierarchy", "label_weight", "label_recall"
+        found = [name for name in names if getattr(self, name) is not None]
         is_labels = getattr(self, "target_type", "auto") in ("auto", "multilabel")
-        return [name for name in given if getattr(self, name) is not None] + (
-            [] if is_labels else ["target_type"]
-        )
+        return found if is_labels else [*found, "target_type"]
 
     def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
-        self._shortlister, size = None, self.shortlist
+        self._shortlister = self._relating = None
+        size = self.shortlist
         obstacles = self._obstacles() + ["sample_weight on cells"] * (np.ndim(sample_weight) > 1)
+        if size == "auto" and obstacles and sparse.issparse(y):
+            check_fits(
+                dense_bytes(y),
+                f"Scoring every label, as {obstacles[0]} asks,",
+                "Leave that out, and a shortlist will keep y sparse.",
+            )
         if size is None or (size == "auto" and (obstacles or not suits_a_shortlist(y))):
             return super()._read_targets(y, classes, sample_weight)
         if obstacles:
@@ -72,13 +69,10 @@ class Shortlisting(LabelOptions):
                 f"shortlist={size} scores only some labels, but {obstacles[0]} needs them all. "
                 "Leave it out, or set shortlist=None."
             )
-        head: Any
         head, codes = ShortlistHead.read(y)
-        if size == "auto":
-            size = 16 * int(np.clip(np.ceil((codes.data == 1).sum() / codes.shape[0] / 4), 4, 16))
         head.check_learnable(codes)
         self._added, self._later, self._conditioning = None, (), None
-        self._set_head(replace(head, size=min(size, codes.shape[1])))
+        self._set_head(head.of_size(size, codes))
         return codes
 
     def _read_later_targets(self, y: Any) -> Any:
@@ -93,26 +87,15 @@ class Shortlisting(LabelOptions):
             )
         return self._head.encode(y)
 
-    @property
-    def _head(self) -> Head:
-        if "size" not in self._head_state:
-            return super()._head
-        return ShortlistHead(self.classes_, self.label_names_, **self._head_state)
-
     def _fit_task(self, task: Task) -> None:
-        if (size := self.shortlist_) is None:
-            return super()._fit_task(task)
-        targets: Any
-        inputs, targets = task.training
-        self._shortlister, rows, pool = remember(self._shortlister, inputs, targets)
-        rows, shortlist = cross_fitted(self._shortlister, pool, task.folds, rows, size)
-        del pool
-        judged: Any = task.training.take(rows)
+        if self.shortlist_ is None:
+            super()._fit_task(task)
+            return
+        rows, shortlist = self._remember(task)
+        judged = task.training.take(rows)
         training, given = _narrowed(judged, shortlist), None
-        if not (task.streams and task.resumes):
-            self._unlisted = _unlisted_chances(judged.targets, shortlist)
         if task.validation is not None:
-            judged = task.validation
+            judged, size = task.validation, self.shortlist_
             shortlist = shortlist_for(self._shortlister, judged.inputs, size)
             given = _narrowed(judged, shortlist)
         groups = None if task.folds.given_groups is None else task.folds.given_groups[rows]
@@ -121,27 +104,40 @@ class Shortlisting(LabelOptions):
         if held_out is not None:
             if not task.streams:
                 warn_if_no_better_than_priors(held_out)
-            used = rows[:0] if given else rows[held_out.rows]
-            self._tune_on_places(held_out, shortlist.labels, judged.targets, targets, used)
+            scored = rows[:0] if given else rows[held_out.rows]
+            self._tune_on_places(held_out, shortlist, judged.targets, task.training.targets, scored)
         elif not task.streams or not task.resumes:
             self._thresholds, self._relating = {}, None
         if (fixed := self.thresholds_) is not None:
             self.thresholds_ = fixed
-        return None
+
+    def _remember(self, task: Task) -> tuple[np.ndarray, Shortlist]:
+        """Index the task's rows, and give those that will train the learner their shortlists."""
+        targets: Any = task.training.targets
+        self._shortlister, rows, pool = remember(self._shortlister, task.training.inputs, targets)
+        share, size = len(rows) / self._shortlister["n_rows"], self._head_state["size"]
+        rows, shortlist = cross_fitted(
+            self._shortlister, pool, task.folds, rows, size, task.deadline
+        )
+        unlisted = _unlisted_chances(targets.take(rows), shortlist)
+        self._unlisted = share * unlisted + (1 - share) * (self._unlisted if task.resumes else 0)
+        return rows, shortlist
 
     def _tune_on_places(
-        self, held_out: HeldOut, labels: np.ndarray, judged: Any, training: Any, used: Any
+        self, held_out: HeldOut, shortlist: Shortlist, judged: Any, training: Any, scored: Any
     ) -> None:
-        """``used`` are the rows of ``training`` that ``held_out`` scores, if any."""
-        truth, labels = judged.take(held_out.rows), labels[held_out.rows]
+        """``scored`` are the rows of ``training`` in ``held_out``: none if it is of others."""
+        truth, labels = judged.take(held_out.rows), shortlist.labels[held_out.rows]
         chances = self._lifted(held_out.response)
-        scores = scattered(chances, labels, len(self.classes_))
+        scores = scattered(chances, labels, shortlist.n_labels)
         self._thresholds = {
             objective: best_sparse_thresholds(scores, truth.codes, objective, truth.weights)
             for objective in OBJECTIVES
         }
-        some = spaced(np.arange(len(labels)), _MOST_ROWS_TO_RELATE)
-        others = training.take(np.setdiff1d(training.rows, used[some[: len(used)]]))
+        some = spaced(
+            np.arange(len(labels)), min(_MOST_ROWS_TO_RELATE, 1 + len(training.weights) // 4)
+        )
+        others = training.take(np.setdiff1d(training.rows, scored[some[: len(scored)]]))
         self._relating = fit_relating(others, truth.take(some), labels[some], chances[some])
 
     def _thresholds_for(self, held_out: HeldOut | None) -> np.ndarray | None:
@@ -160,7 +156,8 @@ class Shortlisting(LabelOptions):
     def _update(self, X: Any, codes: Any, sample_weight: Any, groups: Any, names: Any) -> None:
         """The rows become evidence, which the learner knows how to weigh, for new labels too."""
         if self._shortlister is None:
-            return super()._update(X, codes, sample_weight, groups, names)
+            super()._update(X, codes, sample_weight, groups, names)
+            return
         self._validate_params()
         targets: Any
         inputs, targets = self._examples(X, codes, sample_weight)
@@ -171,74 +168,6 @@ class Shortlisting(LabelOptions):
             absent = [name not in given for name in self.label_names_]
         self._shortlister = remember(self._shortlister, inputs, targets, absent)[0]
         self._summaries = with_later_rows(self._summaries, X, folds)
-        return None
-
-    def _conditioned(self, probabilities: np.ndarray, known: np.ndarray) -> np.ndarray | None:
-        if self._shortlister is None or self._relating is None:
-            return super()._conditioned(probabilities, known)
-        return related(
-            self._relating, self._shortlister["index"]["votes"] > 0, probabilities, known
-        )
-
-    def _lifted(self, response: np.ndarray) -> np.ndarray:
-        least = self._unlisted.max()
-        return np.hypot(response, 1.001 * least) / np.hypot(1, 1.001 * least)
-
-    def _listed(self, inputs: Inputs, at_least: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's candidates and their probabilities, best first, and others to make up."""
-        size = self._head_state["size"]
-        width = max(size, at_least)
-        labels, chances = np.empty((len(inputs), width), np.int32), np.empty((len(inputs), width))
-        spare = np.argsort(-self._unlisted, kind="stable")[:width] if width > size else None
-        for block in gen_batches(len(inputs), _ROWS_AT_ONCE):
-            some = inputs.take(np.arange(block.start, block.stop))
-            shortlist = shortlist_for(self._shortlister, some, size)
-            found = self._lifted(self._respond(replace(some, shortlist=shortlist)))
-            order = np.lexsort([shortlist.labels, -found])
-            labels[block, :size] = np.take_along_axis(shortlist.labels, order, axis=1)
-            chances[block, :size] = np.take_along_axis(found, order, axis=1)
-        if spare is not None:
-            for row in labels:
-                row[size:] = spare[~np.isin(spare, row[:size])][: width - size]
-            chances[:, size:] = self._unlisted[labels[:, size:]]
-        return labels, chances
-
-    def _top(self, inputs: Inputs, k: int) -> tuple[np.ndarray, np.ndarray]:
-        if self._shortlister is None:
-            return super()._top(inputs, k)
-        labels, chances = self._listed(inputs, k)
-        return labels[:, :k].astype(np.int64), chances[:, :k].copy()
-
-    def _answer(self, inputs: Inputs) -> np.ndarray:
-        if self._shortlister is None:
-            return super()._answer(inputs)
-        shape = len(inputs), len(self.classes_)
-        check_fits(
-            8 * shape[0] * shape[1],
-            f"A probability for each of {shape[0]:,} rows and {shape[1]:,} labels",
-            "Use predict_top_k, or pass fewer rows at a time.",
-        )
-        probabilities = np.tile(self._unlisted, (len(inputs), 1))
-        np.put_along_axis(probabilities, *self._listed(inputs), axis=1)
-        return probabilities
-
-    def _chosen(self, inputs: Inputs, known: Any = None) -> Any:
-        if self._shortlister is None or known is not None:
-            return super()._chosen(inputs, known)
-        bounds = self._bounds()
-        labels, chances = self._listed(inputs, bounds[0] if bounds else 0)
-        chosen = chances > np.asarray(self.thresholds_)[labels]
-        if bounds is not None:
-            labels = np.take_along_axis(labels, np.argsort(~chosen, kind="stable"), axis=1)
-            chosen = np.arange(labels.shape[1]) < chosen.sum(axis=1, keepdims=True).clip(*bounds)
-        return scattered(chosen.astype(np.int64), labels, len(self.classes_))
-
-    def _sparse_predict(self, X: Any) -> sparse.csr_array:
-        return sparse.csr_array(self._chosen(self._inputs_of(X)))
-
-    def _sparse_proba(self, X: Any) -> sparse.csr_array:
-        labels, chances = self._listed(self._inputs_of(X))
-        return scattered(chances, labels, len(self.classes_))
 
 
 def _narrowed(examples: Examples, shortlist: Shortlist) -> Examples:

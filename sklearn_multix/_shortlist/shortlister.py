@@ -1,5 +1,6 @@
 """Fitting what gives rows their shortlists, and honest shortlists for the training rows."""
 
+import time
 from typing import Any, TypedDict
 
 import numpy as np
@@ -68,29 +69,40 @@ def remember(
 
 
 def cross_fitted(
-    shortlister: Shortlister, pool: References, folds: FoldPlan, rows: np.ndarray, size: int
+    shortlister: Shortlister,
+    pool: References,
+    folds: FoldPlan,
+    rows: np.ndarray,
+    size: int,
+    deadline: float = np.inf,
 ) -> tuple[np.ndarray, Shortlist]:
     """Some of the ``rows``, each with its shortlist from an index without it and its group.
 
     They are the first of the ``pool``. A row that voted for itself would teach the learner to
-    trust the evidence more than new rows bear out.
+    trust the evidence more than new rows bear out. No fold starts after a third of the time left.
     """
-    n_pool, most = len(pool.keys), max(_MOST_CELLS // size, 1)
-    share = min(n_pool / _N_FOLDS, most) / len(rows)
-    if share >= 1:
-        parts = [np.arange(len(rows))]
-    else:
-        count = round(min(1, most / len(rows)) / share)
-        held_out = folds.held_out(1 / count if most > len(rows) else share, count, seed=0)
-        parts = [np.flatnonzero(np.isin(rows, fold)) for fold in held_out]
-    lacking, found = shortlister["lacking"] / shortlister["n_rows"], []
-    for part in parts:
-        others = pool.take(np.setdiff1d(np.arange(n_pool), part))
+    end = time.monotonic() + (deadline - time.monotonic()) / 3
+    lacking, parts, found = shortlister["lacking"] / shortlister["n_rows"], [], []
+    for part in _parts(folds, rows, len(pool.keys), max(_MOST_CELLS // size, 1)):
+        others = pool.take(np.setdiff1d(np.arange(len(pool.keys)), part))
+        parts.append(part)
         found.append(search(build_index(others, lacking), pool.rows.take(part), size))
+        if time.monotonic() > end:
+            break
     labels, evidence, n_labels = zip(*found, strict=True)
     listed, first = np.unique(np.concatenate(parts), return_index=True)
     whole = Shortlist(np.concatenate(labels), np.concatenate(evidence), n_labels[0])
     return rows[listed], whole.take(first)
+
+
+def _parts(folds: FoldPlan, rows: np.ndarray, n_pool: int, most: int) -> list[np.ndarray]:
+    """Positions among the ``rows``: about ``most`` in all, and a fifth of the pool at a time."""
+    share = min(n_pool / _N_FOLDS, most) / len(rows)
+    if share >= 1 or (n_pool > len(rows) and not folds.can_hold_out):
+        return [np.arange(len(rows))]
+    count = round(min(1, most / len(rows)) / share)
+    held_out = folds.held_out(1 / count if most > len(rows) else share, count, seed=0)
+    return [part for fold in held_out if len(part := np.flatnonzero(np.isin(rows, fold)))]
 
 
 def _as_matrix(inputs: Inputs) -> Matrix:
