@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
@@ -93,6 +93,13 @@ def make_preprocessor(
         options["max_features"] = max_features // len(text)
     for i, name in enumerate(text):
         steps += [(f"{view}_{i}", step, name) for view, step in _text_views(**options)]
+    if not hasattr(FunctionTransformer().fit(X), "feature_names_in_"):
+        # Before 1.8, scikit-learn sees no column names in Polars 2.
+        place = list(X.columns).index
+        steps = [
+            (title, step, list(map(place, key)) if isinstance(key, list) else place(key))
+            for title, step, key in steps
+        ]
     return ColumnTransformer([step for step in steps if step[2] != []])
 
 
