@@ -14,10 +14,11 @@ from .._data.inputs import Inputs, check_matrix_inputs
 from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
 from .._data.weights import by_row, check_weights, per_label
-from .._heads import HEADS, Head, read_targets
+from .._heads import HEADS, Head, ShortlistHead, read_targets
 from .._sklearn import check_sample_weight, fit_context, num_samples
 from .chance import warn_if_no_better_than_priors
 from .migrations import FORMAT, migrate
+from .packing import packed, unpacked
 from .task import Examples, HeldOut, Task
 
 
@@ -140,7 +141,8 @@ class Estimator(BaseEstimator):
     @property
     def _head(self) -> Head:
         classes = getattr(self, "classes_", None)
-        return HEADS[self.target_type_](classes, self.label_names_, **self._head_state)
+        kind = ShortlistHead if "size" in self._head_state else HEADS[self.target_type_]
+        return kind(classes, self.label_names_, **self._head_state)
 
     def _set_head(self, head: Head) -> None:
         self.target_type_, self.label_names_, self._head_state = head.kind, head.names, head.state
@@ -218,7 +220,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format": FORMAT}
+        return {**packed(super().__getstate__()), "_format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrate(state))
+        super().__setstate__(unpacked(migrate(state)))

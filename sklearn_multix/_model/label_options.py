@@ -80,7 +80,7 @@ class LabelOptions(Growing, TakesKnown):
         if self.sparse_output:
             self._head.of_labels("sparse_output")
             return sparse.csr_array(chosen)
-        return _dense(chosen)
+        return dense_prediction(chosen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return self._score(self._chosen(self._inputs_of(X)), y, sample_weight)
@@ -205,7 +205,7 @@ class LabelOptions(Growing, TakesKnown):
         return super()._plan_decisions()
 
     def _decide(self, inputs: Inputs) -> np.ndarray:
-        return _dense(self._chosen(inputs))
+        return dense_prediction(self._chosen(inputs))
 
     def _chosen(self, inputs: Inputs, known: Any = None) -> Any:
         """The predictions, dense or CSR."""
@@ -222,7 +222,7 @@ class LabelOptions(Growing, TakesKnown):
         return chosen if known is None else np.where(known == UNKNOWN, chosen, known)
 
 
-def _dense(chosen: Any) -> np.ndarray:
+def dense_prediction(chosen: Any) -> np.ndarray:
     if not sparse.issparse(chosen):
         return chosen
     check_fits(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 3
+FORMAT = 4
 
 
 def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -12,7 +12,7 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
     version = attributes.pop("_format", 1)
     if version > FORMAT:
         raise ValueError(f"This model is in format {version}. Upgrade sklearn-multix to open it.")
-    # What format 3 adds has defaults on the classes. An older release would ignore it silently.
+    # What formats 3 and 4 add has defaults on the classes. An older release would ignore it.
     for step in (_from_format_1,)[version - 1 :]:
         step(attributes)
     return attributes

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import Inputs
 from .._data.sparse_labels import scattered
-from .._heads import Head, ShortlistHead
 from .._memory import check_fits
 from .._shortlist.related import related
 from .._shortlist.shortlister import shortlist_for
@@ -31,12 +30,6 @@ class ShortlistAnswers(LabelOptions):
         """The number of candidates for each row, or None if every label is scored."""
         check_is_fitted(self)
         return self._head_state.get("size")
-
-    @property
-    def _head(self) -> Head:
-        if "size" not in self._head_state:
-            return super()._head
-        return ShortlistHead(self.classes_, self.label_names_, **self._head_state)
 
     def _conditioned(self, probabilities: np.ndarray, known: np.ndarray) -> np.ndarray | None:
         if self._shortlister is None or self._relating is None:

@@ -18,7 +18,7 @@ from .._data.lists import following
 from .._data.sparse_labels import SparseTargets, with_values
 from .._heads import Head, ShortlistHead
 from .._model.classifier import Classifier
-from .._model.label_options import LabelOptions, _dense
+from .._model.label_options import LabelOptions, dense_prediction
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
 from .._model.task import HeldOut, Task
@@ -61,12 +61,6 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
         head.check_learnable(codes)
         self._set_head(head)
         return codes
-
-    @property
-    def _head(self) -> Head:
-        if "size" not in self._head_state:
-            return super()._head
-        return ShortlistHead(self.classes_, self.label_names_, **self._head_state)
 
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
         """Its own thresholds and curves must keep to the hierarchy of the model inside."""
@@ -138,7 +132,7 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
         chosen = self._chosen(X)
         if getattr(final_estimator(self), "sparse_output", False):
             return sparse.csr_array(chosen)
-        return _dense(chosen)
+        return dense_prediction(chosen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         chosen = self._chosen(X)

@@ -325,3 +325,14 @@ def test_the_network_is_its_equations(sparse_gradient):
         torch.autograd.grad(y.square().sum(), w["readout.weight"]) for y in (found, expected)
     )
     torch.testing.assert_close(*(gradient[0].to_dense() for gradient in gradients))
+
+
+@pytest.mark.parametrize("names", [None, [f"tág {i}\0" for i in range(1500)], [0.5, *range(1499)]])
+def test_many_label_names_are_saved_exactly(names):
+    features, labels = tagged(40, 1500, n_used=10)
+    labels = labels if names is None else pd.DataFrame(labels.toarray(), columns=names)
+    model = bundle(max_epochs=1, hidden_size=2).fit(features, labels)
+    copied = pickle.loads(pickle.dumps(model))
+    assert vars(copied).keys() == vars(model).keys()
+    assert (copied.classes_.dtype, copied.classes_.tolist()) == (object, list(range(1500)))
+    assert names is None or copied.label_names_.tolist() == names
