@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from ...nn import RandomSource
 from .batches import FeatureSource
 from .defaults import NETWORK_RULES, Problem, Rule, Settings, resolve
 from .devices import choose_device, standard_modes
+from .huge_bags import HUGE_BAG_RULES, SOFT_LIMIT, are_huge, in_pieces
 from .modules import fitted_module, shared_module
 from .outputs import Link, Outputs, Target
 from .parameters import NetworkParameters
@@ -49,6 +50,7 @@ class State(TypedDict):
     n_averaged: float
     momentum: Momentum | None
     scarce: ScarceLabels | None
+    huge_bags: NotRequired[bool]
 
 
 @estimator_class
@@ -122,6 +124,7 @@ class Network(NetworkParameters, Growing):
         features = FeatureSource(
             self._encode(inputs), state["scalings"], device, reuse=False, dtype=dtype
         )
+        features = in_pieces(features, state["architecture"])
         network = shared_module(self, type(self)._network, state, device)
         n_members = state["architecture"]["n_members"]
         cells = _cells(state["architecture"], Problem(**state["problem"]))
@@ -143,7 +146,12 @@ class Network(NetworkParameters, Growing):
         targets, n_rows, mean_weight = _weigh(task.training.targets, stream)
         if not task.resumes:
             self._prepare(task.training.inputs, targets)
-        data, validation, scalings = self._on_device(task, targets, earlier)
+        huge_bags = (
+            earlier.get("huge_bags", False)
+            if earlier
+            else are_huge(task.training.inputs, targets.rows)
+        )
+        data, validation, scalings = self._on_device(task, targets, earlier, huge_bags)
         counts = targets.counts
         if earlier:
             counts += earlier["counts"] * (stream["mean_weight"] / mean_weight if stream else 1)
@@ -152,7 +160,8 @@ class Network(NetworkParameters, Growing):
             Problem(**earlier["problem"]) if earlier else _describe(data, outputs, task.streams)
         )
         params = self.get_params(deep=False)
-        settings = resolve(params, self._rules, problem)
+        rules = {**self._rules, **HUGE_BAG_RULES} if huge_bags else self._rules
+        settings = resolve(params, rules, problem)
         architecture = self._architecture(problem, settings)
         seeds = check_random_state(self.random_state).randint(2**31, size=3)
         if earlier:
@@ -161,6 +170,9 @@ class Network(NetworkParameters, Growing):
         if not stream:
             check_room(type(self), architecture, settings, problem, task, data.features.device)
         fold_seed = earlier["fold_seed"] if earlier else int(seeds[2])
+        data = data._replace(features=in_pieces(data.features, architecture))
+        if validation is not None:
+            validation = validation._replace(features=in_pieces(validation.features, architecture))
 
         result = Trainer(
             task=task,
@@ -195,6 +207,7 @@ class Network(NetworkParameters, Growing):
             n_averaged=result.n_averaged,
             momentum=result.momentum,
             scarce=stream["scarce"] if stream else None,
+            huge_bags=huge_bags,
         )
         self.auto_params_ = {n: settings[n] for n in params if settings[n] is not params[n]}
         history = [*(self.history_ if earlier else []), *result.history]
@@ -238,13 +251,16 @@ class Network(NetworkParameters, Growing):
         return held_out and held_out._replace(targets=held_out.targets.without(scarce))
 
     def _on_device(
-        self, task: Task, targets: TargetTable, earlier: State | None
+        self, task: Task, targets: TargetTable, earlier: State | None, huge_bags: bool
     ) -> tuple[Data, Data | None, list[Scaling]]:
         device = choose_device(self.device, required=True)
         inputs, rows, scalings = self._encode(task.training.inputs), targets.rows, []
         for view, part in enumerate(inputs.parts):
             n_bins = getattr(self, "n_bins", 0)
-            if n_bins == "auto":
+            if n_bins == "auto" and huge_bags:
+                # Ramps multiply the cost of each instance, and are flat where the rare ones lie.
+                n_bins = 0
+            elif n_bins == "auto":
                 # Views share the ramps equally, so that a narrow one can stand alone.
                 n_bins = auto_bins(inputs.sizes(rows).sum(), len(inputs.parts) * part.width)
             samples = rows if inputs.present is None else rows[inputs.present[rows, view]]
@@ -252,6 +268,8 @@ class Network(NetworkParameters, Growing):
             scalings.append(
                 fit_scaling(part, inputs.matrix_rows(samples), self.scaling, before, n_bins)
             )
+            if huge_bags and scalings[-1]["limit"]:
+                scalings[-1]["limit"] = SOFT_LIMIT
         source = partial(FeatureSource, scalings=scalings, device=device, reuse=True)
         given = task.validation
         validation = (

@@ -57,6 +57,10 @@ SHARED_PARAMETERS = """dropout : float or "auto"
         Whether to rescale the outputs on validation rows.
     n_members : int or "auto"
         The number of networks, trained together, whose outputs are averaged.
+    n_jobs : int or None
+        The joblib workers among which the members are divided in ``fit``; -1 is all, and None is
+        one unless ``joblib.parallel_config`` says otherwise. It changes only the model's rounding,
+        and pays when an epoch takes a second or more.
     callbacks : list of skorch callbacks or None
         Copies of them run in training. Name one with a pair, ``("stop", EarlyStopping())``, to set
         ``callbacks__stop__patience``.
@@ -103,6 +107,7 @@ class NetworkParameters(TakesTables):
     validation_fraction: float | str = "auto"
     calibrate: bool = True
     n_members: int | str = "auto"
+    n_jobs: int | None = None
     callbacks: list[Any] | None = None
     device: str | torch.device = "auto"
     warm_start: bool = False
@@ -126,6 +131,7 @@ class NetworkParameters(TakesTables):
         "validation_fraction": [FRACTION, AUTO],
         "calibrate": ["boolean"],
         "n_members": [COUNT, AUTO],
+        "n_jobs": [Integral, None],
         "callbacks": [list, tuple, None],
         "device": [str, torch.device],
         "warm_start": ["boolean"],
