@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -186,7 +186,7 @@ class BagBundle(nn.Module):
         return torch.stack(found).mean(0)
 
     def _first_central(self, pieces: Pieces) -> Tensor:
-        def summary(piece: Piece) -> Features:
+        def summary(piece: Piece) -> Any:
             return self._summary(pieces.read(piece), piece.groups)
 
         if not self.extremes:

@@ -64,16 +64,16 @@ class Pieces:
     ) -> Tensor:
         """(M, parts, k), from a ``function`` that draws from ``random``, or not at all."""
 
-        def contexts() -> tuple[Any, Any]:
+        def draws() -> tuple[Any, Any]:
             if random is None:
                 return nullcontext(), nullcontext()
             generator = random.generator(self.sizes.device)
             return nullcontext(), _rewound(generator, generator.get_state())
 
         def recomputed(piece: Piece) -> Tensor:
-            options = {"use_reentrant": False, "preserve_rng_state": False, "context_fn": contexts}
             # The context holds the kernel's settings, such as its precision.
-            return checkpoint(partial(copy_context().run, function, piece), **options)
+            job = partial(copy_context().run, function, piece)
+            return checkpoint(job, use_reentrant=False, preserve_rng_state=False, context_fn=draws)
 
         run = recomputed if torch.is_grad_enabled() else function
         return torch.cat([run(piece) for piece in self.plan], dim=1)
