@@ -56,9 +56,10 @@ def test_workers_train_the_model_that_one_process_does(model, data, afar, monkey
     assert afar() == 2 * model.n_iter_
 
 
-def test_threads():
+def test_threads_round_as_coarsely_as_the_whole_ensemble_would():
+    # The products of all three members are large enough for bfloat16, and those of one are not.
     with joblib.parallel_config("threading"):
-        assert_same(bundle(n_jobs=5).fit(X, Y), bundle().fit(X, Y))
+        assert_same(*(bundle(hidden_size=128, n_jobs=n).fit(X, Y) for n in (5, None)))
 
 
 def test_dask(dask):

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.parallel import Parallel
 
 from sklearn_multix import MultixClassifier, MultixRegressor
+from sklearn_multix._data.mapped import is_mapped
 from sklearn_multix._learners import workers
 from sklearn_multix._learners.workers import Crew, Deadline, count_workers
 
@@ -59,6 +60,13 @@ def test_a_memory_map_does_not_travel(afar, tmp_path):
     np.save(tmp_path / "X.npy", X)
     model = MultixClassifier(["linear", "kernel"]).fit(np.load(tmp_path / "X.npy", "r"), Y)
     assert ({entry["status"] for entry in model.leaderboard_}, afar()) == ({"fitted"}, 0)
+
+
+def test_what_joblib_maps_for_a_worker_counts_as_in_memory(tmp_path):
+    (folder := tmp_path / "joblib_memmapping_folder_1").mkdir()
+    for path, expected in ((tmp_path / "X.npy", True), (folder / "X.npy", False)):
+        np.save(path, X)
+        assert is_mapped(np.asarray(np.load(path, "r"))[1:]) == expected
 
 
 @pytest.mark.parametrize(("journey", "left"), [(4, 6), (-3600, 10)])

@@ -59,8 +59,8 @@ SHARED_PARAMETERS = """dropout : float or "auto"
         The number of networks, trained together, whose outputs are averaged.
     n_jobs : int or None
         The joblib workers among which the members are divided in ``fit``; -1 is all, and None is
-        one unless ``joblib.parallel_config`` says otherwise. It changes only the model's rounding,
-        and pays when an epoch takes a second or more.
+        one unless ``joblib.parallel_config`` says otherwise. It is meant for epochs of a second or
+        more. Only the rounding depends on it, but training can magnify that.
     callbacks : list of skorch callbacks or None
         Copies of them run in training. Name one with a pair, ``("stop", EarlyStopping())``, to set
         ``callbacks__stop__patience``.
