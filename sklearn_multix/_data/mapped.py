@@ -14,8 +14,11 @@ _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**23, 2000, 50_000
 
 
 def is_mapped(X: Any) -> bool:
+    """Not what joblib mapped to share it with a worker, or ``n_jobs`` would change a model."""
     array = X.data if sparse.issparse(X) and X.format == "csr" else X
     while isinstance(array, np.ndarray):
+        if "joblib_memmapping_folder" in str(getattr(array, "filename", "")):
+            return False
         array = array.base
     return isinstance(array, mmap.mmap)
 

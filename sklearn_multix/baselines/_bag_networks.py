@@ -11,6 +11,7 @@ from .._sklearn import StrOptions
 from ..nn import BagBatch, RandomSource
 from ..nn._groups import Ragged
 from ..nn._layers import Dense, Dropout
+from ..nn._pieces import Piece, Pieces
 from ._feedforward import hidden_layers
 from ._highway import HighwayColumns
 from ._networks import NetworkBaseline
@@ -66,13 +67,23 @@ class PooledInstances(nn.Module):
         if self.pooling == "log_mean_exp":
             largest = bags.maximum(states.detach())
             return largest + bags.mean((states - bags.spread(largest)).exp()).log()
+        return bags.total(bags.softmax(self._attention(states)) * states)
+
+    def _attention(self, states: Tensor) -> Tensor:
         content, gate = self.attention_hidden(states).chunk(2, dim=-1)
-        shares = bags.softmax(self.attention_score(content.tanh() * gate.sigmoid()))
-        return bags.total(shares * states)
+        return self.attention_score(content.tanh() * gate.sigmoid())
 
     def forward(self, batch: BagBatch) -> Tensor:
-        states = self.encoder(self.input_dropout(batch.instances))
-        return self.head(self.pool(states, Ragged(batch.sizes, len(batch.instances))))
+        x = batch.instances
+        if not isinstance(x, Pieces):
+            states = self.encoder(self.input_dropout(x))
+            return self.head(self.pool(states, Ragged(batch.sizes, len(x))))
+
+        def encoded(piece: Piece) -> tuple[Tensor, Tensor | None]:
+            states = self.encoder(self.input_dropout(x.read(piece)))
+            return states, self._attention(states) if self.pooling == "attention" else None
+
+        return self.head(x.pool(encoded, self.pooling, self.input_dropout.random))
 
 
 @estimator_class

@@ -1,7 +1,6 @@
 """Kernel ridge regression on how near each bag comes to a few prototype bags."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -78,18 +77,20 @@ class PrototypeKernelRidge(TakesBags, TunedKernelRidge):
 
     def _describe(self, X: Bags) -> np.ndarray:
         """For each space, a column for each prototype instance and then for each prototype bag."""
-        return np.hstack([np.vstack(list(self._nearness(X, name))) for name in self._spaces])
+        return np.hstack([self._nearness(X, name) for name in self._spaces])
 
-    def _nearness(self, X: Bags, name: str) -> Iterator[np.ndarray]:
+    def _nearness(self, X: Bags, name: str) -> np.ndarray:
         prototypes, bounds = self.prototypes_
         A, B = (place(instances, self._spaces[name]) for instances in (X.instances, prototypes))
-        for pairs, offsets in squared_distances(A, X.offsets, B):
+        to_instances = np.full((len(X.sizes), B.shape[0]), np.inf)
+        totals = np.zeros((len(X.sizes), len(bounds) - 1))
+        for bags, pairs, starts in squared_distances(A, X.offsets, B):
             pairs /= self._typical[name]
-            to_instances = np.minimum.reduceat(pairs, offsets[:-1])
+            to_instances[bags] = np.minimum(to_instances[bags], np.minimum.reduceat(pairs, starts))
             # Without the floor, the root would magnify the rounding in a distance of zero.
             to_bags = np.sqrt(np.minimum.reduceat(pairs, bounds[:-1], axis=1).clip(1e-10))
-            means = np.add.reduceat(to_bags, offsets[:-1]) / np.diff(offsets)[:, None]
-            yield np.hstack([np.exp(-to_instances), -means])
+            totals[bags] += np.add.reduceat(to_bags, starts)
+        return np.hstack([np.exp(-to_instances), -totals / X.sizes[:, None]])
 
     def _candidates(self, X: Any) -> list[Kernel]:
         bounds = self.prototypes_[1]

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms
 
-from .._data.bags import take_runs
+from .._data.bags import cut_bags, take_runs
 from .._data.inputs import Inputs, as_dense, check_bag_inputs
 from .._learners.classical import Size
 from .._model.inputs import TakesBags
@@ -75,34 +77,35 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
 
     def _distances(self, kernel: Kernel, A: Any, B: Any) -> np.ndarray:
         (A, a, lengths_of_a), (B, b, lengths_of_b) = A, B
-        gamma, found = kernel.get("inner_gamma"), []
-        for pairs, offsets in squared_distances(A, a, B):
-            starts = offsets[:-1]
+        gamma, found = kernel.get("inner_gamma"), np.zeros((len(a) - 1, len(b) - 1))
+        back, last, nearest = np.zeros_like(found), None, np.array(np.inf)
+        for bags, pairs, starts in squared_distances(A, a, B):
             if gamma is None:
-                there = np.add.reduceat(np.minimum.reduceat(pairs, b[:-1], axis=1), starts)
-                back = np.add.reduceat(np.minimum.reduceat(pairs, starts), b[:-1], axis=1)
-                found.append(there / np.diff(offsets)[:, None] + back / np.diff(b))
+                found[bags] += np.add.reduceat(np.minimum.reduceat(pairs, b[:-1], axis=1), starts)
+                so_far, last = nearest if bags == last else np.inf, bags
+                nearest = np.minimum(so_far, np.minimum.reduceat(pairs, starts))
+                back[bags] = np.add.reduceat(nearest, b[:-1], axis=1)
             else:
                 np.exp(np.multiply(pairs, -gamma, out=pairs), out=pairs)
-                found.append(np.add.reduceat(np.add.reduceat(pairs, b[:-1], axis=1), starts))
+                found[bags] += np.add.reduceat(np.add.reduceat(pairs, b[:-1], axis=1), starts)
         if gamma is None:
-            return np.vstack(found)
-        return 1 - np.vstack(found) / np.outer(lengths_of_a, lengths_of_b)
+            return found / np.diff(a)[:, None] + back / np.diff(b)
+        return 1 - found / np.outer(lengths_of_a, lengths_of_b)
 
 
-def squared_distances(A: Any, offsets: np.ndarray, B: Any) -> Iterator[tuple[Any, np.ndarray]]:
-    """From the instances of a few bags of ``A`` at a time to all of ``B``, with their offsets."""
-    block_of = offsets[:-1] * B.shape[0] // _PAIRS_A_BLOCK
-    for bags in np.split(np.arange(len(block_of)), np.flatnonzero(np.diff(block_of)) + 1):
-        ends = offsets[bags[0] : bags[-1] + 2]
-        yield euclidean_distances(A[ends[0] : ends[-1]], B, squared=True), ends - ends[0]
+def squared_distances(A: Any, offsets: np.ndarray, B: Any) -> Iterator[tuple[slice, Any, Any]]:
+    """A few bags of ``A`` or a part of one, their distances to all of ``B``, and their starts."""
+    for bags, ends in cut_bags(offsets, 1 + _PAIRS_A_BLOCK // B.shape[0]):
+        yield bags, euclidean_distances(A[ends[0] : ends[-1]], B, squared=True), ends[:-1] - ends[0]
 
 
 def _lengths(instances: Any, offsets: np.ndarray, gamma: float) -> np.ndarray:
     """The length of each bag's sum in the kernel's feature space."""
-    sums = []
-    for start, stop in pairwise(offsets):
-        products = as_dense(instances[start:stop] @ instances[start:stop].T)
-        squares = products.diagonal()
-        sums.append(np.exp(-gamma * (squares + squares[:, None] - 2 * products).clip(0)).sum())
+    sums = np.zeros(len(offsets) - 1)
+    for index, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        bag, size = instances[start:stop], stop - start
+        squares = row_norms(bag, squared=True)
+        for rows in gen_batches(size, 1 + _PAIRS_A_BLOCK // size):
+            distances = squares + squares[rows, None] - 2 * as_dense(bag[rows] @ bag.T)
+            sums[index] += np.exp(-gamma * distances.clip(0)).sum()
     return np.sqrt(sums)

@@ -3,6 +3,7 @@
 Scores and contributions come from running the fitted network on altered batches.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,7 @@ from torch import Tensor, nn
 from .._data.ramps import with_ramps
 from .._data.scaling import Scaling
 from ..nn import BagBatch, SparseRows, ViewBatch
-from ..nn._layers import Features
-
-# Alone in a bag, each instance has a mini-column an output; this many run at once.
-_COLUMNS_AT_ONCE = 2**15
+from ..nn._pieces import Pieces
 
 
 class AttentionMixin:
@@ -48,6 +46,8 @@ class AttentionMixin:
             raise ValueError("A bundle of one layer pools nothing. Fit it with n_layers=2 or more.")
 
         def shares(network: Any, batch: ViewBatch | BagBatch) -> Tensor:
+            if isinstance(batch, BagBatch) and isinstance(batch.instances, Pieces):
+                return network.input_bundle.shares(batch.instances)
             central, columns, groups = network.input_bundle.enter(batch)
             bundle = network.input_bundle.bundle
             layers = zip(bundle.steps(), bundle.states(central, columns, groups), strict=False)
@@ -78,21 +78,10 @@ class InstanceScoresMixin:
             One array a bag. The columns are those of :meth:`predict_proba`, side by side if it
             gives a list.
         """
-        sizes: list[int] = []
-
-        def alone(network: nn.Module, batch: BagBatch) -> Tensor:
-            sizes.extend(batch.sizes.tolist())
-            step = max(1, _COLUMNS_AT_ONCE // self._state["problem"]["n_outputs"])
-            scores = []
-            for start in range(0, len(batch.instances), step):
-                instances = _rows(batch.instances, start, start + step)
-                singles = BagBatch(instances, batch.sizes.new_ones(len(instances)))
-                scores.append(network(singles).mean(0))
-            return torch.cat(scores)
-
-        scores = np.concatenate(self._evaluate(self._inputs_of(X), alone))
+        bags = self._inputs_of(X)
+        scores = self._scores(replace(bags, offsets=np.arange(bags.offsets[-1] + 1)))
         probabilities = self._outputs.probabilities(scores, self._state["link"])
-        return np.split(probabilities, np.cumsum(sizes)[:-1])
+        return np.split(probabilities, bags.offsets[1:-1])
 
 
 class ViewContributionsMixin:
@@ -131,14 +120,6 @@ class ViewContributionsMixin:
         flat = self._outputs.probabilities(scores.reshape(-1, scores.shape[2]), self._state["link"])
         log_odds = logit(flat).reshape(scores.shape)
         return log_odds[:, :1] - log_odds[:, 1:]
-
-
-def _rows(features: Features, start: int, stop: int) -> Features:
-    if not isinstance(features, SparseRows):
-        return features[start:stop]
-    offsets = features.offsets[start : stop + 1]
-    stored = slice(int(offsets[0]), int(offsets[-1]))
-    return SparseRows(offsets - offsets[0], features.columns[stored], features.values[stored])
 
 
 def _blank(batch: ViewBatch, view: int, scaling: Scaling) -> ViewBatch:

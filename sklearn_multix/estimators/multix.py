@@ -43,7 +43,7 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     {label_parameters}
     {shortlist_parameter}
     n_jobs : int or None
-        Learners fitted at once, in threads.
+        Learners fitted at once: in threads, or on the backend of ``joblib.parallel_config``.
     random_state : int, RandomState or None
         Seeds the folds and every learner.
     verbose : int

@@ -36,7 +36,7 @@ class MultixRegressor(TakesAnyInput, NumberEnsemble):
         As in :class:`ColumnBundleClassifier`.
     {label_weight}
     n_jobs : int or None
-        Learners fitted at once, in threads.
+        Learners fitted at once: in threads, or on the backend of ``joblib.parallel_config``.
     random_state : int, RandomState or None
         Seeds the folds and every learner.
     verbose : int

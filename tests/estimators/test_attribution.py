@@ -7,7 +7,6 @@ from sklearn.metrics import roc_auc_score
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
 from sklearn_multix.datasets import load_digit_tags
-from sklearn_multix.estimators import _attribution
 
 SMALL = {"hidden_size": 16, "n_members": 2, "max_epochs": 3, "random_state": 0}
 
@@ -18,8 +17,7 @@ def mostly_zero(n_rows):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("container", ["dense", "sparse", "frame"])
-def test_an_instance_scores_as_a_bag_of_one(container, data, monkeypatch):
-    monkeypatch.setattr(_attribution, "_COLUMNS_AT_ONCE", 28)
+def test_an_instance_scores_as_a_bag_of_one(container, data):
     X, Y = data
     X = {"dense": X, "sparse": mostly_zero(120), "frame": pd.DataFrame(X, columns=list("abcdef"))}[
         container

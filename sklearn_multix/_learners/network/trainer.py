@@ -18,7 +18,8 @@ from .batches import FeatureSource, Samples
 from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage
 from .devices import send
 from .lasso import Lasso
-from .net import Interrupted, Net, Objective, diverged
+from .members import ParallelNet, count_groups
+from .net import Interrupted, Objective, diverged
 from .optimizers import make_optimizer
 from .outputs import Calibrator, Link, Outputs
 from .stock_callbacks import ResumeSchedules, monitors_validation, private_copies, watch_validation
@@ -100,8 +101,9 @@ class Trainer:
         progress = Progress(self.title) if settings["verbose"] else None
         best, plateau = self._stopping(theirs, validation is not None and not streams)
         ours = [self._lasso(data), average, best, FlushTinyValues(), progress]
-        net = Net(
+        net = ParallelNet(
             self.network,
+            n_groups=count_groups(settings, theirs, data.features.device, self.task.deadline),
             objective=self.objective,
             outputs=self.outputs,
             cell_weights=self.outputs.class_weights(settings.get("class_weight")),
