@@ -98,8 +98,11 @@ class Ensemble(Estimator):
         """The held-out cells that tell how good the blend is."""
         return targets
 
+    def _deadline(self) -> float:
+        return time.monotonic() + _SHARE_FOR_LEARNERS * (self.time_budget or np.inf)
+
     def _learn(self, task: Task) -> HeldOut | None:
-        end = time.monotonic() + _SHARE_FOR_LEARNERS * (self.time_budget or np.inf)
+        end = min(task.deadline, self._deadline())
         inputs, targets = task.training
         check_magnitude(inputs.parts[0].source)
         if task.validation is None:

@@ -1,6 +1,6 @@
 """The blend of learners from different families."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from .._model.any_input import TakesAnyInput
 from .._model.inputs import VIEWS
 from .._model.parameters import AUTO, POSITIVE, estimator_class
 from .._model.shortlisting import Shortlisting
+from .._model.task import Task
 from .._sklearn import Interval, StrOptions
 from ..metrics._thresholds import OBJECTIVES
 from ._roster import Shape, chosen_learners
@@ -114,6 +115,10 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
         """Only the network reads a shortlist."""
         is_able = isinstance(self.learners, str) or list(self.learners) == ["network"]
         return super()._obstacles() + ([] if is_able else ["learners"])
+
+    def _fit_task(self, task: Task) -> None:
+        """Making the shortlists counts against the budget."""
+        super()._fit_task(replace(task, deadline=self._deadline()) if self.shortlist_ else task)
 
     def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
         return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))

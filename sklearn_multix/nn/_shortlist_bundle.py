@@ -25,9 +25,9 @@ class LabelTable(nn.Module):
 
     sparse_gradient = False
 
-    def __init__(self, n_members: int, n_labels: int, width: int) -> None:
+    def __init__(self, n_members: int, n_labels: int, width: int, random: RandomSource) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(n_members, n_labels, width))
+        self.weight = random.weights(n_members, n_labels, width, deviation=0.0)
 
     def forward(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
         """(B, K) to (M, B, K, width)."""
@@ -61,7 +61,7 @@ class ShortlistBundle(nn.Module):
         super().__init__()
         M, H, D = shape.n_members, shape.hidden_size, shape.column_size
         self.read = reader(M, n_features, H, random, deviation=(2 / (n_features + H)) ** 0.5)
-        self.readout = LabelTable(M, n_labels, H)
+        self.readout = LabelTable(M, n_labels, H, random)
         self.evidence_to_column = Dense(M, n_evidence, D, random)
         self.central_to_column = Dense(M, H, D, random, bias=False, deviation=0.01)
         self.bundle = Bundle(shape, None, random)

@@ -166,6 +166,12 @@ def test_each_kind_of_input_and_fit(kind):
     assert model.predict(inputs(X_NEW)).shape == Y_NEW.shape
 
 
+def test_a_blend_without_time_for_its_network_ranks_by_the_votes():
+    model = MultixClassifier(shortlist=8, time_budget=1e-3).fit(X, Y)
+    assert [entry["status"] for entry in model.leaderboard_] == ["out of time"]
+    assert top_precision(model) > 0.6
+
+
 def test_a_stream_remembers_its_chunks_and_is_not_fooled_by_a_second_epoch():
     model = bundle()
     for start in [*range(0, 500, 100)] * 2:
