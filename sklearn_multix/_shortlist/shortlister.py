@@ -16,7 +16,7 @@ from .search import search
 from .words import Landmarks, as_words, fit_landmarks
 
 # The learner gains little from more candidate cells than this, and they set the peak memory.
-_MOST_CELLS, _N_FOLDS = 2**23, 5
+_MOST_CELLS, _N_FOLDS = 2**22, 5
 
 
 class Shortlister(TypedDict):

@@ -91,7 +91,8 @@ def _weight_decay(problem: Problem, settings: Settings) -> float:
 
 
 def _patience(problem: Problem, settings: Settings) -> int:
-    return min(20, max(3, round(120 / _steps_per_epoch(problem, settings))))
+    least = 2 if problem.n_labels else 3
+    return min(20, max(least, round(120 / _steps_per_epoch(problem, settings))))
 
 
 NETWORK_RULES: dict[str, Rule] = {
