@@ -9,7 +9,6 @@ import copy
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -20,7 +19,6 @@ from skorch.callbacks import Callback, EpochScoring, LRScheduler
 from torch import Tensor, nn
 
 from ...nn import RandomSource
-from ...nn._kernel import ensemble_size
 from ..workers import Crew, count_workers, workers_for
 from .batches import Samples
 from .callbacks import WeightAverage
@@ -192,8 +190,6 @@ def _train(shared: tuple[Samples, dict[str, Any]], group: Group) -> tuple[Group,
         **options,
     ).initialize()
     net.history.new_epoch()
-    context = copy_context()
-    context.run(ensemble_size.set, len(samples.weights))
     samples = replace(samples, weights=samples.weights[group.members], shuffler=group.shuffler)
-    losses = context.run(net._run_batches, samples, "train", net.train_step)
+    losses = net._run_batches(samples, "train", net.train_step)
     return group, torch.stack(losses), net.history[-1]["batches"]
