@@ -28,11 +28,12 @@ def holds_objects(X: Any) -> bool:
     return any(str(dtype).lower().startswith(_OBJECT_TYPES) for dtype in types)
 
 
-def find_categories(X: Any, header: Any) -> Categories:
+def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> Categories:
     """The position and categories of each column that has them.
 
     Those are the columns of strings that are not all numbers, and the ones of a category type in
-    the ``header``: ``X`` itself, or the first of the bags that it stacks.
+    the ``header``: ``X`` itself, or the first of the bags that it stacks. Only the ``counted``
+    rows bring categories.
     """
     if not (holds_objects(X) or holds_objects(header)):
         return []
@@ -45,9 +46,12 @@ def find_categories(X: Any, header: Any) -> Categories:
         if at not in declared and _holds_words(column)
     }
     counts: dict[int, Counter] = {at: Counter() for at in sorted(declared | worded)}
+    start = 0
     for cells in _blocks(X) if counts else ():
+        rows = np.s_[:] if counted is None else counted[start : start + len(cells)]
+        start += len(cells)
         for at, count in counts.items():
-            count.update(map(_plain, cells[:, at]))
+            count.update(map(_plain, cells[rows, at]))
     for at, count in counts.items():
         del count[None]
         if at in worded and len(count) > max(_FEWEST_IDENTIFIERS, count.total() / 2):

@@ -12,9 +12,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite, gen_batches
 
+from .bags import offsets_of
 from .categories import Categories
 from .gaps import Truth, tells
-from .mapped import row_blocks, rowwise
+from .mapped import counted_rows, row_blocks, rowwise
 
 NUMBER, FLAG = -2, -1
 _BLOCK_CELLS = 2**20
@@ -79,11 +80,15 @@ def fit_encoding(
     truth: Truth | None,
     offsets: np.ndarray | None,
 ) -> InputEncoding:
-    width = codes.shape[1]
+    (n_rows, width), samples = codes.shape, None
+    if truth is not None and (counted := truth.counted(n_rows, offsets)) is not None:
+        codes, samples = counted_rows(codes, counted), truth.counted(len(truth.weights))
+        absence = absence and absence._replace(present=absence.present[counted])
+        offsets = None if offsets is None else offsets_of(np.diff(offsets)[samples])
     numbers = np.delete(np.arange(width), [at for at, _ in categories])
     flagged = np.flatnonzero(_count_gaps(codes, absence)) if has_nan(codes) else np.arange(0)
     if truth is not None and len(flagged) > _MOST_UNTESTED_FLAGS:
-        flagged = _telling(codes, flagged, absence, truth, offsets)
+        flagged = _telling(codes, flagged, absence, truth, samples, offsets)
     # A column without any category still leaves one, so that its view is not empty.
     counts = {at: max(len(known), 1) for at, known in categories}
     source = [numbers, *(np.full(count, at) for at, count in counts.items()), flagged]
@@ -94,7 +99,7 @@ def fit_encoding(
         fill=_medians(codes),
         source=np.concatenate(source).astype(np.int32),
         role=np.concatenate([*role, np.full(len(flagged), FLAG)]).astype(np.int16),
-        sparse=bool(n_encoded > 8 * width and n_encoded * codes.shape[0] > 16 * _BLOCK_CELLS),
+        sparse=bool(n_encoded > 8 * width and n_encoded * n_rows > 16 * _BLOCK_CELLS),
     )
 
 
@@ -154,10 +159,15 @@ def encoded_columns(encoding: InputEncoding, columns: np.ndarray) -> np.ndarray:
 
 
 def _telling(
-    codes: Any, columns: np.ndarray, absence: Absence | None, truth: Truth, offsets: Any
+    codes: Any,
+    columns: np.ndarray,
+    absence: Absence | None,
+    truth: Truth,
+    samples: Any,
+    offsets: Any,
 ) -> np.ndarray:
     """Those columns whose gaps follow the targets. Of a bag, its share of gaps is tested."""
-    (values, observed), kept = truth(), []
+    (values, observed), kept = rowwise(truth.head.columns, counted_rows(truth.codes, samples)), []
     if len(values) != (codes.shape[0] if offsets is None else len(offsets) - 1):
         return columns  # The fit goes on to name the two lengths.
     for some in _batches(len(columns), codes.shape[0] // 4 + 1):

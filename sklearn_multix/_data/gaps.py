@@ -1,15 +1,28 @@
 """Whether it says anything about the targets that a feature is missing."""
 
-from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-# Gives the value of each cell of the targets, and whether it is known.
-Truth = Callable[[], tuple[np.ndarray, np.ndarray]]
-
 _CHANCE = 0.01
 _MOST_CELLS = 2**23
+
+
+class Truth(NamedTuple):
+    """What a fit knows as it reads ``X``: a head, its codes, and the user's weights."""
+
+    head: Any
+    codes: Any
+    weights: np.ndarray
+
+    def counted(self, n_rows: int, offsets: np.ndarray | None = None) -> np.ndarray | None:
+        """Which rows of ``X``, or of its bags, weigh anything. None stands for all."""
+        counts: Any = self.weights.reshape(len(self.weights), -1).any(axis=1)
+        # The fit goes on to name two lengths that differ, or to say that no row is left.
+        if len(counts) != (n_rows if offsets is None else len(offsets) - 1) or counts.all():
+            return None
+        return counts.repeat(1 if offsets is None else np.diff(offsets)) if counts.any() else None
 
 
 def tells(gaps: np.ndarray, values: np.ndarray, observed: np.ndarray) -> np.ndarray:

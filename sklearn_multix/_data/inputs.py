@@ -112,6 +112,10 @@ class Inputs:
         parts = [Matrix(source, part.columns) for part in self.parts]
         return Inputs(parts, present, offsets, shortlist=shortlist)
 
+    def take_with_original(self, samples: np.ndarray) -> "Inputs":
+        original = None if self.original is None else safe_indexing(self.original, samples)
+        return replace(self.take(samples), original=original, is_encoded=self.is_encoded)
+
     @property
     def cells_per_sample(self) -> int:
         source = self.parts[0].source
@@ -124,9 +128,7 @@ class Inputs:
             return function(self, *aligned)
         for start in range(0, len(self), step):
             samples = np.arange(start, min(start + step, len(self)))
-            original = None if self.original is None else safe_indexing(self.original, samples)
-            some = replace(self.take(samples), original=original, is_encoded=self.is_encoded)
-            found = function(some, *(part[samples] for part in aligned))
+            found = function(self.take_with_original(samples), *(part[samples] for part in aligned))
             if start == 0:
                 result = np.empty((len(self), *found.shape[1:]), found.dtype)
             result[samples] = found
@@ -160,8 +162,8 @@ def as_dense(X: Any) -> np.ndarray:
 def check_matrix_inputs(
     estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", truth: Truth | None = None
 ) -> Inputs:
-    codes, categories = read_codes(estimator, X, reset=reset, dtype=dtype)
-    in_use, unread = read_used(estimator, codes, categories, reset=reset)
+    codes, categories = read_codes(estimator, X, reset=reset, dtype=dtype, truth=truth)
+    in_use, unread = read_used(estimator, codes, categories, reset=reset, truth=truth)
     encoded = encode_for(estimator, in_use, categories, reset=reset, truth=truth)
     return Inputs([Matrix(encoded)], is_encoded=encoded is not codes, unread=unread)
 
@@ -179,9 +181,10 @@ def check_bag_inputs(
         return replace(singles, offsets=np.arange(len(singles) + 1))
     (instances, offsets), first = stack_bags(X)
     validate_data(estimator, first, reset=reset, skip_check_array=True)
-    codes, categories = read_codes(estimator, instances, reset=reset, dtype=dtype, header=first)
-    codes, unread = read_used(estimator, codes, categories, reset=reset)
-    encoded = encode_for(estimator, codes, categories, reset=reset, truth=truth, offsets=offsets)
+    context: Any = {"reset": reset, "truth": truth, "offsets": offsets}
+    codes, categories = read_codes(estimator, instances, dtype=dtype, header=first, **context)
+    codes, unread = read_used(estimator, codes, categories, **context)
+    encoded = encode_for(estimator, codes, categories, **context)
     return Inputs([Matrix(encoded)], offsets=offsets, unread=unread)
 
 
@@ -191,7 +194,14 @@ def encoding_of(estimator: Any) -> InputEncoding | None:
 
 
 def read_codes(
-    estimator: Any, X: Any, *, reset: bool, dtype: Any = "numeric", header: Any = None
+    estimator: Any,
+    X: Any,
+    *,
+    reset: bool,
+    dtype: Any = "numeric",
+    header: Any = None,
+    truth: Truth | None = None,
+    offsets: np.ndarray | None = None,
 ) -> tuple[Any, Categories | None]:
     """``X`` as a matrix that may hold NaN, and its categories: None if it has no encoder.
 
@@ -201,7 +211,10 @@ def read_codes(
     options = {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
     is_users, header = header is None, X if header is None else header
     if reset:
-        categories = find_categories(X, header) if _allows_nan(estimator) else None
+        counted = (
+            truth.counted(X.shape[0], offsets) if truth and len(getattr(X, "shape", [])) else None
+        )
+        categories = find_categories(X, header, counted) if _allows_nan(estimator) else None
     else:
         encoding = encoding_of(estimator)
         categories = None if encoding is None else encoding["categories"]
@@ -228,11 +241,14 @@ def read_used(
     views: Sequence[Positions] = (),
     *,
     reset: bool,
+    truth: Truth | None,
+    offsets: np.ndarray | None = None,
 ) -> tuple[Any, Unread | None]:
     """The columns that the estimator reads, and what is left. A reset chooses them first."""
     if reset:
         may_skip = getattr(estimator, "_skips_unused", False) and not categories
-        estimator._used = find_used(codes, views) if may_skip else None
+        counted = truth and truth.counted(codes.shape[0], offsets)
+        estimator._used = find_used(codes, views, counted) if may_skip else None
     if (used := used_of(estimator)) is None:
         return codes, None
     has_nan(codes)  # An infinity is an error in any column.

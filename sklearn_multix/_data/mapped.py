@@ -11,6 +11,7 @@ from scipy import sparse
 
 _BLOCK_CELLS = 2**20
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**23, 2000, 50_000
+_SCORED_CELLS, _FEWEST_SCORED, _MOST_SCORED = 2**18, 2000, 20_000
 
 
 def is_mapped(X: Any) -> bool:
@@ -50,6 +51,11 @@ def rows_in_memory(cells: int) -> int:
     return int(np.clip(_SAMPLE_CELLS // cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
 
 
+def rows_to_score(n_columns: int) -> int:
+    """The most to hold out at once, since their scores stay in memory."""
+    return int(np.clip(_SCORED_CELLS // n_columns, _FEWEST_SCORED, _MOST_SCORED))
+
+
 def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0) -> Any:
     """``function(X, *aligned)``: a matrix or a tuple of them, whose rows each follow from one row.
 
@@ -65,6 +71,16 @@ def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0)
     if isinstance(first := of(slices[0]), tuple):
         return tuple(in_file(of(rows)[at] for rows in slices) for at in range(len(first)))
     return in_file(chain([first], map(of, slices[1:])))
+
+
+def beside(X: Any, codes: Any) -> Any:
+    """The codes of ``y``, in a file if ``X`` is, so that the columns made of them are too."""
+    is_large = is_mapped(X) and not sparse.issparse(codes) and len(codes) > _MOST_SAMPLED
+    return in_file(row_blocks(codes)) if is_large and not is_mapped(codes) else codes
+
+
+def counted_rows(X: Any, counted: np.ndarray | None) -> Any:
+    return X if counted is None else rowwise(lambda block, mask: block[mask], X, counted)
 
 
 def in_file(blocks: Iterator[Any]) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from scipy import sparse
 
-from .mapped import row_blocks, rowwise
+from .mapped import cells_per_row, row_blocks, row_slices, rowwise
 
 # Leaving columns out must save enough to pay for a copy of X.
 WIDE, _MOST_IN_USE = 2000, 0.75
@@ -28,12 +28,15 @@ class Used(TypedDict):
     views: list[np.ndarray]
 
 
-def find_used(X: Any, views: Sequence[Positions] = ()) -> Used | None:
-    """None if too few columns are all zero. Each view keeps at least one."""
+def find_used(
+    X: Any, views: Sequence[Positions] = (), counted: np.ndarray | None = None
+) -> Used | None:
+    """None if too few columns are all zero in the ``counted`` rows. No view is left empty."""
     if X.shape[1] <= WIDE:
         return None
     columns = np.arange(0)
-    for block in row_blocks(X):
+    for rows in row_slices(X.shape[0], cells_per_row(X)):
+        block = X[rows] if counted is None else X[rows][counted[rows]]
         columns = np.union1d(columns, _filled_columns(block))
         if len(columns) > _MOST_IN_USE * X.shape[1]:
             return None

@@ -18,9 +18,7 @@ from .inputs import Inputs, Matrix, encode_for, encoding_of, read_codes, read_us
 from .used import WIDE, Positions, as_array, kept, used_of
 
 
-def check_view_inputs(
-    estimator: Any, X: Any, *, reset: bool, y: Any = None, truth: Truth | None = None
-) -> Inputs:
+def check_view_inputs(estimator: Any, X: Any, *, reset: bool, truth: Truth | None = None) -> Inputs:
     """Split ``X`` by ``estimator.views``; a reset sets ``views_`` and ``view_transformer_``."""
     if reset:
         estimator.view_transformer_ = None
@@ -28,21 +26,24 @@ def check_view_inputs(
             estimator.view_transformer_ = clone(estimator.views)
     transformer = estimator.view_transformer_
     if transformer is None:
-        codes, categories = read_codes(estimator, X, reset=reset)
+        codes, categories = read_codes(estimator, X, reset=reset, truth=truth)
         if reset:
             names = getattr(estimator, "feature_names_in_", None)
             estimator.views_ = resolve_views(estimator.views, codes.shape[1], names)
     else:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
+        y = truth.head.for_transformers(truth.codes) if reset and truth else None
         X = transformer.fit_transform(X, y) if reset else transformer.transform(X)
-        codes, categories = read_codes(estimator, X, reset=reset, header=X)
+        codes, categories = read_codes(estimator, X, reset=reset, header=X, truth=truth)
         if reset:
             spans = transformer.output_indices_.items()
             estimator.views_ = {
                 name: _run(span.start, span.stop) for name, span in spans if span.stop > span.start
             }
     given = kept(estimator, "views_")
-    codes, unread = read_used(estimator, codes, categories, list(given.values()), reset=reset)
+    codes, unread = read_used(
+        estimator, codes, categories, [*given.values()], reset=reset, truth=truth
+    )
     if reset and used_of(estimator) is None:
         estimator.views_ = as_arrays(estimator, given)
     views = view_columns(estimator)

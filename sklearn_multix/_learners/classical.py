@@ -95,13 +95,13 @@ class Baseline(Classifier):
         used = used_of(self)
         return np.arange(self.n_features_in_) if used is None else used["columns"]
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
         finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
         options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
         if is_mapped(X) and X.dtype != np.float64:
             check_fits(8 * X.size, f"Reading X into {type(self).__name__}", FEWER_ROWS)
         X = validate_data(self, X, reset=reset, **options)
-        return Inputs([Matrix(read_used(self, X, None, reset=reset)[0])])
+        return Inputs([Matrix(read_used(self, X, None, reset=reset, truth=truth)[0])])
 
     @available_if(lambda self: not self._gives_probabilities())
     def decision_function(self, X: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from .._data.folds import FoldPlan
 from .._data.mapped import rows_in_memory
 from .._data.typical import spaced
-from .._model.task import Task
+from .._model.task import Examples, Task
 
 
 def sample_size(folds: FoldPlan) -> int | None:
@@ -34,7 +34,8 @@ def with_rows_aside(task: Task, seed: int) -> tuple[Task, np.ndarray | None]:
     training = task.training._replace(targets=targets._replace(weights=weights))
     # A few large groups can make a fold of many rows.
     fold = spaced(fold, size)
-    return replace(task, training=training, validation=task.training.take(fold)), fold
+    aside = Examples(training.inputs.take_with_original(fold), targets.take(fold))
+    return replace(task, training=training, validation=aside), fold
 
 
 def sampled(task: Task) -> Task:

@@ -52,8 +52,8 @@ class BagEncoder(TakesBags, OneModelALabel):
         n_cells = 3 * size.n_rows * self.n_components * size.n_features
         return {**super()._large_arrays(size), way_out: n_cells}
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset, dtype=np.float64, truth=truth)
 
     def _fit(self, X: Bags, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
         # Clustering depends on the order of its input, so give it one that the bags' own

@@ -97,7 +97,7 @@ class DeepEmbedding(FeedForward):
         decoder = np.zeros((len(embedding.decoder) + 1, n_labels), dtype="<f4")
         decoder[:, learned] = np.vstack([embedding.decoder, embedding.decoder_offset])
         self._decoder = decoder.tobytes()
-        self._encoder = {
+        self._encoder: dict[str, Any] = {
             "learned": learned,
             "rates": positive_rates(labels, weights).astype(np.float32),
             "from_signs": embedding.from_signs.astype(np.float32),

@@ -51,9 +51,9 @@ class BinaryRelevance(OneModelALabel):
 
     estimators_ = Public(in_users_features)
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
         if self.estimator is None:
-            return super()._read_inputs(X, reset=reset)
+            return super()._read_inputs(X, reset=reset, truth=truth)
         if reset:
             self._used = None
         return unchecked_inputs(validate_data(self, X, reset=reset, skip_check_array=True))

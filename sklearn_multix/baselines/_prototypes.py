@@ -48,8 +48,8 @@ class PrototypeKernelRidge(TakesBags, TunedKernelRidge):
     one samples the instances, and uses kernel ridge in place of SVMs.
     """
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset, dtype=np.float64, truth=truth)
 
     def _fit_and_validate(
         self,

@@ -40,8 +40,8 @@ class SetKernelRidge(TakesBags, TunedKernelRidge):
         As in :class:`TunedKernelRidge`.
     """
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset, dtype=np.float64)
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
+        return check_bag_inputs(self, X, reset=reset, dtype=np.float64, truth=truth)
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         largest = int(size.bag_sizes.max())

@@ -10,12 +10,12 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
+from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 from sklearn_multix._data import categories, encoding
-from sklearn_multix._data.gaps import tells
+from sklearn_multix._data.gaps import Truth, tells
 from sklearn_multix._data.inputs import check_matrix_inputs, encoding_of
 from sklearn_multix._data.views import check_view_inputs
-from sklearn_multix.baselines import MLkNN
+from sklearn_multix.baselines import MiVLAD, MLkNN
 
 NAN = np.nan
 
@@ -225,5 +225,18 @@ def test_among_many_gaps_only_the_telling_are_flagged(kind):
         kind, ColumnBundleClassifier()
     )
     X = {"bags": X, "sparse": sparse.csr_array(X[:, 0])}.get(kind, X[:, 0])
-    model._read_inputs(X, reset=True, codes=model._read_targets(y, None))
+    codes = model._read_targets(y, None)
+    model._read_inputs(X, reset=True, truth=Truth(model._head, codes, np.ones(len(y))))
     assert encoding_of(model)["source"][14:].tolist() == [9]
+
+
+def test_rows_of_no_weight_bring_no_medians_categories_or_flags():
+    kept = pd.DataFrame({"size": [1.0, 2.0, 3.0, 4.0] * 3, "kind": ["a", "b"] * 6})
+    idle = pd.DataFrame({"size": [np.nan, *[99.0] * 19], "kind": ["c"] * 20})
+    table, y, weights = pd.concat([idle, kept]), np.arange(32) % 2, np.arange(32) >= 20
+    bags = [table.iloc[[row, row]] for row in range(32)]
+    for model, X in [(MultixClassifier(["kernel"]), table), (MiVLAD(), bags)]:
+        encoding = model.fit(X, y, weights)._input_encoding
+        assert encoding["categories"] == [(1, ["a", "b"])]
+        assert encoding["fill"][0] == 2
+        assert encoding["source"].tolist() == [0, 1, 1]

@@ -90,7 +90,7 @@ class FeatureSource:
         if self.inputs.shortlist is None:
             return batch
         labels, evidence, _ = self.inputs.shortlist.take(samples)
-        parts = labels.astype(np.int64), evidence.astype(self.parts[0].dtype)
+        parts: Any = labels.astype(np.int64), evidence.astype(self.parts[0].dtype)
         return ShortlistBatch(batch, *(send(part, self.device) for part in parts))
 
     def _features(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch:
