@@ -75,6 +75,7 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
     model = copy.deepcopy(model)
     grows = isinstance(model, LabelOptions) and isinstance(model._head, LabelHead)
     codes = _grow_labels(model, y) if grows else model._head.encode(y)
+    model._admit_columns(X)
     model._update(X, codes, sample_weight, groups, label_names(y))
     return model
 

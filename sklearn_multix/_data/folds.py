@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from .copies import copy_ids
 from .inputs import Inputs
 from .labels import cells_and_missing
+from .mapped import rows_to_score
 from .targets import TargetTable
 
 
@@ -64,7 +65,7 @@ class FoldPlan:
             if fraction * count < 0.99:
                 fraction = 0.1 if len(self.inputs) > 10_000 else 0.2
         self.check_can_hold_out()
-        rows = self.targets.rows
+        rows, fraction = self.targets.rows, self.bounded(fraction)
         group_of = np.unique(self.groups[rows], return_inverse=True)[1]
         sizes = np.bincount(group_of)
         order = np.random.default_rng(seed).permutation(len(sizes))
@@ -76,6 +77,12 @@ class FoldPlan:
         phase = np.arange(n) * size % n
         folds = (order[(phase - fold * size) % n < size] for fold in range(count))
         return [rows[np.isin(group_of, fold)] for fold in folds]
+
+    def bounded(self, fraction: float) -> float:
+        """Of memory-mapped rows, only so many are held out that their scores take little room."""
+        if not (self.inputs.parts[0].is_mapped and isinstance(self.targets, TargetTable)):
+            return fraction
+        return min(fraction, rows_to_score(self.targets.values.shape[1]) / len(self.targets.rows))
 
     def _strata(self, rows: np.ndarray, group_of: np.ndarray) -> np.ndarray:
         return self.targets.strata(rows)[np.unique(group_of, return_index=True)[1]]

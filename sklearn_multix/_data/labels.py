@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._memory import check_fits
 from .lists import following, read_lists
+from .mapped import is_mapped, row_blocks, rowwise
 
 UNKNOWN = -1
 
@@ -89,6 +90,17 @@ def read_label_subset(Y: Any, first_row: int = 0) -> np.ndarray:
 
 
 def _read_matrix(Y: Any, *, may_lack_zeros: bool, first_row: int = 0) -> np.ndarray:
+    def read(block: Any, rows: range) -> np.ndarray:
+        return _read_rows(block, may_lack_zeros=True, first_row=first_row + rows.start)
+
+    # Only a matrix without any 0 is ambiguous, which no one block of it can tell.
+    blocks = row_blocks(Y) if is_mapped(Y) and Y.ndim == 2 else ()
+    if any((block != 0).sum() < math.prod(block.shape) for block in blocks):
+        return rowwise(read, Y, range(Y.shape[0]), cells=Y.shape[1])
+    return _read_rows(Y, may_lack_zeros=may_lack_zeros, first_row=first_row)
+
+
+def _read_rows(Y: Any, *, may_lack_zeros: bool, first_row: int) -> np.ndarray:
     cells, missing = cells_and_missing(Y)
     if cells.ndim != 2:
         raise ValueError(

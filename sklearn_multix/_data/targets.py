@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .labels import UNKNOWN, Labels, compact
+from .mapped import row_slices, rowwise
 
 MULTICLASS = "multiclass"
 MULTILABEL = "multilabel"
@@ -42,12 +43,15 @@ class TargetTable(NamedTuple):
     @property
     def matrix(self) -> np.ndarray:
         """The labels as 1, 0 and -1."""
-        return compact(np.where(self.observed, self.labels.positive, np.int8(UNKNOWN)))
+        unknown = np.int8(UNKNOWN)
+        return rowwise(lambda ones, known: compact(np.where(known, ones, unknown)), *self.labels)
 
     @property
     def cells(self) -> np.ndarray:
         """One array: the label matrix, or floats with NaN for unknown."""
-        return self.matrix if self.is_boolean else np.where(self.observed, self.values, np.nan)
+        if self.is_boolean:
+            return self.matrix
+        return rowwise(lambda x, known: np.where(known, x, np.nan), self.values, self.observed)
 
     @property
     def factors(self) -> np.ndarray:
@@ -69,15 +73,21 @@ class TargetTable(NamedTuple):
     @property
     def counts(self) -> np.ndarray:
         """(2, columns): the total weight of each column's negatives, and of its positives."""
-        cells = ~self.values if self.is_boolean else 1 - self.values, self.values
-        return np.stack([np.einsum("n,no->o", self.weights, self.factors * c) for c in cells])
+        counts = np.zeros((2, self.values.shape[1]))
+        for part in map(self.take, row_slices(*self.values.shape)):
+            cells = ~part.values if self.is_boolean else 1 - part.values, part.values
+            counts += [np.einsum("n,no->o", part.weights, part.factors * c) for c in cells]
+        return counts
 
     def strata(self, rows: np.ndarray) -> np.ndarray:
         """For each of these rows, the rank of its rarest positive label."""
-        labels = self.labels
-        positive = labels.positive[rows] & labels.negative.any(axis=0)
-        rarest_first = np.argsort(positive.sum(axis=0), kind="stable")
-        return np.where(positive.any(axis=1), positive[:, rarest_first].argmax(axis=1), -1)
+        labels, (n_rows, n_labels) = self.labels, self.values.shape
+        varies = sum(labels.take(b).negative.any(axis=0) for b in row_slices(n_rows, n_labels)) > 0
+        blocks = [rows[block] for block in row_slices(len(rows), n_labels)]
+        counts = sum(labels.positive[block].sum(axis=0) for block in blocks) * varies
+        rarest_first = np.argsort(counts, kind="stable")
+        ranked = ((labels.positive[block] & varies)[:, rarest_first] for block in blocks)
+        return np.concatenate([np.where(b.any(axis=1), b.argmax(axis=1), -1) for b in ranked])
 
     def take(self, rows: Any) -> "TargetTable":
         emphasis = None if self.emphasis is None else self.emphasis[rows]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._data.labels import label_names, unknown_cells
+from .._data.mapped import rowwise
 from .._data.targets import TargetTable
 
 
@@ -58,7 +59,8 @@ class Head(ABC):
         """The truth of each column, and where it is known."""
 
     def table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
-        return TargetTable(*self.columns(codes), weights)
+        values, observed = rowwise(self.columns, codes, cells=sum(self.class_counts))
+        return TargetTable(values, observed, weights)
 
     def spread(self, outputs: np.ndarray) -> np.ndarray:
         """Something of each output, on the last axis, for each of its columns."""
@@ -150,7 +152,7 @@ class Head(ABC):
 
     def check_learnable(self, codes: np.ndarray) -> None:
         """Raise if nothing is observed, and warn of what can only get a constant."""
-        self._check_observed(~unknown_cells(codes).all(axis=0))
+        self._check_observed(~rowwise(unknown_cells, codes).all(axis=0))
 
     def _check_observed(self, observed: np.ndarray) -> None:
         if not observed.any():

@@ -152,7 +152,7 @@ class LabelHead(Head):
 
     def check_learnable(self, codes: np.ndarray) -> None:
         super().check_learnable(codes)
-        if not (codes == 0).any():
+        if codes.all():
             warnings.warn(
                 "The label matrix has no 0, so every observed label is always predicted. If a "
                 "blank means absent, fill it with 0.",

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from .._data.labels import cells_and_missing, label_names
+from .._data.mapped import is_mapped, rowwise
 from .._data.targets import TargetTable
 from .base import Head
 
@@ -23,7 +24,8 @@ class NumberHead(Head):
 
     @classmethod
     def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
-        numbers = read_numbers(y, "For classes, use a classifier or MixedColumnBundle.")
+        advice = "For classes, use a classifier or MixedColumnBundle."
+        numbers = rowwise(lambda rows: read_numbers(rows, advice), y)
         codes = numbers.reshape(len(numbers), -1) if len(numbers) else numbers[:, None]
         return cls(None, label_names(y), is_flat=numbers.ndim == 1), codes
 
@@ -130,6 +132,10 @@ def column_of_numbers(known: np.ndarray, name: Any, advice: str) -> np.ndarray:
 
 def moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean and standard deviation of each column's known cells."""
+    if is_mapped(numbers) and numbers.shape[1] > 1:
+        weights = np.broadcast_to(weights.reshape(len(numbers), -1), numbers.shape)
+        found = np.hstack(list(map(moments, numbers.T[:, :, None], weights.T)))
+        return found[0], found[1]
     weights = ~np.isnan(numbers) * weights.reshape(len(numbers), -1)
     shares = weights / np.where(weights.any(axis=0), weights.sum(axis=0), 1)
     # Measured from one of its own values, a constant column has exactly no spread.

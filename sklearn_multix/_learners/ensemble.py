@@ -22,6 +22,7 @@ from .._model.task import Examples, HeldOut, Task
 from .._unwrap import final_estimator
 from .classical import Baseline
 from .foreign import reads_tables
+from .sampling import sampled, with_rows_aside
 from .stand_in import StandIn, choose_stand_in, with_stand_in
 from .workers import Cargo, Deadline, count_workers, run_jobs, workers_for
 
@@ -111,19 +112,20 @@ class Ensemble(Estimator):
         flat = flatten(inputs, self._flattening)
         candidates = self._candidates(inputs, flat, targets.values.shape[1])
         seed = check_random_state(self.random_state).randint(MAX_SEED)
+        task, aside = with_rows_aside(task, seed)
         task = replace(task, folds=task.folds.shared(seed), needs_held_out=True)
         runs = self._try_all(candidates, task, flat, seed, Deadline(end))
         for run in runs:
             if run.status.startswith("failed"):
                 warnings.warn(f"The learner {run.learner!r} {run.status}", stacklevel=2)
-        fitted = [run for run in runs if run.status == "fitted"]
+        fitted = [run for run in runs if run.status.startswith("fitted")]
         held_out = self._weigh(fitted, task)
         self._stand_in = choose_stand_in([r.model for r in fitted if not r.is_foreign], inputs)
         runs.sort(key=lambda run: np.nan_to_num(run.loss, nan=np.inf))
         keys = ("learner", "weight", self._loss, "seconds", "status")
         entries = ((run.learner, run.weight, run.loss, run.seconds, run.status) for run in runs)
         self.leaderboard_ = [dict(zip(keys, entry, strict=True)) for entry in entries]
-        return held_out
+        return held_out if aside is None else held_out._replace(rows=aside[held_out.rows])
 
     def _try_all(
         self, candidates: dict[str, Candidate], task: Task, flat: Inputs, seed: int, end: Deadline
@@ -168,6 +170,9 @@ class Ensemble(Estimator):
         given = task.validation
         given = None if given is None else suited(given, flatten(given.inputs, self._flattening))
         task = replace(task, training=suited(task.training, flat), validation=given)
+        reads_batches = hasattr(model, "partial_fit") and not run.is_foreign
+        if not reads_batches and (sample := sampled(task)) is not task:
+            task, run.status = sample, f"fitted on {len(sample.training.inputs):,} rows"
         run.model, (rows, scores, _) = self._fit_learner(model, run.is_foreign, task, seed)
         scores = scores.astype(np.float32)
         if (
@@ -198,6 +203,7 @@ class Ensemble(Estimator):
         return HeldOut(rows, response, self._judged(targets.take(rows)))
 
     def _respond(self, inputs: Inputs) -> np.ndarray:
+        inputs = inputs.first(self._flattening.get("width"))
         flat = flatten(inputs, self._flattening)
         scores = [self._learner_scores(*pair, _for(*pair, inputs, flat)) for pair in self._fitted]
         return with_stand_in(self._blended(scores, len(inputs)), inputs, self._stand_in)

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from .._data.flat import Flattening, fit_flattening, flatten
+from .._data.flat import Flattening, fit_flattening, flatten, with_later_columns
 from .._data.inputs import Inputs
 from .._data.targets import TargetTable
 
@@ -55,8 +55,10 @@ def fit_added(
     how = (
         earlier["flattening"] if earlier else Flattening(**fit_flattening(inputs) | {"used": None})
     )
+    if earlier:
+        how, coef = with_later_columns(how, earlier["coef"], inputs)
     terms = _terms(how, inputs, response)
-    coef = sparse.csc_array((terms.shape[1], 0)) if earlier is None else earlier["coef"].tocsc()
+    coef = sparse.csc_array(coef if earlier else (terms.shape[1], 0))
     n_new = len(columns) - coef.shape[1]
     coef = sparse.hstack([coef, sparse.csc_array((terms.shape[1], n_new))], "csc")
     counts = np.append(earlier["counts"] if earlier else [], np.zeros(n_new))

@@ -11,14 +11,14 @@ from .inputs import TakesViews
 
 
 class TakesAnyInput(TakesViews):
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
         if reset:
             self._reads_bags = self.views is None and is_bag_sequence(X)
         if self._reads_bags:
             self.views_ = self.view_transformer_ = None
-            bags = check_bag_inputs(self, X, reset=reset, truth=self._truth(codes))
+            bags = check_bag_inputs(self, X, reset=reset, truth=truth)
             return replace(bags, original=X)
-        return replace(super()._read_inputs(X, reset=reset, codes=codes), original=X)
+        return replace(super()._read_inputs(X, reset=reset, truth=truth), original=X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,9 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
-from .._data.inputs import Inputs, check_matrix_inputs
+from .._data.gaps import Truth
+from .._data.inputs import Inputs, admit_columns, check_matrix_inputs
+from .._data.mapped import beside
 from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
+from .._data.used import Used
 from .._data.weights import by_row, check_weights, per_label
 from .._heads import HEADS, Head, ShortlistHead, read_targets
 from .._sklearn import check_sample_weight, fit_context, num_samples
@@ -32,6 +35,9 @@ class Estimator(BaseEstimator):
     _head_state: Mapping[str, Any] = {}
     # Whether the learner reads ``TargetTable.emphasis``. If not, weights on cells are refused.
     _weighs_cells = False
+    # Whether the unused columns of a wide X are left out as it is read, and those that are not.
+    _skips_unused = True
+    _used: Used | None = None
 
     def _learn(self, task: Task) -> HeldOut | None:
         """Train, and keep the result in plain attributes."""
@@ -48,8 +54,11 @@ class Estimator(BaseEstimator):
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
         return read_targets(y, getattr(self, "target_type", "auto"), classes)
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
-        return check_matrix_inputs(self, X, reset=reset)
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
+        return check_matrix_inputs(self, X, reset=reset, truth=truth)
+
+    def _widen(self, inputs: Inputs) -> None:
+        """Make room for the columns that have joined these inputs, after all the others."""
 
     def _plan_decisions(self) -> bool:
         """Check how scores will become predictions, and say if that takes held-out scores."""
@@ -115,6 +124,8 @@ class Estimator(BaseEstimator):
             else:
                 codes = self._read_targets(y, classes, sample_weight)
             needs_held_out = self._plan_decisions()
+            if resumes:
+                self._admit_columns(X)
             training = self._examples(X, codes, sample_weight, reset=not resumes)
             folds = FoldPlan(*training, check_groups(groups, codes.shape[0]))
             given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
@@ -158,22 +169,27 @@ class Estimator(BaseEstimator):
     def _read_later_targets(self, y: Any) -> np.ndarray:
         return self._head.encode(y)
 
+    def _admit_columns(self, X: Any) -> None:
+        """Read from now on the columns that these further rows are the first to use."""
+        if self._used is not None and admit_columns(self, self._inputs_of(X)):
+            self._widen(self._inputs_of(X))
+
     def _examples(
         self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
     ) -> Examples:
-        inputs = self._read_inputs(X, reset=reset, codes=codes)
+        weights = check_weights(sample_weight, codes, self.label_names_)
+        inputs = self._read_inputs(X, reset=reset, truth=Truth(self._head, codes, weights))
         if len(inputs) != codes.shape[0]:
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
                 f"X has {len(inputs)} and y has {codes.shape[0]}."
             )
-        weights = check_weights(sample_weight, codes, self.label_names_)
         if reset:
             self._set_head(self._head.measured(codes, weights))
         if (given := getattr(self, "label_weight", None)) is not None:
             by_label = per_label("label_weight", given, codes.shape[1], self.label_names_)
             weights = weights.reshape(codes.shape[0], -1) * by_label
-        targets = self._table(codes, weights)
+        targets = self._table(beside(inputs.parts[0].source, codes), weights)
         if len(targets.rows) == 0:
             raise ValueError("No row has both a non-zero sample weight and an observed label.")
         return Examples(inputs, targets)

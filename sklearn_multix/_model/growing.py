@@ -63,6 +63,9 @@ class Growing(Estimator):
         return cells / np.sum(cells, axis=0)
 
     def _answer(self, inputs: Inputs) -> np.ndarray:
+        return inputs.blockwise(self._answer_block)
+
+    def _answer_block(self, inputs: Inputs) -> np.ndarray:
         response = self._pooled(inputs)
         if self._added is not None:
             response = with_added(self._added, inputs, response)

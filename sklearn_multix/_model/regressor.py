@@ -1,5 +1,6 @@
 """From a learner's scores to numbers and their uncertainty."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ class PredictsNumbers(Growing):
                 "return_std needs a numeric target and held-out rows to learn the errors from, "
                 "and the last fit had too few. Use early_stopping=True, or pass X_val and y_val."
             )
-        found = spreads(self._spread, inputs, response[:, self._numbers(response)])
+        numbers = response[:, self._numbers(response)]
+        found = inputs.blockwise(partial(spreads, self._spread), numbers)
         return head.decide(response), head.deviations(found)
 
     def _numbers(self, response: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
             Y, weights = targets.matrix, targets.given_weights
         return Y, weight_params(self.estimator, weights) | self._member_params(task)
 
-    def _read_inputs(self, X: Any, *, reset: bool, codes: Any = None) -> Inputs:
+    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
         return unchecked_inputs(X)
 
     def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:

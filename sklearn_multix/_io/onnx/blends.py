@@ -24,6 +24,7 @@ from .values import tile_rows
 
 @respond.register
 def _labels(model: LabelEnsemble, batch: Batch) -> Any:
+    batch = batch.first(model._flattening.get("width"))
     flat, columns, priors = flattened(batch, model._flattening), model._varying, model._priors
     scores = []
     for learner, is_foreign in model._fitted:
@@ -56,6 +57,7 @@ def _blended(blend: Blend, scores: list[Any], priors: np.ndarray) -> Any:
 @respond.register
 def _numbers(model: NumberEnsemble, batch: Batch) -> Any:
     head: Any = model._head
+    batch = batch.first(model._flattening.get("width"))
     flat, zeros = flattened(batch, model._flattening), np.zeros(len(head.scale))
     total = tile_rows(zeros, batch.n_samples)
     for at, (learner, is_foreign) in enumerate(model._fitted):

@@ -10,6 +10,8 @@ from scipy import sparse
 from ..._data.bags import offsets_of
 from ..._data.flat import VOCABULARY
 from ..._data.inputs import encoding_of
+from ..._data.used import used_of
+from ..._data.views import view_columns
 from ...metrics._responses import label_response
 from .outputs import number_columns
 from .running import OnnxModel
@@ -51,6 +53,9 @@ def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool
 def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> Any:
     """From far from the typical row to next to it, with gaps and absent views where allowed."""
     encoding, width = encoding_of(parts.learner), parts.width
+    # Values in unused columns would put nothing to the test.
+    if used := not parts.inside and used_of(parts.learner):
+        width = len(used["columns"])
     means = (getattr(s, n, None) for s in parts.inside for n in ("statistics_", "mean_", "center_"))
     known: Any = [
         *means,
@@ -58,7 +63,7 @@ def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> Any:
         np.zeros(width),
     ]
     typical = next(row for row in known if np.shape(row) == (width,)).astype(float)
-    views = {} if parts.inside else getattr(parts.learner, "views_", None) or {}
+    views = [] if parts.inside else view_columns(parts.learner) or []
 
     def row(distance: float) -> np.ndarray:
         # No value is so near the typical one as to be rounded to it.
@@ -69,11 +74,15 @@ def _made_up_rows(parts: Parts, n_rows: int, rng: np.random.Generator) -> Any:
             x[column] = rng.integers(max(len(categories), 1))
         if encoding is not None and not parts.inside and rng.random() < 0.3:
             x[stored & (rng.random(width) < 0.3)] = np.nan
-        for columns in views.values():
+        for columns in views:
             x[columns] *= np.nan if rng.random() < 0.2 else 1
         return x[None]
 
     rows = map(row, np.geomspace(1, 1e-6, n_rows))
+    if used:
+        X = sparse.csr_array(np.vstack(list(rows))[:, used["places"]])
+        stored = X.data, used["columns"][X.indices], X.indptr
+        return sparse.csr_array(stored, shape=(n_rows, parts.width))
     if width > VOCABULARY and not (parts.inside or parts.categories):
         return sparse.vstack(list(map(sparse.csr_array, rows)), format="csr")
     return np.vstack(list(rows))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.used import kept
 from ..._learners.classical import Baseline
 from ...baselines import (
     BinaryRelevance,
@@ -45,7 +46,7 @@ def scores(model: Any, batch: Batch) -> Any:
 
 @scores.register
 def _linear(model: TunedLinearSVM, batch: Batch) -> Any:
-    return placed(batch, model._space).times(model.coef_.T) + model.intercept_
+    return placed(batch, model._space).times(kept(model, "coef_").T) + model.intercept_
 
 
 @scores.register
@@ -116,5 +117,5 @@ def _ridge(model: TunedKernelRidge, distances: Any) -> Any:
 
 @scores.register
 def _binary_relevance(model: BinaryRelevance, batch: Batch) -> Any:
-    members = [model.estimators_[label] for label in model.learned_labels_]
+    members = [kept(model, "estimators_")[label] for label in model.learned_labels_]
     return np.hstack([converted_score(member, batch.rows) for member in members])

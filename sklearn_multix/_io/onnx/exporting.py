@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._atomic import atomic_path
 from ..._data.flat import VOCABULARY
 from ..._data.inputs import encoding_of
+from ..._data.used import kept
 from ..._learners.network.estimator import Network
 from ..._optional import require
 from ..._unwrap import layers
@@ -132,7 +133,9 @@ def _warn_of_torch(steps: list[Any]) -> None:
 
 def _is_vocabulary(parts: Parts) -> bool:
     encoding = encoding_of(parts.learner)
-    return parts.width > VOCABULARY and (encoding is None or np.mean(encoding["fill"] == 0) > 0.9)
+    return parts.width > VOCABULARY and (
+        encoding is None or int(np.count_nonzero(encoding["fill"])) < 0.1 * parts.width
+    )
 
 
 def _metadata(parts: Parts) -> dict[str, Any]:
@@ -150,7 +153,7 @@ def _metadata(parts: Parts) -> dict[str, Any]:
         "n_features": parts.width,
         "feature_names": parts.feature_names,
         "categories": parts.categories,
-        "views": getattr(parts.learner, "views_", None) if not parts.outside else None,
+        "views": kept(parts.learner, "views_") if not parts.outside else None,
     }
 
 

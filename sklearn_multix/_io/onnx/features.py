@@ -8,6 +8,8 @@ from ..._data.encoding import FLAG, NUMBER, Absence, adds_columns, encoded_colum
 from ..._data.flat import Flattening
 from ..._data.inputs import encoding_of
 from ..._data.scaling import _ROW_LENGTH, Scaling
+from ..._data.used import used_of
+from ..._data.views import view_columns
 from .matrices import Rows, Runs
 from .values import Value, checked, graph_input
 
@@ -33,6 +35,12 @@ class Batch(NamedTuple):
     @property
     def parts(self) -> list[Rows]:
         return [self.rows] if self.views is None else list(map(self.rows.narrowed, self.views))
+
+    def first(self, width: int | None) -> "Batch":
+        if width is None:
+            return self
+        views = self.views and [columns[columns < width] for columns in self.views]
+        return self._replace(rows=self.rows.narrowed(np.arange(width)), views=views)
 
 
 def declare_inputs(
@@ -70,13 +78,14 @@ def _finite(x: Any) -> Any:
 
 def read_inputs(model: Any, batch: Batch) -> Batch:
     """As ``_read_inputs``, from codes. An absent view keeps its NaN."""
-    rows, encoding, views = batch.rows, encoding_of(model), getattr(model, "views_", None)
+    rows, encoding, views = batch.rows, encoding_of(model), view_columns(model)
+    if (used := used_of(model)) is not None:
+        rows = rows.narrowed(used["columns"][np.argsort(used["places"])])
     if encoding is not None and adds_columns(encoding):
         rows = rows.dense()
     missing = gaps = np.isnan(rows.values)
     batch = batch._replace(original=batch)
     if views is not None:
-        views = list(views.values())
         view_of = rows.per_cell(Absence(views, np.empty(0)).view_of)
         inside = [view_of == view for view in range(len(views))]
         found = [(missing & cells).sum(1) < len(v) for cells, v in zip(inside, views, strict=True)]
@@ -92,7 +101,9 @@ def read_inputs(model: Any, batch: Batch) -> Batch:
     source, role = encoding["source"], encoding["role"]
     numbers, rest, roles = source[role == NUMBER], source[role != NUMBER], role[role != NUMBER]
     marks = (missing[:, rest] & (roles == FLAG)) | ((rows.values[:, rest] == roles) & (roles >= 0))
-    encoded = np.hstack([filled[:, numbers], marks])
+    n_first = int(np.argmax(role != NUMBER))
+    later = [filled[:, numbers[n_first:]]] if n_first < len(numbers) else []
+    encoded = np.hstack([filled[:, numbers[:n_first]], marks, *later])
     if views is not None:
         encoded = np.where(batch.present[:, view_of[source]], encoded, np.nan)
         batch = batch._replace(views=[encoded_columns(encoding, columns) for columns in views])
@@ -134,7 +145,7 @@ def _centred(rows: Rows, centre: np.ndarray) -> Rows:
 
 def flattened(batch: Batch, how: Flattening) -> Batch:
     """As ``flatten``."""
-    rows = batch.rows
+    rows = batch.first(how.get("width")).rows
     if how["used"] is not None:
         rows = rows.narrowed(how["used"])
     elif batch.bags is not None:

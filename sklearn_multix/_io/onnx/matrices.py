@@ -78,13 +78,19 @@ class Rows(NamedTuple):
         return Rows.compressed(stored.sum(1), cells % self.width, values, self.width)
 
     def narrowed(self, columns: np.ndarray) -> "Rows":
-        if np.array_equal(columns, np.arange(self.width)):
+        if len(columns) == self.width and np.array_equal(columns, np.arange(self.width)):
             return self
         if self.columns is None:
             return Rows(self.values[:, columns], len(columns))
-        moved = np.full(self.width, -1, dtype=np.int32)
-        moved[columns] = np.arange(len(columns))
-        found = self.per_cell(moved).astype(np.int64)
+        if self.width < _MOST_DENSE_CELLS + 16 * len(columns):
+            moved = np.full(self.width, -1, dtype=np.int32)
+            moved[columns] = np.arange(len(columns))
+            found = self.per_cell(moved).astype(np.int64)
+        else:
+            order, given = np.argsort(columns), self.columns.astype(np.float64)
+            known = columns[order].astype(np.float64)
+            at = searchsorted(np.less, known[:, None], given).clip(None, len(known) - 1)
+            found = np.where(as_value(known)[at] == given, as_value(order)[at], -1)
         return Rows(np.where(found < 0, 0, self.values), len(columns), found.clip(0))
 
     def times(self, matrix: Any, dtype: Any = np.float64) -> Any:

@@ -29,6 +29,7 @@ from .parameters import NetworkParameters
 from .room import check_room
 from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities
 from .trainer import Arrays, Data, Momentum, Trainer, load_weights
+from .widening import widened_state
 
 
 class State(TypedDict):
@@ -162,7 +163,8 @@ class Network(NetworkParameters, Growing):
         params = self.get_params(deep=False)
         rules = {**self._rules, **HUGE_BAG_RULES} if huge_bags else self._rules
         settings = resolve(params, rules, problem)
-        architecture = self._architecture(problem, settings)
+        widths = list(map(scaled_width, scalings))
+        architecture = self._architecture(replace(problem, widths=widths), settings)
         seeds = check_random_state(self.random_state).randint(2**31, size=3)
         if earlier:
             self._check_unchanged(architecture)
@@ -218,6 +220,10 @@ class Network(NetworkParameters, Growing):
         return (
             result.held_out if task.streams else self._learn_scarce(task, targets, result.held_out)
         )
+
+    def _widen(self, inputs: Inputs) -> None:
+        widths = [part.width for part in inputs.parts]
+        self._state = widened_state(type(self)._network, self._state, widths)
 
     def _absorb(self, task: Task) -> None:
         """Train on, then move back towards the old weights by their share of the rows."""
@@ -328,7 +334,7 @@ def _describe(data: Data, outputs: Outputs, streams: bool) -> Problem:
         ),
         n_outputs=outputs.counts.shape[1],
         class_counts=outputs.head.class_counts,
-        has_unknown=streams or not data.targets.observed[rows].all(),
+        has_unknown=streams or not np.take(data.targets.observed.all(axis=1), rows).all(),
         n_labels=shortlist.n_labels if shortlist else 0,
         n_evidence=shortlist.evidence.shape[-1] if shortlist else 0,
     )

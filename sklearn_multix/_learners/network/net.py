@@ -95,6 +95,8 @@ class Net(NeuralNet):
                         "valid_loss", self.calibrator.log_loss(self.validation_scores_)
                     )
                 self.notify("on_epoch_end", **datasets)
+                if X.features.inputs.parts[0].is_mapped:
+                    self.history[-1]["batches"].clear()  # They would grow with the rows.
                 if self.finished_ or time.monotonic() > self.deadline:
                     break
         except KeyboardInterrupt as interrupt:

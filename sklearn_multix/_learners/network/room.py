@@ -74,9 +74,8 @@ def _count_held_out(task: Task, settings: Mapping[str, Any]) -> int:
         return len(task.validation.inputs)
     if task.streams or not (settings["early_stopping"] or task.needs_held_out):
         return 0
-    return (
-        round(len(task.training.inputs) * settings["validation_fraction"]) * settings["n_members"]
-    )
+    fraction = task.folds.bounded(settings["validation_fraction"])
+    return round(len(task.training.inputs) * fraction) * settings["n_members"]
 
 
 def _states_an_output(architecture: Mapping[str, Any]) -> int:

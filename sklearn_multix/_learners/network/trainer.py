@@ -10,6 +10,7 @@ import torch
 from skorch.callbacks import EarlyStopping, PrintLog
 from torch import Tensor, nn
 
+from ..._data.mapped import rowwise
 from ..._data.targets import TargetTable
 from ..._model.task import HeldOut, Task
 from ...nn._layers import FeatureLayer
@@ -259,7 +260,7 @@ def _samples(
     shuffler: np.random.Generator | None = None,
 ) -> Samples:
     targets, device = data.targets, data.features.device
-    labels = targets.matrix if targets.is_boolean else targets.cells.astype(np.float32)
+    labels = targets.matrix if targets.is_boolean else rowwise(np.float32, targets.cells)
     emphasis = None if targets.emphasis is None else send(targets.emphasis, device)
     return Samples(
         data.features, send(labels, device), send(weights, device), plan, shuffler, emphasis
