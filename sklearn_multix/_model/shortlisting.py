@@ -159,6 +159,7 @@ class Shortlisting(ShortlistAnswers):
             super()._update(X, codes, sample_weight, groups, names)
             return
         self._validate_params()
+        self._admit_columns(X)
         targets: Any
         inputs, targets = self._examples(X, codes, sample_weight)
         folds = FoldPlan(inputs, targets, check_groups(groups, len(inputs)))

@@ -9,6 +9,8 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
@@ -25,6 +27,7 @@ from sklearn_multix import (
     update,
 )
 from sklearn_multix._data.sparse_labels import as_sparse_labels, suits_a_shortlist
+from sklearn_multix._model import packing
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.inspection import explain
 from sklearn_multix.nn import RandomSource
@@ -181,6 +184,28 @@ def test_a_stream_remembers_its_chunks_and_is_not_fooled_by_a_second_epoch():
     assert len(model._shortlister["references"]["keys"]) <= 500
 
 
+@pytest.mark.parametrize("teach", [ColumnBundleClassifier.partial_fit, update])
+def test_hashed_words_that_come_later_propose_their_labels(teach):
+    def hashed(X):
+        return sparse.csr_array((X.data, 5000 * X.indices, X.indptr), shape=(X.shape[0], 2**20))
+
+    early, later = (np.flatnonzero(Y[:, half].sum(axis=1)) for half in (np.s_[:15], np.s_[15:30]))
+    is_early_word = (np.arange(180) // 3) % 30 < 15
+    model = bundle().fit(hashed(sparse.csr_array(X[early] * is_early_word)), Y[early])
+    assert top_precision(model, hashed(X_NEW)) < 0.5
+    assert top_precision(teach(model, hashed(X[later]), Y[later]), hashed(X_NEW)) > 0.6
+
+
+def test_memory_maps_gaps_and_supervised_views(tmp_path):
+    features = np.where(np.random.default_rng(0).random(X.shape) < 0.01, np.nan, X.toarray())
+    np.save(tmp_path / "X.npy", features)
+    np.save(tmp_path / "Y.npy", Y.toarray())
+    mapped = (np.load(tmp_path / name, mmap_mode="r") for name in ("X.npy", "Y.npy"))
+    assert top_precision(bundle().fit(*mapped)) > 0.6
+    views = make_column_transformer((SelectKBest(chi2, k=90), slice(90)), remainder="passthrough")
+    assert top_precision(bundle(views=views).fit(X, Y)) > 0.6
+
+
 def test_warm_start_goes_on_and_refuses_another_shortlist():
     model = bundle(max_epochs=1, warm_start=True).fit(X, Y).fit(X, Y)
     assert model.n_iter_ == 2
@@ -211,7 +236,8 @@ def test_known_labels_come_back_and_inform_their_partners(model):
     assert after < 0.6 * before
 
 
-def test_it_is_saved_whole(model, tmp_path):
+def test_it_is_saved_whole(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "_MANY_CELLS", 1000)
     save(model, tmp_path / "tags.multix")
     for copied in load(tmp_path / "tags.multix"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(copied.predict_proba(X_NEW), model.predict_proba(X_NEW))

@@ -61,6 +61,7 @@ TEXTS = [" ".join(np.array(["red", "big", "old", "wet"])[row > 0]) + " box" for 
 SENTENCES = [text.split() for text in TEXTS]
 TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": list("xyz") * 8, "note": TEXTS})
 WORDS = sparse.csr_matrix(_rng.poisson(0.08, size=(24, 40)).astype(float))
+HASHED = sparse.csr_matrix((WORDS.data, 100 * WORDS.indices, WORDS.indptr), shape=(24, 4000))
 CLASSES = np.array(list("abc"))[X[:, :3].argmax(axis=1)]
 OUTPUTS = np.where(Y[:, :2] < 0, np.nan, np.column_stack([X[:, :3].argmax(axis=1), X[:, 3] > 0]))
 NUMBERS = np.where(Y[:, :2] < 0, np.nan, X[:, :2] * [1, 3])
@@ -170,6 +171,11 @@ COMPOSED = {
     "hierarchy": lambda: (small("clb", hierarchy={1: 0}, min_labels=1), X, X[:, :1] > [0, 0.5]),
     "unrecorded": lambda: (small("c2ae", label_recall=0.7), X),
     "gaps_and_categories": lambda: (small("clb"), GAPPY),
+    "shortlist": lambda: (small("clb", shortlist=2, threshold="f1_macro"), WORDS),
+    "shortlist_of_bags": lambda: (small("miclb", shortlist=2), BAGS),
+    "updated_shortlist": lambda: updated(small("clb", shortlist=2)),
+    "unused_columns": lambda: (small("clb"), HASHED),
+    "unused_columns_baseline": lambda: (small("br"), HASHED),
     "updated_network": lambda: updated(small("clb")),
     "updated_blend": lambda: updated(small("multix", learners=["kernel"])),
     "momentum": lambda: streamed(small("clb")),
