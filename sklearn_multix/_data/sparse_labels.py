@@ -25,7 +25,7 @@ def is_large(shape: tuple[int, ...]) -> bool:
 def suits_a_shortlist(y: Any) -> bool:
     """Whether ``y`` is a label matrix that is too wide to score whole, and mostly 0."""
     y = following(y, None)
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if not is_large(shape) or shape[1] <= _FEW_LABELS or shape[0] * shape[1] <= _FEW_CELLS:
         return False
     if not (sparse.issparse(y) or _is_sparse_frame(y)):
@@ -56,7 +56,8 @@ def _stored(Y: Any) -> sparse.csr_array:
     Y = Y.sparse.to_coo() if _is_sparse_frame(Y) else Y
     if sparse.issparse(Y) and Y.ndim == 2:
         return sparse.csr_array(Y, copy=True)
-    if not is_large(shape := getattr(Y, "shape", ())):
+    shape: tuple[int, ...] = getattr(Y, "shape", ())
+    if not is_large(shape):
         return sparse.csr_array(read_label_subset(Y))
     blocks = gen_batches(shape[0], 1 + _BLOCK_CELLS // shape[1])
     parts = (read_label_subset(safe_indexing(Y, rows), first_row=rows.start) for rows in blocks)

@@ -50,7 +50,8 @@ def build_index(references: References, lacking: np.ndarray) -> Index:
     weights = (references.weights / references.weights.mean()).astype(np.float32)
     votes = _votes(references.codes, weights, lacking)
     typical = np.float32(postings.data.mean() if postings.nnz else 1)
-    totals, squares, chances = postings @ weights + _SMOOTHING * typical, 0, []
+    totals, chances = postings @ weights + _SMOOTHING * typical, []
+    squares = np.zeros(votes.shape[1])
     for words, sums in _sums(postings, votes):
         squares += np.bincount(sums.indices, np.square(sums.data), sums.shape[1])
         chances.append(_rows_divided(pruned(sums, _CHANCES_A_WORD), totals[words]))

@@ -33,7 +33,7 @@ from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
 _LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
-_SHORTLIST_SCORING = ("precision_at_1", "precision_at_5", "ndcg_at_5")
+_SHORTLIST_SCORING = ("f1_micro", "f1_macro", "precision_at_1", "precision_at_5", "ndcg_at_5")
 _CLASS_SCORING = ("accuracy", "f1_macro")
 _NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
 
@@ -97,7 +97,7 @@ def check_protocol(
         scoring = _NUMBER_SCORING if all(numbers) else scoring
         scoring = (*scoring, "neg_log_loss") if all(soft) else scoring
         if all(sparse.issparse(data.y) for data in datasets):
-            scoring = (*scoring, *_SHORTLIST_SCORING)
+            scoring = _SHORTLIST_SCORING
     scorers = _name_scorers(scoring)
     for name, scorer in scorers.items():
         if list(inspect.signature(scorer).parameters)[:1] == ["y_true"]:

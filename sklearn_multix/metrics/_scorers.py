@@ -21,6 +21,7 @@ from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row
+from .._unwrap import shortlisted
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
 from ._inputs import CheckedLabels, check_codes, check_same_names, never_made_dense
 from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
@@ -65,6 +66,7 @@ def _at_k(name: str) -> _Metric | None:
     return _Metric(partial(_AT_K[match[1]], k=int(match[2])), _SCORES)
 
 
+_NEED_EVERY_LABEL = ("roc_auc", "neg_log_loss", "neg_ranking_loss", "neg_coverage_error")
 _LABEL_METRICS = {
     "accuracy": _Metric(_decisions.accuracy_score, _DECISIONS),
     "neg_hamming_loss": _Metric(_decisions.hamming_loss, _DECISIONS),
@@ -234,6 +236,12 @@ class MaskedScorer:
         options = self.options
         if self.name in _HIERARCHICAL_METRICS:
             options = self._hierarchy_options(estimator, y_true) | options
+        if self.name.startswith(_NEED_EVERY_LABEL) and shortlisted(estimator) is not None:
+            warnings.warn(
+                f"{self.name!r} needs a score for every label, and those off the shortlist "
+                "count as 0, so it will look poor. Use F1, or a scorer such as 'precision_at_5'.",
+                stacklevel=2,
+            )
         method = first_method(estimator, _SCORES if self.options.get("top_k") else methods)
         response = lean_response(estimator, method, X, labels.codes.shape[1])
         truth = as_soft_labels(y_true) if kind == SOFT and methods == _PROBABILITIES else labels

@@ -125,6 +125,7 @@ class ColumnBundle(nn.Module):
             hidden = inputs if self.input_bundle is None else self.input_bundle(inputs)
             return self.shortlist_bundle(hidden, batch.labels, batch.evidence)
         self._check_scores_every_label()
+        assert not isinstance(batch, ShortlistBatch)
         batch = self._drop_inputs(batch)
         hidden = batch if self.input_bundle is None else self.input_bundle(batch)
         terms = []

@@ -30,6 +30,7 @@ from sklearn_multix._data.sparse_labels import as_sparse_labels, suits_a_shortli
 from sklearn_multix._model import packing
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.inspection import explain
+from sklearn_multix.metrics import get_scorer
 from sklearn_multix.nn import RandomSource
 from sklearn_multix.nn._bundle import BundleShape
 from sklearn_multix.nn._shortlist_bundle import ShortlistBundle
@@ -113,6 +114,11 @@ def test_score_is_subset_accuracy_over_known_cells(model):
     assert model.score(X_NEW, sparse.csr_array(hidden)) == pytest.approx(expected)
     with pytest.raises(ValueError, match="59 labels"):
         model.score(X_NEW, Y_NEW[:, :59])
+
+
+def test_a_scorer_that_needs_every_label_warns(model):
+    with pytest.warns(UserWarning, match="off the shortlist"):
+        assert get_scorer("roc_auc_micro")(model, X_NEW, Y_NEW) > 0.8
 
 
 def test_a_row_does_not_depend_on_its_batch(model):

@@ -36,7 +36,7 @@ def fit_in_chunks(
         while len(history) < network.max_epochs and not _has_stalled(network, history):
             bar.reset()
             bar.set_description(f"{type(network).__name__}, epoch {len(history) + 1}")
-            for step, index in enumerate(order):
+            for step, index in enumerate(order.tolist()):
                 # A tuned threshold needs held-out rows from the first call on.
                 validates = step == n_chunks - 1 or not (step or history)
                 network.partial_fit(*chunk(index), **given if validates else {})
@@ -50,7 +50,7 @@ def fit_in_chunks(
             if not (given and network.early_stopping) or history[-1]["valid_loss"] < best:
                 # Each call replaces the state, and leaves the earlier one as it was.
                 state = _as_if_fitted(network._state, n_rows, len(history))
-                best, kept = history[-1].get("valid_loss"), vars(network) | {"_state": state}
+                best, kept = history[-1].get("valid_loss", best), vars(network) | {"_state": state}
             order = rng.permutation(n_chunks)
     vars(network).update(kept, history_=history, n_iter_=len(history), auto_params_=chosen)
     network.set_params(**dict.fromkeys(chosen, "auto"), verbose=verbose)
