@@ -41,14 +41,17 @@ class Columns : Matrices<T> {
     typename Base::Ahead ahead;
 
     explicit Columns(long width)
-        : D(width), z(2 * BLOCK * D), words(Base::room_for_words(BLOCK + D, BLOCK + 2 * D)),
+        : D(width),
+          z(2 * BLOCK * D),
+          words(Base::room_for_words(BLOCK + D, BLOCK + 2 * D)),
           z_words(Base::room_for_words(2 * D, BLOCK)) {}
 
     // h = relu(start + shift) * keep
     void enter(const T* start, const T* shift, const T* keep, T* h) const {
         for (long k = 0; k < D; k += LANES) {
             const V own = load(shift + k), kept = load(keep + k);
-            for (long at = k; at < count * D; at += D) store(h + at, Base::relu(load(start + at) + own) * kept);
+            for (long at = k; at < count * D; at += D)
+                store(h + at, Base::relu(load(start + at) + own) * kept);
         }
     }
 
@@ -89,8 +92,8 @@ class Columns : Matrices<T> {
             const V pooled = load(d_mean + k) * share;
             V to_candidate{}, to_gate{};
             for (long at = k; at < count * D; at += D) {
-                const auto d = Highway<T>::backward(load(h + at), {load(after + at), load(gates + at)},
-                                                    load(d_h + at));
+                const auto d = Highway<T>::backward(
+                    load(h + at), {load(after + at), load(gates + at)}, load(d_h + at));
                 store(z + 2 * at - k, d.candidate);
                 store(z + 2 * at - k + D, d.gate);
                 store(d_h + at, d.carried + pooled);
@@ -102,8 +105,8 @@ class Columns : Matrices<T> {
         }
         multiply({z, 2 * D, 1}, transposed, {d_h, D}, d_h, D, count, 2 * D, D, words, &ahead);
         const auto d_z = Base::in_words({z, 1, 2 * D}, 2 * D, count, z_words);
-        multiply({h, 1, D}, {d_z.data, d_z.column, Base::STRIP}, {d_weight, 2 * D}, d_weight, 2 * D, D,
-                 count, 2 * D, words, &ahead);
+        multiply({h, 1, D}, {d_z.data, d_z.column, Base::STRIP}, {d_weight, 2 * D}, d_weight, 2 * D,
+                 D, count, 2 * D, words, &ahead);
     }
 
     // logits = sum(h * keep * head)

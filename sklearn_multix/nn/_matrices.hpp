@@ -29,7 +29,7 @@ struct Matrices : Vectors<T> {
         long row;
     };
 
-    // Arrays that will soon be needed. Products fetch them a line at a time, since a burst would stall.
+    // Arrays that will soon be needed. Products fetch them line by line, as a burst would stall.
     struct Ahead {
         static constexpr long LINE = 64 / sizeof(T);
         const T* arrays[4];
@@ -76,15 +76,18 @@ struct Matrices : Vectors<T> {
         const long stride = round_up(rows, LANES);
         const typename Base::Bits lanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
         const auto pairs = [&](V even, V odd) {
-            return (V)_mm512_permutexvar_epi16((__m512i)(lanes | (lanes + 16) << 16), both(even, odd));
+            return (V)_mm512_permutexvar_epi16((__m512i)(lanes | (lanes + 16) << 16),
+                                               both(even, odd));
         };
         for (long k = 0; k < depth; k += 2) {
             const T *even = a.data + k * a.column, *odd = even + a.column;
             T* const to = room + k / 2 * stride;
             const long n_odd = k + 1 < depth ? rows : 0;
             long i = 0;
-            for (; i + LANES <= n_odd; i += LANES) store(to + i, pairs(load(even + i), load(odd + i)));
-            for (; i < rows; i += LANES) store(to + i, pairs(load(even + i, rows - i), load(odd + i, n_odd - i)));
+            for (; i + LANES <= n_odd; i += LANES)
+                store(to + i, pairs(load(even + i), load(odd + i)));
+            for (; i < rows; i += LANES)
+                store(to + i, pairs(load(even + i, rows - i), load(odd + i, n_odd - i)));
         }
         return {room, 1, stride};
     }
@@ -133,7 +136,8 @@ struct Matrices : Vectors<T> {
                                                    T* room, Ahead* ahead = nullptr) {
         a = in_words(a, rows, depth, room);
         for (long at = 0; at < width; at += STRIP, b.data += b.strip) {
-            const Tiles tiles{a, b, {start.data + at, start.row}, out + at, out_row, words(depth), ahead};
+            const Tiles tiles{
+                a, b, {start.data + at, start.row}, out + at, out_row, words(depth), ahead};
             if (at + STRIP <= width) tiles.template fill<VECTOR_BYTES == 64 ? 8 : 6, 2>(0, rows);
             else tiles.template fill<8, 1>(0, rows);
         }
@@ -167,13 +171,15 @@ struct Matrices : Vectors<T> {
 #pragma GCC unroll 8
                     for (int r = 0; r < ROWS; ++r)
                         for (int c = 0; c < COUNT; ++c)
-                            total[r][c] = add_product(total[r][c], left[r * a.row], load(right + c * LANES));
+                            total[r][c] =
+                                add_product(total[r][c], left[r * a.row], load(right + c * LANES));
                     __builtin_prefetch(soon, 0, 2);
                     left += a.column, right += b.row, soon += Ahead::LINE;
                 } while (--k);
 #pragma GCC unroll 8
                 for (int r = 0; r < ROWS; ++r)
-                    for (int c = 0; c < COUNT; ++c) store(out + (top + r) * out_row + c * LANES, total[r][c]);
+                    for (int c = 0; c < COUNT; ++c)
+                        store(out + (top + r) * out_row + c * LANES, total[r][c]);
             }
             if constexpr (ROWS > 1)
                 if (top < rows) fill<ROWS == 6 ? 4 : ROWS / 2, COUNT>(top, rows);

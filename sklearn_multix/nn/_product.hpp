@@ -30,7 +30,8 @@ void run_product(const Product& p, int threads) {
 #pragma omp parallel num_threads(threads)
     {
         [[maybe_unused]] const FlushDenormals flush;
-        const Buffer<T> packed(M::room_for_strips(DEPTH, WIDTH)), words(M::room_for_words(ROWS, DEPTH));
+        const Buffer<T> packed(M::room_for_strips(DEPTH, WIDTH)),
+            words(M::room_for_words(ROWS, DEPTH));
         const Buffer<T> bias(WIDTH), padded(p.width % M::LANES ? ROWS * WIDTH : 0);
 #pragma omp for schedule(static) nowait
         for (long task = 0; task < p.members * bands * groups; ++task) {
@@ -44,16 +45,19 @@ void run_product(const Product& p, int threads) {
             T* const tile = is_ragged ? padded : out;
             const long stride = is_ragged ? WIDTH : p.width;
             std::fill_n(&bias[0], WIDTH, T(0));
-            if (p.bias) std::copy_n(static_cast<const T*>(p.bias) + m * p.width + left, width, &bias[0]);
+            if (p.bias)
+                std::copy_n(static_cast<const T*>(p.bias) + m * p.width + left, width, &bias[0]);
             for (long from = 0; from < p.depth; from += DEPTH) {
                 const long depth = std::min(DEPTH, p.depth - from);
-                M::multiply({a + from * p.a.column, p.a.row, p.a.column},
-                            M::pack({b + from * p.b.row, p.b.row, p.b.column}, depth, width, packed),
-                            {from ? tile : bias, from ? stride : 0}, tile, stride, rows, depth,
-                            round_up(width, M::LANES), words);
+                M::multiply(
+                    {a + from * p.a.column, p.a.row, p.a.column},
+                    M::pack({b + from * p.b.row, p.b.row, p.b.column}, depth, width, packed),
+                    {from ? tile : bias, from ? stride : 0}, tile, stride, rows, depth,
+                    round_up(width, M::LANES), words);
             }
             if (is_ragged)
-                for (long i = 0; i < rows; ++i) std::copy_n(tile + i * stride, width, out + i * p.width);
+                for (long i = 0; i < rows; ++i)
+                    std::copy_n(tile + i * stride, width, out + i * p.width);
         }
     }
 }
