@@ -176,6 +176,15 @@ def test_a_fit_on_the_card_predicts_the_same_there_and_on_the_cpu(card, case):
     assert_allclose(np.asarray(there, float), np.asarray(here, float), atol=1e-4)
 
 
+@pytest.mark.parametrize("case", ["bags", "sparse bags", "AttentionMIL"])
+def test_bags_in_pieces_on_the_card(card, case, monkeypatch):
+    for limit in ("_BATCH_CELLS", "_PIECE_CELLS"):
+        monkeypatch.setattr(f"sklearn_multix._learners.network.huge_bags.{limit}", 400)
+    # A recomputation would run outside the pretence.
+    monkeypatch.setattr("sklearn_multix.nn._pieces.checkpoint", lambda compute, **_: compute())
+    test_a_fit_on_the_card_predicts_the_same_there_and_on_the_cpu(card, case)
+
+
 @pytest.mark.parametrize("optimizer", ["adamw", "rmsprop"])
 def test_a_stream_resumes_on_the_card(card, optimizer):
     model = small(Bundle, device="cuda", optimizer=optimizer)
