@@ -34,7 +34,7 @@ from sklearn_multix.metrics._thresholds import best_thresholds
 
 SENTENCE_VECTOR_SIZE = 100
 N_RESAMPLES = 500
-# What the papers' protocols are cut down to, so that both commands take under half an hour together.
+# What the protocols are cut down to, so that both commands together take about half an hour.
 REDUCED = {"n_settings": 3, "n_seeds": 2, "max_rows": 4000, "max_epochs": 100, "patience": 15}
 
 Grid = dict[str, list[Any]]
