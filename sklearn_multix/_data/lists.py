@@ -21,7 +21,7 @@ class Lists(NamedTuple):
 
 def read_lists(y: Any, names: Any = None) -> Lists | None:
     """None unless ``y`` is such a column. Tags follow ``names``, or else are sorted."""
-    if len(getattr(y, "shape", ())) != 1:
+    if len(getattr(y, "shape", ())) != 1 or sparse.issparse(y):
         return None
     column = np.asarray(y)
     if column.dtype != object or not any(isinstance(cell, _LISTS) for cell in column):

@@ -100,6 +100,9 @@ def _parts(folds: FoldPlan, rows: np.ndarray, n_pool: int, most: int) -> list[np
     share = min(n_pool / _N_FOLDS, most) / len(rows)
     if share >= 1 or (n_pool > len(rows) and not folds.can_hold_out):
         return [np.arange(len(rows))]
+    if not folds.can_hold_out:
+        # The rows are all of one group, and so new rows are taken to be of it too.
+        folds = FoldPlan(folds.inputs, folds.targets, None)
     count = round(min(1, most / len(rows)) / share)
     held_out = folds.held_out(1 / count if most > len(rows) else share, count, seed=0)
     return [part for fold in held_out if len(part := np.flatnonzero(np.isin(rows, fold)))]

@@ -14,6 +14,7 @@ from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
+from skorch.callbacks import EpochScoring
 
 from sklearn_multix import (
     C2AEClassifier,
@@ -173,6 +174,13 @@ def test_each_kind_of_input_and_fit(kind):
     model.fit(inputs(X), Y, groups=np.arange(500) // 2, **given)
     assert top_precision(model, inputs(X_NEW)) > 0.6
     assert model.predict(inputs(X_NEW)).shape == Y_NEW.shape
+
+
+def test_one_group_fits_with_validation_rows_and_a_callback_can_score_them():
+    callback = EpochScoring(get_scorer("f1_micro"), lower_is_better=False, name="f1")
+    model = bundle(callbacks=[callback], threshold="f1_micro")
+    model.fit(X, Y, groups=np.zeros(500), X_val=X_NEW, y_val=Y_NEW)
+    assert model.history_[-1]["f1"] > 0.6
 
 
 def test_a_blend_without_time_for_its_network_ranks_by_the_votes():
