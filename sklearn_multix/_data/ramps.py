@@ -14,10 +14,9 @@ def auto_bins(n_rows: int, n_features: int) -> int:
 def fit_ramps(sample: np.ndarray, columns: np.ndarray, n_bins: int) -> np.ndarray:
     """(3, ramps): the column, start and end of each bin between two distinct quantiles."""
     ramps = [np.empty((3, 0))]
+    ranks = np.quantile(np.arange(len(sample)), np.linspace(0, 1, n_bins + 1), method="lower")
     for column in columns:
-        edges = np.unique(
-            np.quantile(sample[:, column], np.linspace(0, 1, n_bins + 1), method="lower")
-        )
+        edges = np.unique(np.sort(sample[:, column])[ranks.astype(int)])
         # A column of two values is its own code.
         if len(edges) > 2:
             ramps.append(np.array([np.full(len(edges) - 1, column), edges[:-1], edges[1:]]))
@@ -27,5 +26,11 @@ def fit_ramps(sample: np.ndarray, columns: np.ndarray, n_bins: int) -> np.ndarra
 def with_ramps(block: np.ndarray, ramps: np.ndarray) -> np.ndarray:
     """The block beside its codes, each rising from -0.5 to 0.5 across its bin."""
     columns, starts, ends = ramps
-    codes = ((block[:, columns.astype(int)] - starts) / (ends - starts)).clip(0, 1) - 0.5
-    return np.hstack([block, codes])
+    width = block.shape[1]
+    whole = block.take(np.r_[:width, columns.astype(int)], axis=1).astype(float, copy=False)
+    codes = whole[:, width:]
+    codes -= starts
+    codes /= ends - starts
+    codes.clip(0, 1, out=codes)
+    codes -= 0.5
+    return whole

@@ -10,6 +10,7 @@ from ._groups import Grid
 from ._layers import Dense, Features
 from ._random import RandomSource
 from ._sparse import SparseRows, sparse_product
+from ._stack import can_fuse, fused_bundle
 
 
 class ShortlistBatch(NamedTuple):
@@ -75,8 +76,13 @@ class ShortlistBundle(nn.Module):
         rows = self.readout(labels, central.dtype)
         own = (rows * self.bundle.dropout(central)[:, :, None]).sum(-1)
         start = self.evidence_to_column(cells).unflatten(1, labels.shape)
-        columns = (start + self.central_to_column(central)[:, :, None]).relu()
-        *_, (_, columns) = self.bundle.states(central, columns, Grid())
-        shared = columns.flatten(1, 2) @ self.head.to(cells.dtype)
-        shared = shared + cells @ self.evidence_head.to(cells.dtype) + self.head_bias
-        return own + shared.view(own.shape)
+        shift, head = self.central_to_column(central), self.head.to(cells.dtype).mT[:, None]
+        if can_fuse(self.bundle, central):
+            head = head.expand_as(start)
+            _, shared = fused_bundle(self.bundle, central, start, shift, head, drops=False)
+        else:
+            first = (start + shift[:, :, None]).relu()
+            *_, (_, columns) = self.bundle.states(central, first, Grid())
+            shared = (columns * head).sum(-1)
+        direct = cells @ self.evidence_head.to(cells.dtype) + self.head_bias
+        return own + shared + direct.view(own.shape)

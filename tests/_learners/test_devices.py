@@ -132,6 +132,7 @@ CASES = {
     "sparse": (Bundle, CSR, Y, {"label_weight": [1, 2, 1, 1], "optimizer": "rmsprop"}),
     "unshared": (Bundle, X, Y, {"share_columns": False, "pooling": "max", "optimizer": "sgd"}),
     "views": (Bundle, X, Y, VIEWS | {"pooling": "attention", "optimizer": "adam"}),
+    "halting": (Bundle, X, Y, {"adaptive_depth": True, "n_layers": 3}),
     "shortlist": (Bundle, CSR, UNKNOWN, {"shortlist": 3}),
     "classes": (Bundle, X, CLASSES[:, 0], {}),
     "outputs": (Bundle, X, CLASSES, {"target_type": "multiclass-multioutput"}),
