@@ -6,13 +6,13 @@ import numpy as np
 
 from .._heads import TARGET_TYPES
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
-from .._learners.network.estimator import Network
 from .._learners.network.parameters import BINS
 from .._learners.network.roles import NetworkClassifier
 from .._model.label_options import LabelOptions
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
 from .._sklearn import StrOptions
 from ..nn import ColumnBundle
+from ._adaptive_depth import AdaptiveDepth
 from ._attribution import AttentionMixin
 
 _PAPER = {
@@ -47,6 +47,11 @@ _PARAMETERS = """hidden_size : int or "auto"
         The width of a mini-column.
     n_layers : int
         The depth, counting the layer that reads the input.
+    adaptive_depth : bool
+        Whether each mini-column of each sample learns when to halt, after ``n_layers`` at most.
+        :meth:`layers_used` shows where they do.
+    ponder_cost : float
+        With ``adaptive_depth``, what a layer costs in the loss of each target.
     share_layers : bool
         Whether the layers after the first have the same weights.
     pooling : {"mean", "max", "attention"}
@@ -73,7 +78,7 @@ target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "so
 
 
 @estimator_class
-class Bundle(AttentionMixin, Network):
+class Bundle(AttentionMixin, AdaptiveDepth):
     """The network's own settings."""
 
     column_size: int | str = "auto"
@@ -127,6 +132,7 @@ class Bundle(AttentionMixin, Network):
         )
         return {
             "inputs": problem.kind,
+            "adaptive_depth": self.adaptive_depth,
             "widths": problem.widths,
             "n_outputs": problem.n_outputs,
             "class_counts": problem.class_counts,
