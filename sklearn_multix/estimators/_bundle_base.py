@@ -121,7 +121,8 @@ class Bundle(AttentionMixin, AdaptiveDepth):
         weights = self._state["weights"] if self.__sklearn_is_fitted__() else {}
         if "output_bundle.embeddings" not in weights:
             raise AttributeError(
-                "label_embeddings_ needs a model fitted on several labels with share_columns=True."
+                "label_embeddings_ needs a model fitted on several labels with share_columns=True, "
+                "and without a shortlist."
             )
         return np.hstack([*weights["output_bundle.embeddings"]])
 

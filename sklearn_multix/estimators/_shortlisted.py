@@ -7,7 +7,12 @@ from .._model.parameters import estimator_class
 from .._model.shortlisting import Shortlisting
 
 # Candidates share their mini-columns and each label has its own readout, so these cannot apply.
-_NEED_EVERY_LABEL = {"share_columns": False, "central_readout": False, "linear_path": True}
+_NEED_EVERY_LABEL = {
+    "share_columns": False,
+    "central_readout": False,
+    "linear_path": True,
+    "adaptive_depth": True,
+}
 
 
 @estimator_class

@@ -34,7 +34,7 @@ class ColumnBundle(nn.Module):
         As in :class:`~sklearn_multix.ColumnBundleClassifier`.
     share_columns, embedding_size, central_readout, linear_path, input_dropout, view_dropout
         Likewise.
-    bag_extremes : bool, default=False
+    bag_extremes, adaptive_depth : bool, default=False
         As in :class:`~sklearn_multix.MultiInstanceCLB`.
     shortlist : pair of int, default=()
         The number of labels and of kinds of evidence, if each batch brings its own candidates.
@@ -70,12 +70,14 @@ class ColumnBundle(nn.Module):
         view_dropout: float = 0.0,
         bag_extremes: bool = False,
         shortlist: Sequence[int] = (),
+        adaptive_depth: bool = False,
         random: RandomSource | None = None,
     ) -> None:
         super().__init__()
         random = random or RandomSource()
         shape = BundleShape(
-            n_members, hidden_size, column_size, n_layers, share_layers, pooling, dropout
+            *(n_members, hidden_size, column_size, n_layers, share_layers, pooling, dropout),
+            adaptive_depth,
         )
         self.input_dropout = Dropout(input_dropout, random)
         self.view_dropout = Dropout(view_dropout, random)

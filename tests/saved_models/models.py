@@ -174,6 +174,7 @@ COMPOSED = {
     "shortlist": lambda: (small("clb", shortlist=2, threshold="f1_macro"), WORDS),
     "shortlist_of_bags": lambda: (small("miclb", shortlist=2), BAGS),
     "updated_shortlist": lambda: updated(small("clb", shortlist=2)),
+    "adaptive_depth": lambda: (small("clb", adaptive_depth=True, n_layers=3), X),
     "unused_columns": lambda: (small("clb"), HASHED),
     "unused_columns_baseline": lambda: (small("br"), HASHED),
     "updated_network": lambda: updated(small("clb")),

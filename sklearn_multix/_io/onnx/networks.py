@@ -116,12 +116,20 @@ class _Grid:
 
 
 def _bundle(module: Bundle, central: Any, columns: Any, grid: _Grid) -> tuple[Any, Any]:
+    budget: Any = 1.0
     for layer in module.steps():
         drive = _dense(layer.central, np.hstack([central, _pool(layer, columns, grid)]))
-        central, columns = (
+        to_central, to_columns = (
             _highway(central, drive, layer.central.weight.shape[-1] // 2),
             _next_columns(layer, central, columns, grid),
         )
+        if module.halting is not None:
+            weight, bias = (_array(part)[:, None] for part in module.halting.parameters())
+            spent = 2 * Value("Sigmoid", (columns * weight).sum(-1, keepdims=True) + bias)
+            budget = relu(budget - spent)
+            to_central = central + grid.mean(budget) * (to_central - central)
+            to_columns = columns + budget * (to_columns - columns)
+        central, columns = to_central, to_columns
     return central, columns
 
 
