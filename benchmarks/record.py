@@ -14,6 +14,7 @@ from benchmarks.tables import markdown
 
 RESULTS = Path(__file__).parent / "results"
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
+_VECTORS = {"avx512_bf16": "AVX-512 and bfloat16", "avx512f": "AVX-512", "avx2": "AVX2"}
 
 
 def record(name: str, table: pd.DataFrame, command: str) -> None:
@@ -40,4 +41,7 @@ def machine() -> str:
     details = Path("/proc/cpuinfo")
     lines = details.read_text().splitlines() if details.exists() else []
     names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    return f"{next(names, platform.processor())}, {os.cpu_count()} cores"
+    # Virtual machines give processors of different generations the same name.
+    flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
+    vectors = next((f" with {name}" for flag, name in _VECTORS.items() if flag in flags), "")
+    return f"{next(names, platform.processor())}{vectors}, {os.cpu_count()} cores"
