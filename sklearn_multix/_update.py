@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._data.inputs import as_dense
 from ._data.labels import label_names, unknown_cells
+from ._data.weights import weighs_cells
 from ._heads import LabelHead
 from ._model.growing import Growing
 from ._model.label_options import LabelOptions
@@ -70,7 +71,7 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
             else "Fit it again on all the rows, or use MultixClassifier or a network"
         )
         raise ValueError(f"A {type(model).__name__} cannot be updated. {advice}.")
-    if np.ndim(sample_weight) > 1:
+    if weighs_cells(sample_weight):
         raise ValueError("update takes one sample_weight a row, not one a cell.")
     model = copy.deepcopy(model)
     grows = isinstance(model, LabelOptions) and isinstance(model._head, LabelHead)

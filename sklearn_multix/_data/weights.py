@@ -10,12 +10,20 @@ from .._sklearn import check_sample_weight
 from .labels import LabelFinder, cells_and_missing, label_names, unknown_cells
 
 
+def _shape(sample_weight: Any) -> tuple[int, ...]:
+    # np.shape would ask for __array_function__, which scikit-learn's array-likes may refuse.
+    return getattr(sample_weight, "shape", None) or np.asarray(sample_weight).shape
+
+
+def weighs_cells(sample_weight: Any) -> bool:
+    return len(_shape(sample_weight)) > 1
+
+
 def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarray:
     """One weight a row, or one for each cell of ``codes``."""
-    shape = getattr(sample_weight, "shape", None) or np.asarray(sample_weight).shape
-    if len(shape) < 2:
+    if not weighs_cells(sample_weight):
         weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
-    elif shape != codes.shape:
+    elif (shape := _shape(sample_weight)) != codes.shape:
         raise ValueError(
             f"sample_weight has shape {shape}. Give one weight a row, {codes.shape[:1]}, or one a "
             f"cell of y, {codes.shape}."
@@ -35,7 +43,7 @@ def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarr
 
 def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
     """For a score, a cell of weight zero is unknown, and a row weighs the mean of its others."""
-    if len(getattr(sample_weight, "shape", ())) < 2:
+    if not weighs_cells(sample_weight):
         return y, sample_weight
     cells, missing = cells_and_missing(sample_weight)
     weights = np.where(missing, 0, cells).astype(np.float64)

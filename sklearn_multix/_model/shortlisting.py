@@ -16,6 +16,7 @@ from .._data.labels import dense_bytes
 from .._data.sparse_labels import SparseTargets, scattered, suits_a_shortlist
 from .._data.summary import with_later_rows
 from .._data.typical import spaced
+from .._data.weights import weighs_cells
 from .._heads import LabelHead, ShortlistHead
 from .._memory import check_fits
 from .._shortlist.related import fit_relating
@@ -55,7 +56,7 @@ class Shortlisting(ShortlistAnswers):
     def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
         self._shortlister = self._relating = None
         size = self.shortlist
-        obstacles = self._obstacles() + ["sample_weight on cells"] * (np.ndim(sample_weight) > 1)
+        obstacles = self._obstacles() + ["sample_weight on cells"] * weighs_cells(sample_weight)
         if size == "auto" and obstacles and sparse.issparse(y):
             check_fits(
                 dense_bytes(y),

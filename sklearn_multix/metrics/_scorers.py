@@ -20,7 +20,7 @@ from .._data.labels import Labels, NotALabelError, cells_and_missing, label_name
 from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
-from .._data.weights import by_row
+from .._data.weights import by_row, weighs_cells
 from .._unwrap import shortlisted
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
 from ._inputs import CheckedLabels, check_codes, check_same_names, never_made_dense
@@ -212,7 +212,7 @@ class MaskedScorer:
             )
         y_true = following(y_true, names)
         check_same_names(names, label_names(y_true))
-        if sparse.issparse(y_true) and np.ndim(sample_weight) == 2:
+        if sparse.issparse(y_true) and weighs_cells(sample_weight):
             y_true = cells_and_missing(y_true)[0]
         y_true, sample_weight = by_row(y_true, sample_weight)
         metric = _metric(self.name)

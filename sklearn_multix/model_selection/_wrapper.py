@@ -16,6 +16,7 @@ from .._data.inputs import Inputs, unchecked_inputs
 from .._data.labels import UNKNOWN, cells_and_missing
 from .._data.lists import following
 from .._data.sparse_labels import SparseTargets, with_values
+from .._data.weights import weighs_cells
 from .._heads import Head, ShortlistHead
 from .._model.classifier import Classifier
 from .._model.label_options import LabelOptions, dense_prediction
@@ -54,7 +55,7 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
         return self.estimator
 
     def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
-        if np.ndim(sample_weight) > 1 or not will_shortlist(self.estimator, y):
+        if weighs_cells(sample_weight) or not will_shortlist(self.estimator, y):
             return super()._read_targets(y, classes, sample_weight)
         self._check_overrides()
         head, codes = ShortlistHead.read(y)

@@ -175,8 +175,8 @@ def test_clipping_bounds_sparse_gradients_too(data):
             layouts.update(gradient.layout for gradient in gradients)
             norms.append(torch.cat([g.to_dense().ravel() for g in gradients]).double().norm())
 
-    X = sparse.random_array((120, 20_000), density=1e-3, random_state=0)
-    bundle(stock.GradientNormClipping(0.01), Norms(), max_epochs=1).fit(X, data[1])
+    X = sparse.random_array((120, 20_000), density=3e-3, random_state=0)
+    bundle(stock.GradientNormClipping(0.01), Norms(), max_epochs=1, batch_size=16).fit(X, data[1])
     assert torch.sparse_coo in layouts
     assert_allclose(norms, 0.01, rtol=1e-3)
 

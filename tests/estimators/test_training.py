@@ -170,7 +170,8 @@ def test_partial_fit_learns_features_and_classes_that_come_late():
 def test_a_wide_vocabulary_trains_through_sparse_gradients():
     rng = np.random.default_rng(0)
     Y = rng.integers(2, size=(300, 3))
-    X = sparse.hstack([Y, sparse.random_array((300, 20_000), density=2e-4, random_state=0)])
+    # Only the columns in use count towards the width.
+    X = sparse.hstack([Y, sparse.random_array((300, 20_000), density=1e-3, random_state=0)])
     layouts = set()
 
     class Layouts(Callback):

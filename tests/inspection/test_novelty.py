@@ -39,7 +39,8 @@ def test_the_distance_is_that_of_mahalanobis():
     profile = summary._profile(Matrix(X), np.arange(200))
     precision = np.linalg.inv(np.cov(X.T, bias=True))
     expected = [np.log1p(mahalanobis(x, X.mean(axis=0), precision) ** 2) / 2 for x in X[:9] + 1]
-    np.testing.assert_allclose(summary._row_measures(X[:9] + 1, profile)[:, 5], expected, rtol=0.01)
+    found = summary._row_measures(X[:9] + 1, np.zeros(9), profile)
+    np.testing.assert_allclose(found[:, 5], expected, rtol=0.01)
 
 
 @pytest.mark.parametrize("n_rows", [40, 300])
