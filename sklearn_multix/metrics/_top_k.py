@@ -147,7 +147,7 @@ def label_propensities(Y: Any, *, A: float = 0.55, B: float = 1.5) -> np.ndarray
         np.bincount(codes.indices[codes.data == code], minlength=n_labels) for code in (1, UNKNOWN)
     )
     counts = positives * n_rows / np.maximum(n_rows - unknown, 1)
-    return 1 / (1 + (np.log(max(n_rows, np.e)) - 1) * ((B + 1) / (counts + B)) ** A)
+    return 1 / (1 + max(np.log(n_rows) - 1, 0) * ((B + 1) / (counts + B)) ** A)
 
 
 def _ranked(
