@@ -3,11 +3,14 @@
 import copy
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import starmap
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, get_tags
 from tqdm.auto import tqdm
@@ -137,13 +140,14 @@ class Ensemble(Estimator):
             task = _without_originals(task)
         shared = Cargo((blank, task, flat))
         jobs = ((shared, name, candidate, seed, end) for name, candidate in candidates.items())
-        shown = tqdm(jobs, type(self).__name__, len(candidates), disable=not self.verbose)
-        if (n_workers := count_workers(self.n_jobs)) == 1:
-            return [_try_one(*job) for job in shown]
-        parallel = workers_for(
-            task.training.inputs, n_workers, prefer="threads", pre_dispatch="n_jobs"
-        )
-        return run_jobs(parallel, _try_one, shown)
+        runs: Iterator[Run] = starmap(_try_one, jobs)
+        if (n_workers := count_workers(self.n_jobs)) > 1:
+            # The bar counts the learners as they finish, where the backend can tell.
+            streams = self.verbose and get_active_backend()[0].supports_return_generator
+            options = {"pre_dispatch": "n_jobs", "return_as": "generator" if streams else "list"}
+            parallel = workers_for(task.training.inputs, n_workers, prefer="threads", **options)
+            runs = run_jobs(parallel, _try_one, jobs)
+        return list(tqdm(runs, type(self).__name__, len(candidates), disable=not self.verbose))
 
     def _try(self, name: str, candidate: Candidate, task: Task, flat: Inputs, seed: int) -> Run:
         start, run = time.monotonic(), Run(name, candidate.is_foreign)

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -75,14 +75,13 @@ def _arrived(seconds_left: float, sent: float) -> Deadline:
 
 def run_jobs(
     parallel: Parallel, function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
-) -> list[Any]:
+) -> Iterator[Any]:
     """``function(*job)`` for each job. Warnings from other processes are raised again here."""
-    results, home = [], _process()
+    home = _process()
     for result, heard in parallel(delayed(_listen)(home, function, *job) for job in jobs):
-        results.append(result)
         for message, category, filename, line in heard:
             warnings.warn_explicit(message, category, filename, line)
-    return results
+        yield result
 
 
 def _process() -> tuple[str, int]:

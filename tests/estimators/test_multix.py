@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier, load, save
 from sklearn_multix._data.targets import TargetTable
-from sklearn_multix._learners import blend
+from sklearn_multix._learners import blend, ensemble
 from sklearn_multix.baselines import MLkNN, _forest
 from sklearn_multix.estimators import _roster
 
@@ -76,6 +76,20 @@ def test_a_seed_fixes_the_result_whatever_the_threads_and_the_masked_values(data
     assert_array_equal(
         MultixClassifier(n_jobs=2, random_state=0).fit(X, masked).predict_proba(X), expected
     )
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_progress_bar_counts_learners_that_have_finished(data, monkeypatch, n_jobs):
+    counted = []
+
+    def bar(runs, *_, **__):
+        for run in runs:
+            counted.append(run.status)
+            yield run
+
+    monkeypatch.setattr(ensemble, "tqdm", bar)
+    MultixClassifier(QUICK, n_jobs=n_jobs, verbose=1).fit(*data)
+    assert counted == ["fitted", "fitted"]
 
 
 def test_the_blend_finds_the_true_probabilities_and_ignores_noise():
