@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.labels import Labels
 from .._data.targets import MULTICLASS, MULTILABEL
+from .._unwrap import shortlisted
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ..metrics._responses import lean_response
 from ._files import known_cells
@@ -39,6 +40,18 @@ class Answers(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: "decision_function" in self.responses)
     def decision_function(self, X: Any) -> np.ndarray:
         return self.responses["decision_function"]
+
+
+class ShortlistedAnswers(Answers):
+    """Answers that scorers treat as those of a model with a shortlist."""
+
+    shortlist_ = True
+
+    def _sparse_predict(self, X: Any) -> Any:
+        return self.responses["predict"]
+
+    def _sparse_proba(self, X: Any) -> Any:
+        return self.responses["predict_proba"]
 
 
 class Output(NamedTuple):
@@ -91,7 +104,8 @@ def _labels(saved: SavedModel, dataset: Bunch, predicted: Any) -> Output:
         method: lean_response(saved.model, method, dataset.data, len(names))
         for method in _scoring_methods(saved.model)
     }
-    answers = Answers({"predict": predicted, **responses}, SOFT if is_soft else MULTILABEL)
+    stand_in = Answers if shortlisted(saved.model) is None else ShortlistedAnswers
+    answers = stand_in({"predict": predicted, **responses}, SOFT if is_soft else MULTILABEL)
     return Output("score", answers, truth, names, dataset.sample_weight)
 
 

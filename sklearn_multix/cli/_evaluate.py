@@ -13,6 +13,7 @@ from tabulate import tabulate
 
 from .._data.labels import UNKNOWN, Labels
 from .._data.targets import MULTICLASS, MULTILABEL
+from .._unwrap import shortlisted
 from ..comparison._running import (
     _CLASS_SCORING,
     _LABEL_SCORING,
@@ -85,7 +86,8 @@ def _predict(saved: SavedModel, dataset: Bunch, args: Namespace) -> tuple[Any, A
 
 
 def _usual(part: Output, hierarchy: Any) -> list[str]:
-    names = [*_SCORING[part.kind], *["hierarchical_f1"] * bool(hierarchy)]
+    usual = _SHORTLIST_SCORING if shortlisted(part.answers) else _SCORING[part.kind]
+    names = [*usual, *["hierarchical_f1"] * bool(hierarchy)]
     if sparse.issparse(part.truth) or sparse.issparse(part.answers.responses["predict"]):
         names += _SHORTLIST_SCORING
     return names + ["interval_coverage"] * (part.answers.responses.get("std") is not None)

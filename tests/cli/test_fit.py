@@ -58,6 +58,12 @@ def test_text_flags_reach_the_vectoriser(run):
         main([*line.split(), "--char-ngrams", "5-2"])
 
 
+def test_n_jobs_reaches_the_model(run):
+    SONGS.to_csv("a.csv", index=False)
+    run(f"fit a.csv --labels tag_ {TINY} --n-jobs 2 -o m")
+    assert sklearn_multix.load("m")[-1].n_jobs == 2
+
+
 def test_a_text_model_takes_any_sequence_in_python(run):
     SONGS.to_csv("a.csv", index=False)
     run("fit a.csv --labels tag_ --model br -o m")

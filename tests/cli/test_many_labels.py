@@ -68,6 +68,11 @@ def test_thousands_of_labels_from_fit_to_predict(run, monkeypatch):
     assert sklearn_multix.load("m")[-1].shortlist_ == 64
     scores = numbers(run("evaluate m a.svm"))
     assert min(scores[name][0] for name in ("f1_micro", "precision_at_1", "ndcg_at_5")) > 0.95
+    assert "roc_auc" not in scores
+    run("evaluate m a.svm --scoring roc_auc_micro")
+    assert "off the shortlist" in run.err
+    run("update m a.svm -q -o updated")
+    assert numbers(run("evaluate updated a.svm"))["precision_at_1"][0] > 0.95
     best = table(run("predict m a.svm --top-k 2"))[["tag_1", "tag_2"]]
     assert (best.min(axis=1) == words).mean() > 0.95
     assert table(run("predict m a.svm --tags"))["tags"][1] == "1|5998"
