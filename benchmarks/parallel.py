@@ -100,6 +100,7 @@ def bags() -> None:
 
 def jobs(quick: bool) -> None:
     """Each worker has one thread, and so has the fit without workers."""
+    import dask
     from distributed import Client, LocalCluster
 
     warnings.filterwarnings("ignore", "On held-out rows")
@@ -133,8 +134,14 @@ def jobs(quick: bool) -> None:
     measure("2 threads", "threading", 2)
     measure("2 processes", "loky", 2)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
-        measure("2 Dask workers", "dask", 2)
+    untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    for title, settings in {"2 Dask workers, untrimmed": untrimmed, "2 Dask workers": {}}.items():
+        with (
+            dask.config.set(settings),
+            LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+            Client(cluster),
+        ):
+            measure(title, "dask", 2)
     columns["Largest change in a probability"] = {name: f"{gaps[name]:.1g}" for name in fits}
     table = pd.DataFrame(columns).rename_axis("Seconds on the clock")
     if quick:
