@@ -1,6 +1,4 @@
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,9 +150,8 @@ def test_an_archives_parents_become_the_hierarchy(tmp_path):
         assert load(tmp_path / "a.npz").hierarchy == expected
 
 
-@pytest.mark.skipif("MULTIX_DATA" not in os.environ, reason="MULTIX_DATA names the benchmark data")
-def test_the_benchmarks_regression_sets():
-    paths = sorted(Path(os.environ["MULTIX_DATA"], "regression").glob("*.npz"))
+def test_the_benchmarks_regression_sets(shared):
+    paths = sorted((shared / "data" / "regression").glob("*.npz"))
     assert paths
     for path in paths:
         assert_array_equal(load(path, target_type="continuous").target, np.load(path)["Y"])
