@@ -12,6 +12,13 @@ from ._statistics import FEWEST_FOLDS
 
 CONFIDENCE = 0.95
 FEWEST_RESAMPLES = 20
+# The values that a scorer can give, by the start of its name.
+_SHARES = "accuracy balanced_accuracy precision recall f1 jaccard roc_auc average_precision ndcg"
+_RANGES = {
+    (*_SHARES.split(), "hierarchical_", "label_ranking_", "interval_coverage"): (0, 1),
+    ("neg_",): (-np.inf, 0),
+    ("r2",): (-np.inf, 1),
+}
 
 
 class Interval(NamedTuple):
@@ -62,6 +69,14 @@ def bootstrap_interval(
     error = (np.sqrt((n + 1) / (n - 1)) @ resampled / len(n)).std(ddof=1)
     of_units = min((n - 1).sum(), units.total - 1)
     return _around(scores, error, 1 / (1 / of_units + 1 / (resampled.shape[1] - 1)), confidence)
+
+
+def within_range(interval: Interval, metric: str, scores: np.ndarray) -> Interval:
+    """Cut at the metric's bounds, unless the scores show that a user's own scorer has its name."""
+    for prefixes, (least, most) in _RANGES.items():
+        if metric.startswith(prefixes) and ((least <= scores) & (scores <= most)).all():
+            return Interval(interval.score, *np.clip(interval[1:], least, most).tolist())
+    return interval
 
 
 def _around(scores: np.ndarray, error: float, freedom: float, confidence: float) -> Interval:

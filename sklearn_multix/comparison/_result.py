@@ -11,7 +11,7 @@ import numpy as np
 
 from ..metrics._inputs import defined_mean
 from . import _plots
-from ._intervals import CONFIDENCE, Interval, Units, bootstrap_interval, fold_interval
+from ._intervals import CONFIDENCE, Interval, Units, bootstrap_interval, fold_interval, within_range
 from ._report import (
     Report,
     Table,
@@ -206,12 +206,14 @@ class Comparison(Report):
         scores = self._folds(model, metric)
         if rival is not None:
             scores = scores - self._folds(rival, metric)
-        if not self._n_resamples:
-            return fold_interval(scores, self._test_to_train, confidence)
-        resampled = self._resampled(model, metric)
-        if rival is not None:
-            resampled -= self._resampled(rival, metric)
-        return bootstrap_interval(scores, resampled, self._units, confidence)
+        if self._n_resamples:
+            resampled = self._resampled(model, metric)
+            if rival is not None:
+                resampled -= self._resampled(rival, metric)
+            found = bootstrap_interval(scores, resampled, self._units, confidence)
+        else:
+            found = fold_interval(scores, self._test_to_train, confidence)
+        return within_range(found, metric, scores) if rival is None else found
 
     def _resampled(self, model: str, metric: str) -> np.ndarray:
         """A metric by fold and resample."""
@@ -241,7 +243,7 @@ class Comparison(Report):
                 found = bootstrap_interval(values, resampled[kept, :, label], units, confidence)
             else:
                 found = fold_interval(values, self._test_to_train, confidence)
-            rows.append((*found, len(values)))
+            rows.append((*within_range(found, metric, values), len(values)))
         return rows
 
     def _interval_kind(self) -> str:

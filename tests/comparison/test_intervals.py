@@ -44,6 +44,20 @@ def test_fold_intervals_are_the_corrected_t_tests_own():
     assert edge.low[0] == pytest.approx(0, abs=1e-9)
 
 
+def test_an_interval_stops_at_its_metrics_bounds():
+    X, Y = make_multilabel_classification(90, n_classes=3, random_state=0)
+    X = Y + np.random.default_rng(0).normal(scale=0.25, size=Y.shape)
+
+    def percent(estimator, X, y):
+        return 100 * reference.f1_score(y, estimator.predict(X), average="micro")
+
+    scoring = {"f1_macro": "f1_macro", "neg_hamming_loss": "neg_hamming_loss", "f1_own": percent}
+    result = compare({"near": KNeighborsClassifier()}, X, Y, cv=3, scoring=scoring, verbose=0)
+    highs = [result.intervals(name, confidence=0.9999).high["near"] for name in scoring]
+    assert highs[:2] == [1, 0] and highs[2] > 100
+    assert result.per_label("f1_macro", confidence=0.9999).high.max() == 1
+
+
 def mean_error(estimator, X, y, sample_weight=None):
     return np.average(y - estimator.predict(X), weights=sample_weight)
 
