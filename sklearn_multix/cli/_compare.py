@@ -14,7 +14,7 @@ from .._unwrap import final_estimator
 from ..comparison import compare, default_estimators
 from ..comparison._estimators import set_known
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ._files import check_output, progress
+from ._files import check_output, input_files, progress
 from ._hierarchy import by_position, scorer
 from ._models import named_estimator, read_target_for
 from ._training import load_training_data, make_model
@@ -22,14 +22,18 @@ from ._training import load_training_data, make_model
 
 def run(args: Namespace) -> None:
     if args.report is not None:
-        check_output(args.report, args.file)
+        check_output(args.report, *input_files(args))
         require("matplotlib", "plot")
     if args.latex is not None:
-        check_output(args.latex, args.file)
+        check_output(args.latex, *input_files(args))
     if dict(args.settings).get("warm_start"):
         raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
     read_target_for(args.models or (), args.options)
-    dataset, cv, seed = load_training_data(args), args.cv, args.seed or 0
+    dataset, cv, seed = (
+        load_training_data(args, keep_test=args.cv == "file"),
+        args.cv,
+        args.seed or 0,
+    )
     _check_comparable(dataset, args)
     kind = dataset.target_type if dataset.target_type in (CONTINUOUS, SOFT) else "auto"
     if cv == "file":

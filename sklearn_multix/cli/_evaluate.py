@@ -23,10 +23,11 @@ from ..comparison._running import (
 from ..metrics import MaskedScorer, classification_report, get_scorer, get_scorer_names
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, majority
 from ._answers import Answers, Output, outputs
-from ._files import known_cells
+from ._files import known_cells, progress
 from ._hierarchy import by_position, scorer
 from ._saved import SavedModel
 from ._targets import certain_labels
+from ._training import keep_rows
 
 _DIGITS = 4
 _SCORING = {
@@ -43,6 +44,9 @@ def run(args: Namespace) -> None:
     saved = SavedModel.open(args.model, args.trusted)
     saved.set_decisions(args)
     dataset = saved.read(args.file, args.options)
+    if dataset.is_test is not None and dataset.is_test.any():
+        progress(f"Scoring the {dataset.is_test.sum():,} marked test rows", quiet=False)
+        keep_rows(dataset, dataset.is_test)
     predicted, std = _predict(saved, dataset, args)
     settled = np.maximum(predicted, 0) if saved.reviews else predicted
     parts, hierarchy = outputs(saved, dataset, settled, std), by_position(dataset)

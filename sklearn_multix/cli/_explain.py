@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 20
 
 def run(args: Namespace) -> None:
     with open_input(args) as file:
-        saved = SavedModel.open(args.model, args.trusted)
+        saved = SavedModel.open(args.model, args.trusted, args.output)
         if not isinstance(final_estimator(saved.model), Estimator):
             raise ValueError(f"explain needs a model of this package, and {saved.name} is none.")
         write_table(_lines(saved, file, args), args.output)

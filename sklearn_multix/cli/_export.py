@@ -11,6 +11,6 @@ from ._saved import SavedModel
 def run(args: Namespace) -> None:
     check_output(args.output, args.model)
     require("onnx", "onnx")
-    model = SavedModel.open(args.model, args.trusted).model
+    model = SavedModel.open(args.model, args.trusted, args.output).model
     export_onnx(model, args.output, sparse=args.sparse, dtype=args.dtype, trusted=args.trusted)
     progress(f"Wrote {args.output}", args.quiet)

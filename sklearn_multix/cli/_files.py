@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,28 @@ def known_rows(target: Any) -> np.ndarray:
 
 def view_widths(dataset: Bunch) -> list[int]:
     return [view.stop - view.start for view in (dataset.views or {}).values()]
+
+
+def input_files(args: Namespace) -> list[Path]:
+    """The data files that a command reads. A folder stands for the files in it."""
+    named = (vars(args).get(key) for key in ("file", "background", "hierarchy", "labels"))
+    paths = [Path(name).expanduser() for name in named if isinstance(name, str | Path) and name]
+    files = paths[:1] and paths[0].is_dir() and [*paths[0].rglob("*")]
+    return [path for path in [*paths, *(files or ())] if os.path.isfile(path)]
+
+
+def marks_of(file: Path) -> list[str]:
+    """What recognises a data file later: its content, and its place in case it is edited."""
+    place = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()
+    return [place, *filter(None, [fingerprint(file)])]
+
+
+def check_no_training_file(path: Path | None, notes: dict[str, Any]) -> None:
+    marks = {*notes.get("sources", ()), *notes.get("learned_from", ())}
+    if path is not None and path.is_file() and marks.intersection(marks_of(path)):
+        raise ValueError(
+            f"The model was made from {path}, which would be lost. Write to another file."
+        )
 
 
 def check_output(path: Path, *inputs: Path) -> None:

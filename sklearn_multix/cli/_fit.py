@@ -1,7 +1,6 @@
 """The ``fit`` command."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..comparison._estimators import set_known
 from ..datasets._preprocessing import holds_bags, matrices, string_columns
 from ..datasets._selector import with_selector
 from ..model_selection import GuaranteedLabels
-from ._files import check_output, progress
+from ._files import check_output, input_files, progress
 from ._goals import check_provable, read_goals, summary
 from ._keywords import BOUNDS, given
 from ._models import (
@@ -27,14 +26,14 @@ from ._models import (
     set_hierarchy,
     set_label_parameters,
 )
-from ._notes import learned_from, make_notes
+from ._notes import make_notes, revised_notes
 from ._resuming import open_to_resume
 from ._streaming import fit_streaming, streamed
 from ._training import load_training_data, make_model
 
 
 def run(args: Namespace) -> None:
-    check_output(args.output, args.file, Path(args.hierarchy or args.file))
+    check_output(args.output, *input_files(args))
     require("skops.io", "save")
     settings = dict(args.settings)
     resumes = settings.get("warm_start") and not args.stream
@@ -96,7 +95,7 @@ def _train_further(args: Namespace) -> tuple[Any, dict[str, Any]]:
     _fit(estimator, X, dataset, args, "Going on with")
     # Else a fit in Python would keep the weights, while the preprocessing changed under them.
     estimator.set_params(warm_start=False)
-    return saved.model, saved.notes | {"learned_from": learned_from(saved.notes, args.file)}
+    return saved.model, revised_notes(saved.notes, args)
 
 
 def _configure(estimator: Any, dataset: Bunch, args: Namespace) -> None:

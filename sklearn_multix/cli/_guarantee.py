@@ -11,20 +11,20 @@ from .._io.saving import write_model
 from .._unwrap import final_estimator
 from ..metrics._kinds import SOFT
 from ..model_selection import GuaranteedLabels
-from ._files import check_output, fingerprint, progress
+from ._files import check_output, fingerprint, input_files, progress
 from ._goals import check_provable, read_goals, summary
 from ._keywords import BOUNDS
-from ._notes import fitted
+from ._notes import fitted, revised_notes
 from ._saved import SavedModel
 from ._targets import certain_labels
 from ._training import load_training_data
 
 
 def run(args: Namespace) -> None:
-    check_output(args.output, args.file)
+    check_output(args.output, *input_files(args))
     if not (goals := read_goals(args)):
         raise ValueError("Give a goal: --precision, --recall or both.")
-    saved = SavedModel.open(args.model, args.trusted)
+    saved = SavedModel.open(args.model, args.trusted, args.output)
     if fingerprint(args.file) in saved.notes.get("learned_from", ()):
         raise ValueError(
             f"The model learned from {args.file}, so its rows prove nothing. Use other rows, or "
@@ -43,5 +43,5 @@ def run(args: Namespace) -> None:
     model.fit(dataset.data, dataset.target, weights, groups=dataset.groups)
     model.label_names_ = fitted(saved.model, "label_names_")
     progress(summary(model), args.quiet)
-    write_model(model, args.output, args.trusted, saved.notes)
+    write_model(model, args.output, args.trusted, revised_notes(saved.notes, args, False))
     progress(f"Saved {args.output}", args.quiet)

@@ -17,7 +17,7 @@ from ._targets import certain_labels
 
 def run(args: Namespace) -> None:
     with open_input(args) as file:
-        saved = SavedModel.open(args.model, args.trusted)
+        saved = SavedModel.open(args.model, args.trusted, args.output)
         if saved.kind not in (MULTILABEL, SOFT, None):
             raise ValueError(
                 f"next-to-label is for labels, but the model's target is {saved.kind}. Fit reads "

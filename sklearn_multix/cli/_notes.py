@@ -4,7 +4,6 @@ Released models hold them, so only ever add to them.
 """
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from ..datasets._preprocessing import matrices
 from ..datasets._source import without_compression
 from ..metrics._kinds import CONTINUOUS, MIXED, declared_kind
 from ..metrics._responses import fitted_hierarchy
-from ._files import TABLES, fingerprint, view_widths
+from ._files import TABLES, fingerprint, input_files, marks_of, view_widths
 from ._hierarchy import by_name
 
 
@@ -31,7 +30,7 @@ def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
     if "decimal" not in options:
         # A mark that was found rather than given is found again, since the next file may differ.
         like["options"].pop("decimal", None)
-    return {
+    return revised_notes({}, args) | {
         "like": like,
         "format": dataset.options["format"],
         "suffix": without_compression(args.file).suffix,
@@ -40,13 +39,18 @@ def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
         "container": "frame" if hasattr(X, "columns") else "csr" if issparse(X) else "array",
         "bags": isinstance(dataset.data, list),
         "options": {key: options[key] for key in ("features", "quoting") if key in options},
-        "learned_from": learned_from({}, args.file),
     }
 
 
-def learned_from(notes: dict[str, Any], file: Path) -> list[str]:
-    """The fingerprints of a model's training files, with one more."""
-    return [*notes.get("learned_from", []), *filter(None, [fingerprint(file)])]
+def revised_notes(notes: dict[str, Any], args: Namespace, learns: bool = True) -> dict[str, Any]:
+    """The notes, after a command that ``learns`` from its file or only proves a guarantee on it."""
+    sources = [mark for file in input_files(args) for mark in marks_of(file)]
+    learned = filter(None, [learns and fingerprint(args.file)])
+    return notes | {
+        "groups": args.groups or notes.get("groups"),
+        "sources": [*notes.get("sources", ()), *sources],
+        "learned_from": [*notes.get("learned_from", ()), *learned],
+    }
 
 
 def complete_notes(model: Any, notes: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from .._sklearn import num_samples
 from ..datasets._load import load_chunks
 from ..datasets._sheets import NUMBER
 from ..datasets._source import rereadable
-from ._files import TABLES, as_written, check_output, file_format
+from ._files import TABLES, as_written, check_output, file_format, input_files
 from ._saved import SavedModel
 
 Rows = Iterator[list[Any]]
@@ -27,8 +27,7 @@ Rows = Iterator[list[Any]]
 def open_input(args: Namespace) -> AbstractContextManager[Path]:
     """Check ``--output``. With ``--keep`` the file is read twice, which a pipe does not allow."""
     if args.output is not None:
-        inputs = args.model, args.file, getattr(args, "background", None)
-        check_output(args.output, *filter(None, inputs))
+        check_output(args.output, args.model, *input_files(args))
     return rereadable(args.file) if args.keep else nullcontext(args.file)
 
 

@@ -30,7 +30,7 @@ _TO_REVIEW = "?"
 def run(args: Namespace) -> None:
     _check_flags(args)
     with open_input(args) as file:
-        saved = SavedModel.open(args.model, args.trusted)
+        saved = SavedModel.open(args.model, args.trusted, args.output)
         _check_model(saved, args)
         saved.set_decisions(args)
         rows = _predictions(saved, file, args)

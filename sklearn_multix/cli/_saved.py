@@ -32,7 +32,7 @@ from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ..metrics._responses import label_response, lean_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
 from ..model_selection import GuaranteedLabels
-from ._files import TABLES, file_format, known_rows, view_widths
+from ._files import TABLES, check_no_training_file, file_format, known_rows, view_widths
 from ._hierarchy import add_implied_labels
 from ._keywords import BOUNDS, flag, given
 from ._notes import complete_notes, first_step, fitted, is_vectoriser
@@ -52,8 +52,11 @@ class SavedModel:
     cut: float | None = None
 
     @classmethod
-    def open(cls, path: Path, trusted: Sequence[str] = ()) -> "SavedModel":
+    def open(
+        cls, path: Path, trusted: Sequence[str] = (), output: Path | None = None
+    ) -> "SavedModel":
         model, notes = read_model(path, trusted)
+        check_no_training_file(output, notes)
         if "like" not in notes and notes.get("container") == "frame":
             # A table's model in format 1 takes only the very DataFrame that it was fitted on.
             columns = notes["feature_names"], notes["text"], notes["categories"]

@@ -25,18 +25,27 @@ from ._saved import SavedModel
 _ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
 
 
-def load_training_data(args: Namespace, earlier: SavedModel | None = None) -> Bunch:
+def load_training_data(
+    args: Namespace, earlier: SavedModel | None = None, keep_test: bool = False
+) -> Bunch:
     """The Bunch of ``datasets.load``, with ``groups``; it follows an ``earlier`` model's file."""
     encoder = None if earlier else open_encoder(args)
     progress(f"Reading {args.file}", args.quiet)
     options, groups = dict(args.options), None
-    if args.groups is not None:
+    if earlier and args.groups is None:
+        args.groups = earlier.notes.get("groups")
+    if args.groups:
         groups = _load_groups(args, earlier)
         others = [name for name in options.get("drop", []) if loosely(name) != loosely(args.groups)]
         options["drop"] = [*others, args.groups]
     found = earlier.read(args.file, options) if earlier else load_for_models(args.file, **options)
     dataset = Bunch(**found, groups=groups)
     check_training_data(dataset, args, is_first=not earlier)
+    if not keep_test and dataset.is_test is not None and dataset.is_test.any():
+        if dataset.is_test.all():
+            raise ValueError(f"Every row of {args.file} is marked for testing. Use evaluate.")
+        progress(f"Leaving out {dataset.is_test.sum():,} marked test rows", args.quiet)
+        keep_rows(dataset, ~dataset.is_test)
     kind = earlier.kind if earlier else dataset.target_type
     if dataset.target.shape[1:] == (1,) and kind in (MULTICLASS, MULTIOUTPUT):
         _drop_rows_without_class(dataset, args.quiet)
@@ -82,16 +91,18 @@ def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
     if earlier:
         options = earlier.layout(args.file, options)
     column, bag_id = args.groups, options.get("bag_id")
+    hint = " The model was fitted with groups; if these rows have none, pass --groups ''."
+    hint *= bool(earlier and earlier.notes.get("groups") == column)
     if file_format(args.file, options) not in (*TABLES, "arff"):
         raise ValueError(
-            "--groups names a column of a CSV, Excel, JSON Lines, Parquet or ARFF file."
+            f"--groups names a column of a CSV, Excel, JSON Lines, Parquet or ARFF file.{hint}"
         )
     is_bag_id = bag_id is not None and loosely(bag_id) == loosely(column)
     try:
         options = as_written(args.file, options, [column])
         data = load(args.file, [], bag_id=None if is_bag_id else bag_id, **options).data
     except ValueError as error:
-        raise ValueError(f"Cannot read --groups {column}. {error}") from error
+        raise ValueError(f"Cannot read --groups {column}. {error}{hint}") from error
     if isinstance(data, list):
         unit, found = "bag", [set(bag.iloc[:, 0]) for bag in data]
     else:
@@ -112,11 +123,16 @@ def check_groups(found: list[set[str]], column: str, unit: str, start: int = 1) 
 
 def _drop_rows_without_class(dataset: Bunch, quiet: bool) -> None:
     """Make one column of classes with blanks a 1-d target, which every estimator takes."""
-    rows = np.flatnonzero(known_cells(dataset.target)).tolist()
-    progress(f"Leaving out {len(dataset.target) - len(rows):,} rows without a class", quiet)
-    dataset.target, dataset.target_type = np.array(dataset.target[rows, 0].tolist()), MULTICLASS
-    for key in ("data", "groups", "is_test", "sample_weight"):
-        dataset[key] = None if dataset[key] is None else safe_indexing(dataset[key], rows)
+    known = known_cells(dataset.target)[:, 0]
+    progress(f"Leaving out {np.sum(~known):,} rows without a class", quiet)
+    keep_rows(dataset, known)
+    dataset.target, dataset.target_type = np.array(dataset.target[:, 0].tolist()), MULTICLASS
+
+
+def keep_rows(dataset: Bunch, wanted: np.ndarray) -> None:
+    for key in ("data", "target", "groups", "is_test", "sample_weight", "bag_ids"):
+        if dataset.get(key) is not None:
+            dataset[key] = safe_indexing(dataset[key], np.flatnonzero(wanted).tolist())
 
 
 def make_model(estimator: Any, dataset: Bunch, text_options: dict[str, Any]) -> Pipeline:

@@ -3,7 +3,6 @@
 import warnings
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,17 +19,17 @@ from .._update import update
 from ..datasets._columns import listed, loosely
 from ..datasets._like import describe
 from ..metrics._kinds import SOFT
-from ._files import TABLES, check_output, file_format, known_cells, progress
+from ._files import TABLES, check_output, file_format, input_files, known_cells, progress
 from ._hierarchy import by_position, settle_hierarchy
-from ._notes import learned_from
+from ._notes import revised_notes
 from ._saved import SavedModel
 from ._targets import lists_tags, with_labels
 from ._training import load_training_data
 
 
 def run(args: Namespace) -> None:
-    check_output(args.output, args.file, Path(args.hierarchy or args.file))
-    saved = SavedModel.open(args.model, args.trusted)
+    check_output(args.output, *input_files(args))
+    saved = SavedModel.open(args.model, args.trusted, args.output)
     _check_updatable(saved, args)
     model, like = saved.without_guarantee(), saved.like
     estimator, old = final_estimator(model), like["label_names"]
@@ -56,8 +55,8 @@ def run(args: Namespace) -> None:
         like = _with_new_labels(like, dataset.label_names)
     progress(f"Updating {saved.name} with {y.shape[0]:,} samples", args.quiet)
     model = update(model, dataset.data, y, dataset.sample_weight, groups=dataset.groups)
-    notes = {"like": describe(like), "learned_from": learned_from(saved.notes, args.file)}
-    write_model(model, args.output, args.trusted, saved.notes | notes)
+    notes = revised_notes(saved.notes, args) | {"like": describe(like)}
+    write_model(model, args.output, args.trusted, notes)
     progress(f"Saved {args.output}", args.quiet)
     if saved.guarantee is not None:
         warnings.warn(
