@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, indexable
 
 from ._data.inputs import as_dense
 from ._data.labels import label_names, unknown_cells
@@ -15,14 +15,15 @@ from ._data.weights import weighs_cells
 from ._heads import LabelHead
 from ._model.growing import Growing
 from ._model.label_options import LabelOptions
-from ._sklearn import BaseSearchCV
+from ._sklearn import BaseSearchCV, num_samples, safe_indexing
 
 
 def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Any:
     """A copy of a fitted model that has also learned these rows, and any new labels in ``y``.
 
     The earlier rows are not needed. The new ones count by their share of all the rows seen, and
-    vocabularies, scalers and thresholds stay as they were fitted.
+    vocabularies, scalers and thresholds stay as they were fitted. A blend keeps a model of each
+    batch of rows, so it refuses a batch of fewer than 10 rows, and more than 20 batches.
 
     Parameters
     ----------
@@ -34,7 +35,7 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
         As in ``fit``. A data frame of labels may have any of the model's columns, in any order,
         and new ones, which are added after the others. Columns that it lacks are unknown.
     sample_weight : array-like of shape (n_samples,), default=None
-        Weight of each row.
+        Weight of each row. A row of weight zero, like one with no known label, changes nothing.
     groups : array-like of shape (n_samples,), default=None
         Rows with one id are held out together.
 
@@ -73,12 +74,26 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
         raise ValueError(f"A {type(model).__name__} cannot be updated. {advice}.")
     if weighs_cells(sample_weight):
         raise ValueError("update takes one sample_weight a row, not one a cell.")
+    check_consistent_length(X, y, sample_weight, groups)
+    # Rows that teach nothing go first, so that their features, tags and classes are never read.
+    if sample_weight is not None:
+        weighed = np.flatnonzero(np.asarray(sample_weight))
+        X, y, sample_weight, groups = _take(weighed, X, y, sample_weight, groups)
     model = copy.deepcopy(model)
     grows = isinstance(model, LabelOptions) and isinstance(model._head, LabelHead)
     codes = _grow_labels(model, y) if grows else model._head.encode(y)
+    labelled = model._head.table(codes, np.ones(codes.shape[0])).rows
+    X, codes, sample_weight, groups = _take(labelled, X, codes, sample_weight, groups)
     model._admit_columns(X)
     model._update(X, codes, sample_weight, groups, label_names(y))
     return model
+
+
+def _take(rows: np.ndarray, *arrays: Any) -> tuple[Any, ...]:
+    """Return these rows of each array. If there are none, all stay, for the usual refusal."""
+    if len(rows) in (0, num_samples(arrays[0])):
+        return arrays
+    return tuple(None if part is None else safe_indexing(part, rows) for part in indexable(*arrays))
 
 
 def _grow_labels(model: Any, y: Any) -> np.ndarray:

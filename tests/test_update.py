@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -79,6 +80,73 @@ def test_a_pipeline_keeps_its_vocabulary_and_takes_lists_of_tags():
     grown = update(model, [f"{text} unheard" for text in texts[FEW]], tags[FEW])
     assert grown[0].vocabulary_ == model[0].vocabulary_
     assert (grown.predict(texts[TEST]) == Y[TEST][list("bacd")]).mean().min() > 0.9
+
+
+def test_every_batch_counts_by_its_rows_until_the_blend_refuses_another():
+    # Of a label that is 1 in all its rows, a batch can only learn the smoothed frequency.
+    model = MODELS["blend"]().fit(X[OLD], Y[OLD][["a"]])
+    total, n_rows = 200 * model.predict_proba(X[TEST]), 200
+    for size in range(29, 9, -1):
+        model = update(model, X[:size], np.ones((size, 1), int))
+        total, n_rows = total + size * (size + 0.5) / (size + 1), n_rows + size
+    np.testing.assert_allclose(model.predict_proba(X[TEST]), total / n_rows)
+    with pytest.raises(ValueError, match=r"20 times.*Fit it again"):
+        update(model, X[FEW], Y[FEW][["a"]])
+    assert update(model, X[FEW], Y[FEW][["c"]]).label_names_.tolist() == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "groups", "message"), [(9, None, "got 9 row"), (30, [0] * 30, "in 1 group")]
+)
+def test_a_blend_refuses_rows_that_it_cannot_learn_but_a_network_learns_them(
+    n_rows, groups, message
+):
+    rows, flipped = X[:n_rows], 1 - Y[:n_rows][["a", "b"]]
+    with pytest.raises(ValueError, match=f"{message}.*Gather more rows"):
+        update(fitted("blend"), rows, flipped, groups=groups)
+    network = ColumnBundleClassifier(**SMALL).fit(X[OLD], Y[OLD][["a", "b"]])
+    moved = update(network, rows, flipped).predict_proba(rows) - network.predict_proba(rows)
+    assert (moved * (2 * flipped.to_numpy() - 1)).mean() > 0
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_rows_of_no_weight_or_no_known_label_change_nothing(name):
+    expected = update(fitted(name), X[FEW], Y[FEW]).predict_proba(X)
+    rows = np.r_[X[:30] * [100, 1, 100, 1], X[FEW]]
+    weightless = update(fitted(name), rows, pd.concat([Y[:30], Y[FEW]]), [0] * 30 + [1] * 40)
+    unknown = update(fitted(name), rows, pd.concat([0 * Y[:30] - 1, Y[FEW]]))
+    np.testing.assert_array_equal(weightless.predict_proba(X), expected)
+    np.testing.assert_array_equal(unknown.predict_proba(X), expected)
+
+
+def test_rows_of_no_weight_do_not_vouch_for_a_new_label():
+    with pytest.raises(ValueError, match="'c' needs rows that have it"):
+        update(fitted("blend"), X[FEW], Y[FEW], 1 - Y[FEW].c)
+    with pytest.raises(ValueError, match="No row has both"):
+        update(fitted("blend"), X[FEW], 0 * Y[FEW][["a"]] - 1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("wild", [40, -9999, 1e30])
+def test_a_wild_value_ruins_neither_a_new_label_nor_an_old_one(name, wild):
+    rows = X[FEW].copy()
+    rows[0] = wild
+    clean, found = (
+        roc_auc_score(Y[TEST], update(fitted(name), x, Y[FEW]).predict_proba(X[TEST]), average=None)
+        for x in (X[FEW], rows)
+    )
+    assert (found > clean - 0.06).all()
+
+
+@pytest.mark.parametrize("column", [2, 5, 29])
+def test_a_wild_count_does_not_drown_the_words(column):
+    words = 1.0 * (np.random.default_rng(0).random((400, 30)) < 0.2)
+    words[:, 29], tags = 0, pd.DataFrame({"old": words[:, 0] > 0, "new": words[:, 2] > 0})
+    model = MODELS["blend"]().fit(sparse.csr_array(words[OLD]), tags[OLD][["old"]])
+    words[200, column] = 9999
+    grown = update(model, sparse.csr_array(words[FEW]), tags[FEW][["new"]])
+    found = grown.predict_proba(sparse.csr_array(words[TEST]))[:, 1]
+    assert roc_auc_score(tags.new[TEST], found) > 0.95 and np.ptp(found) > 0.3
 
 
 def test_a_regressor_learns_further_rows():

@@ -20,6 +20,8 @@ _FROM_FEATURES, _FROM_LABELS = 10.0, np.array([0.0, 1.0, 4.0, 16.0])
 # One word often decides a tag, which one measurement seldom does.
 _WORD_GAIN = 3**0.5
 _INTERCEPT_VARIANCE, _MOST_EVIDENCE_ROWS = 25.0, 300
+# A value is wild if it lies this many times as far from its column's median as most values do.
+_WILD = 6.0
 
 
 class AddedLabels(TypedDict):
@@ -36,7 +38,7 @@ class AddedLabels(TypedDict):
 
 
 def with_added(model: AddedLabels, inputs: Inputs, response: np.ndarray) -> np.ndarray:
-    logits = (_terms(model["flattening"], inputs, response) @ model["coef"]).toarray()
+    logits = (_terms(flatten(inputs, model["flattening"]).data, response) @ model["coef"]).toarray()
     n_new = max(0, model["columns"].max() + 1 - response.shape[1])
     grown = np.pad(response, ((0, 0), (0, n_new)))
     grown[:, model["columns"]] = expit(logits.clip(-27, 27))
@@ -57,7 +59,7 @@ def fit_added(
     )
     if earlier:
         how, coef = with_later_columns(how, earlier["coef"], inputs)
-    terms = _terms(how, inputs, response)
+    terms = _terms(_without_wild_values(flatten(inputs, how).data), response)
     coef = sparse.csc_array(coef if earlier else (terms.shape[1], 0))
     n_new = len(columns) - coef.shape[1]
     coef = sparse.hstack([coef, sparse.csc_array((terms.shape[1], n_new))], "csc")
@@ -77,8 +79,26 @@ def fit_added(
     return AddedLabels(flattening=how, columns=columns, coef=coef, counts=counts)
 
 
-def _terms(how: Flattening, inputs: Inputs, response: np.ndarray) -> Any:
-    parts = flatten(inputs, how).data, np.sqrt(response), np.ones((len(response), 1))
+def _without_wild_values(X: Any) -> sparse.csr_array:
+    """Pull each wild value, such as 9999 for "missing", in to its column's usual distance.
+
+    That distance from the median covers nine in ten of the values that differ from the median.
+    A mostly-zero column is thus judged by its non-zero values, and stays sparse.
+    """
+    X = sparse.csr_array(X, dtype=np.float64)
+    dense, medians = np.flatnonzero((X != 0).mean(axis=0) > 0.5), np.zeros((1, X.shape[1]))
+    medians[0, dense] = np.quantile(X[:, dense].toarray(), 0.5, axis=0, method="lower")
+    centres = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(medians)
+    away = sparse.csc_array(X - centres)
+    sizes, counts = np.abs(away.data), np.diff(away.indptr)
+    ascending = sizes[np.lexsort((sizes, np.repeat(np.arange(len(counts)), counts)))]
+    usual = ascending[np.repeat(away.indptr[:-1] + (0.9 * (counts - 1)).astype(int), counts)]
+    away.data = np.where(sizes > _WILD * usual, np.sign(away.data) * usual, away.data)
+    return centres + away
+
+
+def _terms(X: Any, response: np.ndarray) -> Any:
+    parts = X, np.sqrt(response), np.ones((len(response), 1))
     return sparse.hstack([sparse.csr_array(part) for part in parts], "csr", dtype=np.float64)
 
 
@@ -93,6 +113,10 @@ def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     frequency = (terms != 0).mean(axis=0)
     is_dense = frequency > 0.5
     of_words = frequency**0.25 * (features & ~is_dense)
+    if len(words := np.flatnonzero(of_words)):
+        # Words share one scale, which a column far larger than the others must not set.
+        peaks = abs(terms[:, words]).max(axis=0).toarray().ravel()
+        of_words[words] /= np.maximum(peaks / (_WILD * np.quantile(peaks, 0.5, method="lower")), 1)
     # Together the words weigh as much as 30 measurements at most.
     n_words = min(30, int(np.count_nonzero(of_words)))
     of_words *= np.sqrt(n_words / (variances @ of_words**2 or 1))

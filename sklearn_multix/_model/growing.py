@@ -4,7 +4,6 @@ Whatever an update teaches counts by its share of the cells seen so far, so a fe
 what many have taught.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,8 @@ from .added import AddedLabels, fit_added, with_added
 from .estimator import Estimator
 from .task import Examples, Task
 
-_FEWEST_ROWS, _MOST_LATER_MODELS = 10, 4
+# Each later model is kept whole and runs in every prediction, so their number is bounded.
+_FEWEST_ROWS, _MOST_LATER_MODELS = 10, 20
 
 
 class Growing(Estimator):
@@ -35,19 +35,11 @@ class Growing(Estimator):
 
     def _absorb(self, task: Task) -> None:
         """Learn further rows of the learner's own columns. By default, a model of them joins."""
-        if len(task.training.targets.rows) < _FEWEST_ROWS or not task.folds.can_hold_out:
-            warnings.warn(
-                f"A blend needs {_FEWEST_ROWS} rows, not all alike, to learn more of the "
-                "targets that it has, so those are unchanged. Gather more rows for one update.",
-                stacklevel=4,
-            )
-            return
+        _check_can_join(task.folds, len(self._later))
         model = clone(self)
         model._set_head(self._head.first(task.training.targets.values.shape[1]))
         model._learn(Task(task.training, task.folds, needs_held_out=True))
-        later = [*self._later, (model, task.training.targets.counts.sum(axis=0))]
-        later.sort(key=lambda pair: pair[1].sum())
-        self._later = tuple(later[-_MOST_LATER_MODELS:])
+        self._later = (*self._later, (model, task.training.targets.counts.sum(axis=0)))
 
     def _pooled(self, inputs: Inputs) -> np.ndarray:
         response = self._respond(inputs)
@@ -100,3 +92,20 @@ class Growing(Estimator):
         varies = ~self._head.constant(counts + targets.counts[:, : counts.shape[1]])
         is_new[: counts.shape[1]] = self._head.constant(counts) & varies
         return np.append(earlier, np.setdiff1d(np.flatnonzero(is_new), earlier))
+
+
+def _check_can_join(folds: FoldPlan, n_later: int) -> None:
+    """Raise unless these rows can become one more model, so that none is ever left unlearned."""
+    if n_later >= _MOST_LATER_MODELS:
+        raise ValueError(
+            f"This blend has been updated with rows {n_later} times, which is its limit, since it "
+            "keeps a model of each batch. Fit it again on all the rows, or use a network such as "
+            "ColumnBundleClassifier, which takes any number of updates."
+        )
+    if len(rows := folds.targets.rows) < _FEWEST_ROWS or not folds.can_hold_out:
+        raise ValueError(
+            f"A blend needs {_FEWEST_ROWS} labelled rows, in at least two groups, to learn more of "
+            f"the targets that it has; got {len(rows)} row(s) in "
+            f"{len(np.unique(folds.groups[rows]))} group(s). Gather more rows for one update, or "
+            "use a network such as ColumnBundleClassifier. To add a label, give only its column."
+        )
