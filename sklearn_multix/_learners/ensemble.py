@@ -118,10 +118,7 @@ class Ensemble(Estimator):
         task, aside = with_rows_aside(task, seed)
         task = replace(task, folds=task.folds.shared(seed), needs_held_out=True)
         runs = self._try_all(candidates, task, flat, seed, Deadline(end))
-        for run in runs:
-            if run.status.startswith("failed"):
-                warnings.warn(f"The learner {run.learner!r} {run.status}", stacklevel=2)
-        fitted = [run for run in runs if run.status.startswith("fitted")]
+        fitted = _surviving(runs, is_shortlisted=inputs.shortlist is not None)
         held_out = self._weigh(fitted, task)
         self._stand_in = choose_stand_in([r.model for r in fitted if not r.is_foreign], inputs)
         runs.sort(key=lambda run: np.nan_to_num(run.loss, nan=np.inf))
@@ -211,6 +208,22 @@ class Ensemble(Estimator):
         flat = flatten(inputs, self._flattening)
         scores = [self._learner_scores(*pair, _for(*pair, inputs, flat)) for pair in self._fitted]
         return with_stand_in(self._blended(scores, len(inputs)), inputs, self._stand_in)
+
+
+def _surviving(runs: list[Run], *, is_shortlisted: bool) -> list[Run]:
+    """Return the runs that were fitted. Warn of any that failed, and raise if none is left."""
+    fitted = [run for run in runs if run.status.startswith("fitted")]
+    failed = [run for run in runs if run.status.startswith("failed")]
+    # The search that made a shortlist has learned to rank it, even with no time for a learner.
+    if not fitted and (failed or not is_shortlisted):
+        causes = "".join(f"\n- {run.learner!r}: {run.status}" for run in runs)
+        cures = ["Mend the causes below, or name other learners."] if failed else []
+        if len(failed) < len(runs):
+            cures.append("Raise time_budget, or set it to None.")
+        raise ValueError(f"No learner of the blend could be fitted. {' '.join(cures)}{causes}")
+    for run in failed:
+        warnings.warn(f"The learner {run.learner!r} {run.status}", stacklevel=3)
+    return fitted
 
 
 def _try_one(shared: Cargo, name: str, candidate: Candidate, seed: int, end: Deadline) -> Run:

@@ -42,6 +42,11 @@ class Shape(NamedTuple):
         return self.n_features > VOCABULARY
 
     @property
+    def has_large_bags(self) -> bool:
+        """Whether a few telling instances may be lost in a bag's summary or its mean kernel."""
+        return self.n_instances >= 10 * self.n_rows
+
+    @property
     def is_wide(self) -> bool:
         """Mostly zeros, or more features than rows: where a linear model holds its own."""
         return self.n_values < 0.3 * self.n_rows * self.n_features or self.n_features > self.n_rows
@@ -68,6 +73,13 @@ class Entry(NamedTuple):
 def _network(shape: Shape) -> Any:
     network = MultiInstanceCLB() if shape.n_instances else ColumnBundleClassifier()
     return shortened(network, shape, many_rows=5000)
+
+
+def _network_pays(shape: Shape) -> bool:
+    """Only the network learns which instances matter, so large bags always get it."""
+    # On a few hundred small bags with one label it takes most of the time, and adds nothing.
+    few_bags = shape.n_instances > 0 and shape.n_rows * shape.n_columns < 1000
+    return shape.has_large_bags or (shape.n_rows >= 30 and not few_bags)
 
 
 def shortened(network: Any, shape: Shape, *, many_rows: int) -> Any:
@@ -124,10 +136,7 @@ ROSTER = {
     ),
     "network": Entry(
         _network,
-        # On a few hundred bags with one label it takes most of the time, and adds nothing.
-        lambda shape: (
-            shape.n_rows >= 30 and (shape.n_rows * shape.n_columns >= 1000 or not shape.n_instances)
-        ),
+        _network_pays,
         patience=0.85,
         least_seconds=4.0,
     ),

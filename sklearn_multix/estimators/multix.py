@@ -24,7 +24,7 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
 
     Each learner scores rows that it did not train on, and those scores decide how much it counts.
     ``X`` is a matrix, views or bags, as the networks take them. A learner that fails is named in
-    a warning and left out.
+    a warning and left out. If none is left, ``fit`` raises.
 
     Parameters
     ----------
@@ -69,7 +69,8 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     - "relevance" where it leaves out "linear", on a vocabulary, and for bags.
     - "extra_trees" on a vocabulary, or beyond 30,000 rows.
     - "forest" on a vocabulary, or beyond 10 million cells of ``X``.
-    - "network" under 30 rows, or where bags times labels or classes are under 1,000.
+    - "network" under 30 rows, or where bags times labels or classes are under 1,000; but never
+      where the bags average 10 instances or more.
 
     The learners run in the order of their names under ``learners``, but "linear" first on a
     vocabulary. There the network has 64 hidden units and at most 12 epochs; on other data of over

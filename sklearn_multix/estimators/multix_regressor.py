@@ -21,7 +21,8 @@ class MultixRegressor(TakesAnyInput, NumberEnsemble):
 
     Each learner predicts rows that it did not train on, and those predictions decide how much it
     counts for each target. ``X`` is a matrix, views or bags. ``y`` is one or many numbers a row,
-    of which NaN is unknown. A learner that fails is named in a warning and left out.
+    of which NaN is unknown. A learner that fails is named in a warning and left out. If none is
+    left, ``fit`` raises.
 
     Parameters
     ----------
@@ -65,7 +66,8 @@ class MultixRegressor(TakesAnyInput, NumberEnsemble):
       over 5,000 rows.
     - "boosting" fits all targets, and each stops on its own. It holds out five folds, or one beyond
       10,000 rows. Not on a vocabulary, under 30 rows, or beyond 200 targets.
-    - "network" is a Column Bundle, scored on its members' validation rows. Not under 30 rows.
+    - "network" is a Column Bundle, scored on its members' validation rows. Not under 30 rows,
+      unless they are bags that average 10 instances or more.
 
     Examples
     --------

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, precision_recall_curve, roc_auc_score
 from sklearn.svm import LinearSVC
 
-from sklearn_multix import ColumnBundleClassifier, MultixClassifier, load, save
+from sklearn_multix import ColumnBundleClassifier, MultixClassifier, MultixRegressor, load, save
 from sklearn_multix._data.targets import TargetTable
 from sklearn_multix._learners import blend, ensemble
 from sklearn_multix.baselines import MLkNN, _forest
@@ -147,10 +147,20 @@ def test_a_learner_that_fails_is_named_and_left_out(data):
     assert_array_equal(
         model.predict_proba(X), MultixClassifier(QUICK, random_state=0).fit(X, Y).predict_proba(X)
     )
-    with pytest.warns(UserWarning) as caught:
-        model.set_params(learners=[("mine", Broken())]).fit(X, Y)
-    assert "no better than the label priors" in str(caught[-1].message)
-    assert_allclose(model.predict_proba(X)[0], (Y == 1).sum(0) / (Y >= 0).sum(0), atol=0.01)
+
+
+def test_a_blend_with_no_learner_left_gives_each_cause(data):
+    model = MultixClassifier([("mine", Broken()), "network"], time_budget=3)
+    message = "(?s)other learners.*time_budget.*'mine'.*no room.*'network': out of time"
+    with pytest.raises(ValueError, match=message):
+        model.fit(*data)
+    assert not hasattr(model, "leaderboard_")
+
+
+@pytest.mark.parametrize("blend", [MultixClassifier, MultixRegressor])
+def test_a_budget_too_short_for_any_learner_is_refused(data, blend):
+    with pytest.raises(ValueError, match="Raise time_budget"):
+        blend(time_budget=1e-9).fit(*data)
 
 
 @pytest.mark.parametrize("validation", [False, True])

@@ -42,7 +42,12 @@ ROSTER = {
         lambda shape: not shape.is_vocabulary and shape.n_rows >= 30 and shape.n_columns <= 200,
         patience=0.6,
     ),
-    "network": Entry(_network, lambda shape: shape.n_rows >= 30, patience=0.85, least_seconds=4.0),
+    "network": Entry(
+        _network,
+        lambda shape: shape.n_rows >= 30 or shape.has_large_bags,
+        patience=0.85,
+        least_seconds=4.0,
+    ),
 }
 
 
