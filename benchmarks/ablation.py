@@ -95,7 +95,7 @@ STUDIES = {
     | {
         "plain MLP, one hidden layer": PlainMLP(n_members=3, n_bins=0, n_layers=1),
         "plain MLP, two hidden layers": PlainMLP(n_members=3, n_bins=0, n_layers=2),
-        "`from_paper()`": ColumnBundleClassifier.from_paper(),
+        "`from_paper(scaling=None)`": ColumnBundleClassifier.from_paper(scaling=None),
     },
     "c2ae": _variants(
         C2AEClassifier,
@@ -108,7 +108,7 @@ STUDIES = {
     )
     | {
         "plain MLP: no label autoencoder": C2AEWithoutAutoencoder(n_members=3, n_bins=0, lasso=1),
-        "`from_paper()`": C2AEClassifier.from_paper(),
+        "`from_paper(scaling=None)`": C2AEClassifier.from_paper(scaling=None),
     },
     "bags": _variants(
         MultiInstanceCLB,
@@ -117,7 +117,7 @@ STUDIES = {
         {"bag_extremes": False},
         {"column_size": 16},
     )
-    | {"`from_paper()`": MultiInstanceCLB.from_paper()},
+    | {"`from_paper(scaling=None)`": MultiInstanceCLB.from_paper(scaling=None)},
 }
 
 

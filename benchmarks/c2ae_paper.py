@@ -19,7 +19,7 @@ MISSING_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)
 
 # The rival networks train as C2AE does, so that only the architecture and the loss differ.
 _RECIPE = ("scaling", "patience", "weight_averaging", "batch_size")
-RECIPE = {name: getattr(C2AEClassifier.from_paper(), name) for name in _RECIPE}
+RECIPE = {name: getattr(C2AEClassifier.from_paper(scaling=None), name) for name in _RECIPE}
 
 _RIDGE = {"l2_penalty": [3.0, 10.0, 30.0, 100.0, 300.0]}
 _NETWORK = {"dropout": [0.5, 0.25, 0.0], "learning_rate": [1e-3, 3e-3]}
@@ -44,7 +44,11 @@ def contest(
 ) -> dict[str, Result]:
     results = {}
     for name in ("C2AE", *rivals):
-        model = C2AEClassifier.from_paper() if name == "C2AE" else getattr(baselines, name)()
+        model = (
+            C2AEClassifier.from_paper(scaling=None)
+            if name == "C2AE"
+            else getattr(baselines, name)()
+        )
         wanted = {**(RECIPE if hasattr(model, "max_epochs") else {}), "latent_size": latent_size}
         model.set_params(**{key: value for key, value in wanted.items() if hasattr(model, key)})
         method, key = Method(model, GRIDS[name]), f"{name}, latent {latent_size}"

@@ -46,14 +46,14 @@ GRID = ColumnBundleClassifier.paper_grid()
 WITHOUT_EMBEDDINGS = {name: values for name, values in GRID.items() if name != "embedding_size"}
 # The rival networks train as the bundle does, so that only the architecture differs.
 _RECIPE = ("scaling", "schedule", "patience", "weight_averaging", "batch_size", "calibrate")
-RECIPE = {name: getattr(ColumnBundleClassifier.from_paper(), name) for name in _RECIPE}
+RECIPE = {name: getattr(ColumnBundleClassifier.from_paper(scaling=None), name) for name in _RECIPE}
 # The paper shares mini-columns from 22 labels on, but not for 9.
 FEWEST_SHARED_LABELS = 10
 
 
 def bundle(n_labels: int, **options: Any) -> Method:
     shared = n_labels >= FEWEST_SHARED_LABELS
-    model = ColumnBundleClassifier.from_paper(share_columns=shared, **options)
+    model = ColumnBundleClassifier.from_paper(scaling=None, share_columns=shared, **options)
     return Method(model, GRID if shared else WITHOUT_EMBEDDINGS)
 
 
@@ -98,7 +98,7 @@ def view_methods(widths: list[int], n_labels: int, n_first: int | None) -> dict[
 def bag_methods() -> dict[str, Method]:
     centres = {"n_components": [1, 2, 4]}
     return {
-        "CLB": Method(MultiInstanceCLB.from_paper(), WITHOUT_EMBEDDINGS),
+        "CLB": Method(MultiInstanceCLB.from_paper(scaling=None), WITHOUT_EMBEDDINGS),
         "miVLAD": Method(baselines.MiVLAD(), centres),
         "miFV": Method(baselines.MiFV(), centres),
         "MI-Net": Method(

@@ -1,9 +1,8 @@
-"""Where the published recipes fail on features that are not standardised, and where fit warns.
+"""Where the published recipes fail on features that are not standardised.
 
 python -m benchmarks.unscaled
 """
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -34,14 +33,12 @@ def versions(X: np.ndarray) -> dict[str, tuple[np.ndarray, str | None]]:
     }
 
 
-def measure(estimator: Any, X: np.ndarray, Y: np.ndarray, scaling: Any) -> tuple[float, bool]:
+def measure(estimator: Any, X: np.ndarray, Y: np.ndarray, scaling: Any) -> float:
     held = np.random.default_rng(1).permutation(len(Y)) < len(Y) // 3
     model = estimator.from_paper(scaling=scaling, max_epochs=100, random_state=0)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model.fit(X[~held], Y[~held])
+    model.fit(X[~held], Y[~held])
     score = average_precision_score(Y[held], model.predict_proba(X[held]), average="micro")
-    return 100 * score, any("standardised" in str(warning.message) for warning in caught)
+    return 100 * float(score)
 
 
 def main() -> None:
@@ -52,8 +49,8 @@ def main() -> None:
             cached(f"unscaled/{model}, {key}", partial(measure, make, X, split.Y_train, scaling))
             for model, make in MODELS.items()
         ]
-        rows[name] = [*(f"{score:.1f}" for score, _ in runs), "yes" if runs[0][1] else "no"]
-    table = pd.DataFrame(rows, index=[*MODELS, "Warns"]).T.rename_axis("Features")
+        rows[name] = [f"{score:.1f}" for score in runs]
+    table = pd.DataFrame(rows, index=list(MODELS)).T.rename_axis("Features")
     record("unscaled", table, "unscaled")
 
 

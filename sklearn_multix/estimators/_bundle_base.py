@@ -26,7 +26,6 @@ _PAPER = {
     "n_bins": 0,
     "dropout": 0.5,
     "input_dropout": 0.0,
-    "scaling": None,
     "optimizer": "adam",
     "learning_rate": 1e-3,
     "weight_decay": 0.0,
@@ -158,7 +157,7 @@ class BundleClassifier(NetworkClassifier, LabelOptions):
         Ten tied highway layers, mean pooling, log class weights, Adam from 0.001 with the
         halving schedule, and one network. The paper searches the widths and does not state the
         dropout rate or batch size; those are from its authors' earlier Column Networks. The
-        features are not scaled: pass ``scaling="auto"`` unless they are standardised.
+        recipe learns little from raw features, so they are scaled unless ``scaling=None``.
 
         Parameters
         ----------

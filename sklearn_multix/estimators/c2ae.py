@@ -29,7 +29,6 @@ _PAPER = {
     "n_bins": 0,
     "dropout": 0.0,
     "input_dropout": 0.0,
-    "scaling": None,
     "optimizer": "rmsprop",
     "learning_rate": 1e-3,
     "weight_decay": 0.0,
@@ -135,7 +134,7 @@ class C2AEClassifier(
         Layers of 512, batches of 500, lambda 0.5, a sixth of the rows for validation, and one
         network trained until it converges. The paper leaves alpha and the latent size open; they
         follow its authors' code. It names only gradient descent, so RMSprop is chosen here. The
-        features are not scaled: pass ``scaling="auto"`` unless they are standardised.
+        recipe learns little from raw features, so they are scaled unless ``scaling=None``.
 
         Parameters
         ----------

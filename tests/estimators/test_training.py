@@ -70,11 +70,11 @@ def test_the_papers_schedule_halves_after_ten_idle_epochs_and_ends_at_the_fourth
 
 
 @pytest.mark.parametrize("estimator", [ColumnBundleClassifier, MultiInstanceCLB, C2AEClassifier])
-def test_from_paper_learns_and_takes_overrides(estimator, data):
-    X, Y = data
+def test_from_paper_learns_from_raw_features_and_takes_overrides(estimator, data):
+    X, Y = 1000 + data[0] * np.geomspace(1e-3, 1e3, data[0].shape[1]), data[1]
     options = {"max_epochs": 25, "batch_size": 32, "learning_rate": 0.003, "hidden_size": 32}
     model = estimator.from_paper(random_state=0, **options).fit(X, Y)
-    assert model.get_params().items() >= {**options, "n_members": 1, "scaling": None}.items()
+    assert model.get_params().items() >= {**options, "n_members": 1}.items()
     assert get_scorer("roc_auc")(model, X, Y) > 0.7
 
 

@@ -29,7 +29,6 @@ from .parameters import NetworkParameters
 from .room import check_room
 from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities
 from .trainer import Arrays, Data, Momentum, Trainer, load_weights
-from .unscaled import warn_if_unscaled
 from .widening import widened_state
 
 
@@ -262,8 +261,6 @@ class Network(NetworkParameters, Growing):
     ) -> tuple[Data, Data | None, list[Scaling]]:
         device = choose_device(self.device, required=True)
         inputs, rows, scalings = self._encode(task.training.inputs), targets.rows, []
-        if self.scaling is None and earlier is None:
-            warn_if_unscaled(inputs, rows)
         for view, part in enumerate(inputs.parts):
             n_bins = getattr(self, "n_bins", 0)
             if n_bins == "auto" and huge_bags:
