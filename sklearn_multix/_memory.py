@@ -1,5 +1,6 @@
 """Refusing a job that cannot fit, before it starts."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,7 +8,13 @@ import psutil
 
 # Smaller jobs are not worth a look at the machine, which would slow the prediction of one row.
 _ALWAYS_FITS = 2**28
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, which version 2 leaves blank: the files of the limit and of the use, and the prefix
+# of the statistics that include the groups below.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -15,15 +22,34 @@ class TooLargeError(MemoryError, ValueError):
 
 
 def memory_left() -> float:
-    """Bytes that this process may still take, under the limits of a container or a shell."""
+    """Bytes that this process may still take, under the limits of its cgroups and its shell."""
     process = psutil.Process()
     used, rooms = process.memory_info(), [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            rooms.append(int(Path(path).read_text()) - used.rss)
+    rooms += _cgroup_rooms(used.rss)
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         rooms.append(limit - used.vms)
     return max(0, min(rooms))
+
+
+def _cgroup_rooms(own_bytes: int) -> Iterator[int]:
+    """The bytes left under each limit, from this process's cgroup up to the root."""
+    groups = dict.fromkeys(_CGROUP_FILES, "/")
+    with suppress(OSError, ValueError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), group)
+    for controller, (limit_file, use_file, prefix) in _CGROUP_FILES.items():
+        own = Path(groups[controller].lstrip("/"))
+        for folder in (_CGROUPS / controller / group for group in (own, *own.parents)):
+            used = own_bytes
+            with suppress(OSError, ValueError):
+                used = int((folder / use_file).read_text())
+                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                # The kernel drops cached files before it kills a process.
+                used -= sum(int(stats.get(f"{prefix}{k}_file", 0)) for k in ("active", "inactive"))
+            # A group without a limit has no such file, or "max" in it.
+            with suppress(OSError, ValueError):
+                yield int((folder / limit_file).read_text()) - used
 
 
 def check_fits(n_bytes: float, job: str, way_out: str) -> None:

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from .trust import untrusted
 def save(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> None:
     """Save a model to a file that opens without running pickled code. Needs the "save" extra.
 
-    The file is read back first, so a model that could not be loaded is refused now. An existing
-    file is replaced only once the new one is complete, and keeps its permissions.
+    The file is read back first, so a model that could not be loaded is refused now. A model holds
+    some of its training data, so a new file is readable by its owner alone. An existing file is
+    replaced only once the new one is complete, and keeps its owner, group and permissions.
 
     Parameters
     ----------
@@ -83,13 +85,13 @@ def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, 
     if isinstance(model, type) or not hasattr(model, "get_params"):
         raise TypeError(f"save takes (model, path), but the model is a {type(model).__name__}.")
     content = model_bytes(model, trusted, notes)
-    with atomic_path(Path(path).expanduser()) as partial:
+    with atomic_path(Path(path).expanduser(), private=True) as partial:
         partial.write_bytes(content)
 
 
 def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> bytes:
     """The content of a model's file, which is known to load."""
-    skops = require("skops.io", "save")
+    skops = _skops()
     versions = {"sklearn-multix": __version__, "scikit-learn": sklearn.__version__}
     try:
         packed = pack(skops.dumps(_portable(model)), {"versions": versions, "notes": notes})
@@ -113,7 +115,7 @@ def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> by
 
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     """:func:`load`, and the notes."""
-    require("skops.io", "save")
+    _skops()
     return model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted)
 
 
@@ -121,7 +123,7 @@ def model_from_bytes(
     packed: bytes, path: Any, trusted: Iterable[Any]
 ) -> tuple[Any, dict[str, Any]]:
     """A model and its notes. Errors name the ``path``."""
-    skops = require("skops.io", "save")
+    skops = _skops()
     content, manifest = unpack(packed, path)
     try:
         needed = skops.get_untrusted_types(data=content)
@@ -137,6 +139,17 @@ def model_from_bytes(
         f"{path} uses types that are not trusted, and could run any code. If you know them and "
         f"the file's author, pass trusted={foreign}."
     )
+
+
+def _skops() -> ModuleType:
+    # An extra's lower bound does not bind a skops that was installed by itself.
+    version = require("skops", "save").__version__
+    if tuple(map(int, version.split(".")[:2])) < (0, 15):
+        raise ImportError(
+            f"skops {version} trusts scikit-learn's trees, which are not safe to load from a "
+            "stranger's file. Run: pip install 'skops>=0.15'"
+        )
+    return require("skops.io", "save")
 
 
 def _unsavable(cause: str) -> ValueError:
