@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .identifiers import FEWEST_ROWS, is_path
+from .missing import is_missing
+
 Categories = list[tuple[int, list[Any]]]
 
 MOST_CATEGORIES = 255
-_FEWEST_IDENTIFIERS = 20
 _BLOCK_CELLS = 2**18
 # How the names of pandas' and Polars' types begin.
 _CATEGORY_TYPES = ("categor", "enum", "dictionary")
-_OBJECT_TYPES = (*_CATEGORY_TYPES, "object", "str", "large_str", "datetime64")
+_OBJECT_TYPES = (*_CATEGORY_TYPES, "object", "str", "large_str")
 
 
 def holds_objects(X: Any) -> bool:
@@ -54,7 +56,12 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
             count.update(map(_plain, cells[rows, at]))
     for at, count in counts.items():
         del count[None]
-        if at in worded and len(count) > max(_FEWEST_IDENTIFIERS, count.total() / 2):
+        if at in worded and count.total() <= 2 * len(count) > 2 and all(map(is_path, count)):
+            raise ValueError(
+                f"Column {_name(header, at)!r} holds file paths, such as {next(iter(count))!r}, "
+                "which name rows rather than describe them. Drop it, or read the files into X."
+            )
+        if at in worded and len(count) > max(FEWEST_ROWS, count.total() / 2):
             raise ValueError(
                 f"Column {_name(header, at)!r} holds strings that are mostly distinct, such as "
                 f"{next(iter(count))!r}, and so are no categories. Drop an identifier, convert "
@@ -90,12 +97,10 @@ def _plain(cell: Any) -> Any:
     """A string or a number, as a model file can hold them; None if the cell is missing."""
     if type(cell) is str:
         return cell
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+    if is_missing(cell):
         return None
     cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
-    if type(cell) in (bool, int, float):
-        return None if cell != cell else cell
-    return str(cell)
+    return cell if type(cell) in (bool, int, float) else str(cell)
 
 
 def _holds_words(column: np.ndarray) -> bool:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from .idle import teaches
+
 _CHANCE = 0.01
 _MOST_CELLS = 2**23
 
@@ -17,8 +19,8 @@ class Truth(NamedTuple):
     weights: np.ndarray
 
     def counted(self, n_rows: int, offsets: np.ndarray | None = None) -> np.ndarray | None:
-        """Which rows of ``X``, or of its bags, weigh anything. None stands for all."""
-        counts: Any = self.weights.reshape(len(self.weights), -1).any(axis=1)
+        """Which rows of ``X``, or of its bags, teach anything. None stands for all."""
+        counts: Any = teaches(self.codes, self.weights)
         # The fit goes on to name two lengths that differ, or to say that no row is left.
         if len(counts) != (n_rows if offsets is None else len(offsets) - 1) or counts.all():
             return None

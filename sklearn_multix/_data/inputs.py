@@ -12,8 +12,10 @@ from sklearn.utils.validation import check_array, validate_data
 from .._sklearn import num_samples, safe_indexing
 from .bags import Bags, is_bag_sequence, stack_bags, take_runs
 from .categories import Categories, as_codes, find_categories, holds_objects
+from .containers import check_table
 from .encoding import Absence, InputEncoding, encode, fit_encoding, has_gaps, has_nan, with_numbers
 from .gaps import Truth
+from .identifiers import check_identifiers
 from .mapped import cells_per_row, is_mapped, row_slices, rows_in_memory, rowwise
 from .used import Positions, Unread, find_used, narrow, used_of
 
@@ -210,6 +212,7 @@ def read_codes(
     """
     options = {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
     is_users, header = header is None, X if header is None else header
+    check_table(header, estimator)
     if reset:
         counted = (
             truth.counted(X.shape[0], offsets) if truth and len(getattr(X, "shape", [])) else None
@@ -231,7 +234,10 @@ def read_codes(
     else:
         X = check_array(X, input_name="X", estimator=estimator, **options)
     # A list with a None in it is still of objects.
-    return (as_codes(X, [], header) if X.dtype == object else X), categories
+    X = as_codes(X, [], header) if X.dtype == object else X
+    if reset and offsets is None:
+        check_identifiers(X, header)
+    return X, categories
 
 
 def read_used(

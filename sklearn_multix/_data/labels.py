@@ -8,10 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from .._memory import check_fits
+from .._sklearn import safe_indexing
 from .lists import following, read_lists
 from .mapped import is_mapped, row_blocks, rowwise
+from .missing import is_missing
 
 UNKNOWN = -1
+
+# A few rows may hold no 0 by chance, but hardly with so many 1s.
+_MOST_POSITIVES_BY_CHANCE = 30
 
 MANY_LABELS_ADVICE = (
     "Use fewer rows or labels, or give a sparse y to MultixClassifier, ColumnBundleClassifier or "
@@ -74,14 +79,14 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     Raises
     ------
     ValueError
-        If a cell is none of these, or if the matrix holds -1 and +1 but no 0.
+        If a cell is none of these, or if the matrix holds unknown cells and 1s but no 0.
 
     Examples
     --------
     >>> as_label_matrix([[1, None], ["FALSE", float("nan")]]).tolist()
     [[1, -1], [0, -1]]
     """
-    return _read_matrix(Y, may_lack_zeros=False)
+    return check_signs(_read_matrix(Y, may_lack_zeros=False))
 
 
 def read_label_subset(Y: Any, first_row: int = 0) -> np.ndarray:
@@ -123,6 +128,22 @@ def _read_rows(Y: Any, *, may_lack_zeros: bool, first_row: int) -> np.ndarray:
     return matrix
 
 
+def lacks_zeros(codes: Any) -> bool:
+    """Whether no cell of a label matrix, dense or CSR, is known to be less than 1."""
+    if sparse.issparse(codes):
+        return codes.nnz == math.prod(codes.shape)
+    return not any(((block >= 0) & (block < 1)).any() for block in row_blocks(codes))
+
+
+def check_signs(codes: Any) -> Any:
+    """Return ``codes``, unless they are unknown cells and 1s, too many to lack a 0 by chance."""
+    if lacks_zeros(codes):
+        n_positive = np.count_nonzero((codes.data if sparse.issparse(codes) else codes) == 1)
+        if _MOST_POSITIVES_BY_CHANCE < n_positive < math.prod(codes.shape):
+            raise ambiguous_signs()
+    return codes
+
+
 def unknown_cells(codes: np.ndarray) -> np.ndarray:
     """Of integers, the -1s. Of floats, among which -1 is a number, the NaN."""
     return np.isnan(codes) if codes.dtype.kind == "f" else codes == UNKNOWN
@@ -138,6 +159,25 @@ def label_names(Y: Any) -> np.ndarray | None:
     if lists := read_lists(Y):
         return lists.names
     return np.asarray(Y.columns, dtype=object) if hasattr(Y, "columns") else None
+
+
+def in_order(Y: Any, names: Any, what: str = "y") -> Any:
+    """A data frame with its columns in the order of ``names``, and anything else as it is."""
+    if names is None or not hasattr(Y, "columns") or list(Y.columns) == list(names):
+        return Y
+    places, wanted = {name: place for place, name in enumerate(Y.columns)}, set(names)
+    if len(places) < len(Y.columns):
+        raise ValueError(f"{what} has two columns of the same name. Rename or drop one.")
+    if places.keys() != wanted:
+        lacking = [name for name in names if name not in places]
+        others = [name for name in places if name not in wanted]
+        problems = [f"it lacks {lacking[:10]}"] * bool(lacking)
+        problems += [f"it has {others[:10]} besides"] * bool(others)
+        raise ValueError(
+            f"The columns of {what} differ from the labels seen in fit: {' and '.join(problems)}. "
+            "Give it the columns of model.label_names_, with 0 for absent and NaN for unknown."
+        )
+    return safe_indexing(Y, [places[name] for name in names], axis=1)
 
 
 class LabelFinder:
@@ -194,14 +234,8 @@ def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     if cells.dtype.kind == "f":
         missing = missing | np.isnan(cells)
     elif cells.dtype.kind == "O" and cells.size:
-        missing = missing | np.vectorize(_is_missing, otypes=[bool])(cells)
+        missing = missing | np.vectorize(is_missing, otypes=[bool])(cells)
     return cells, missing
-
-
-def _is_missing(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating):
-        return bool(np.isnan(cell))
-    return cell is None or type(cell).__name__ == "NAType"
 
 
 def _as_numbers(cells: np.ndarray, missing: np.ndarray, first_row: int = 0) -> np.ndarray:
@@ -230,7 +264,8 @@ def not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
 
 def ambiguous_signs() -> ValueError:
     return ValueError(
-        "The label matrix holds only -1 and +1, which is ambiguous. If -1 means negative, "
-        "convert with (Y > 0).astype(int). If -1 means unknown, no label is ever known to be "
-        "absent, so there is nothing to tell positives from: mark the known negatives with 0."
+        "The label matrix has no 0: it holds only -1 and +1, or blanks and 1, which is ambiguous. "
+        "If -1 or a blank means absent, convert with (Y > 0).astype(int). If it means unknown, "
+        "there is nothing to tell positives from: mark the known negatives with 0, or mark every "
+        "blank 0 and set label_recall."
     )

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .._sklearn import safe_indexing
-from .labels import UNKNOWN, Labels, ambiguous_signs, not_a_label, read_label_subset
+from .labels import UNKNOWN, Labels, ambiguous_signs, check_signs, not_a_label, read_label_subset
 from .lists import following
 from .targets import TargetTable
 
@@ -49,7 +49,8 @@ def as_sparse_labels(Y: Any, *, may_lack_zeros: bool = False) -> sparse.csr_arra
         raise ambiguous_signs()
     kind = np.int32 if max(codes.nnz, *codes.shape) < 2**31 else np.int64
     parts = cells.astype(np.int8), codes.indices.astype(kind), codes.indptr.astype(kind)
-    return sparse.csr_array(parts, shape=codes.shape)
+    codes = sparse.csr_array(parts, shape=codes.shape)
+    return codes if may_lack_zeros else check_signs(codes)
 
 
 def _stored(Y: Any) -> sparse.csr_array:

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from .._sklearn import num_samples, safe_indexing
 from .bags import is_bag_sequence
+from .containers import unmasked
+from .missing import is_missing
 from .used import narrow
 
 _MOST_ROWS, _MOST_BAGS, _MOST_CELLS = 1000, 200, 2**19
@@ -74,12 +76,8 @@ def as_cells(X: Any) -> Any:
     """CSR, an array of numbers, or else one of Python's objects."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
-    cells = np.asarray(X)
+    cells = np.asarray(X := unmasked(X))
     return cells if cells.dtype.kind in "biuf" else np.asarray(X, dtype=object)
-
-
-def is_blank(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
 def _sample(X: Any, rows: np.ndarray | None, n_parts: int) -> Any:
@@ -94,7 +92,7 @@ def _sample(X: Any, rows: np.ndarray | None, n_parts: int) -> Any:
 
 
 def _known(column: np.ndarray) -> list[Any]:
-    cells = (cell for cell in column if not is_blank(cell))
+    cells = (cell for cell in column if not is_missing(cell))
     return [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._sklearn import check_sample_weight
-from .labels import LabelFinder, cells_and_missing, label_names, unknown_cells
+from .labels import LabelFinder, cells_and_missing, in_order, label_names, unknown_cells
 
 
 def _shape(sample_weight: Any) -> tuple[int, ...]:
@@ -30,22 +30,29 @@ def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarr
         )
     else:
         # An unknown cell needs no weight.
-        cells, missing = cells_and_missing(sample_weight)
+        cells, missing = cells_and_missing(in_order(sample_weight, names, "sample_weight"))
         cells = np.where(missing & unknown_cells(codes), 0, np.where(missing, np.nan, cells))
         weights = check_array(cells, dtype=np.float64, input_name="sample_weight")
-        given = label_names(sample_weight)
-        if not (given is None or names is None or np.array_equal(given, names)):
-            raise ValueError("The columns of sample_weight differ from y's, in name or order.")
     if (weights < 0).any():
         raise ValueError("Negative values in sample_weight: use 0, not a negative, to omit a row.")
     return weights
+
+
+def following_labels(sample_weight: Any, y: Any, names: Any) -> Any:
+    """An array of weights on the cells of a data frame ``y``, moved as its columns will be."""
+    if names is None or not hasattr(y, "columns") or hasattr(sample_weight, "columns"):
+        return sample_weight
+    if _shape(sample_weight) != y.shape or list(y.columns) == list(names):
+        return sample_weight
+    places = {name: place for place, name in enumerate(y.columns)}
+    return np.asanyarray(sample_weight)[:, [places[name] for name in names]]
 
 
 def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
     """For a score, a cell of weight zero is unknown, and a row weighs the mean of its others."""
     if not weighs_cells(sample_weight):
         return y, sample_weight
-    cells, missing = cells_and_missing(sample_weight)
+    cells, missing = cells_and_missing(in_order(sample_weight, label_names(y), "sample_weight"))
     weights = np.where(missing, 0, cells).astype(np.float64)
     if not weights.all():
         is_zero = weights == 0
@@ -53,15 +60,20 @@ def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
     return y, weights.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
 
 
-def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:
-    """One number, one a label, or a dict or Series by label in which those left out get 1."""
+def by_label(parameter: str, given: Any, n_labels: int, names: Any, rest: float) -> Any:
+    """A dict or Series by label as a list, with ``rest`` for those left out; all else as it is."""
     if hasattr(given, "to_dict") and names is not None:
         given = given.to_dict()
-    if isinstance(given, Mapping):
-        find, numbers = LabelFinder(parameter, n_labels, names), np.ones(n_labels)
-        numbers[[find(label) for label in given]] = list(given.values())
-    else:
-        numbers = np.array(given, dtype=np.float64)
+    if not isinstance(given, Mapping):
+        return given
+    find = LabelFinder(parameter, n_labels, names)
+    values = {find(label): value for label, value in given.items()}
+    return [values.get(label, rest) for label in range(n_labels)]
+
+
+def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:
+    """One number, one a label, or a dict or Series by label in which those left out get 1."""
+    numbers = np.array(by_label(parameter, given, n_labels, names, 1), dtype=np.float64)
     if numbers.shape not in ((), (n_labels,)):
         raise ValueError(
             f"{parameter} has shape {numbers.shape}, but y has {n_labels} column(s). Give one "

@@ -23,12 +23,24 @@ __all__ = [
     "NumberHead",
     "ShortlistHead",
     "SoftHead",
+    "check_classes_are_meant",
     "read_targets",
 ]
 
 _CLASSIFYING = (LabelHead, SoftHead, ClassHead, OutputsHead)
 HEADS: dict[str, type[Head]] = {head.kind: head for head in (*_CLASSIFYING, NumberHead, MixedHead)}
 TARGET_TYPES = {"auto", *(head.kind for head in _CLASSIFYING)}
+
+
+def check_classes_are_meant(y: Any, head: Head) -> None:
+    """Refuse an undeclared 1-d ``y`` of 1, 0 and -1, which may be one label with unknown cells."""
+    is_declared = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
+    if isinstance(head, ClassHead) and head.classes.tolist() == [-1, 0, 1] and not is_declared:
+        raise ValueError(
+            "y is one column of 1, 0 and -1, which is ambiguous. If -1 means unknown, pass it as "
+            "a label matrix: np.reshape(y, (-1, 1)). If it is a third class, pass y + 1 or a "
+            "category type, or set target_type='multiclass' where the estimator has it."
+        )
 
 
 def read_targets(y: Any, kind: str = "auto", classes: Any = None) -> tuple[Head, np.ndarray]:

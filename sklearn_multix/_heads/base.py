@@ -7,9 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.labels import label_names, unknown_cells
-from .._data.mapped import rowwise
+from .._data.labels import in_order, unknown_cells
+from .._data.mapped import is_mapped, rowwise
 from .._data.targets import TargetTable
+from .._memory import check_fits
+
+# The targets of a cell as they are made, or with one learner's score for it.
+_BYTES_A_CELL = 12
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class Head(ABC):
         """The truth of each column, and where it is known."""
 
     def table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
+        if self.class_counts and not is_mapped(codes):
+            check_fits(
+                _BYTES_A_CELL * len(codes) * sum(self.class_counts),
+                f"Scoring {sum(self.class_counts):,} classes for each of {len(codes):,} rows",
+                "Merge or drop the rare classes, or give y as a sparse label matrix.",
+            )
         values, observed = rowwise(self.columns, codes, cells=sum(self.class_counts))
         return TargetTable(values, observed, weights)
 
@@ -123,16 +133,11 @@ class Head(ABC):
 
     def encode(self, y: Any) -> np.ndarray:
         """The codes of a later ``y``, which must agree with the first."""
-        self.check_names(y)
-        return self.read(y, self.classes)[1]
+        return self.read(in_order(y, self.names), self.classes)[1]
 
-    def check_names(self, y: Any) -> None:
-        names = label_names(y)
-        if not (names is None or self.names is None or np.array_equal(names, self.names)):
-            raise ValueError(
-                "The label columns differ from those seen in fit, in name or order. "
-                "Select them with y[model.label_names_]."
-            )
+    def encode_held_out(self, y: Any) -> np.ndarray:
+        """The codes of a ``y_val``, which is refused wherever ``fit`` would refuse it as ``y``."""
+        return self.encode(y)
 
     def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
         """The share of rows whose observed cells are all right."""

@@ -11,6 +11,8 @@ from .._data.targets import MULTICLASS
 from .base import Head
 from .outputs import OutputsHead, encode_column
 
+_MOST_SINGLE_ROWS = 100
+
 
 class ClassHead(OutputsHead):
     kind = MULTICLASS
@@ -49,6 +51,11 @@ class ClassHead(OutputsHead):
         super().check_learnable(codes)
         if len(self.classes) < 2:
             raise ValueError(f"y holds one class, {self.classes[0]!r}; a classifier needs two.")
+        if len(codes) > _MOST_SINGLE_ROWS and np.bincount(codes[:, 0]).max() == 1:
+            raise ValueError(
+                f"Each of the {len(codes):,} rows of y is a class of its own, as ids are. Pass the "
+                "column of classes as y, or use a regressor if these are numbers."
+            )
 
     def for_transformers(self, codes: np.ndarray) -> np.ndarray:
         return codes[:, 0]

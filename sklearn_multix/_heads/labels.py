@@ -1,6 +1,5 @@
 """A label matrix: one sigmoid a label."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +7,18 @@ import numpy as np
 from scipy.special import expit
 
 from .._data.hierarchy import Hierarchy
-from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
-from .._data.lists import following
+from .._data.labels import (
+    UNKNOWN,
+    Labels,
+    ambiguous_signs,
+    as_label_matrix,
+    check_signs,
+    in_order,
+    label_names,
+    lacks_zeros,
+    read_label_subset,
+)
+from .._data.lists import following, read_lists
 from .._data.targets import MULTILABEL, TargetTable
 from .base import Head
 
@@ -32,7 +41,30 @@ class LabelHead(Head):
         return cls(np.arange(codes.shape[1]).astype(object), label_names(y)), codes
 
     def encode(self, y: Any) -> np.ndarray:
-        return self.filled(self.checked(super().encode(following(y, self.names))))
+        return check_signs(self._encode_all(y))
+
+    def encode_held_out(self, y: Any) -> np.ndarray:
+        codes = self.encode(y)
+        self._check_has_zeros(codes)
+        return codes
+
+    def _encode_all(self, y: Any) -> np.ndarray:
+        return self.filled(self.checked(self.read(self._matched(y), self.classes)[1]))
+
+    def _matched(self, y: Any) -> Any:
+        """A data frame or lists of tags with this head's columns. Unnamed ones are 0, 1, ..."""
+        lists = read_lists(y, self.names)
+        if lists is None:
+            return in_order(y, self.names)
+        if self.names is None and lists.names is not None:
+            positions = range(len(self.classes))
+            if not set(lists.names) <= set(positions):
+                raise ValueError(
+                    "y holds lists of tags, but the model's labels have no names to match them "
+                    "to. Pass a label matrix with the columns of the fit."
+                )
+            return following(y, positions)
+        return lists.cells
 
     def checked(self, codes: Any) -> Any:
         if codes.shape[1] != len(self.classes):
@@ -59,12 +91,15 @@ class LabelHead(Head):
 
     def encode_known(self, known: Any) -> np.ndarray:
         """A label matrix for these columns, whatever kind of labels the model learned."""
-        return LabelHead(self.classes, self.names, self.ancestors).encode_some(known)
+        return LabelHead(self.classes, self.names, self.ancestors)._encode_some(known)
 
     def encode_some(self, y: Any) -> np.ndarray:
         """As ``encode``, but a data frame may hold any of the labels, in any order."""
+        return check_signs(self._encode_some(y))
+
+    def _encode_some(self, y: Any) -> np.ndarray:
         if self.names is None or not hasattr(y, "columns"):
-            return self.encode(y)
+            return self._encode_all(y)
         places = {name: place for place, name in enumerate(self.names)}
         if strangers := [name for name in y.columns if name not in places]:
             raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
@@ -152,9 +187,9 @@ class LabelHead(Head):
 
     def check_learnable(self, codes: np.ndarray) -> None:
         super().check_learnable(codes)
-        if codes.all():
-            warnings.warn(
-                "The label matrix has no 0, so every observed label is always predicted. If a "
-                "blank means absent, fill it with 0.",
-                stacklevel=3,
-            )
+        self._check_has_zeros(codes)
+
+    def _check_has_zeros(self, codes: Any) -> None:
+        """Without any, predicting every label for every row would be right in every known cell."""
+        if lacks_zeros(codes) and codes.shape[0]:
+            raise ambiguous_signs()

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
-from .._data.labels import UNKNOWN, cells_and_missing
+from .._data.labels import UNKNOWN, cells_and_missing, in_order
 from .._data.targets import TargetTable
 from .base import Head
 from .numbers import column_of_numbers, moments
@@ -62,7 +62,7 @@ class MixedHead(OutputsHead):
         return head, np.column_stack(codes)
 
     def encode(self, y: Any) -> np.ndarray:
-        self.check_names(_frame(y))
+        y = in_order(y, self.names)
         return self.read(y, self.classes, dict(zip(self._columns, self.types, strict=True)))[1]
 
     def measured(self, codes: np.ndarray, weights: np.ndarray) -> Head:
@@ -128,7 +128,7 @@ class MixedHead(OutputsHead):
 
     def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
         """The mean over columns of R2 or accuracy, on their known cells."""
-        self.check_names(frame := _frame(y))
+        frame = _frame(in_order(y, self.names))
         scores, guesses = [], _frame(predicted).iter_columns()
         for column, guess, kind in zip(frame.iter_columns(), guesses, self.types, strict=True):
             truth, known = _known_cells(column, kind)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._data.labels import UNKNOWN, cells_and_missing, label_names
+from .._data.labels import UNKNOWN, cells_and_missing, in_order, label_names
 from .._data.targets import MULTIOUTPUT, TargetTable
 from .base import Head
 
@@ -87,8 +87,7 @@ class OutputsHead(Head):
 
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         # A class that the model never saw is a wrong answer, not an error.
-        self.check_names(y)
-        return cells_and_missing(y)
+        return cells_and_missing(in_order(y, self.names))
 
     def _split(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.cumsum(self.class_counts)[:-1], axis=1)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN, Labels, label_names
-from .._data.lists import following
 from .._data.sparse_labels import SparseTargets, as_sparse_labels, where_stored
 from .base import Head
 from .labels import LabelHead
@@ -32,10 +31,6 @@ class ShortlistHead(LabelHead):
             n_positive = np.count_nonzero(codes.data == 1) / codes.shape[0]
             size = 16 * np.clip(np.ceil(n_positive / 4), 4, 16)
         return replace(self, size=int(min(size, len(self.classes))))
-
-    def encode(self, y: Any) -> Any:
-        self.check_names(y := following(y, self.names))
-        return self.checked(as_sparse_labels(y, may_lack_zeros=True))
 
     def _widened(self, cells: Any, columns: list[int]) -> Any:
         """The other columns are left at 0, since marking them unknown would fill the matrix."""
@@ -68,6 +63,7 @@ class ShortlistHead(LabelHead):
     def check_learnable(self, codes: Any) -> None:
         n_unknown = where_stored(codes, codes.data == UNKNOWN).sum(axis=0)
         self._check_observed(n_unknown < codes.shape[0])
+        self._check_has_zeros(codes)
 
 
 def _commonest(codes: Any) -> np.ndarray:

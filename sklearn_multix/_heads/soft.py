@@ -48,6 +48,3 @@ class SoftHead(LabelHead):
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         codes = self.encode(y)
         return codes > 0.5, np.isnan(codes)
-
-    def check_learnable(self, codes: np.ndarray) -> None:
-        Head.check_learnable(self, codes)

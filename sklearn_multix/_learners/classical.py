@@ -1,6 +1,7 @@
 """Methods that fit all rows at once, so that each adds only its mathematics."""
 
 import re
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,7 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._data.containers import check_table
 from .._data.folds import FoldPlan
+from .._data.identifiers import check_identifiers
 from .._data.inputs import Inputs, Matrix, read_used
 from .._data.labels import Labels
 from .._data.mapped import is_mapped
@@ -32,7 +35,7 @@ FEWER_LABELS = (
     "ColumnBundleClassifier."
 )
 
-_SHARED_PARAMETERS = """threshold : float, array-like or str
+_SHARED_PARAMETERS = """threshold : float, array-like, dict or str
         A label is predicted when its score is above this. "auto" is 0.5 for probabilities and 0
         for decision values; "f1_micro", "f1_macro" and "f1_samples" tune it.
     validation_fraction : float, default=0.2
@@ -64,7 +67,7 @@ class Baseline(Classifier):
     random_state: Any = None
 
     _parameter_constraints = {
-        "threshold": [Real, "array-like", StrOptions({"auto", *OBJECTIVES})],
+        "threshold": [Real, "array-like", Mapping, StrOptions({"auto", *OBJECTIVES})],
         "validation_fraction": [FRACTION],
         "random_state": ["random_state"],
     }
@@ -100,7 +103,10 @@ class Baseline(Classifier):
         options = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
         if is_mapped(X) and X.dtype != np.float64:
             check_fits(8 * X.size, f"Reading X into {type(self).__name__}", FEWER_ROWS)
-        X = validate_data(self, X, reset=reset, **options)
+        check_table(X, self)
+        header, X = X, validate_data(self, X, reset=reset, **options)
+        if reset:
+            check_identifiers(X, header)
         return Inputs([Matrix(read_used(self, X, None, reset=reset, truth=truth)[0])])
 
     @available_if(lambda self: not self._gives_probabilities())

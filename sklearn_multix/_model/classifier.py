@@ -1,6 +1,7 @@
 """From a learner's scores to predictions."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import Inputs
+from .._data.weights import by_label
+from .._heads import LabelHead
 from ..metrics._thresholds import OBJECTIVES, best_thresholds, check_thresholds
 from .estimator import Estimator
 from .migrations import threshold_key
@@ -22,8 +25,10 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
     """Responds with probabilities, or with values that are positive where a label is likely."""
 
     threshold: Any
-    _thresholds: dict[str, np.ndarray]
+    _thresholds: Mapping[str, np.ndarray] = {}
     _refuses_idle_threshold = True
+    # Whether "auto" is tuned on a label matrix, by a fit that holds rows out anyway.
+    _tunes_auto = False
 
     def _gives_probabilities(self) -> bool:
         return True
@@ -88,6 +93,8 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         """
         check_is_fitted(self)
         key = threshold_key(self._threshold)
+        if key not in self._thresholds and self._tuned_for in self._thresholds:
+            return self._thresholds[self._tuned_for]
         if key in self._thresholds and len(self._head.cut_columns):
             return self._thresholds[key]
         fixed = self._fixed_thresholds()
@@ -101,6 +108,13 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
     @thresholds_.setter
     def thresholds_(self, thresholds: Any) -> None:
         self._thresholds = {**self._thresholds, threshold_key(self._threshold): thresholds}
+
+    @property
+    def _tuned_for(self) -> str:
+        """The objective that "auto" stands for, or else the key of the parameter as it is."""
+        key = threshold_key(self._threshold)
+        is_tuned = key == "auto" and self._tunes_auto and isinstance(self._head, LabelHead)
+        return "f1_micro" if is_tuned else key
 
     @property
     def _threshold(self) -> Any:
@@ -120,7 +134,7 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
         threshold, n_labels = self._threshold, len(self._head.cut_columns)
         if isinstance(threshold, str) and threshold not in ("auto", *OBJECTIVES):
             raise ValueError(
-                f"threshold must be a number or one of {OBJECTIVES}; got {threshold!r}."
+                f"threshold must be a number, 'auto' or one of {OBJECTIVES}; got {threshold!r}."
             )
         if n_labels == 0:
             if np.ndim(threshold) or threshold not in ("auto", self._neutral):
@@ -132,9 +146,8 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
                     raise ValueError(problem)
                 warnings.warn(problem, stacklevel=4)
             return None
-        fixed = check_thresholds(
-            self._neutral if isinstance(threshold, str) else threshold, n_labels
-        )
+        given = by_label("threshold", threshold, n_labels, self.label_names_, self._neutral)
+        fixed = check_thresholds(self._neutral if isinstance(given, str) else given, n_labels)
         if self._gives_probabilities() and ((fixed < 0) | (fixed > 1)).any():
             raise ValueError(
                 f"Thresholds are probabilities, from 0 to 1; got threshold={threshold!r}."
@@ -154,10 +167,11 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
 
     def _thresholds_for(self, held_out: HeldOut | None) -> np.ndarray | None:
         """Those that a fit would end with, given these held-out scores."""
-        if held_out is None or not self._plan_decisions():
-            return self._fixed_thresholds()
+        fixed = self._fixed_thresholds()
+        if held_out is None or fixed is None or self._tuned_for not in OBJECTIVES:
+            return fixed
         response = self._head.finish(held_out.response)
-        return self._tuned(held_out._replace(response=response), self._threshold)
+        return self._tuned(held_out._replace(response=response), self._tuned_for)
 
     def _tuned(self, held_out: HeldOut, objective: str) -> np.ndarray:
         columns, neutral = self._head.cut_columns, self._neutral

@@ -9,16 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._data.containers import unmasked
 from .._data.folds import FoldPlan, check_groups
 from .._data.gaps import Truth
+from .._data.idle import rows_to_keep, take_rows
 from .._data.inputs import Inputs, admit_columns, check_matrix_inputs
 from .._data.mapped import beside
 from .._data.summary import Summary, summarise_inputs, with_later_rows
 from .._data.targets import TargetTable
 from .._data.used import Used
-from .._data.weights import by_row, check_weights, per_label
-from .._heads import HEADS, Head, ShortlistHead, read_targets
-from .._sklearn import check_sample_weight, fit_context, num_samples
+from .._data.weights import by_row, check_weights, following_labels, per_label
+from .._heads import HEADS, Head, ShortlistHead, check_classes_are_meant, read_targets
+from .._memory import TooLargeError
+from .._sklearn import check_method_params, check_sample_weight, fit_context, num_samples
 from .chance import warn_if_no_better_than_priors
 from .migrations import FORMAT, migrate
 from .packing import packed, unpacked
@@ -35,6 +38,8 @@ class Estimator(BaseEstimator):
     _head_state: Mapping[str, Any] = {}
     # Whether the learner reads ``TargetTable.emphasis``. If not, weights on cells are refused.
     _weighs_cells = False
+    # Whether rows that weigh zero or have no known label reach the learner at all.
+    _reads_all_rows = False
     # Whether the unused columns of a wide X are left out as it is read, and those that are not.
     _skips_unused = True
     _used: Used | None = None
@@ -52,7 +57,10 @@ class Estimator(BaseEstimator):
         return self._head.finish(self._respond(inputs))
 
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
-        return read_targets(y, getattr(self, "target_type", "auto"), classes)
+        head, codes = read_targets(y, kind := getattr(self, "target_type", "auto"), classes)
+        if kind == "auto" and classes is None:
+            check_classes_are_meant(y, head)
+        return head, codes
 
     def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
         return check_matrix_inputs(self, X, reset=reset, truth=truth)
@@ -121,14 +129,24 @@ class Estimator(BaseEstimator):
         with self._unchanged_on_error():
             if resumes:
                 codes = self._read_later_targets(y)
+                sample_weight = following_labels(sample_weight, y, self.label_names_)
             else:
                 codes = self._read_targets(y, classes, sample_weight)
             needs_held_out = self._plan_decisions()
+            X, groups = unmasked(X), check_groups(groups, codes.shape[0])
+            weights = check_weights(sample_weight, codes, self.label_names_)
+            if not self._reads_all_rows and (rows := rows_to_keep(X, codes, weights)) is not None:
+                options["params"] = check_method_params(weights, options.get("params", {}), rows)
+                X, codes, weights, groups = (
+                    take_rows(a, rows) for a in (X, codes, weights, groups)
+                )
             if resumes:
                 self._admit_columns(X)
-            training = self._examples(X, codes, sample_weight, reset=not resumes)
+            training = self._examples(X, codes, weights, reset=not resumes)
             folds = FoldPlan(*training, check_groups(groups, codes.shape[0]))
-            given = None if X_val is None else self._examples(X_val, self._head.encode(y_val))
+            given = None
+            if X_val is not None:
+                given = self._examples(X_val, self._head.encode_held_out(y_val))
             task = Task(training, folds, given, needs_held_out, resumes, **options)
             self._fit_task(task)
             if self._keeps_summaries:
@@ -178,7 +196,9 @@ class Estimator(BaseEstimator):
         self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
     ) -> Examples:
         weights = check_weights(sample_weight, codes, self.label_names_)
-        inputs = self._read_inputs(X, reset=reset, truth=Truth(self._head, codes, weights))
+        inputs = self._read_inputs(
+            unmasked(X), reset=reset, truth=Truth(self._head, codes, weights)
+        )
         if len(inputs) != codes.shape[0]:
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
@@ -215,16 +235,21 @@ class Estimator(BaseEstimator):
     def _inputs_of(self, X: Any) -> Inputs:
         """``X`` for a fitted model."""
         check_is_fitted(self)
-        return self._read_inputs(X, reset=False)
+        return self._read_inputs(unmasked(X), reset=False)
 
     @contextmanager
     def _unchanged_on_error(self) -> Iterator[None]:
         before = dict(vars(self))
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             self.__dict__.clear()
             self.__dict__.update(before)
+            if isinstance(error, MemoryError) and not isinstance(error, TooLargeError):
+                raise TooLargeError(
+                    f"{type(self).__name__} ran out of memory. Fit it on fewer rows, features or "
+                    f"labels, or pass X and y as sparse or memory-mapped arrays. {error}"
+                ) from error
             raise
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -176,7 +176,9 @@ class LabelOptions(Growing, TakesKnown):
             return np.append(values, [np.median(values)] * n_new)
 
         for name in ("threshold", "label_weight", "label_recall"):
-            if n_new and np.shape(value := getattr(self, name)) == (n_old,):
+            value = getattr(self, name)
+            # What is given by name stays so, and leaves the new labels out.
+            if n_new and not hasattr(value, "items") and np.shape(value) == (n_old,):
                 setattr(self, name, longer(value))
         self._thresholds = {key: longer(cuts) for key, cuts in self._thresholds.items()}
         if (model := self._conditioning) is not None:

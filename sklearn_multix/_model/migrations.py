@@ -20,6 +20,8 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def threshold_key(threshold: Any) -> str:
     """Where a model keeps the thresholds that go with this value of its parameter."""
+    if hasattr(threshold, "items"):
+        return repr(list(threshold.items()))
     name = getattr(threshold, "name", threshold)
     return name if isinstance(name, str) else repr(np.asarray(threshold).tolist())
 

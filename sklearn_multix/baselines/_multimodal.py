@@ -103,6 +103,7 @@ class MultimodalDBM(TakesViews, HighwayNetwork):
         "machine_rate": [POSITIVE],
         "n_sweeps": [COUNT],
     }
+    _reads_all_rows = True
     _prepared_from = ("pathway_size", "joint_size", "machine_epochs", "machine_rate", "n_sweeps")
 
     def _encode(self, inputs: Inputs) -> Inputs:

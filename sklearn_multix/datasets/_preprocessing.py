@@ -15,7 +15,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
-from .._data.labels import _is_missing, cells_and_missing
+from .._data.labels import cells_and_missing
+from .._data.missing import is_missing
 from ..bags import BagSummary, InstanceTransformer
 from ._encoder import TextEncoder
 from ._text import MAX_FEATURES, TextVectorizer
@@ -146,7 +147,7 @@ def holds_texts(X: Any) -> bool:
     """Whether each sample is a string, but for missing ones."""
     if X is None or getattr(X, "ndim", 1) != 1 or hasattr(X, "columns"):
         return False
-    return isinstance(next((row for row in X if not _is_missing(row)), None), str)
+    return isinstance(next((row for row in X if not is_missing(row)), None), str)
 
 
 def matrices(X: Any) -> list[Any]:

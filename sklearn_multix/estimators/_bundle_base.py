@@ -18,6 +18,7 @@ from ._attribution import AttentionMixin
 _PAPER = {
     "hidden_size": 50,
     "column_size": 50,
+    "threshold": 0.5,
     "n_layers": 10,
     "share_layers": True,
     "pooling": "mean",

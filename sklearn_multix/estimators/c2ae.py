@@ -19,6 +19,7 @@ from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_l
 
 _PAPER = {
     "hidden_size": 512,
+    "threshold": 0.5,
     "n_layers": 2,
     "latent_size": 0.8,
     "alpha": 50.0,

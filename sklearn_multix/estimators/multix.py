@@ -1,5 +1,6 @@
 """The blend of learners from different families."""
 
+from collections.abc import Mapping
 from dataclasses import field, replace
 from numbers import Integral, Real
 from typing import Any
@@ -37,8 +38,10 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
         time. The result then depends on the machine; without a budget, a seed fixes it.
     views : list of int, dict, ColumnTransformer or None
         As in :class:`ColumnBundleClassifier`.
-    threshold : float, array-like of shape (n_labels,), or {"f1_micro", "f1_macro", "f1_samples"}
-        A label is predicted above this probability. A name tunes it on the held-out scores.
+    threshold : float, array-like, dict or {"auto", "f1_micro", "f1_macro", "f1_samples"}
+        A label is predicted above this probability. A name tunes it on the held-out scores, and a
+        dict or Series goes by label. "auto" is "f1_micro" on a label matrix, and picks the
+        likeliest of classes.
     target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}
         As in :class:`ColumnBundleClassifier`.
     {label_parameters}
@@ -89,7 +92,7 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     learners: Any = field(default="auto", kw_only=False)
     time_budget: float | None = None
     views: Any = None
-    threshold: Any = 0.5
+    threshold: Any = "auto"
     target_type: str = "auto"
     n_jobs: int | None = None
     random_state: Any = None
@@ -101,7 +104,8 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
         "views": VIEWS,
         "threshold": [
             Interval(Real, 0, 1, closed="both"),
-            StrOptions(set(OBJECTIVES)),
+            StrOptions({"auto", *OBJECTIVES}),
+            Mapping,
             "array-like",
         ],
         "target_type": [StrOptions(TARGET_TYPES)],
@@ -110,7 +114,7 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
         "verbose": ["verbose"],
     }
 
-    _scales_features = True
+    _scales_features = _tunes_auto = True
 
     def _obstacles(self) -> list[str]:
         """Only the network reads a shortlist."""

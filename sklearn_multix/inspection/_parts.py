@@ -10,7 +10,8 @@ from scipy import sparse
 
 from .._data.bags import is_bag_sequence
 from .._data.inputs import Inputs, Matrix, as_dense
-from .._data.typical import Typical, as_cells, is_blank, typical_values
+from .._data.missing import is_missing
+from .._data.typical import Typical, as_cells, typical_values
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
 from ..bags._stacking import split_instances, stack_instances
@@ -113,8 +114,10 @@ class Features:
             own = cells[:, free].toarray()
         else:
             own = cells[:, free]
-        blank = np.vectorize(is_blank, otypes=[bool]) if own.dtype == object else np.isnan
-        changes = _differ(own, typical[None, free]) & ~np.vectorize(is_blank, [bool])(typical[free])
+        blank = np.vectorize(is_missing, otypes=[bool]) if own.dtype == object else np.isnan
+        changes = _differ(own, typical[None, free]) & ~np.vectorize(is_missing, [bool])(
+            typical[free]
+        )
         if lacks_a_view:
             # Filling in a part of an absent view would make it present.
             changes &= ~blank(own).all(axis=0)
@@ -203,7 +206,7 @@ def _differ(rows: Any, others: Any) -> np.ndarray:
             part.data = np.nan_to_num(part.data, nan=np.inf)
         return (rows != others).sum(axis=0) > 0
     if object in (rows.dtype, others.dtype):
-        plain = np.vectorize(lambda cell: None if is_blank(cell) else cell, otypes=[object])
+        plain = np.vectorize(lambda cell: None if is_missing(cell) else cell, otypes=[object])
         return (plain(rows) != plain(others)).any(axis=0)
     return ((rows != others) & ~(np.isnan(rows) & np.isnan(others))).any(axis=0)
 
@@ -227,6 +230,6 @@ def _replaced(X: Any, columns: np.ndarray, values: np.ndarray, kept: np.ndarray)
 
 def _mixed(column: Any, value: Any, kept: np.ndarray) -> Any:
     value = bool(value) if column.dtype == nw.Boolean else value
-    own = (None if is_blank(cell) else cell for cell in column.to_list())
+    own = (None if is_missing(cell) else cell for cell in column.to_list())
     cells = [cell if stays else value for cell, stays in zip(own, kept, strict=True)]
     return np.array(cells, dtype=float) if column.dtype.is_numeric() else cells

@@ -45,7 +45,7 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
 
     estimator: Any = field(kw_only=False)
 
-    _passes_labels_on = True
+    _passes_labels_on = _reads_all_rows = True
     _overrides = ("min_labels", "max_labels")
     _parameter_constraints = {
         "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],

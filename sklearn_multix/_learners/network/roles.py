@@ -19,9 +19,11 @@ _CLASSIFIER_PARAMETERS = """
         "log" weighs each class, or each label's 0 and 1, by the logarithm of its inverse
         frequency, and "balanced" by the inverse itself; ``predict_proba`` undoes both. A dict of
         class to weight states costs, and tilts the predictions as it does in scikit-learn.
-    threshold : float, array-like of shape (n_labels,), or {"f1_micro", "f1_macro", "f1_samples"}
-        A label is predicted above this probability. A name tunes it on validation rows. For a
-        binary ``y`` it applies to the second class; more classes take none."""
+    threshold : float, array-like, dict or {"auto", "f1_micro", "f1_macro", "f1_samples"}
+        A label is predicted above this probability. A name tunes it on validation rows, and a
+        dict or Series goes by label. On a label matrix, "auto" is "f1_micro" if rows are held out
+        and ``class_weight`` states no costs, and otherwise 0.5; of classes, it picks the likeliest.
+        For a binary ``y`` a threshold applies to the second class; more classes take none."""
 
 _CLASSIFIER_ATTRIBUTES = """classes_ : ndarray or list of ndarray
         The classes, the positions of the labels, or the classes of each output.
@@ -37,13 +39,14 @@ class NetworkClassifier(Network, Classifier):
     """A network for labels or classes."""
 
     class_weight: str | Mapping[Any, float] | None = None
-    threshold: Any = 0.5
+    threshold: Any = "auto"
 
     _parameter_constraints = {
         "class_weight": [StrOptions({"log", "balanced"}), Mapping, None],
         "threshold": [
             Interval(Real, 0, 1, closed="both"),
-            StrOptions(set(OBJECTIVES)),
+            StrOptions({"auto", *OBJECTIVES}),
+            Mapping,
             "array-like",
         ],
     }
@@ -51,6 +54,11 @@ class NetworkClassifier(Network, Classifier):
         "shared_parameters": SHARED_PARAMETERS + _CLASSIFIER_PARAMETERS,
         "shared_attributes": _CLASSIFIER_ATTRIBUTES + SHARED_ATTRIBUTES,
     }
+
+    @property
+    def _tunes_auto(self) -> bool:  # type: ignore[override]
+        # Tuning would undo the tilt that the user's costs ask for.
+        return not isinstance(self.class_weight, Mapping)
 
     def _thresholds_in_training(self, held_out: HeldOut | None) -> Any:
         return self._thresholds_for(held_out)
@@ -77,7 +85,7 @@ class NetworkClassifier(Network, Classifier):
         classes : array-like, default=None
             All classes of a 1-d ``y``, or of each output, if the first chunk lacks some.
         X_val, y_val : array-like, default=None
-            Rows for calibration and thresholds; required by a tuned ``threshold``, unless an
+            Rows for calibration and thresholds; required by an F1 as ``threshold``, unless an
             earlier call tuned it.
 
         Returns
@@ -86,7 +94,8 @@ class NetworkClassifier(Network, Classifier):
         """
         resumes = self.__sklearn_is_fitted__()
         tuned = self._thresholds if resumes else {}
-        if isinstance(self.threshold, str) and X_val is None and self.threshold not in tuned:
+        is_objective = isinstance(self.threshold, str) and self.threshold in OBJECTIVES
+        if is_objective and X_val is None and self.threshold not in tuned:
             raise ValueError(
                 f"threshold={self.threshold!r} is tuned on validation rows, and partial_fit holds "
                 "none out. Pass X_val and y_val, or set a number."

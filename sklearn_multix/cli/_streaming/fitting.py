@@ -16,6 +16,7 @@ from ...datasets._footprint import STREAMING_FORMATS, footprint
 from ...datasets._source import rereadable
 from ...datasets._spool import Spool
 from ...metrics._kinds import MIXED
+from ...metrics._thresholds import OBJECTIVES
 from .._files import file_format, progress
 from .._keywords import GOALS, flag, given
 from .._models import apply_settings, named_estimator
@@ -127,6 +128,6 @@ def _network(args: Namespace) -> Any:
 
 def _held_out_share(args: Namespace) -> float:
     network = _network(args)
-    if not (network.early_stopping or isinstance(getattr(network, "threshold", 0), str)):
+    if not (network.early_stopping or str(getattr(network, "threshold", 0)) in OBJECTIVES):
         return 0
     return 0.1 if network.validation_fraction == "auto" else network.validation_fraction

@@ -1,0 +1,58 @@
+"""What a user's container says about its cells, and NumPy's conversion of it would lose."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .bags import is_bag_sequence
+
+# How the names of NumPy's, pandas', Arrow's and Polars' types begin.
+_TIME_TYPES = ("date", "time", "duration", "period")
+
+
+def unmasked(X: Any) -> Any:
+    """``X`` with NaN in each cell that a mask hides, or that a sparse data frame leaves out."""
+    if isinstance(X, np.ma.MaskedArray):
+        if not np.ma.is_masked(X):
+            return X.data
+        is_numeric = X.dtype.kind in "biuf"
+        cells = X.data.astype(np.result_type(X.dtype, np.float32) if is_numeric else object)
+        cells[X.mask] = np.nan
+        return cells
+    if isinstance(X, np.ndarray) and (X.dtype != object or X.ndim != 1):
+        return X
+    if isinstance(X, list | tuple | np.ndarray) or _is_object_series(X):
+        has_masks = any(isinstance(part, np.ma.MaskedArray) for part in X)
+        return [unmasked(part) for part in X] if has_masks else X
+    # scikit-learn takes a frame of sparse columns to leave out zeros, whatever it does leave out.
+    if hasattr(X, "sparse") and any(dtype.fill_value != 0 for dtype in np.ravel(X.dtypes)):
+        return X.sparse.to_dense()
+    return X
+
+
+def _is_object_series(X: Any) -> bool:
+    return hasattr(X, "iloc") and X.ndim == 1 and X.dtype == object
+
+
+def check_table(X: Any, estimator: Any) -> None:
+    """Refuse bags where one table is needed, and times, whose numbers depend on their unit."""
+    if sparse.issparse(X):
+        return
+    if is_bag_sequence(X[:1] if isinstance(X, list | tuple) else X):
+        raise ValueError(
+            f"X holds bags of instances, but this {type(estimator).__name__} takes a 2-d X with "
+            "one row a sample. Use MultiInstanceCLB or MultixClassifier, or make a row of each "
+            "bag with a transformer of sklearn_multix.bags."
+        )
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        types = dict(zip(X.dtypes, X.columns, strict=True))
+    else:
+        types = {X.dtype: 0} if isinstance(X, np.ndarray) else {}
+    for dtype, name in types.items():
+        if str(dtype).lower().startswith(_TIME_TYPES):
+            raise ValueError(
+                f"Column {name!r} of X holds dates or times ({dtype}), whose numbers depend on "
+                "their unit. Derive numbers from it, such as the month or the days since a fixed "
+                "date, or drop it."
+            )
