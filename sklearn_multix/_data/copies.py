@@ -13,16 +13,22 @@ from .inputs import Inputs, Matrix
 _MOST_COPIES, _LARGEST_SHARE = 25, 0.05
 
 
-def copy_ids(inputs: Inputs) -> np.ndarray:
-    """For each sample, the rank of its first copy among the first copies."""
+def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
+    """For each sample, the rank of its first copy among the first copies.
+
+    Only the ``counted`` samples, given in order, can be copies.
+    """
     keys = _row_keys(inputs.parts[0].source)
     if inputs.offsets is not None:
         keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
+    ids = np.arange(len(keys))
+    keys, samples = keys[counted], ids[counted]
     _, first, kind, counts = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
     common = counts[kind] > min(_MOST_COPIES, _LARGEST_SHARE * len(keys))
-    return np.unique(np.where(common, np.arange(len(keys)), first[kind]), return_inverse=True)[1]
+    ids[counted] = np.where(common, samples, samples[first[kind]])
+    return np.unique(ids, return_inverse=True)[1]
 
 
 def _row_keys(X: Any) -> np.ndarray:

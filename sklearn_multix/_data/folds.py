@@ -46,7 +46,7 @@ class FoldPlan:
     @cached_property
     def groups(self) -> np.ndarray:
         """Each row's group, from 0. A row with no companion is a group of its own."""
-        copies, given = copy_ids(self.inputs), self.given_groups
+        copies, given = copy_ids(self.inputs, self.targets.rows), self.given_groups
         if given is None:
             return copies
         n = len(given)

@@ -52,7 +52,7 @@ def check_identifiers(numbers: Any, header: Any) -> None:
         return
     # The first rows clear nearly every column of a wide table at little cost.
     first = np.sort(numbers[:FEWEST_ROWS].astype(np.float64), axis=0)
-    suspects = (first == first.round()).all(axis=0) & np.diff(first, axis=0).all(axis=0)
+    suspects = (first == first.round()).all(axis=0) & (first[1:] > first[:-1]).all(axis=0)
     names, types = list(header.columns), list(header.dtypes)
     for at in np.flatnonzero(suspects):
         dtype = str(types[at]).lower()

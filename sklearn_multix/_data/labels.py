@@ -265,7 +265,7 @@ def not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
 def ambiguous_signs() -> ValueError:
     return ValueError(
         "The label matrix has no 0: it holds only -1 and +1, or blanks and 1, which is ambiguous. "
-        "If -1 or a blank means absent, convert with (Y > 0).astype(int). If it means unknown, "
+        "If -1 or a blank means negative, convert with (Y > 0).astype(int). If it means unknown, "
         "there is nothing to tell positives from: mark the known negatives with 0, or mark every "
         "blank 0 and set label_recall."
     )

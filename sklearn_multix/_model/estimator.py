@@ -137,16 +137,14 @@ class Estimator(BaseEstimator):
             weights = check_weights(sample_weight, codes, self.label_names_)
             if not self._reads_all_rows and (rows := rows_to_keep(X, codes, weights)) is not None:
                 options["params"] = check_method_params(weights, options.get("params", {}), rows)
-                X, codes, weights, groups = (
-                    take_rows(a, rows) for a in (X, codes, weights, groups)
-                )
+                X, groups = take_rows(X, rows), take_rows(groups, rows)
+                codes, weights = codes[rows], weights[rows]
             if resumes:
                 self._admit_columns(X)
             training = self._examples(X, codes, weights, reset=not resumes)
             folds = FoldPlan(*training, check_groups(groups, codes.shape[0]))
-            given = None
-            if X_val is not None:
-                given = self._examples(X_val, self._head.encode_held_out(y_val))
+            encode = self._head.encode if resumes else self._head.encode_held_out
+            given = None if X_val is None else self._examples(X_val, encode(y_val))
             task = Task(training, folds, given, needs_held_out, resumes, **options)
             self._fit_task(task)
             if self._keeps_summaries:

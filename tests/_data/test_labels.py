@@ -46,13 +46,13 @@ def test_refusals(Y, message):
     ("cells", "names"),
     [
         ([[1, 0, None], np.array([0, 1, 1]), None], None),
-        ([["bug"], {"delivery", "login"}, None], ["bug", "delivery", "login"]),
-        ([[2], (33, 10), np.nan], [2, 10, 33]),
+        ([["bug"], {"delivery", "login"}, []], ["bug", "delivery", "login"]),
+        ([[2], (33, 10), ()], [2, 10, 33]),
     ],
 )
 def test_a_series_of_lists_is_a_label_matrix(cells, names):
-    y = pd.Series(cells)
-    assert as_label_matrix(y).tolist() == [[1, 0, 0 if names else -1], [0, 1, 1], [-1, -1, -1]]
+    y, last = pd.Series(cells), [0 if names else -1] * 3
+    assert as_label_matrix(y).tolist() == [[1, 0, 0 if names else -1], [0, 1, 1], last]
     model = BinaryRelevance().fit([[0], [9], [5]], y)
     assert np.array_equal(model.label_names_, names)
 
