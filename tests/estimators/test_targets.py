@@ -14,11 +14,11 @@ def test_label_matrix(make, data):
     X, Y = data
     model = make(max_epochs=15, learning_rate=0.03).fit(X, pd.DataFrame(Y, columns=list("abcd")))
     predicted = model.predict(X)
-    assert_array_equal(predicted, model.predict_proba(X) > 0.5)
+    assert_array_equal(predicted, model.predict_proba(X) > model.thresholds_)
     assert (predicted == Y)[Y >= 0].mean() > 0.82
     assert model.label_names_.tolist() == list("abcd")
-    with pytest.raises(ValueError, match="name or order"):
-        model.score(X, pd.DataFrame(Y, columns=list("dcba")))
+    with pytest.raises(ValueError, match="differ from the labels"):
+        model.score(X, pd.DataFrame(Y, columns=list("dcbz")))
 
 
 def test_score_is_subset_accuracy_over_observed_cells(make, data):
