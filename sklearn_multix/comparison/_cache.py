@@ -19,13 +19,13 @@ from .._atomic import atomic_path
 from ._trial import Data, Trial
 
 # Part of every key. Raise it when an outcome's fields, or their meaning, change.
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:
     """Where each trial's outcome is kept, if it can be."""
     folder = Path(folder).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     parts = {id(part): part for trial in trials for part in vars(trial).values()}
     digests = dict(zip(parts, map(_part_digest, parts.values()), strict=True))
     keys = ([digests[id(part)] for part in vars(trial).values()] for trial in trials)
@@ -43,6 +43,8 @@ def read_outcome(path: Path) -> dict[str, Any] | None:
 
 def write_outcome(path: Path, outcome: dict[str, Any]) -> None:
     with atomic_path(path) as partial:
+        # An entry's notes may quote the data.
+        partial.chmod(0o600)
         partial.write_text(json.dumps({"outcome": outcome, "checksum": _checksum(path, outcome)}))
 
 

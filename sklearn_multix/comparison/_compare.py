@@ -27,7 +27,7 @@ def compare(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    threshold: float | str | None = 0.5,
+    threshold: float | str | None = "auto",
     target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
@@ -53,7 +53,8 @@ def compare(
         A label matrix of 1, 0 and unknown; classes; or numbers or soft labels, with NaN for
         unknown.
     cv : int, float, splitter or list of (train, test), default=5
-        A number of stratified folds, or the share of rows to hold out once.
+        A number of stratified folds, or the share of rows to hold out once. Identical rows stay on
+        one side, unless this is a list.
     scoring : str, scorer, list or dict, default=None
         Names go to :func:`~sklearn_multix.metrics.get_scorer`. The first is the one that is
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
@@ -61,10 +62,12 @@ def compare(
         Labels so many that they need a shortlist also get precision at 1 and 5, and nDCG at 5.
         One that gives a value a label, as with ``average=None``, counts as their mean; the
         values are in :meth:`Comparison.per_label`.
-    threshold : float, {"f1_micro", "f1_macro", "f1_samples"} or None, default=0.5
-        How every model's scores become labels: probabilities are cut at a number; or
-        thresholds are tuned on a fifth of each training fold, before a refit on all of it.
-        None scores each model's own ``predict``, as does 0.5 for one without probabilities.
+    threshold : "auto", float, {"f1_micro", "f1_macro", "f1_samples"} or None, default="auto"
+        How scores become labels. "auto" tunes every model's threshold for micro F1, except that a
+        model which was given a rule of its own keeps it. A name tunes every model for that score,
+        on a fifth of each training fold, before a refit on all of it. A number cuts every model's
+        probabilities there. None scores each model's own ``predict``, as does 0.5 for one without
+        probabilities.
     target_type : {"auto", "continuous", "soft"}, default="auto"
         "continuous" reads ``Y`` as numbers, and "soft" as probabilities of labels. "auto" means
         soft labels if an estimator is set to take them; otherwise numbers if ``Y`` holds
@@ -77,12 +80,12 @@ def compare(
     n_resamples : int, default=0
         With 0, :meth:`Comparison.intervals` come from the spread of the folds. Otherwise they
         come from this many resamples of the test rows, or of their groups; 200 is enough. Each
-        repeats the scoring, but no fit or prediction.
+        repeats the scoring, but no fit, and no prediction unless the scorer is your own function.
     n_jobs : int, default=None
         Fits run in parallel, on joblib's current backend.
     cache : path, default=None
         A folder that keeps each finished fit's scores, so that a rerun does only what is
-        missing or changed.
+        missing or changed. Only their owner can read the files.
     random_state : int, RandomState instance or None, default=0
         Seeds the folds, the resamples, and the estimators that are given by name or by default.
     verbose : int, default=1
@@ -94,10 +97,13 @@ def compare(
 
     Notes
     -----
+    A rule of its own is a ``threshold``, ``min_labels``, ``max_labels`` or ``label_recall`` that is
+    set or searched, a chain's ``loss`` other than Hamming's, or a wrapper that sets thresholds.
+
     Numbers are scored against each training fold's means, so predicting the mean gives a
     ``neg_arrmse`` of -1. Soft labels are learned as fractions by the estimators that are set to
     take them, and by networks given by name or by default; the others learn a cell above 0.5 as
-    yes. Log loss then joins the default scorers, and thresholds are not tuned. Times are wall-clock
+    yes. Log loss then joins the default scorers, and "auto" cuts at 0.5. Times are wall-clock
     seconds, and ``fit_time`` covers both fits of a tuned threshold.
 
     A cached result is reused only if these are unchanged: the data, weights, groups and fold; the
@@ -128,7 +134,7 @@ def compare_datasets(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    threshold: float | str | None = 0.5,
+    threshold: float | str | None = "auto",
     target_type: str = "auto",
     n_resamples: int = 0,
     n_jobs: int | None = None,
@@ -190,7 +196,7 @@ def sweep_hidden_labels(
     keep_positive: bool = False,
     cv: Any = 5,
     scoring: Any = None,
-    threshold: float | str | None = 0.5,
+    threshold: float | str | None = "auto",
     target_type: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,

@@ -12,13 +12,6 @@ from ._statistics import FEWEST_FOLDS
 
 CONFIDENCE = 0.95
 FEWEST_RESAMPLES = 20
-# The values that a scorer can give, by the start of its name.
-_SHARES = "accuracy balanced_accuracy precision recall f1 jaccard roc_auc average_precision ndcg"
-_RANGES = {
-    (*_SHARES.split(), "hierarchical_", "label_ranking_", "interval_coverage"): (0, 1),
-    ("neg_",): (-np.inf, 0),
-    ("r2",): (-np.inf, 1),
-}
 
 
 class Interval(NamedTuple):
@@ -35,10 +28,6 @@ class Units(NamedTuple):
     noun: str
     total: int
     by_fold: np.ndarray
-
-
-def unit_ids(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
-    return np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def resampling_weights(ids: np.ndarray, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
@@ -71,12 +60,9 @@ def bootstrap_interval(
     return _around(scores, error, 1 / (1 / of_units + 1 / (resampled.shape[1] - 1)), confidence)
 
 
-def within_range(interval: Interval, metric: str, scores: np.ndarray) -> Interval:
-    """Cut at the metric's bounds, unless the scores show that a user's own scorer has its name."""
-    for prefixes, (least, most) in _RANGES.items():
-        if metric.startswith(prefixes) and ((least <= scores) & (scores <= most)).all():
-            return Interval(interval.score, *np.clip(interval[1:], least, most).tolist())
-    return interval
+def within(interval: Interval, bounds: tuple[float, float]) -> Interval:
+    """The interval, cut at the lowest and the highest score that there can be."""
+    return Interval(interval.score, *np.clip(interval[1:], *bounds).tolist())
 
 
 def _around(scores: np.ndarray, error: float, freedom: float, confidence: float) -> Interval:

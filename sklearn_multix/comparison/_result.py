@@ -2,16 +2,14 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
 from itertools import combinations
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from ..metrics._inputs import defined_mean
 from . import _plots
-from ._intervals import CONFIDENCE, Interval, Units, bootstrap_interval, fold_interval, within_range
+from ._intervals import CONFIDENCE, Interval, Units, bootstrap_interval, fold_interval, within
 from ._report import (
     Report,
     Table,
@@ -57,12 +55,6 @@ class Comparison(Report):
     ``sample_weight``.
     """
 
-    # What a result pickled by an earlier release lacks.
-    setup: Mapping[str, Any] = MappingProxyType({})
-    _labels: Sequence[Any] = ()
-    _units = Units("rows", 0, np.zeros(0))
-    _n_resamples = 0
-
     def __init__(
         self,
         outcomes: dict[str, list[dict[str, Any]]],
@@ -70,7 +62,14 @@ class Comparison(Report):
         test_to_train: float,
         data: str,
         protocol: str,
+        units: Units,
+        labels: list[Any],
+        n_resamples: int,
+        bounds: dict[str, tuple[float, float]],
+        setup: dict[str, Any],
     ) -> None:
+        self._units, self._labels, self._n_resamples = units, labels, n_resamples
+        self._bounds, self.setup = bounds, setup
         self._outcomes = outcomes
         self._test_to_train = test_to_train
         self._data = data
@@ -213,7 +212,7 @@ class Comparison(Report):
             found = bootstrap_interval(scores, resampled, self._units, confidence)
         else:
             found = fold_interval(scores, self._test_to_train, confidence)
-        return within_range(found, metric, scores) if rival is None else found
+        return within(found, self._bounds[metric]) if rival is None else found
 
     def _resampled(self, model: str, metric: str) -> np.ndarray:
         """A metric by fold and resample."""
@@ -223,7 +222,7 @@ class Comparison(Report):
 
     def _label_metrics(self) -> list[str]:
         folds = [fold for outcomes in self._outcomes.values() for fold in outcomes]
-        return [m for m in self.metrics if any(m in fold.get("per_label", ()) for fold in folds)]
+        return [m for m in self.metrics if any(m in fold["per_label"] for fold in folds)]
 
     def _label_intervals(self, metric: str, model: str, confidence: float) -> list[tuple]:
         """Each label's mean, the ends of its interval, and its number of folds."""
@@ -243,7 +242,7 @@ class Comparison(Report):
                 found = bootstrap_interval(values, resampled[kept, :, label], units, confidence)
             else:
                 found = fold_interval(values, self._test_to_train, confidence)
-            rows.append((*within_range(found, metric, values), len(values)))
+            rows.append((*within(found, self._bounds[metric]), len(values)))
         return rows
 
     def _interval_kind(self) -> str:

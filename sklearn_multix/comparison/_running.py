@@ -21,11 +21,12 @@ from .._memory import check_fits
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer
 from ..metrics._kinds import CONTINUOUS, SOFT
-from ..metrics._scorers import scores_labels
+from ..metrics._scorers import reads_decisions, scores_labels
 from ..metrics._thresholds import OBJECTIVES
+from ..model_selection._copies import unit_ids
 from ..model_selection._split import Fold
 from ._cache import entry_paths, read_outcome, write_outcome
-from ._intervals import FEWEST_RESAMPLES, Units, unit_ids
+from ._intervals import FEWEST_RESAMPLES, Units
 from ._result import OTHER_COLUMNS, Comparison
 from ._scoring import unaveraged
 from ._setup import describe_setup
@@ -60,10 +61,11 @@ def check_data(
     X, y, groups = indexable(X, y, None if groups is None else np.asarray(groups))
     if sample_weight is not None:
         sample_weight = check_sample_weight(sample_weight, y, ensure_non_negative=True)
+    rows = groups, unit_ids(X, groups, y.shape[0]), sample_weight
     if kind == SOFT:
         votes = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
-        return Data(X, votes, votes, groups, sample_weight, MULTILABEL, label_names(Y), y)
-    return Data(X, y, y, groups, sample_weight, kind, label_names(Y))
+        return Data(X, votes, votes, *rows, MULTILABEL, label_names(Y), y)
+    return Data(X, y, y, *rows, kind, label_names(Y))
 
 
 def check_protocol(
@@ -84,13 +86,15 @@ def check_protocol(
         )
     if isinstance(threshold, Real) and 0 <= float(threshold) <= 1:
         threshold = float(threshold)
-    elif threshold is not None and not (isinstance(threshold, str) and threshold in OBJECTIVES):
+    elif threshold is not None and not (
+        isinstance(threshold, str) and threshold in ("auto", *OBJECTIVES)
+    ):
         raise ValueError(
-            f"threshold must be a probability, one of {OBJECTIVES}, or None; got {threshold!r}."
+            f"threshold must be 'auto', a probability, one of {OBJECTIVES}, or None; got {threshold!r}."
         )
-    if not any(matrices) and threshold not in (0.5, None):
+    if not any(matrices) and threshold not in ("auto", 0.5, None):
         raise ValueError("threshold is for label matrices. With classes or numbers, leave it out.")
-    if any(soft) and isinstance(threshold, str):
+    if any(soft) and threshold in OBJECTIVES:
         raise ValueError("Thresholds are not tuned on soft labels. Pass a number, or None.")
     if scoring is None:
         scoring = _LABEL_SCORING if all(matrices) else _CLASS_SCORING
@@ -194,33 +198,35 @@ def _check_resamples_fit(trials: list[Trial], protocol: Protocol) -> None:
 
 def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol) -> Comparison:
     data, (trains, tests) = study.data, zip(*study.folds, strict=True)
-    comparison = Comparison(
-        outcomes,
-        test_to_train=sum(map(len, tests)) / sum(map(len, trains)),
-        data=describe_target(data.kind, data.y, soft=data.shares is not None),
-        protocol=_describe_protocol(study, protocol),
+    weighed = (
+        np.ones(len(data.units), bool) if data.sample_weight is None else data.sample_weight > 0
     )
-    ids = unit_ids(data.groups, data.y.shape[0])
-    weighed = np.ones(len(ids), bool) if data.sample_weight is None else data.sample_weight > 0
-    tested = [np.unique(ids[test][weighed[test]]) for test in tests]
-    comparison._units = Units(
-        "rows" if data.groups is None else "groups",
-        len(np.unique(np.concatenate(tested))),
-        np.array(list(map(len, tested))),
-    )
-    comparison._labels, comparison._n_resamples = data.labels(), protocol.n_resamples
+    tested = [np.unique(data.units[test][weighed[test]]) for test in tests]
+    noun = "rows" if data.groups is None else "groups"
     given = isinstance(study.cv, Real) or hasattr(study.cv, "split")
     arguments = {
         "cv": study.cv if given else f"{len(tests)} given splits",
         "scoring": list(protocol.scorers.values()),
         "threshold": protocol.threshold,
-        "groups": None if data.groups is None else f"{ids.max() + 1} groups",
+        "groups": None if data.groups is None else f"{len(np.unique(data.groups))} groups",
         "sample_weight": None if data.sample_weight is None else "given",
         "n_resamples": protocol.n_resamples,
         "random_state": protocol.seed,
     }
-    comparison.setup = describe_setup(study.estimators, arguments)
-    return comparison
+    return Comparison(
+        outcomes,
+        test_to_train=sum(map(len, tests)) / sum(map(len, trains)),
+        data=describe_target(data.kind, data.y, soft=data.shares is not None),
+        protocol=_describe_protocol(study, protocol),
+        units=Units(noun, len(np.unique(np.concatenate(tested))), np.array(list(map(len, tested)))),
+        labels=data.labels(),
+        n_resamples=protocol.n_resamples,
+        bounds={
+            name: scorer.bounds if isinstance(scorer, MaskedScorer) else (-np.inf, np.inf)
+            for name, scorer in protocol.scorers.items()
+        },
+        setup=describe_setup(study.estimators, arguments),
+    )
 
 
 def _run_trials(trials: list[Trial], n_jobs: int | None, cache: Any, verbose: int) -> list[Any]:
@@ -250,12 +256,13 @@ def _run_trial(index: int, trial: Trial) -> tuple[int, dict[str, Any]]:
 
 def _describe_protocol(study: Study, protocol: Protocol) -> str:
     folds = f"{len(study.folds)} fold{'s' * (len(study.folds) > 1)}"
-    if study.data.kind == CONTINUOUS:
+    threshold = protocol.threshold
+    if study.data.kind == CONTINUOUS or not any(map(reads_decisions, protocol.scorers.values())):
         return folds
-    if study.data.y.ndim == 1 or protocol.threshold is None:
-        decisions = "each model's own decisions"
-    elif isinstance(protocol.threshold, str):
-        decisions = f"thresholds tuned for {protocol.threshold} on {HELD_OUT_SHARE:.0%} of training"
-    else:
-        decisions = f"probabilities cut at {protocol.threshold:g}"
-    return f"{folds}, {decisions}"
+    if threshold == "auto":
+        threshold = "f1_micro" if study.data.shares is None else 0.5
+    if study.data.y.ndim == 1 or threshold is None:
+        return f"{folds}, each model's own decisions"
+    if isinstance(threshold, str):
+        return f"{folds}, thresholds tuned for {threshold} on {HELD_OUT_SHARE:.0%} of training"
+    return f"{folds}, probabilities cut at {threshold:g}"

@@ -40,8 +40,6 @@ def describe_setup(estimators: dict[str, Any], protocol: dict[str, Any]) -> dict
 
 def setup_tables(setups: Mapping[str, Mapping[str, Any]]) -> list[Table]:
     """One listing for several comparisons, by title. What they have in common is said once."""
-    if not all(setups.values()):
-        return []
 
     def table(key: str, caption: str, *header: str) -> Table:
         places: dict[tuple[str, str], list[str]] = {}

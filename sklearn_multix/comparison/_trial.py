@@ -11,23 +11,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, get_tags
 
 from .._data.labels import UNKNOWN, read_label_subset
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._model.routing import group_params, weight_params
 from .._sklearn import safe_indexing
-from .._unwrap import layers, shortlisted
+from .._unwrap import layers
 from ..metrics import MaskedScorer
 from ..metrics._inputs import CheckedLabels, defined_mean
 from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
-from ..metrics._responses import fitted_hierarchy, lean_response, mean_and_std
+from ..metrics._predictions import Predictions
+from ..metrics._scorers import reads_decisions, score_predictions
 from ..model_selection import TunedLabelThresholds
 from ..model_selection._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
 from ..model_selection._regressors import OnePerTarget, fit_regressor
-from ..model_selection._split import Fold, make_folds
-from ._intervals import resampling_weights, unit_ids
+from ..model_selection._split import Fold, make_folds, with_grouped_searches
+from ._decision_rules import has_own_rule
+from ._intervals import resampling_weights
 from ._scoring import check_score, unaveraged
 
 HELD_OUT_SHARE = 0.2
@@ -37,14 +38,15 @@ HELD_OUT_SHARE = 0.2
 class Data:
     """A checked data set. ``y_fit`` is ``y`` with any labels hidden from training.
 
-    Soft labels are in ``shares``, and ``y`` is then their majority vote. Labels that suit a
-    shortlist are CSR.
+    Soft labels are in ``shares``, and ``y`` is then their majority vote. Very many labels are CSR.
+    ``units`` numbers the rows, with one number for a group and for identical rows.
     """
 
     X: Any
     y: Any
     y_fit: Any
     groups: np.ndarray | None
+    units: np.ndarray
     sample_weight: np.ndarray | None
     kind: str
     names: np.ndarray | None
@@ -99,26 +101,48 @@ class Trial:
         # Warnings become notes, or a worker's would be lost and a cached run would have none.
         with warnings.catch_warnings(record=True) as caught:
             try:
-                start = time.perf_counter()
-                fitted = self._fit()
+                threshold, start = self._threshold(outcome["notes"]), time.perf_counter()
+                fitted = self._fit(threshold)
                 outcome["fit_time"] = time.perf_counter() - start
-                self._score(self._predict(fitted, outcome), outcome)
+                self._score(self._predict(fitted, threshold, outcome), outcome)
             except Exception as error:
                 outcome["error"] = _describe(error)
         outcome["notes"] += dict.fromkeys(_describe(warning.message) for warning in caught)
         return outcome
 
-    def _fit(self) -> Any:
-        data, (train, _), estimator = self.data, self.fold, self.estimator
+    def _threshold(self, notes: list[str]) -> float | str | None:
+        """A probability, an objective to tune for, or None for the model's own ``predict``."""
+        threshold, estimator = self.protocol.threshold, self.estimator
+        if self.data.kind != MULTILABEL:
+            return None
+        has_probabilities = hasattr(estimator, "predict_proba")
+        if isinstance(threshold, float) and not has_probabilities:
+            notes.append(_without_probabilities(threshold))
+            return None
+        if threshold != "auto":
+            return threshold
+        if not any(map(reads_decisions, self.protocol.scorers.values())):
+            return None
+        if has_own_rule(estimator) or not (
+            has_probabilities or hasattr(estimator, "decision_function")
+        ):
+            notes.append("Its own predict decides, and no threshold is tuned for it.")
+            return None
+        if self.data.shares is not None:
+            return 0.5 if has_probabilities else None
+        return "f1_micro"
+
+    def _fit(self, threshold: float | str | None) -> Any:
+        data, (train, _) = self.data, self.fold
+        estimator = with_grouped_searches(self.estimator, data.X, data.groups)
         y = data.y_fit
         if sparse.issparse(y) and not will_shortlist(estimator, y):
             y = read_label_subset(y)
         if data.kind == MULTILABEL:
             check_takes_unknown(estimator, y)
-            if isinstance(self.protocol.threshold, str):
-                estimator = TunedLabelThresholds(
-                    estimator, scoring=self.protocol.threshold, cv=[self._threshold_fold()]
-                )
+        if isinstance(threshold, str):
+            folds = [self._threshold_fold()]
+            estimator = TunedLabelThresholds(estimator, scoring=threshold, cv=folds)
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
         if data.kind == CONTINUOUS:
             return fit_regressor(estimator, data.X, y, train, params, data.names)
@@ -127,41 +151,34 @@ class Trial:
         return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
 
     def _threshold_fold(self) -> Fold:
-        train, groups = self.fold[0], self.data.groups
-        cv: float = HELD_OUT_SHARE
-        if groups is not None:
-            groups = groups[train]
-            cv = min(round(1 / HELD_OUT_SHARE), len(np.unique(groups)))
-        return make_folds(cv, train, self.data.y_fit[train], groups, self.protocol.seed)[0]
+        train = self.fold[0]
+        y, units = self.data.y_fit[train], self.data.units[train]
+        return make_folds(HELD_OUT_SHARE, None, y, units, self.protocol.seed)[0]
 
-    def _predict(self, fitted: Any, outcome: dict[str, Any]) -> "_Remembered":
-        data, (_, test) = self.data, self.fold
-        X, y = safe_indexing(data.X, test), data.y[test]
-        model, is_matrix = _Remembered(fitted, X, data.names), data.kind == MULTILABEL
-        if data.shares is not None:
-            # Every model is scored against the same fractions, whatever it learned from.
-            model.target_type = SOFT
+    def _predict(self, fitted: Any, threshold: Any, outcome: dict[str, Any]) -> Predictions:
+        data, n_labels = self.data, len(self.data.labels())
+        # Every model is scored against the same fractions, whatever it learned from.
+        kind = data.kind if data.shares is None else SOFT
+        X, cut = (
+            safe_indexing(data.X, self.fold[1]),
+            threshold if isinstance(threshold, float) else None,
+        )
+        predictions = Predictions(fitted, X, kind, data.names, cut, n_labels)
         if isinstance(fitted, OnePerTarget):
             outcome["notes"].append("One model a target, each on the rows where it is known.")
-        predict = "_sparse_predict" if model.shortlist_ else "predict"
         start = time.perf_counter()
-        cut = self.protocol.threshold if is_matrix else None
-        if isinstance(cut, float) and hasattr(fitted, "predict_proba"):
-            decisions = lean_response(model, "predict_proba", X, y.shape[1]) > cut
-            model.responses[predict] = decisions.astype(int)
-            outcome["predict_time"] = time.perf_counter() - start
-            if _differ(lean_response(fitted, "predict", X, y.shape[1]), decisions):
-                outcome["notes"].append(
-                    "Its own predict differs from the common threshold; threshold=None scores it."
-                )
+        if data.kind == MULTILABEL:
+            predictions.labels("predict", n_labels)
         else:
-            if isinstance(cut, float):
-                outcome["notes"].append(_without_probabilities(cut))
-            getattr(model, predict)(X)
-            outcome["predict_time"] = time.perf_counter() - start
-        return model
+            predictions.predict(X)
+        outcome["predict_time"] = time.perf_counter() - start
+        if cut is not None and has_own_rule(self.estimator):
+            outcome["notes"].append(
+                "The common threshold overrides its own; threshold=None keeps it."
+            )
+        return predictions
 
-    def _score(self, model: "_Remembered", outcome: dict[str, Any]) -> None:
+    def _score(self, predictions: Predictions, outcome: dict[str, Any]) -> None:
         data, (_, test) = self.data, self.fold
         y, is_matrix, n_labels = data.y[test], data.kind == MULTILABEL, len(data.labels())
         weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight[test]}
@@ -169,7 +186,7 @@ class Trial:
         for name, scorer in self.protocol.scorers.items():
             try:
                 scorer = unaveraged(self._with_training_means(scorer), data.kind)
-                measure = partial(scorer, model, model.X_test, self._truth(scorer, model))
+                measure = self._bound(scorer, predictions)
                 values = check_score(measure(**weights), n_labels)
             except Exception as error:
                 gaps = np.isnan(y) if data.kind == CONTINUOUS else is_matrix and y == UNKNOWN
@@ -193,21 +210,33 @@ class Trial:
         else:
             outcome["notes"] += unscored
 
-    def _truth(self, scorer: Any, model: "_Remembered") -> Any:
-        data, (_, test) = self.data, self.fold
-        if data.shares is not None:
-            return data.shares[test]
-        y = data.y[test]
-        if data.kind == MULTILABEL and isinstance(scorer, MaskedScorer):
-            # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
-            return CheckedLabels(as_sparse_labels(y, may_lack_zeros=True))
-        return read_label_subset(y) if sparse.issparse(y) and not model.shortlist_ else y
+    def _bound(self, scorer: Any, predictions: Predictions) -> Callable[..., Any]:
+        """The scorer with the test rows filled in, so that it takes only their weights."""
+        data = self.data
+        y = (data.y if data.shares is None else data.shares)[self.fold[1]]
+        if type(scorer) is MaskedScorer:
+            if predictions.kind == MULTILABEL:
+                # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
+                y = CheckedLabels(as_sparse_labels(y, may_lack_zeros=True))
+            return partial(score_predictions, scorer, predictions, y)
+        # A user's function may read anything of the model, but scikit-learn's only predict.
+        is_scikit_learns = type(scorer).__module__.startswith("sklearn.")
+        model = (
+            predictions
+            if is_scikit_learns or predictions.threshold is not None
+            else predictions.model
+        )
+        return partial(
+            scorer,
+            model,
+            predictions.X,
+            read_label_subset(y) if sparse.issparse(y) and is_scikit_learns else y,
+        )
 
     def _resampled(self, measure: Callable[..., Any], shape: tuple[int, ...]) -> list[Any]:
         data, (_, test), protocol = self.data, self.fold, self.protocol
         given = 1 if data.sample_weight is None else data.sample_weight[test]
-        ids = unit_ids(data.groups, data.y.shape[0])
-        draws = resampling_weights(ids, protocol.n_resamples, protocol.seed)
+        draws = resampling_weights(data.units, protocol.n_resamples, protocol.seed)
         values = [measure(sample_weight=given * weights[test]) for weights in draws]
         return np.array(values, dtype=float).reshape(-1, *shape).tolist()
 
@@ -221,64 +250,13 @@ class Trial:
         return MaskedScorer(scorer.name, **{"baseline": np.ma.filled(means, 0)} | scorer.options)
 
 
-class _Remembered:
-    """A fitted model that predicts the test rows once, however many scorers ask."""
-
-    target_type: str
-
-    def __init__(self, fitted: Any, X_test: Any, names: np.ndarray | None) -> None:
-        self.fitted = fitted
-        # What scorers would look for inside a Pipeline, which this one hides.
-        self.label_names_, self.hierarchy = names, fitted_hierarchy(fitted)
-        self.shortlist_ = getattr(shortlisted(fitted), "shortlist_", None)
-        self.X_test = X_test
-        self.responses: dict[str, Any] = {}
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self.fitted)
-
-    def _sparse_predict(self, X: Any) -> Any:
-        return self._lean("_sparse_predict", "predict", X)
-
-    def _sparse_proba(self, X: Any) -> Any:
-        return self._lean("_sparse_proba", "predict_proba", X)
-
-    def _lean(self, key: str, method: str, X: Any) -> Any:
-        responses = self.responses if X is self.X_test else {}
-        if key not in responses:
-            responses[key] = lean_response(self.fitted, method, X, len(self.fitted.classes_))
-        return responses[key]
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self.fitted, name)
-        if name not in ("predict", "predict_proba", "decision_function"):
-            return attribute
-
-        def respond(X: Any, return_std: bool = False) -> Any:
-            method = partial(mean_and_std, self.fitted) if return_std else attribute
-            if X is not self.X_test:
-                return method(X)
-            key = "return_std" if return_std else name
-            if key not in self.responses:
-                self.responses[key] = method(X)
-            return self.responses[key]
-
-        # scikit-learn's scorers tell the methods apart by name.
-        respond.__name__ = name
-        return respond
-
-
-def _differ(first: Any, second: Any) -> bool:
-    return bool((sparse.csr_array(first) != sparse.csr_array(second)).nnz)
-
-
 def _without_probabilities(cut: float) -> str:
     if cut != 0.5:
         raise ValueError(
             f"The model has no probabilities to cut at {cut}. Wrap it in CalibratedLabels, or "
             "pass threshold='f1_micro'."
         )
-    return "It has no probabilities, so its own predict decides; threshold='f1_micro' is fairer."
+    return "It has no probabilities, so its own predict decides; threshold='auto' is fairer."
 
 
 def _describe(problem: Any) -> str:

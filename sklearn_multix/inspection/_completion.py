@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, check_scalar, get_tags, indexable
 
 from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
+from .._data.lists import read_lists
 from .._data.targets import TargetTable
 from .._heads import LabelHead
 from .._model.conditioning import conditioned, fit_conditioning
@@ -16,9 +17,10 @@ from .._model.estimator import Estimator
 from .._model.task import HeldOut
 from .._unwrap import layers
 from ..baselines import BinaryRelevance
-from ..metrics._inputs import check_same_names
-from ..metrics._responses import first_method, fitted_label_names, label_response
+from ..metrics._names import match_columns
+from ..metrics._responses import first_method, fitted_label_names, in_label_order, label_response
 from ..model_selection import cross_val_predict
+from ..model_selection._fitting import with_names
 from ..model_selection._split import Fold, make_folds
 from ._conditioning import as_logits, condition_on_labels
 from ._models import unwrap
@@ -41,7 +43,8 @@ def complete_labels(
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.
     Y : array-like of shape (n_samples, n_labels)
-        1, 0 and unknown. It is not changed.
+        1, 0 and unknown. It is not changed. Its columns are matched to a frozen model's by name,
+        and the result follows their order.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold.
     cv : int, splitter or list of (train, test), default=5
@@ -74,12 +77,13 @@ def complete_labels(
     [[1.0, 1.0], [0.0, 0.0]]
     """
     is_fitted = isinstance(estimator, FrozenEstimator) and hasattr(estimator, "predict_proba")
+    Y, names = _named(estimator, Y)
     matrix = read_label_subset(Y) if is_fitted else _check_labels(Y)
     if not (matrix == UNKNOWN).any():
         raise ValueError("Y has no unknown cell to complete. Mark those cells with -1 or NaN.")
     if is_fitted:
-        return _completed_by_fitted(estimator, X, Y, matrix)
-    scores, _ = _scores_out_of_fold(estimator, X, matrix, groups, cv, n_jobs)
+        return _completed_by_fitted(estimator, X, matrix, names)
+    scores, _ = _scores_out_of_fold(estimator, X, matrix, names, groups, cv, n_jobs)
     rows = np.arange(len(matrix))
     probabilities = condition_on_labels(scores, Labels.from_matrix(matrix), rows, rows)
     return np.where(matrix == UNKNOWN, probabilities, matrix)
@@ -128,9 +132,10 @@ def suspect_labels(
     """
     if top_k is not None:
         check_scalar(top_k, "top_k", Integral, min_val=1)
+    Y, names = _named(estimator, Y)
     matrix = _check_labels(Y)
     labels = Labels.from_matrix(matrix)
-    scores, folds = _scores_out_of_fold(estimator, X, matrix, groups, cv, n_jobs)
+    scores, folds = _scores_out_of_fold(estimator, X, matrix, names, groups, cv, n_jobs)
     probabilities = np.empty(matrix.shape)
     for train, test in folds:
         probabilities[test] = condition_on_labels(scores, labels, train, test)
@@ -138,7 +143,6 @@ def suspect_labels(
     doubts = np.abs(matrix - probabilities).ravel()[known]
     order = np.argsort(-doubts, kind="stable")[:top_k]
     rows, columns = np.divmod(known[order], matrix.shape[1])
-    names = label_names(Y)
     return Bunch(
         row=rows,
         column=columns,
@@ -148,14 +152,22 @@ def suspect_labels(
     )
 
 
-def _completed_by_fitted(frozen: Any, X: Any, Y: Any, matrix: np.ndarray) -> np.ndarray:
+def _named(estimator: Any, Y: Any) -> tuple[Any, np.ndarray | None]:
+    """``Y`` and its columns' names. Lists of tags get the columns of a frozen model."""
+    fitted = fitted_label_names(estimator) if isinstance(estimator, FrozenEstimator) else None
+    return read_lists(Y, fitted) or (Y, label_names(Y))
+
+
+def _completed_by_fitted(frozen: Any, X: Any, matrix: np.ndarray, names: Any) -> np.ndarray:
     """A fitted model is calibrated on more rows than these, so its own probabilities stand."""
     *outer, model = layers(frozen)
     is_wrapped = any(isinstance(layer, Estimator) for layer in outer)
     if getattr(model, "_conditioning", None) is not None and not is_wrapped:
-        return model.predict_proba(unwrap(frozen, X)[1], known=Y)
-    check_same_names(fitted_label_names(frozen), label_names(Y))
-    scores = label_response(frozen, "predict_proba", X, matrix.shape[1])
+        known = match_columns(
+            np.where(matrix == UNKNOWN, np.nan, matrix), names, fitted_label_names(model)
+        )
+        return in_label_order(model.predict_proba(unwrap(frozen, X)[1], known=known), model, names)
+    scores = label_response(frozen, "predict_proba", X, matrix.shape[1], names)
     if len(scores) != len(matrix):
         raise ValueError(f"X has {len(scores)} rows, but Y has {len(matrix)}.")
     held_out = HeldOut(np.arange(len(matrix)), scores, TargetTable.from_cells(matrix))
@@ -173,7 +185,7 @@ def _check_labels(Y: Any) -> np.ndarray:
 
 
 def _scores_out_of_fold(
-    estimator: Any, X: Any, Y: np.ndarray, groups: Any, cv: Any, n_jobs: int | None
+    estimator: Any, X: Any, Y: np.ndarray, names: Any, groups: Any, cv: Any, n_jobs: int | None
 ) -> tuple[np.ndarray, list[Fold]]:
     method = first_method(estimator, ("predict_proba", "decision_function"))
     if _needs_one_model_a_label(estimator, Y):
@@ -181,7 +193,13 @@ def _scores_out_of_fold(
     X, Y, groups = indexable(X, Y, groups)
     folds = make_folds(cv, X, Y, groups, random_state=0)
     scores = cross_val_predict(
-        estimator, X, Y, groups=groups, cv=folds, method=method, n_jobs=n_jobs
+        estimator,
+        X,
+        with_names(estimator, Y, names),
+        groups=groups,
+        cv=folds,
+        method=method,
+        n_jobs=n_jobs,
     )
     if not np.isfinite(scores).all():
         raise ValueError(f"The estimator's {method} gave NaN or infinity.")

@@ -30,6 +30,15 @@ def best_cells(cells: Cells, k: Any) -> Listed:
     return ranked.take(places_in_runs(ranked.rows) < k)
 
 
+def holds_best(scores: Any, codes: Any, k: int | None) -> bool:
+    """Whether ``scores`` are dense, or store each row's ``k`` best observed labels."""
+    if not sparse.issparse(scores):
+        return True
+    cells = Cells(codes, scores, np.ones(codes.shape[0]))
+    needed = cells.count_observed(ROWS).clip(max=k)
+    return bool((cells.count(cells.stored(), ROWS) >= needed).all())
+
+
 def _dense_contenders(cells: Cells, k: int) -> Iterator[Listed]:
     for start, scores, codes in cells.dense_blocks():
         observed = codes != UNKNOWN

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from .._data.hierarchy import Hierarchy
-from .._data.labels import UNKNOWN, label_names
+from .._data.labels import UNKNOWN
 from .._data.sparse_labels import stored_rows, where_stored
 from ._cells import cells_at
 from ._decisions import check_decisions, f1_score, precision_score, recall_score
-from ._inputs import CheckedLabels
+from ._inputs import CheckedLabels, column_names
 
 
 def hierarchical_f1_score(
@@ -104,10 +104,7 @@ def _extended(
 ) -> Any:
     cells = check_decisions(y_true, y_pred, options["sample_weight"]).cells
     codes = cells.codes
-    sources = (names, label_names(y_true), label_names(y_pred))
-    names = next((each for each in sources if each is not None), None)
-    if names is not None and len(names) != codes.shape[1]:
-        raise ValueError(f"There are {len(names)} label names for {codes.shape[1]} labels.")
+    names = column_names(names, y_true, y_pred, codes.shape[1])
     hierarchy = Hierarchy.read(mapping, codes.shape[1], names)
     predicted = sparse.csr_array(cells.scores == 1) @ hierarchy.ancestors
     return metric(CheckedLabels(_filled(codes, hierarchy)), predicted, **options)

@@ -10,6 +10,7 @@ from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels, is_large, stored_rows
 from .._sklearn import check_sample_weight
 from ._cells import ALL, LABELS, ROWS, Cells
+from ._names import match_columns
 
 _GROUPS = {"micro": ALL, "macro": LABELS, "weighted": LABELS, "samples": ROWS, None: LABELS}
 
@@ -37,8 +38,24 @@ def never_made_dense(y: Any) -> bool:
     return len(shape) == 2 and shape[1] > 1 and (sparse.issparse(y) or is_large(shape))
 
 
+def match_predictions(y_true: Any, y_pred: Any) -> tuple[Any, Any]:
+    """Both with their labels in one order: that of ``y_true``, unless it holds lists of tags."""
+    y_true = following(y_true, label_names(y_pred))
+    return y_true, match_columns(y_pred, label_names(y_pred), label_names(y_true))
+
+
+def column_names(given: Any, y_true: Any, y_pred: Any, n_labels: int) -> Any:
+    """The labels' names, in the order of :func:`match_predictions`, or None."""
+    sources = given, label_names(following(y_true, label_names(y_pred))), label_names(y_pred)
+    names = next((each for each in (*sources, label_names(y_true)) if each is not None), None)
+    if names is not None and len(names) != n_labels:
+        raise ValueError(f"There are {len(names)} label names for {n_labels} labels.")
+    return names
+
+
 def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
     """What every metric of labels starts from. Dense scores are not copied."""
+    y_true, y_score = match_predictions(y_true, y_score)
     codes = check_codes(y_true)
     is_ranking = isinstance(y_score, tuple) and len(y_score) == 2 and np.ndim(y_score[0]) == 2
     scores = _read_ranking(y_score, codes.shape[1]) if is_ranking else _read_scores(y_score)
@@ -48,7 +65,6 @@ def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
             "need one row a sample and one column a label. For a model whose probabilities are a "
             "list, use get_scorer or sklearn_multix.model_selection.cross_val_predict."
         )
-    check_same_names(label_names(y_true), label_names(y_score))
     weights = check_sample_weight(sample_weight, codes, dtype=np.float64, ensure_non_negative=True)
     unknown = np.bincount(stored_rows(codes)[codes.data == UNKNOWN], minlength=len(weights))
     weights = weights * (unknown < codes.shape[1])

@@ -13,8 +13,9 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._data.labels import label_names
 from .._sklearn import check_sample_weight
-from ._inputs import check_same_names, defined_mean
+from ._inputs import defined_mean
 from ._kinds import as_numbers, column_name
+from ._names import match_columns
 
 _UNIFORM = "uniform_average"
 
@@ -114,7 +115,7 @@ def relative_root_mean_squared_error(
         return each_target(_relative_rmse, y_true, [y_pred], sample_weight, multioutput)
     shape = as_numbers(y_true).shape
     if hasattr(baseline, "iloc"):
-        check_same_names(label_names(y_true), np.asarray(baseline.keys()))
+        baseline = match_columns(baseline, baseline.keys(), label_names(y_true))
     try:
         baseline = np.broadcast_to(baseline, shape)
     except ValueError:
@@ -210,15 +211,15 @@ def each_target(
 
 
 def _check_tables(y_true: Any, predictions: list[Any]) -> list[np.ndarray]:
+    predictions = [match_columns(p, label_names(p), label_names(y_true)) for p in predictions]
     tables = [as_numbers(y_true), *(np.asarray(part, dtype=float) for part in predictions)]
     truth, *predicted = tables = [part[:, None] if part.ndim == 1 else part for part in tables]
-    for given, table in zip(predictions, predicted, strict=True):
+    for table in predicted:
         if table.shape != truth.shape:
             raise ValueError(
                 f"y_true has shape {truth.shape}, but the predictions {table.shape}. Both need "
                 "one row a sample and one column a target."
             )
-        check_same_names(label_names(y_true), label_names(given))
     return tables
 
 

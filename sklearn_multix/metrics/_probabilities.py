@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._data.labels import Labels, NotALabelError, label_names
+from .._data.labels import Labels, NotALabelError
 from ._cells import ALL, ROWS
-from ._inputs import check_average, check_cells, check_same_names, defined_mean
+from ._inputs import check_average, check_cells, defined_mean, match_predictions
 from ._kinds import as_soft_labels, holds_fractions
 from ._standings import Standings, standings
 
@@ -89,7 +89,7 @@ def _mean_loss(loss: Callable[..., Any], y_true: Any, y_proba: Any, sample_weigh
     except NotALabelError:
         if not holds_fractions(y_true):
             raise
-        check_same_names(label_names(y_true), label_names(y_proba))
+        y_true, y_proba = match_predictions(y_true, y_proba)
         shares = as_soft_labels(y_true)
         cells = check_cells(Labels(shares > 0, ~np.isnan(shares)), y_proba, sample_weight)
         truth = shares[cells.positives.rows, cells.positives.columns]

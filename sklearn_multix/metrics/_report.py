@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
-from .._data import labels as label_matrices
 from ._cells import LABELS
 from ._decisions import check_decisions
-from ._table import text_table
+from ._inputs import column_names
 
 _MEASURES = {"precision": "precision", "recall": "recall", "f1-score": "f1"}
 _AVERAGES = {f"{average} avg": average for average in ("micro", "macro", "weighted", "samples")}
@@ -61,7 +61,8 @@ def classification_report(
     """
     decisions = check_decisions(y_true, y_pred, sample_weight)
     cells = decisions.cells
-    names = _names(label_names, y_true, cells.codes.shape[1])
+    names = column_names(label_names, y_true, y_pred, cells.codes.shape[1])
+    names = list(map(str, range(cells.codes.shape[1]) if names is None else names))
 
     columns = {}
     for title, measure in _MEASURES.items():
@@ -82,14 +83,9 @@ def classification_report(
         return report
     text = [[_format(cell, digits) for cell in row] for row in rows]
     text.insert(len(names), [""] * len(text[0]))
-    return text_table([["label", *columns], *text])
-
-
-def _names(given: Any, y_true: Any, n_labels: int) -> list[str]:
-    names = label_matrices.label_names(y_true) if given is None else given
-    if names is not None and len(names) != n_labels:
-        raise ValueError(f"There are {len(names)} label names for {n_labels} labels.")
-    return [str(name) for name in (range(n_labels) if names is None else names)]
+    alignment = ["left", *["right"] * len(columns)]
+    text = [["label", *columns], *text]
+    return tabulate(text, tablefmt="plain", colalign=alignment, disable_numparse=True)
 
 
 def _format(cell: Any, digits: int) -> str:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._data.labels import UNKNOWN
 from .._unwrap import final_estimator, layers, preprocessing, shortlisted
+from ._names import match_columns
 
 USE_BINARY_RELEVANCE = (
     "Wrap a single-label classifier in sklearn_multix.baselines.BinaryRelevance, which fits "
@@ -50,25 +51,34 @@ def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
             "The regressors of sklearn_multix have one."
         )
     # A search's predict takes no keywords, and a Pipeline's only if they are routed.
-    for step in preprocessing(estimator):
-        X = step.transform(X)
-    return last.predict(X, return_std=True)
+    return last.predict(_transformed(X, preprocessing(estimator)), return_std=True)
 
 
-def label_response(estimator: Any, method: str, X: Any, n_labels: int) -> np.ndarray:
+def in_label_order(response: Any, estimator: Any, names: Any) -> Any:
+    """A fitted model's columns in the order of ``names``, which differs if it was frozen."""
+    return match_columns(response, fitted_label_names(estimator), names)
+
+
+def label_response(
+    estimator: Any, method: str, X: Any, n_labels: int, names: Any = None
+) -> np.ndarray:
     """Call a prediction method, and keep one column a label: that of the positive class."""
-    response = _columns(estimator, method, X, n_labels)
+    response = in_label_order(_columns(estimator, method, X, n_labels), estimator, names)
     return response.toarray() if sparse.issparse(response) else response
 
 
-def lean_response(estimator: Any, method: str, X: Any, n_labels: int) -> Any:
-    """Like :func:`label_response`, but CSR from a model with a shortlist or a sparse output."""
-    if (model := shortlisted(estimator)) is None:
-        return _columns(estimator, method, X, n_labels)
-    for step in preprocessing(estimator, until=model):
+def lean_response(estimator: Any, method: str, X: Any, n_labels: int, names: Any = None) -> Any:
+    """Like :func:`label_response`, but CSR from a model with sparse scores or a sparse output."""
+    if (model := shortlisted(estimator)) is not None:
+        X = _transformed(X, preprocessing(estimator, until=model))
+        estimator, method = model, "_sparse_predict" if method == "predict" else "_sparse_proba"
+    return in_label_order(_columns(estimator, method, X, n_labels), estimator, names)
+
+
+def _transformed(X: Any, steps: list[Any]) -> Any:
+    for step in steps:
         X = step.transform(X)
-    method = "_sparse_predict" if method == "predict" else "_sparse_proba"
-    return _columns(model, method, X, n_labels)
+    return X
 
 
 def _columns(estimator: Any, method: str, X: Any, n_labels: int) -> Any:

@@ -2,10 +2,8 @@
 
 import difflib
 import inspect
-import math
 import re
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -16,33 +14,40 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
+from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names
 from .._data.lists import following
-from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row, weighs_cells
-from .._unwrap import shortlisted
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
-from ._inputs import CheckedLabels, check_codes, check_same_names, never_made_dense
+from ._best import holds_best
+from ._inputs import CheckedLabels, check_codes
 from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
-from ._responses import (
-    first_method,
-    fitted_hierarchy,
-    fitted_label_names,
-    lean_response,
-    mean_and_std,
-)
+from ._names import match_columns
+from ._predictions import Predictions
+from ._responses import first_method, fitted_hierarchy, fitted_label_names
 
 _DECISIONS = ("predict",)
 _PROBABILITIES = ("predict_proba",)
 _SCORES = ("decision_function", "predict_proba")
 _INTERVALS = ("predict", "return_std")
 HIERARCHICAL = "hierarchical"
+_SCIKIT_LEARNS_SHARES = (
+    "balanced_accuracy",
+    "top_k",
+    "precision",
+    "recall",
+    "f1",
+    "jaccard",
+    "roc",
+)
 
 
 class _Metric(NamedTuple):
+    """``methods`` are the model's that it can use, and ``depth`` how many labels a row it reads."""
+
     function: Callable[..., float]
     methods: tuple[str, ...]
+    depth: int | None = None
 
 
 def _averaged(name: str, function: Callable, methods: tuple[str, ...]) -> dict[str, _Metric]:
@@ -63,10 +68,9 @@ _AT_K: dict[str, Callable[..., float]] = {
 def _at_k(name: str) -> _Metric | None:
     if not (match := re.fullmatch(f"({'|'.join(_AT_K)})_at_([1-9][0-9]*)", str(name))):
         return None
-    return _Metric(partial(_AT_K[match[1]], k=int(match[2])), _SCORES)
+    return _Metric(partial(_AT_K[match[1]], k=int(match[2])), _SCORES, int(match[2]))
 
 
-_NEED_EVERY_LABEL = ("roc_auc", "neg_log_loss", "neg_ranking_loss", "neg_coverage_error")
 _LABEL_METRICS = {
     "accuracy": _Metric(_decisions.accuracy_score, _DECISIONS),
     "neg_hamming_loss": _Metric(_decisions.hamming_loss, _DECISIONS),
@@ -82,15 +86,10 @@ _LABEL_METRICS = {
     "neg_brier_score": _Metric(_probabilities.brier_score_loss, _PROBABILITIES),
     "neg_ranking_loss": _Metric(_rankings.label_ranking_loss, _SCORES),
     "neg_coverage_error": _Metric(_rankings.coverage_error, _SCORES),
-    "neg_one_error": _Metric(_rankings.one_error, _SCORES),
+    "neg_one_error": _Metric(_rankings.one_error, _SCORES, 1),
     "label_ranking_average_precision": _Metric(
         _rankings.label_ranking_average_precision_score, _SCORES
     ),
-    **{
-        f"{name}_at_{k}": _Metric(partial(_AT_K[name], k=k), _SCORES)
-        for name in ("precision", "recall", "ndcg")
-        for k in (1, 3, 5, 10)
-    },
 }
 _HIERARCHICAL_METRICS = {
     "hierarchical_precision": _Metric(_hierarchical.hierarchical_precision_score, _DECISIONS),
@@ -106,8 +105,9 @@ _NUMBER_METRICS = {
     "interval_coverage": _Metric(_numbers.interval_coverage, _INTERVALS),
     "neg_interval_score": _Metric(_numbers.interval_score, _INTERVALS),
 }
-_FAMILIES = {
-    MULTILABEL: _LABEL_METRICS,
+_USUAL_AT_K = [f"{name}_at_{k}" for name in ("precision", "recall", "ndcg") for k in (1, 3, 5, 10)]
+_FAMILIES: dict[str, Iterable[str]] = {
+    MULTILABEL: [*_LABEL_METRICS, *_USUAL_AT_K],
     HIERARCHICAL: _HIERARCHICAL_METRICS,
     CONTINUOUS: _NUMBER_METRICS,
 }
@@ -160,6 +160,9 @@ def get_scorer(name: str, **options: Any) -> "MaskedScorer":
 
     Notes
     -----
+    If the model was fitted on named labels, a data frame ``y`` is matched to them by name. Values
+    for each label then come in the model's order.
+
     Under metadata routing, ask for weights with ``set_score_request(sample_weight=True)``.
 
     Examples
@@ -179,10 +182,12 @@ class MaskedScorer:
         The scorer's name.
     options : dict
         Keyword arguments of the metric.
+    bounds : (float, float)
+        The lowest and the highest score that there can be.
     """
 
     def __init__(self, name: str, **options: Any) -> None:
-        known = [*_METRICS, *metrics.get_scorer_names()]
+        known = [*_METRICS, *_USUAL_AT_K, *metrics.get_scorer_names()]
         if name not in known and not _at_k(name):
             close = difflib.get_close_matches(str(name), known, n=1)
             hint = f"Did you mean {close[0]!r}? " if close else ""
@@ -202,6 +207,16 @@ class MaskedScorer:
         self.options = options
         self._weight_request: bool | str | None = None
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest score that there can be."""
+        if self.name.startswith("neg_"):
+            return -np.inf, 0
+        if self.name.startswith(("r2", "d2_", "explained_variance")):
+            return -np.inf, 1
+        is_share = _metric(self.name) or self.name.startswith(_SCIKIT_LEARNS_SHARES)
+        return (0, 1) if is_share else (-np.inf, np.inf)
+
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted estimator on ``X`` and ``y_true``."""
         kind, names = declared_kind(estimator), fitted_label_names(estimator)
@@ -210,75 +225,14 @@ class MaskedScorer:
                 f"{self.name!r} cannot score mixed targets. Leave scoring out to use the model's "
                 "own score, or apply a metric to some columns of its predictions."
             )
-        y_true = following(y_true, names)
-        check_same_names(names, label_names(y_true))
+        given, y_true = label_names(y_true), following(y_true, names)
+        own = label_names(y_true)
         if sparse.issparse(y_true) and weighs_cells(sample_weight):
             y_true = cells_and_missing(y_true)[0]
         y_true, sample_weight = by_row(y_true, sample_weight)
-        metric = _metric(self.name)
-        if self.name in _NUMBER_METRICS or (kind == CONTINUOUS and metric is None):
-            return self._score_numbers(estimator, X, y_true, sample_weight, kind)
-        try:
-            labels = _as_labels(majority(as_soft_labels(y_true)) if kind == SOFT else y_true)
-        except NotALabelError:
-            if kind == CONTINUOUS:
-                raise ValueError(
-                    f"{self.name!r} scores labels, but the model is a regressor. See "
-                    f"sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
-                ) from None
-            raise
-        if labels is None:
-            weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
-            return float(self._single_output_scorer()(estimator, X, y_true, **weighting))
-        if metric is None:
-            raise self._not_for_labels()
-        function, methods = metric
-        options = self.options
-        if self.name in _HIERARCHICAL_METRICS:
-            options = self._hierarchy_options(estimator, y_true) | options
-        if self.name.startswith(_NEED_EVERY_LABEL) and shortlisted(estimator) is not None:
-            warnings.warn(
-                f"{self.name!r} needs a score for every label, and those off the shortlist "
-                "count as 0, so it will look poor. Use F1, or a scorer such as 'precision_at_5'.",
-                stacklevel=2,
-            )
-        method = first_method(estimator, _SCORES if self.options.get("top_k") else methods)
-        response = lean_response(estimator, method, X, labels.codes.shape[1])
-        truth = as_soft_labels(y_true) if kind == SOFT and methods == _PROBABILITIES else labels
-        return self._signed(function(truth, response, sample_weight=sample_weight, **options))
-
-    def _score_numbers(self, estimator: Any, X: Any, y: Any, weights: Any, kind: str) -> float:
-        # A classifier's -1 in a matrix is no number.
-        if kind != CONTINUOUS and (
-            isinstance(y, Labels | CheckedLabels) or np.shape(y)[1:] not in ((), (1,))
-        ):
-            raise self._not_for_labels()
-        if self.name not in _METRICS:
-            metric = partial(_scikit_learns, metrics.get_scorer(self.name), weights is not None)
-            return _numbers.each_target(metric, y, [estimator.predict(X)], weights)
-        function, methods = _METRICS[self.name]
-        responses = mean_and_std(estimator, X) if methods == _INTERVALS else [estimator.predict(X)]
-        return self._signed(function(y, *responses, sample_weight=weights, **self.options))
-
-    def _signed(self, value: float) -> float:
-        return -value if self.name.startswith("neg_") else value
-
-    def _not_for_labels(self) -> ValueError:
-        return ValueError(
-            f"{self.name!r} scores a 1-d target or a regressor, not a label matrix. "
-            "See sklearn_multix.metrics.get_scorer_names()."
-        )
-
-    def _hierarchy_options(self, estimator: Any, y_true: Any) -> dict[str, Any]:
-        hierarchy, names = fitted_hierarchy(estimator), fitted_label_names(estimator)
-        if hierarchy is None and "hierarchy" not in self.options:
-            raise ValueError(
-                f"The model has no hierarchy. Pass one: get_scorer({self.name!r}, hierarchy=...)."
-            )
-        return {
-            "hierarchy": hierarchy,
-            "label_names": label_names(y_true) if names is None else names,
-        }
+        y_true = match_columns(y_true, own, names)
+        predictions = Predictions(estimator, X, kind, given if names is None else names)
+        return score_predictions(self, predictions, y_true, sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Ask for ``sample_weight`` under metadata routing, as scikit-learn's scorers do."""
@@ -299,16 +253,86 @@ class MaskedScorer:
         # Searches ask this of every scorer in a dict when routing is off.
         return True
 
-    def _single_output_scorer(self) -> Callable[..., float]:
-        if self.name == "neg_hamming_loss":
-            return metrics.make_scorer(metrics.hamming_loss, greater_is_better=False)
-        if self.options or self.name not in metrics.get_scorer_names():
-            raise ValueError(f"{self!r} scores a label matrix, but the target is 1-d.")
-        return metrics.get_scorer(self.name)
-
     def __repr__(self) -> str:
         options = "".join(f", {key}={value!r}" for key, value in self.options.items())
         return f"get_scorer({self.name!r}{options})"
+
+
+def score_predictions(
+    scorer: MaskedScorer, predictions: Predictions, y_true: Any, sample_weight: Any = None
+) -> float:
+    """Apply a scorer to predictions that others may share. ``y_true`` has their columns."""
+    name, kind, metric = scorer.name, predictions.kind, _metric(scorer.name)
+    if name in _NUMBER_METRICS or (kind == CONTINUOUS and metric is None):
+        return _score_numbers(scorer, predictions, y_true, sample_weight)
+    try:
+        labels = _as_labels(majority(as_soft_labels(y_true)) if kind == SOFT else y_true)
+    except NotALabelError:
+        if kind == CONTINUOUS:
+            raise ValueError(
+                f"{name!r} scores labels, but the model is a regressor. See "
+                f"sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
+            ) from None
+        raise
+    if labels is None:
+        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(_for_classes(scorer)(predictions, predictions.X, y_true, **weighting))
+    if metric is None:
+        raise _not_for_labels(name)
+    options = scorer.options
+    if name in _HIERARCHICAL_METRICS:
+        hierarchy = fitted_hierarchy(predictions.model)
+        options = {"hierarchy": hierarchy, "label_names": predictions.names} | options
+        if options["hierarchy"] is None:
+            raise ValueError(
+                f"The model has no hierarchy. Pass one: get_scorer({name!r}, hierarchy=...)."
+            )
+    method = first_method(predictions.model, _SCORES if options.get("top_k") else metric.methods)
+    response = predictions.labels(method, labels.codes.shape[1])
+    # Sparse scores leave out the small ones, so they serve only a metric that reads the best.
+    depth = options.get("top_k") or options.get("k") or metric.depth
+    if method != "predict" and not holds_best(response, labels.codes, depth):
+        response = predictions.labels(method, labels.codes.shape[1], dense=True)
+    truth = as_soft_labels(y_true) if kind == SOFT and metric.methods == _PROBABILITIES else labels
+    return _signed(name, metric.function(truth, response, sample_weight=sample_weight, **options))
+
+
+def reads_decisions(scorer: Any) -> bool:
+    """Whether a scorer's value may depend on the thresholds."""
+    metric = _metric(scorer.name) if isinstance(scorer, MaskedScorer) else None
+    return metric is None or (metric.methods == _DECISIONS and not scorer.options.get("top_k"))
+
+
+def _score_numbers(scorer: MaskedScorer, predictions: Predictions, y: Any, weights: Any) -> float:
+    # A classifier's -1 in a matrix is no number.
+    if predictions.kind != CONTINUOUS and (
+        isinstance(y, Labels | CheckedLabels) or np.shape(y)[1:] not in ((), (1,))
+    ):
+        raise _not_for_labels(scorer.name)
+    if (metric := _metric(scorer.name)) is None:
+        function = partial(_scikit_learns, metrics.get_scorer(scorer.name), weights is not None)
+        return _numbers.each_target(function, y, predictions.numbers(), weights)
+    found = predictions.numbers(with_std=metric.methods == _INTERVALS)
+    return _signed(scorer.name, metric.function(y, *found, sample_weight=weights, **scorer.options))
+
+
+def _for_classes(scorer: MaskedScorer) -> Callable[..., float]:
+    if scorer.name == "neg_hamming_loss":
+        return metrics.make_scorer(metrics.hamming_loss, greater_is_better=False)
+    if scorer.options or scorer.name not in metrics.get_scorer_names():
+        raise ValueError(f"{scorer!r} scores a label matrix, but the target is 1-d.")
+    return metrics.get_scorer(scorer.name)
+
+
+def _signed(name: str, value: float) -> float:
+    return -value if name.startswith("neg_") else value
+
+
+def _not_for_labels(name: str) -> ValueError:
+    return ValueError(
+        f"{name!r} scores a 1-d target or a regressor, not a label matrix. "
+        "See sklearn_multix.metrics.get_scorer_names()."
+    )
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -329,30 +353,10 @@ def _scikit_learns(
 
 def _as_labels(y_true: Any) -> CheckedLabels | None:
     """The labels of a test fold, or None for a single output."""
-    if isinstance(y_true, Labels | CheckedLabels):
-        return CheckedLabels(check_codes(y_true))
-    if never_made_dense(y_true):
-        codes = as_sparse_labels(y_true, may_lack_zeros=True)
-        if codes.nnz < math.prod(codes.shape):
-            return CheckedLabels(codes)
-    cells, missing = cells_and_missing(y_true)
-    if cells.ndim == 1:
-        return None
+    shape = (0, 0) if isinstance(y_true, Labels | CheckedLabels) else np.shape(y_true)
     try:
-        labels = Labels.from_matrix(read_label_subset(y_true))
+        return CheckedLabels(check_codes(y_true)) if len(shape) != 1 else None
     except NotALabelError:
-        if cells.shape[1] == 1:
+        if shape[1:] == (1,):
             return None
         raise
-    # The model's own classes are 0 and 1, so -1 is unknown; raising would void a whole search.
-    if (
-        labels.positive.any()
-        and not labels.negative.any()
-        and not np.all(labels.observed | missing)
-    ):
-        warnings.warn(
-            "These test rows hold only 1 and -1, and -1 was read as unknown. If it means "
-            "negative, convert with (Y > 0).astype(int).",
-            stacklevel=3,
-        )
-    return CheckedLabels(check_codes(labels))

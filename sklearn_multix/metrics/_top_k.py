@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._data.labels import UNKNOWN, label_names
+from .._data.labels import UNKNOWN
 from ._best import best_cells
 from ._cells import ALL, ROWS, Cells, Listed, places_in_runs
-from ._inputs import check_cells, check_codes, check_same_names, defined_mean, quotients
+from ._inputs import check_cells, check_codes, column_names, defined_mean, quotients
+from ._names import match_columns
 
 
 def precision_at_k(y_true: Any, y_score: Any, *, k: int = 3, sample_weight: Any = None) -> float:
@@ -108,7 +109,8 @@ def propensity_scored_precision_at_k(
     """
     cells, depths, hits, _ = _ranked(y_true, y_score, k, sample_weight)
     if hasattr(propensities, "iloc"):
-        check_same_names(label_names(y_true), np.asarray(propensities.index))
+        names = column_names(None, y_true, y_score, cells.codes.shape[1])
+        propensities = match_columns(propensities, propensities.index, names)
     gains = 1 / _check_propensities(propensities, cells.codes.shape[1])
     ideal = cells.positives
     ideal = ideal.take(np.lexsort((-gains[ideal.columns], ideal.rows)))

@@ -19,10 +19,16 @@ from .._model.routing import group_params
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
-from ..metrics._responses import first_method, label_response, lean_response, mean_and_std
+from ..metrics._responses import (
+    first_method,
+    in_label_order,
+    label_response,
+    lean_response,
+    mean_and_std,
+)
 from ._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
 from ._regressors import fit_regressor
-from ._split import Fold, make_folds
+from ._split import Fold, make_folds, with_grouped_searches
 
 _METHODS = ("predict", "predict_proba", "decision_function")
 _ONLY_LABELS_ARE_SPARSE = "sparse_output is for a label matrix. Leave it out."
@@ -55,11 +61,13 @@ def cross_val_predict(
         Whatever the estimator takes: features, texts or bags.
     y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
         A label matrix; or numbers, soft labels or a mixed DataFrame, if the estimator takes
-        those. 1-d classes give scikit-learn's result.
+        those. 1-d classes give scikit-learn's result on the same folds. The columns of the result
+        are those of ``y``, to which a ``FrozenEstimator``'s labels are matched by name.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold, here and in the estimator's own folds.
     cv : int, splitter or list of (train, test), default=5
         A number means stratified folds, the same on every call. Each row must be tested once.
+        Identical rows stay in one fold, unless this is a list.
     method : {"predict", "predict_proba", "decision_function"}, default="predict"
         The method to call.
     params : dict, default=None
@@ -96,6 +104,7 @@ def cross_val_predict(
         raise ValueError(f"With {kind} targets, method must be 'predict'; got {method!r}.")
     if sparse_output and kind in (CONTINUOUS, MIXED):
         raise ValueError(_ONLY_LABELS_ARE_SPARSE)
+    estimator = with_grouped_searches(estimator, X, groups)
     params = {**group_params(estimator, groups), **(params or {})}
     run = Parallel(n_jobs=n_jobs)
 
@@ -154,6 +163,7 @@ def _predict_numbers(
     train, test = fold
     fitted, X = fit_regressor(estimator, X, y, train, params, names), safe_indexing(X, test)
     answers = mean_and_std(fitted, X) if with_std else [fitted.predict(X)]
+    answers = [in_label_order(answer, fitted, names) for answer in answers]
     return np.stack([np.reshape(answer, y[test].shape) for answer in answers])
 
 
@@ -195,5 +205,6 @@ def _predict_fold(
 ) -> Any:
     train, test = fold
     fitted = fit_on_rows(estimator, X, y, train, params)
-    asked = fitted, first_method(fitted, methods), safe_indexing(X, test), np.shape(y)[1]
+    X, names = safe_indexing(X, test), label_names(y)
+    asked = fitted, first_method(fitted, methods), X, np.shape(y)[1], names
     return sparse.csr_array(lean_response(*asked)) if as_sparse else label_response(*asked)

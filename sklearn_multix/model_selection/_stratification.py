@@ -19,7 +19,16 @@ _MAX_ROUNDS = 60
 _THIN = 0.03
 
 
-def stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+def stratified_parts(
+    codes: Any, units: np.ndarray, sizes: np.ndarray, rng: np.random.RandomState
+) -> np.ndarray:
+    """The part of each row. Units (0, 1, ...) stay whole, and parts come near their ``sizes``."""
+    if units.max() + 1 == len(units):
+        return _stratify_rows(codes, sizes, rng)
+    return _stratify_groups(codes, units, sizes / sizes.sum(), rng)
+
+
+def _stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
     """The part of each row, with exactly ``sizes[part]`` rows in each, for sparse labels."""
     traits = _weighted(_traits(codes))
     rarest = traits.max(axis=1).toarray().ravel() if traits.shape[1] else np.zeros(sizes.sum())
@@ -28,7 +37,7 @@ def stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) -> 
     return _swap(traits, _deal(traits, order, shares, sizes, rng), shares, rng)
 
 
-def stratify_groups(
+def _stratify_groups(
     codes: Any, groups: np.ndarray, shares: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
     """The part of each row, such that a group (0, 1, ...) stays whole and no part is empty."""
@@ -42,7 +51,12 @@ def stratify_groups(
     traits = sparse.hstack([counts, sparse.csr_array(sizes)], format="csr")
     order = np.argsort(-traits.power(2).sum(axis=1) * rng.uniform(0.5, 1, len(sizes)))
     unlimited = np.full(len(shares), len(sizes))
-    return _swap(traits, _deal(traits, order, shares, unlimited, rng), shares, rng)[groups]
+    parts = _deal(traits, order, shares, unlimited, rng)
+    # A small part may be worth less than any group, and then takes the smallest that can be spared.
+    for empty in np.setdiff1d(np.arange(len(shares)), parts):
+        spare = np.flatnonzero(np.bincount(parts)[parts] > 1)
+        parts[spare[sizes[spare].argmin()]] = empty
+    return _swap(traits, parts, shares, rng)[groups]
 
 
 def _traits(codes: Any) -> sparse.csr_array:

@@ -1,0 +1,46 @@
+"""Whether a model was given its own way to turn scores into labels."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from .._sklearn import BaseSearchCV
+from .._unwrap import layers
+from ..baselines import ProbabilisticClassifierChain
+from ..model_selection import GuaranteedLabels, TunedLabelThresholds
+
+_PARAMETERS = ("threshold", "min_labels", "max_labels", "label_recall")
+_WRAPPERS = (
+    TunedLabelThresholds | GuaranteedLabels | FixedThresholdClassifier | TunedThresholdClassifierCV
+)
+
+
+def has_own_rule(estimator: Any) -> bool:
+    """Whether tuning a common threshold would undo something that the user chose."""
+    return any(
+        map(_decides, (part for part in layers(estimator) if isinstance(part, BaseEstimator)))
+    )
+
+
+def _decides(model: BaseEstimator) -> bool:
+    params = model.get_params(deep=False)
+    if isinstance(model, _WRAPPERS) or isinstance(params.get("estimator"), _WRAPPERS):
+        return True
+    if isinstance(model, BaseSearchCV):
+        grids = params.get("param_grid", params.get("param_distributions", ()))
+        grids = [grids] if isinstance(grids, Mapping) else grids
+        return any(key.rpartition("__")[2] in _PARAMETERS for grid in grids for key in grid)
+    if isinstance(model, ProbabilisticClassifierChain):
+        searches = model.loss == "auto" and model.inference in ("beam", "epsilon")
+        if searches or model.loss in ("subset", "f1"):
+            return True
+    defaults = inspect.signature(type(model)).parameters
+    return any(
+        not np.array_equal(params[name], defaults[name].default)
+        for name in _PARAMETERS
+        if name in defaults
+    )
