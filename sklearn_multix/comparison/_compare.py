@@ -98,7 +98,8 @@ def compare(
     Notes
     -----
     A rule of its own is a ``threshold``, ``min_labels``, ``max_labels`` or ``label_recall`` that is
-    set or searched, a chain's ``loss`` other than Hamming's, or a wrapper that sets thresholds.
+    set or searched, a chain's ``loss`` other than Hamming's, or a wrapper that sets thresholds. A
+    frozen model keeps its rule too.
 
     Numbers are scored against each training fold's means, so predicting the mean gives a
     ``neg_arrmse`` of -1. Soft labels are learned as fractions by the estimators that are set to

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from .._sklearn import BaseSearchCV
@@ -28,7 +29,9 @@ def has_own_rule(estimator: Any) -> bool:
 
 def _decides(model: BaseEstimator) -> bool:
     params = model.get_params(deep=False)
-    if isinstance(model, _WRAPPERS) or isinstance(params.get("estimator"), _WRAPPERS):
+    if isinstance(model, _WRAPPERS | FrozenEstimator) or isinstance(
+        params.get("estimator"), _WRAPPERS
+    ):
         return True
     if isinstance(model, BaseSearchCV):
         grids = params.get("param_grid", params.get("param_distributions", ()))

@@ -90,7 +90,8 @@ def check_protocol(
         isinstance(threshold, str) and threshold in ("auto", *OBJECTIVES)
     ):
         raise ValueError(
-            f"threshold must be 'auto', a probability, one of {OBJECTIVES}, or None; got {threshold!r}."
+            f"threshold must be 'auto', a probability, one of {OBJECTIVES}, or None; got "
+            f"{threshold!r}."
         )
     if not any(matrices) and threshold not in ("auto", 0.5, None):
         raise ValueError("threshold is for label matrices. With classes or numbers, leave it out.")

@@ -219,19 +219,12 @@ class Trial:
                 # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
                 y = CheckedLabels(as_sparse_labels(y, may_lack_zeros=True))
             return partial(score_predictions, scorer, predictions, y)
-        # A user's function may read anything of the model, but scikit-learn's only predict.
-        is_scikit_learns = type(scorer).__module__.startswith("sklearn.")
-        model = (
-            predictions
-            if is_scikit_learns or predictions.threshold is not None
-            else predictions.model
-        )
-        return partial(
-            scorer,
-            model,
-            predictions.X,
-            read_label_subset(y) if sparse.issparse(y) and is_scikit_learns else y,
-        )
+        if sparse.issparse(y) and not will_shortlist(self.estimator, data.y):
+            y = read_label_subset(y)
+        # scikit-learn's scorers only predict, but a user's function may read anything of the model.
+        if type(scorer).__module__.startswith("sklearn.") or predictions.threshold is not None:
+            return partial(scorer, predictions, predictions.X, y)
+        return partial(scorer, predictions.model, predictions.X, y)
 
     def _resampled(self, measure: Callable[..., Any], shape: tuple[int, ...]) -> list[Any]:
         data, (_, test), protocol = self.data, self.fold, self.protocol

@@ -35,7 +35,7 @@ def holds_best(scores: Any, codes: Any, k: int | None) -> bool:
     if not sparse.issparse(scores):
         return True
     cells = Cells(codes, scores, np.ones(codes.shape[0]))
-    needed = cells.count_observed(ROWS).clip(max=k)
+    needed = cells.count_observed(ROWS).clip(max=k or codes.shape[1])
     return bool((cells.count(cells.stored(), ROWS) >= needed).all())
 
 

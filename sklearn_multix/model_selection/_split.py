@@ -55,7 +55,7 @@ class _StratifiedSplitter(BaseCrossValidator):
         rng = check_random_state(self.random_state if self.shuffle else 0)
         strata = strata_of(y)
         n = strata.shape[0]
-        units = unit_ids(X, groups, n, self.n_splits)
+        units = unit_ids(None if X is y else X, groups, n, self.n_splits)
         if (count := len(np.unique(units))) < self.n_splits:
             noun = "rows" if groups is None else "groups"
             raise ValueError(f"{count} {noun} cannot fill n_splits={self.n_splits} folds.")
@@ -90,12 +90,13 @@ class MultilabelStratifiedKFold(_StratifiedSplitter):
 
     A row that recurs very often is a common case, which new data holds too, and is spread over the
     folds. That is one that makes up over 5% of the rows and has over five copies; or, in a table of
-    few different values, one with over 25 copies. So ``X`` may be a placeholder such as zeros.
+    few different values, one with over 25 copies. So ``X`` may be a placeholder such as zeros,
+    or ``y`` itself.
 
     Examples
     --------
     >>> Y = np.array([[1, 0], [1, 0], [0, 1], [0, 1], [0, -1], [0, -1]])
-    >>> folds = MultilabelStratifiedKFold(2).split(np.zeros(6), Y)
+    >>> folds = MultilabelStratifiedKFold(2).split(Y, Y)
     >>> [(Y[test] == 1).sum(axis=0).tolist() for _, test in folds]
     [[1, 1], [1, 1]]
     """

@@ -42,7 +42,7 @@ from sklearn_multix import compare
 from library import Loud
 
 X, Y = make_multilabel_classification(40, 6, n_classes=2, random_state=0)
-print(compare(Loud(), X, Y, cv=5, cache="cache").scores.f1_micro.notna().sum())
+print(compare(Loud(), X, Y, cv=5, threshold=0.5, cache="cache").scores.f1_micro.notna().sum())
 """
 
 
@@ -195,7 +195,13 @@ def test_using_a_sparse_matrix_does_not_change_its_digest():
 
 def test_entries_of_another_layout_are_not_read(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_cache, "_LAYOUT", 1)
+        patch.setattr(_cache, "_LAYOUT", 2)
         compare(model(), X, Y, cv=2, cache=tmp_path)
     first, again = (compare(model(), X, Y, cv=2, cache=tmp_path) for _ in range(2))
     assert len(list(tmp_path.iterdir())) == 4 and again.per_label().equals(first.per_label())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="File modes are POSIX's.")
+def test_only_the_owner_can_read_the_cache(tmp_path):
+    compare(model(), X, Y, cv=2, cache=(folder := tmp_path / "cache"))
+    assert [path.stat().st_mode & 0o077 for path in [folder, *folder.iterdir()]] == [0, 0, 0]

@@ -13,13 +13,20 @@ from sklearn.datasets import make_multilabel_classification
 from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_validate,
+)
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from sklearn_multix import baselines, compare, load, save
+from sklearn_multix import MultixClassifier, baselines, compare, load, save
 from sklearn_multix._unwrap import final_estimator
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.comparison import (
@@ -32,7 +39,7 @@ from sklearn_multix.comparison import (
 from sklearn_multix.comparison._estimators import set_known
 from sklearn_multix.datasets import hide_labels
 from sklearn_multix.metrics import f1_score, get_scorer
-from sklearn_multix.model_selection import MultilabelStratifiedKFold
+from sklearn_multix.model_selection import TunedLabelThresholds
 
 X, Y = make_multilabel_classification(60, 8, n_classes=3, random_state=0)
 PARTIAL = hide_labels(Y, 0.3, 0)
@@ -70,7 +77,7 @@ def test_scores_equal_scikit_learns_for_every_kind_of_model():
         "search": GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3, 7]}, cv=2),
     }
     scoring = {"f1": "f1_micro", "auc": "roc_auc", "theirs": reference.get_scorer("roc_auc")}
-    scores = compare(models, X, Y, cv=CV, scoring=scoring).scores
+    scores = compare(models, X, Y, cv=CV, scoring=scoring, threshold=None).scores
     assert (scores[["fit_time", "predict_time"]] > 0).all(axis=None)
     for name, model in models.items():
         expected = cross_validate(model, X, Y, cv=CV, scoring=scoring)
@@ -82,7 +89,7 @@ def test_scores_equal_scikit_learns_for_every_kind_of_model():
 def test_weights_reach_fits_and_scores_and_masked_values_do_not():
     weights = np.random.default_rng(0).random(60)
     masked = np.ma.array(np.where(PARTIAL < 0, 1 - Y, Y), mask=PARTIAL < 0)
-    result = compare(make_pipeline(BAYES), X, masked, cv=CV, sample_weight=weights)
+    result = compare(make_pipeline(BAYES), X, masked, cv=CV, sample_weight=weights, threshold=0.5)
     for (train, test), found in zip(CV.split(X), result.scores.f1_micro, strict=True):
         model = BinaryRelevance(GaussianNB()).fit(X[train], PARTIAL[train], weights[train])
         assert found == f1_score(PARTIAL[test], model.predict(X[test]), sample_weight=weights[test])
@@ -91,7 +98,7 @@ def test_weights_reach_fits_and_scores_and_masked_values_do_not():
 def test_one_threshold_holds_for_all_unless_it_is_none():
     models = {"plain": BinaryRelevance(), "eager": BinaryRelevance(threshold=0.05)}
     options = {"cv": CV, "scoring": "recall_micro"}
-    common = compare(models, X, PARTIAL, **options)
+    common = compare(models, X, PARTIAL, threshold=0.5, **options)
     own = compare(models, X, PARTIAL, threshold=None, **options).summary().recall_micro
     low = compare(models, X, PARTIAL, threshold=0.05, **options).summary().recall_micro
     assert set(common.summary().recall_micro) == {own["plain"]}
@@ -106,7 +113,40 @@ def test_thresholds_are_tuned_on_the_same_training_rows_for_all(spy):
     assert fits[:4] == fits[4:] and sorted(fits[1] + fits[3]) == list(ROWS)
     assert set(fits[0]) < set(fits[1]) and len(fits[0]) == 3 * len(set(groups[fits[0]])) == 24
     assert tuned.scores.f1_micro.min() > 0.5
-    assert compare(spy(), ROWS, PARTIAL, cv=2).scores.f1_micro.max() == 0
+    assert compare(spy(), ROWS, PARTIAL, cv=2, threshold=0.5).scores.f1_micro.max() == 0
+    by_default = compare(models, ROWS, PARTIAL, cv=2, groups=groups)
+    assert by_default.scores.f1_micro.equals(tuned.scores.f1_micro)
+
+
+def test_no_threshold_is_tuned_for_scorers_that_read_none(spy):
+    compare(spy(), ROWS, PARTIAL, cv=2, scoring=["roc_auc", "precision_at_1"])
+    assert len(spy.fits) == 2
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(BinaryRelevance(threshold=0.9)),
+        GridSearchCV(make_pipeline(BAYES), {"binaryrelevance__threshold": [0.95]}, cv=2),
+        TunedLabelThresholds(BAYES, scoring="f1_macro", cv=2, random_state=0),
+        baselines.ProbabilisticClassifierChain(loss="subset"),
+        MultiOutputClassifier(FixedThresholdClassifier(GaussianNB(), threshold=0.9)),
+        MultixClassifier(["kernel"], max_labels=1, random_state=0),
+    ],
+    ids=["number", "searched", "wrapper", "chain", "scikit-learn", "bounds"],
+)
+def test_a_model_keeps_its_own_decision_rule(model):
+    expected = cross_validate(model, X, Y, cv=CV, scoring=get_scorer("f1_micro"))["test_score"]
+    found = compare(model, X, Y, cv=CV, scoring="f1_micro").scores.f1_micro
+    assert found.tolist() == pytest.approx(expected)
+
+
+def test_a_users_scorer_gets_the_fitted_model():
+    def rows(model, X, y):
+        return model.n_samples_fit_
+
+    result = compare(KNeighborsClassifier(), X, Y, cv=CV, scoring=rows, threshold=None)
+    assert result.scores.rows.tolist() == [40] * 3
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -121,9 +161,8 @@ def test_groups_reach_the_folds_of_a_search(spy, threshold, routing):
 
 
 def test_a_cv_that_splits_groups_is_refused():
-    ignored = pytest.warns(UserWarning, match="ignores groups")
-    with ignored, pytest.raises(ValueError, match="rows of one group"):
-        compare(BAYES, X, Y, cv=MultilabelStratifiedKFold(2), groups=ROWS // 6)
+    with pytest.raises(ValueError, match="rows of one group"):
+        compare(BAYES, X, Y, cv=CV, groups=ROWS // 6)
 
 
 def test_a_search_that_scored_nothing_is_a_failure():

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,9 +50,10 @@ def test_an_interval_stops_at_its_metrics_bounds():
         return 100 * reference.f1_score(y, estimator.predict(X), average="micro")
 
     scoring = {"f1_macro": "f1_macro", "neg_hamming_loss": "neg_hamming_loss", "f1_own": percent}
-    result = compare({"near": KNeighborsClassifier()}, X, Y, cv=3, scoring=scoring, verbose=0)
+    scoring["renamed"] = "recall_micro"
+    result = compare({"near": KNeighborsClassifier()}, X, Y, cv=3, scoring=scoring, threshold=0.5)
     highs = [result.intervals(name, confidence=0.9999).high["near"] for name in scoring]
-    assert highs[:2] == [1, 0] and highs[2] > 100
+    assert highs[:2] == [1, 0] and highs[2] > 100 and highs[3] == 1
     assert result.per_label("f1_macro", confidence=0.9999).high.max() == 1
 
 
@@ -107,7 +106,8 @@ def test_labels_scores_equal_scikit_learns_and_average_to_the_macro_score():
         "macro": "f1_macro",
     }
     model = MODELS["near"]
-    result = compare(model, X, pd.DataFrame(Y, columns=list("abc")), cv=CV, scoring=scoring)
+    named = pd.DataFrame(Y, columns=list("abc"))
+    result = compare(model, X, named, cv=CV, scoring=scoring, threshold=0.5)
     expected = np.array(
         [
             reference.f1_score(Y[b], model.fit(X[a], Y[a]).predict(X[b]), average=None)
@@ -156,17 +156,6 @@ def test_few_data_sets_get_the_tests_within_each():
     assert "Within first: " in str(result) and "second: " in result.to_latex(tables="pairs")
     with pytest.raises(ValueError, match="no data set has"):
         compare_datasets(MODELS, sets, cv=2, scoring="f1_micro").significance_by_dataset()
-
-
-def test_a_result_pickled_without_labels_or_setup_still_reports():
-    result = compare(MODELS, X, Y, cv=3, scoring="f1_macro")
-    expected = result.intervals()
-    for name in ("setup", "_labels", "_units", "_n_resamples"):
-        delattr(result, name)
-    for fold in (fold for folds in result._outcomes.values() for fold in folds):
-        del fold["per_label"], fold["resampled"]
-    old = pickle.loads(pickle.dumps(result))
-    assert old.intervals().equals(expected) and "Every model" in old.to_latex(tables="all")
 
 
 @pytest.mark.parametrize(

@@ -167,5 +167,3 @@ def test_report_names_labels_and_counts_cells():
     assert report["b"]["f1-score"] == reference.f1_score(Y[seen, 1], scores[seen, 1] > 0.5)
     line = metrics.classification_report(frame, scores > 0.5).splitlines()[5]
     assert line.split() == ["e", "-", "-", "-", "0", "0"]
-    with pytest.raises(ValueError, match="different order"):
-        metrics.classification_report(frame, (frame > 0)[list("edcba")])

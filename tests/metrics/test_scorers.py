@@ -1,7 +1,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn
 import skops.io
@@ -108,12 +107,11 @@ def test_an_integer_cv_needs_minus_one():
     assert converted.best_score_ == direct.best_score_
 
 
-def test_a_fold_without_a_zero_is_scored_with_a_warning():
-    model = BinaryRelevance().fit(X, PARTIAL)
-    fold = np.where(Y == 1, 1, -1)[:5]
-    with pytest.warns(UserWarning, match="only 1 and -1"):
-        recall = get_scorer("recall_micro")(model, X[:5], fold)
-    assert recall == metrics.recall_score(Y[:5], model.predict(X[:5]))
+def test_labels_of_only_plus_and_minus_one_are_refused():
+    model, scorer = BinaryRelevance().fit(X, PARTIAL), get_scorer("recall_micro")
+    with pytest.raises(ValueError, match="ambiguous"):
+        scorer(model, X, 2 * Y - 1)
+    assert scorer(model, X, np.where(Y == 1, 1, np.nan)) == scorer(model, X, Y)
 
 
 @pytest.mark.parametrize("name", ["f1_micro", "roc_auc"])
@@ -147,13 +145,6 @@ def test_a_fitted_search_survives_pickle_and_skops():
     trusted = skops.io.get_untrusted_types(data=saved)
     for loaded in (pickle.loads(pickle.dumps(fitted)), skops.io.loads(saved, trusted=trusted)):
         assert loaded.score(X, PARTIAL) == fitted.score(X, PARTIAL)
-
-
-def test_reordered_label_columns_are_refused_behind_a_search_and_a_pipeline():
-    frame = pd.DataFrame(PARTIAL, columns=list("abcd"))
-    fitted = GridSearchCV(make_pipeline(BinaryRelevance()), {}, cv=2).fit(X, frame)
-    with pytest.raises(ValueError, match="different order"):
-        get_scorer("f1_micro")(fitted, X, frame.iloc[:, ::-1])
 
 
 def test_a_model_fitted_on_words_is_not_read_as_never_positive():

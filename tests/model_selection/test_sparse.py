@@ -1,5 +1,6 @@
 import tracemalloc
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, KFold, check_cv, cross_val_sco
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
-from sklearn_multix import ColumnBundleClassifier
+from sklearn_multix import ColumnBundleClassifier, metrics
 from sklearn_multix._data.sparse_labels import values_at
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.comparison import compare, default_estimators
@@ -119,6 +120,26 @@ def test_a_scorer_takes_the_shortlist_inside_a_search():
     )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [
+        ("neg_log_loss", lambda *pair: -metrics.log_loss(*pair)),
+        ("neg_brier_score", lambda *pair: -metrics.brier_score_loss(*pair)),
+        ("roc_auc_samples", partial(metrics.roc_auc_score, average="samples")),
+        ("average_precision_micro", partial(metrics.average_precision_score, average="micro")),
+        ("neg_coverage_error", lambda *pair: -metrics.coverage_error(*pair)),
+        ("recall_at_40", partial(metrics.recall_at_k, k=40)),
+        ("ndcg_at_3", partial(metrics.ndcg_at_k, k=3)),
+    ],
+)
+def test_scorers_agree_with_predict_proba(frozen, name, metric):
+    rows, truth = X[200:210], Y[200:210].toarray()
+    truth[:, :60:7] = 1
+    expected = metric(truth, frozen.predict_proba(rows))
+    assert get_scorer(name)(frozen, rows, truth) == pytest.approx(expected)
+
+
 def test_scikit_learns_cross_val_score_takes_no_sparse_y():
     # Which is why the manual scores folds with compare.
     with pytest.raises(ValueError, match="'y' parameter"):
@@ -187,7 +208,8 @@ def test_compare_keeps_many_labels_sparse():
     with less_than(DENSE):
         result = compare({"bundle": bundle()}, X, Y, cv=ONE_FOLD, verbose=0)
     fitted = bundle().fit(X[:200], Y[:200])
-    for name in ("f1_micro", "precision_at_5"):
+    assert result.scores.f1_micro.item() > 0.7
+    for name in ("precision_at_1", "precision_at_5"):
         assert result.scores[name].item() == pytest.approx(
             get_scorer(name)(fitted, X[200:], Y[200:])
         )
