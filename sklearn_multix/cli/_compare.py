@@ -67,7 +67,7 @@ def run(args: Namespace) -> None:
             cv=cv,
             scoring=args.scoring and [scorer(name, hierarchy) for name in args.scoring],
             target_type=kind,
-            threshold=0.5 if args.threshold is None else args.threshold,
+            threshold="auto" if args.threshold is None else args.threshold,
             groups=dataset.groups,
             sample_weight=dataset.sample_weight,
             n_resamples=args.resamples,

@@ -1,6 +1,7 @@
 """Which rows a split must keep together: those of one group, and identical ones."""
 
 from contextlib import suppress
+from pickle import PicklingError
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -63,7 +64,11 @@ def _keys(X: Any) -> np.ndarray:
         if is_bag_sequence(X):
             (instances, offsets), _ = stack_bags(X)
             return np.add.reduceat(_scramble(_row_keys(instances) + np.uint64(1)), offsets[:-1])
-    return _row_keys(X)
+    try:
+        return _row_keys(X)
+    except (TypeError, PicklingError):
+        # Objects that cannot be pickled cannot be compared either.
+        return np.arange(len(X))
 
 
 def _has_few_values(rows: Any, n_rows: int) -> bool:

@@ -74,7 +74,7 @@ def test_the_page_is_self_contained_and_names_stay_text(run, tmp_path):
 
 
 def test_names_that_look_like_numbers_are_printed_as_written():
-    lines = str(compare({"1e3": "br", "0.10": "br"}, X, Y, **OPTIONS)).splitlines()[2:5]
+    lines = str(compare({"1e3": "br", "0.10": "br"}, X, Y, **OPTIONS)).split("\n\n")[1].split("\n")
     assert [line.split()[0] for line in lines] == ["model", "1e3", "0.10"]
     assert len(set(map(len, lines))) == 1
 

@@ -146,7 +146,7 @@ def test_soft_labels_are_scored_as_weighted_pairs_of_hard_ones():
         (lambda: metrics.r2_score(Y, GAPS), "predictions hold NaN"),
         (lambda: metrics.r2_score([1, np.inf], [1, 2]), "infinity"),
         (lambda: metrics.r2_score(pd.DataFrame({"hue": ["red"]}), [1]), "'hue' of y"),
-        (lambda: metrics.r2_score(pd.DataFrame(Y), pd.DataFrame(Y)[[2, 1, 0]]), "order"),
+        (lambda: metrics.r2_score(*(pd.DataFrame(Y).add_prefix(p) for p in "ab")), "by name"),
         (lambda: metrics.r2_score(Y, GUESS, multioutput="macro"), "multioutput"),
         (lambda: metrics.relative_root_mean_squared_error(Y, GUESS, baseline=[1, 2]), "baseline"),
         (lambda: metrics.interval_coverage(Y, GUESS, GUESS), "negative"),
