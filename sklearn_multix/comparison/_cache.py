@@ -42,9 +42,8 @@ def read_outcome(path: Path) -> dict[str, Any] | None:
 
 
 def write_outcome(path: Path, outcome: dict[str, Any]) -> None:
-    with atomic_path(path) as partial:
-        # An entry's notes may quote the data.
-        partial.chmod(0o600)
+    # An entry's notes may quote the data.
+    with atomic_path(path, private=True) as partial:
         partial.write_text(json.dumps({"outcome": outcome, "checksum": _checksum(path, outcome)}))
 
 
