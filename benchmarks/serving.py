@@ -112,7 +112,7 @@ def measure(name, python, folder):
     rows = [split.X_test[at : at + 1] for at in range(min(N_ROWS, len(split.Y_test)))]
     (samples := folder / "rows.pickle").write_bytes(pickle.dumps(rows))
     start = time.process_time()
-    export_onnx(model, path := folder / "model.onnx")
+    export_onnx(model, path := folder / "model.onnx", training_rows=True)
     seconds = time.process_time() - start
     save(model, folder / "model.multix")
     ours = served(python, "load_onnx", path, samples)

@@ -74,7 +74,8 @@ print(pd.read_csv(folder / "tagged.csv", keep_default_na=False).head())
 
 # %%
 # **Export, and predict without torch.** The service is another process, in which importing torch
-# fails. It gives 1, 0, or -1 for review, exactly as the saved model does.
+# fails. It gives 1, 0, or -1 for review, exactly as the saved model does. The file holds no
+# ticket, and its words are hashed; a blend with a kernel or a forest would be refused.
 run("export sure.multix -o sure.onnx -q")
 
 SERVICE = """

@@ -1,5 +1,7 @@
 """Each learner of the blends, and models that were updated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,11 @@ def small_learners(monkeypatch):
             monkeypatch.setitem(roster, name, entry._replace(make=shrunk(entry.make)))
     monkeypatch.setattr("sklearn_multix.estimators._numbers.boosting._MOST_ROUNDS", 5)
     monkeypatch.setattr("sklearn_multix.estimators._numbers.forest._MOST_TREES", 10)
+
+
+@pytest.fixture
+def agrees(agrees):
+    return partial(agrees, training_rows=True)
 
 
 def shrunk(make):

@@ -141,7 +141,7 @@ def test_a_step_that_needs_torch_is_named(tmp_path):
     codes = C2AEClassifier(latent_size=4, **QUICK)
     model = make_pipeline(codes, network()).fit(X, Y)
     with pytest.warns(UserWarning, match="C2AEClassifier is stored as it is"):
-        export_onnx(model, tmp_path / "m.onnx")
+        export_onnx(model, tmp_path / "m.onnx", training_rows=True)
 
 
 def double(X):
@@ -231,14 +231,6 @@ def test_wrong_arguments(fitted, tmp_path):
         load_onnx(path)
     with pytest.raises(FileNotFoundError):
         load_onnx(tmp_path / "none.onnx")
-
-
-def test_features_too_fine_for_float32(agrees, tmp_path):
-    positions = X / 1000 + 140
-    model = network().fit(positions, Y)
-    with pytest.warns(UserWarning, match="dtype='float64'"):
-        export_onnx(model, tmp_path / "m.onnx")
-    agrees(model, positions, 1e-6, dtype="float64")
 
 
 def test_columns_go_by_name_and_bad_rows_are_named(fitted, file):

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import secrets
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,12 +21,15 @@ from ..._optional import require
 from ..._unwrap import layers
 from ...datasets import TextEncoder
 from ..saving import model_bytes
-from .checking import check_agreement
+from .checking import check_agreement, input_type
 from .features import declare_inputs
 from .graph import serialise
+from .hashing import hash_categories
 from .outputs import graph_outputs
-from .running import FORMAT, OnnxModel, open_session
+from .privacy import holders_of_rows
+from .running import CHECKSUM, FORMAT, OnnxModel, open_session, sealed
 from .steps import Parts, take_apart, takes_bags, transformed
+from .stored import names_of_categories, nested_states, with_hashed_terms
 
 
 def export_onnx(
@@ -33,13 +37,17 @@ def export_onnx(
     path: str | os.PathLike[str],
     *,
     sparse: bool | str = "auto",
-    dtype: Any = "float32",
+    dtype: Any = "auto",
+    training_rows: bool = False,
     trusted: Iterable[Any] = (),
 ) -> None:
     """Write a fitted model as an ONNX file, which predicts without torch. Needs the "onnx" extra.
 
     The graph takes "X", with "sizes" for bags. It gives "probabilities" and "labels", or
     "predictions" and "std" for numbers. Before anything is written, it is compared with the model.
+
+    The file is meant to be handed on, so it holds no training row, and its words and categories
+    are salted hashes. The manual's page on serving says what it still reveals.
 
     A Pipeline's scalers and imputers join the graph. Other steps, such as a vectoriser, are stored
     in the file for :func:`load_onnx` to run. After those, or with categories, the graph's input is
@@ -55,15 +63,21 @@ def export_onnx(
     sparse : bool or "auto", default="auto"
         Whether the graph takes the "data", "indices" and "indptr" of a CSR matrix in place of a
         dense one. "auto" does so for over 20,000 features that are mostly zero.
-    dtype : {"float32", "float64"}, default="float32"
-        The type of the inputs, the outputs and a network's arithmetic.
+    dtype : {"auto", "float32", "float64"}, default="auto"
+        The type of the inputs, the outputs and a network's arithmetic. "auto" is float32, unless
+        a feature or target varies so little for its size that rounding would move the answers.
+    training_rows : bool, default=False
+        Whether to export learners and steps that predict from their training rows, such as the
+        kernels and forests of a default blend. Whoever has that file can recover rows and their
+        labels, so a new one is readable by its owner alone.
     trusted : list of classes, functions or their full names, default=()
         As in :func:`save`, for stored steps. :func:`load_onnx` needs the same list.
 
     Raises
     ------
     ValueError
-        If a part of the model cannot be exported, or the graph is off by more than 1e-4.
+        If a part of the model cannot be exported, or holds training rows that were not asked for,
+        or if the graph is off by more than 1e-4.
 
     Notes
     -----
@@ -92,27 +106,52 @@ def export_onnx(
         )
     if sparse not in (True, False, "auto"):
         raise ValueError(f"sparse is True, False or 'auto'; got {sparse!r}.")
-    if dtype not in ("float32", "float64", np.float32, np.float64):
-        raise ValueError(f"dtype is 'float32' or 'float64'; got {dtype!r}.")
+    if dtype not in ("auto", "float32", "float64", np.float32, np.float64):
+        raise ValueError(f"dtype is 'auto', 'float32' or 'float64'; got {dtype!r}.")
+    if training_rows not in (True, False):
+        raise ValueError(f"training_rows is True or False; got {training_rows!r}.")
     _check_fitted(model)
-    parts, dtype = take_apart(model), np.dtype(dtype)
+    parts = take_apart(model)
     bags = takes_bags(parts.learner)
-    inputs, batch = declare_inputs(
-        "features" if parts.outside or parts.categories else "X",
-        parts.width,
-        dtype,
-        sparse=_is_vocabulary(parts) if sparse == "auto" else bool(sparse),
-        bags=bags,
-    )
-    outputs = graph_outputs(parts.core, batch._replace(rows=transformed(parts.inside, batch.rows)))
-    metadata = {key: json.dumps(value, default=_plain) for key, value in _metadata(parts).items()}
+    is_sparse = _is_vocabulary(parts) if sparse == "auto" else bool(sparse)
+
+    def trace(dtype: Any) -> tuple[Any, Any]:
+        name = "features" if parts.outside or parts.categories else "X"
+        inputs, batch = declare_inputs(name, parts.width, dtype, sparse=is_sparse, bags=bags)
+        rows = transformed(parts.inside, batch.rows)
+        return inputs, graph_outputs(parts.core, batch._replace(rows=rows))
+
+    # Tracing comes first, since it refuses the models that no choice below would export.
+    graph = trace(np.dtype(np.float32))
+    holders = holders_of_rows(parts.core, parts.outside)
+    hides_terms = not _reads_category_names(parts)
+    holders += [] if hides_terms else ["column names that spell out its categories"]
+    if holders and not training_rows:
+        raise ValueError(
+            f"The file would give away training data, through {', '.join(holders)}. Nothing was "
+            "written. Fit without them (a blend holds no rows with learners=['linear', 'network'])"
+            "; or, if whoever gets the file may see the data, pass training_rows=True."
+        )
+    if (dtype := input_type(parts, dtype, bags=bags)) != np.float32:
+        graph = trace(dtype)
+    salt = secrets.token_hex(16) if hides_terms and (parts.outside or parts.categories) else None
+    metadata = {k: json.dumps(value, default=_plain) for k, value in _metadata(parts, salt).items()}
     if parts.outside:
         _warn_of_torch(parts.outside)
-        metadata["steps"] = base64.b64encode(model_bytes(parts.outside, trusted, {})).decode()
-    content = serialise(inputs, outputs, metadata)
-    check_agreement(parts, OnnxModel(open_session(content), parts.outside), dtype, bags=bags)
-    with atomic_path(Path(path).expanduser()) as partial:
+        steps = with_hashed_terms(parts.outside, salt) if salt else parts.outside
+        metadata["steps"] = base64.b64encode(model_bytes(steps, trusted, {})).decode()
+    # The metadata is last in the file, so the checksum's place is its end.
+    content = sealed(serialise(*graph, metadata | {CHECKSUM: json.dumps("0" * 64)}))
+    check_agreement(parts, OnnxModel(open_session(content), []), dtype, bags=bags)
+    with atomic_path(Path(path).expanduser(), private=bool(holders)) as partial:
         partial.write_bytes(content)
+
+
+def _reads_category_names(parts: Parts) -> bool:
+    """Whether a step takes one-hot columns by name, as it may under ``set_output``."""
+    read = (state.get("feature_names_in_", ()) for _, state in nested_states(parts.outside))
+    spelled = names_of_categories(parts.outside)
+    return any(name.endswith(spelled) for names in read if np.ndim(names) for name in names)
 
 
 def _check_fitted(model: Any) -> None:
@@ -138,21 +177,26 @@ def _is_vocabulary(parts: Parts) -> bool:
     )
 
 
-def _metadata(parts: Parts) -> dict[str, Any]:
+def _metadata(parts: Parts, salt: str | None) -> dict[str, Any]:
     model = parts.core
     thresholds = getattr(model, "thresholds_", None)
     is_matrix = model.target_type_ in ("multilabel", "soft")
+    classes = None if is_matrix else getattr(model, "classes_", None)
+    are_dates = isinstance(classes, np.ndarray) and classes.dtype.kind == "M"
     return {
         "sklearn_multix_format": FORMAT,
         "estimator": type(parts.learner).__name__,
         "target_type": model.target_type_,
         "label_names": _label_names(model),
-        "classes": None if is_matrix else getattr(model, "classes_", None),
+        "classes": classes,
+        "date_type": np.asarray(classes).dtype if are_dates else None,
         "thresholds": None if thresholds is None else np.nan_to_num(thresholds),
         "lower_threshold": getattr(model, "lower_threshold_", None),
         "n_features": parts.width,
-        "feature_names": parts.feature_names,
-        "categories": parts.categories,
+        # Stored steps put the columns in order, and may name them after categories.
+        "feature_names": None if names_of_categories(parts.outside) else parts.feature_names,
+        "categories": hash_categories(parts.categories, salt) if salt else parts.categories,
+        "salt": salt,
         "views": kept(parts.learner, "views_") if not parts.outside else None,
     }
 

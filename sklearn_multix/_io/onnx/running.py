@@ -1,6 +1,7 @@
 """Predicting from an ONNX file. Only stored steps need more than onnxruntime and SciPy."""
 
 import base64
+import hashlib
 import json
 import os
 import re
@@ -15,8 +16,12 @@ from scipy import sparse
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
 from ..._data.categories import as_codes
 from ..._optional import require
+from .hashing import recognise_categories
 
-FORMAT = 1
+FORMAT = 2
+CHECKSUM = "sha256"
+# The checksum ends the file, as 64 hexadecimal digits in quotes.
+_CHECKSUM_BYTES = 66
 _CHUNK_SAMPLES, _CHUNK_CELLS = 256, 2**21
 _KEYS = ("target_type", "label_names", "classes", "n_features", "feature_names", "categories")
 
@@ -45,8 +50,8 @@ def load_onnx(
     Raises
     ------
     ValueError
-        If the file is damaged, is not from :func:`export_onnx`, comes from a newer release, or
-        uses a type that is not trusted.
+        If the file is damaged or changed, is not from :func:`export_onnx`, comes from a newer
+        release, or uses a type that is not trusted.
 
     Notes
     -----
@@ -69,13 +74,36 @@ def load_onnx(
         ) from error
     if version > FORMAT:
         raise ValueError(f"{path} is from a newer release. Upgrade sklearn-multix.")
+    if version > 1 or CHECKSUM in metadata:
+        _verify(file)
     if "steps" not in metadata:
         return OnnxModel(session, [])
-    from ..saving import model_from_bytes  # scikit-learn takes a second to import.
+    # scikit-learn takes a second to import.
+    from ..saving import model_from_bytes
+    from .stored import hash_lookups
 
-    return OnnxModel(
-        session, model_from_bytes(base64.b64decode(metadata["steps"]), path, trusted)[0]
-    )
+    steps = model_from_bytes(base64.b64decode(metadata["steps"]), path, trusted)[0]
+    if salt := json.loads(metadata.get("salt", "null")):
+        hash_lookups(steps, salt)
+    return OnnxModel(session, steps)
+
+
+def sealed(content: bytes) -> bytes:
+    """The file's bytes, with the checksum of all before it in the place that was kept for it."""
+    return b"".join([body := memoryview(content)[:-_CHECKSUM_BYTES], _checksum(body)])
+
+
+def _checksum(body: memoryview) -> bytes:
+    return f'"{hashlib.sha256(body).hexdigest()}"'.encode()
+
+
+def _verify(file: Path) -> None:
+    content = file.read_bytes()
+    if not content.endswith(_checksum(memoryview(content)[:-_CHECKSUM_BYTES])):
+        raise ValueError(
+            f"{file} is damaged or was changed: it does not match its checksum. Copy or export it "
+            "again."
+        )
 
 
 def open_session(source: str | bytes, n_jobs: int | None = None) -> Any:
@@ -94,6 +122,9 @@ class OnnxModel:
         self.session, self.steps = session, steps
         metadata = session.get_modelmeta().custom_metadata_map
         self._about = {key: json.loads(metadata[key]) for key in _KEYS}
+        self._salt, self._date_type = (
+            json.loads(metadata.get(key, "null")) for key in ("salt", "date_type")
+        )
         self._inputs = [given.name for given in session.get_inputs()]
         self._outputs = [given.name for given in session.get_outputs()]
         self._dtype = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
@@ -101,7 +132,7 @@ class OnnxModel:
         names, classes = self._about["label_names"], self._about["classes"]
         self.label_names_: Any = None if names is None else np.array(names, dtype=object)
         self.classes_: Any = classes and (
-            np.array(classes)
+            np.array(classes, self._date_type)
             if self.target_type_ == "multiclass"
             else [values and np.array(values) for values in classes]
         )
@@ -182,6 +213,8 @@ class OnnxModel:
             )
         if not (categories or sparse.issparse(X)):
             X = np.asarray(X)
+        if categories and self._salt:
+            categories = recognise_categories(X, categories, self._salt)
         if categories or X.dtype == object:
             X = as_codes(X, categories, header)
         if "sizes" in self._inputs and sizes is None:
@@ -206,7 +239,10 @@ class OnnxModel:
                 raise ValueError(cause[1]) from None
             raise
         parts = zip(self._outputs, zip(*chunks, strict=True), strict=True)
-        return {name: np.concatenate(arrays) for name, arrays in parts}
+        found = {name: np.concatenate(arrays) for name, arrays in parts}
+        if self._date_type:
+            found["labels"] = found["labels"].astype(self._date_type)
+        return found
 
     def _feeds(self, X: Any, sizes: np.ndarray | None) -> Iterator[dict[str, np.ndarray]]:
         is_sparse = "indptr" in self._inputs

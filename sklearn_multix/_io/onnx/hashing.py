@@ -1,0 +1,47 @@
+"""Salted hashes, which stand in an export for the words and categories of the training data.
+
+The salt is in the file, so a hash cannot be read, but a guess can be tested against it.
+"""
+
+import hashlib
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from ..._data.categories import Categories, _blocks, _plain
+
+
+def hash_text(text: str, salt: str) -> str:
+    """The first 16 hexadecimal digits of the SHA-256 of the salt followed by the text."""
+    return hashlib.sha256((salt + text).encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def hash_cell(cell: Any, salt: str) -> str | None:
+    """Equal values get one hash, whatever their types. A missing value gets None."""
+    if isinstance(cell, np.datetime64 | datetime) and cell == cell:
+        cell = np.datetime64(cell, "us") if isinstance(cell, np.datetime64) else cell
+        return hash_text(str(cell).replace("T", " ").removesuffix(".000000"), salt)
+    if (value := _plain(cell)) is None:
+        return None
+    is_whole = not isinstance(value, str) and value % 1 == 0
+    return hash_text(str(int(value) if is_whole else value), salt)
+
+
+def hash_categories(categories: Categories, salt: str) -> Categories:
+    """Each column's categories as hashes, in the same order."""
+    return [(at, [_stand_in(value, salt) for value in known]) for at, known in categories]
+
+
+def recognise_categories(X: Any, categories: Categories, salt: str) -> Categories:
+    """Hashed ``categories``, with those that occur in ``X`` back as their values."""
+    seen = {_plain(cell) for cells in _blocks(X) for at, _ in categories for cell in cells[:, at]}
+    values = {_stand_in(value, salt): value for value in seen - {None}}
+    return [(at, [values.get(code, code) for code in known]) for at, known in categories]
+
+
+def _stand_in(value: Any, salt: str) -> str | int:
+    """A number stays one, so that a column of the wrong type is still noticed."""
+    digits = str(hash_cell(value, salt))
+    # JSON readers that use doubles keep 13 hexadecimal digits exactly.
+    return digits if isinstance(value, str) else int(digits[:13], 16)

@@ -1,0 +1,53 @@
+"""Which parts of a model would put training rows into its export."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._model.estimator import Estimator
+from ...baselines import SketchedForest, TunedKernelRidge
+from .stored import nested_states
+
+# Where scikit-learn keeps rows, images of rows, or every value of each column.
+_ROW_ATTRIBUTES = {
+    "X_",
+    "X_fit_",
+    "X_train_",
+    "_fit_X",
+    "_x_scores",
+    "cluster_centers_",
+    "component_indices_",
+    "embedding_",
+    "quantiles_",
+    "subcluster_centers_",
+    "support_vectors_",
+}
+
+
+def holders_of_rows(model: Any, stored_steps: list[Any]) -> list[str]:
+    """The names of the learners and steps that cannot predict without training rows."""
+    names = [
+        f"the {part['form']} learner" if isinstance(part, dict) else type(part).__name__
+        for part, state in nested_states(model, stored_steps)
+        if _holds_rows(part, state)
+    ]
+    names += [type(p).__name__ for p, state in nested_states(stored_steps) if _may_hold(p, state)]
+    return list(dict.fromkeys(names))
+
+
+def _holds_rows(part: Any, state: dict[Any, Any]) -> bool:
+    if isinstance(part, dict):
+        return isinstance(form := part.get("form"), str) and form in ("kernel", "forest")
+    if "tree_" in state:
+        # A leaf of one row gives that row's labels, and the cuts above it give its features.
+        # Boosting's shallow trees lie in an array, which nested_states does not enter.
+        return bool(part.tree_.n_node_samples.min() == 1)
+    is_ours = isinstance(part, TunedKernelRidge | SketchedForest)
+    return is_ours or not _ROW_ATTRIBUTES.isdisjoint(state)
+
+
+def _may_hold(step: Any, state: dict[Any, Any]) -> bool:
+    """A step is stored whole: ours with its summary of the rows, and a stranger's with anything."""
+    if type(step).__module__.partition(".")[0] in ("builtins", "sklearn", "sklearn_multix"):
+        return isinstance(step, Estimator)
+    return any(hasattr(value, "shape") and np.ndim(value) == 2 for value in state.values())
