@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
         with warnings.catch_warnings():
             # Rows that nobody has labelled yet are the usual input.
             warnings.filterwarnings("ignore", ".* lacks the labels ")
-            dataset = saved.read_any(file, args.options)
+            dataset = saved.read_any(file, args.options | {"to_predict": True})
         header, *samples = sample_names(saved, file, dataset, args)
     Y = None if dataset.target is None else certain_labels(dataset)
     if dataset.target_type == SOFT:

@@ -1,7 +1,5 @@
 """What ``fit`` and ``compare`` share: the labelled file, and a Pipeline that suits it."""
 
-import re
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -9,9 +7,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
-from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from .._data.targets import MULTICLASS, MULTIOUTPUT
 from .._sklearn import safe_indexing
-from ..datasets import load
 from ..datasets._columns import loosely
 from ..datasets._load import load_for_models
 from ..datasets._preprocessing import matrices, preprocessing_steps, string_columns
@@ -21,8 +18,6 @@ from ._hierarchy import settle_hierarchy
 from ._keywords import flag
 from ._models import declare_target
 from ._saved import SavedModel
-
-_ID_NAME = r"(?i)(.*[ _.-])?id|index|unnamed: 0"
 
 
 def load_training_data(
@@ -64,25 +59,9 @@ def check_training_data(dataset: Bunch, args: Namespace, *, is_first: bool = Tru
         raise ValueError(f"{args.groups!r} is a label, so it cannot be --groups too.")
     if not is_first:
         return
-    if _only_positives_are_known(dataset):
-        raise ValueError(
-            f"{args.file} never marks a label as absent, so there is nothing to tell positives "
-            "from. If a blank means absent, pass --blank absent."
-        )
     if args.text_options and not string_columns(matrices(dataset.data)[0])[0]:
         given = flag(min(args.text_options))
         raise ValueError(f"{given} is for text, and {args.file} has none. Name it with --text.")
-    # In a file sorted by label, a row's number gives its labels away.
-    for name in () if "features" in args.options else getattr(dataset.data, "columns", ()):
-        if re.fullmatch(_ID_NAME, name) and dataset.data[name].is_unique:
-            advice = f"but is used as a feature. Leave it out with --drop {name!r}."
-            warnings.warn(f"The column {name!r} looks like an id, {advice}", stacklevel=2)
-
-
-def _only_positives_are_known(dataset: Bunch) -> bool:
-    Y = dataset.target
-    is_dense = dataset.target_type == MULTILABEL and isinstance(Y, np.ndarray)
-    return bool(is_dense and Y.all() and Y.min() < Y.max())
 
 
 def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
@@ -100,7 +79,8 @@ def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
     is_bag_id = bag_id is not None and loosely(bag_id) == loosely(column)
     try:
         options = as_written(args.file, options, [column])
-        data = load(args.file, [], bag_id=None if is_bag_id else bag_id, **options).data
+        options |= {"labels": [], "bag_id": None if is_bag_id else bag_id, "to_predict": False}
+        data = load_for_models(args.file, **options).data
     except ValueError as error:
         raise ValueError(f"Cannot read --groups {column}. {error}{hint}") from error
     if isinstance(data, list):

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -55,6 +57,12 @@ def read_arff(source: Source) -> Iterator[dict[str, Any]]:
     lines = _content_lines(source)
     relation, attributes = read_header(lines)
     labels, single, notes = _choose_labels(source, relation, attributes)
+    if source.features is None and source.labels is not None:
+        # A label that was not asked for would give the others away, and new rows lack it.
+        unused = sorted(set(_marked_labels(source, relation, attributes)) - set(labels))
+        names = _names([*attributes, *(child for a in attributes for child in a.children)])
+        dropped = {*find_columns(names, source.drop, "drop"), *unused}
+        source = replace(source, drop=sorted(dropped))
     has_bags = any(attribute.kind == RELATIONAL for attribute in attributes)
     for batch in source.batches(lines, whole=has_bags):
         rows = Rows(attributes)
@@ -101,15 +109,29 @@ def _choose_labels(
         return columns, single, {"labels": chosen[0] if single else chosen}
     if classes := [i for i, attribute in enumerate(attributes) if attribute.kind == HIERARCHICAL]:
         return classes, False, {}
-    # Mulan's emotions-train.arff shares emotions.xml with the other parts.
-    stem = without_compression(source.path).stem
-    for name in (stem, re.sub(r"(?i)[-_.](train|test|valid|val)\w*$", "", stem)):
-        for xml in (source.path.with_name(f"{name}.{suffix}") for suffix in ("xml", "XML")):
-            if xml.is_file():
-                return _mulan_labels(xml, names)
+    if xml := _mulan_file(source.path):
+        return _mulan_labels(xml, names)
     if like and not _meka_option(relation):
         return *follow_labels(names, source), {}
-    return *_declared_labels(relation, attributes, stem), {}
+    return *_declared_labels(relation, attributes, without_compression(source.path).stem), {}
+
+
+def _marked_labels(source: Source, relation: str, attributes: list[Attribute]) -> list[int]:
+    """The attributes that the file itself declares as labels, whatever ``labels`` says."""
+    with suppress(FileError):
+        if xml := _mulan_file(source.path):
+            return _mulan_labels(xml, _names(attributes))[0]
+        if _meka_option(relation):
+            return _declared_labels(relation, attributes, "")[0]
+    return []
+
+
+def _mulan_file(path: Path) -> Path | None:
+    """Mulan's emotions-train.arff shares emotions.xml with the other parts."""
+    stem = without_compression(path).stem
+    stems = stem, re.sub(r"(?i)[-_.](train|test|valid|val)\w*$", "", stem)
+    files = (path.with_name(f"{name}.{suffix}") for name in stems for suffix in ("xml", "XML"))
+    return next(filter(Path.is_file, files), None)
 
 
 def _meka_option(relation: str) -> re.Match[str] | None:
@@ -243,8 +265,8 @@ def _features(
     attributes: list[Attribute], cells: Any, columns: list[int], source: Source
 ) -> dict[str, Any]:
     source = with_exact_names(source, _names(attributes))
-    named = {*source.text, *source.categories}
-    named.update(attribute.name for attribute in attributes if attribute.kind == STRING)
+    given = {*source.text, *source.categories}
+    named = given | {attribute.name for attribute in attributes if attribute.kind == STRING}
     strings = {attributes[i].name: i for i in columns if attributes[i].name in named}
     numbers = [i for i in columns if attributes[i].name not in named]
     X, names = _one_hot([attributes[i] for i in numbers], cells[:, numbers])
@@ -271,7 +293,7 @@ def _features(
     )
     for name, column in strings.items():
         frame[name] = text_or_category(name, _texts(attributes[column], cells, column), source)
-    return {"data": frame[order], "feature_names": order}
+    return {"data": frame[order], "feature_names": order, "named": given}
 
 
 def _with_wanted_values(

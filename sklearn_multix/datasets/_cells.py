@@ -1,14 +1,16 @@
 """A table's cells as strings, each distinct one handled once."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
-from ._targets import LabelColumn
+from .._data.targets import MULTILABEL
+from ._sheets import BLANKS
+from ._source import FileError, Source, Where
+from ._targets import LabelColumn, is_label_value
 
-BLANKS = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"))
 LISTS = (list, tuple, np.ndarray)
 
 
@@ -42,8 +44,44 @@ def strings(cells: np.ndarray) -> np.ndarray:
 
 def filled(name: str, cells: np.ndarray) -> LabelColumn:
     """The spellings that are no blank."""
+    return _without_blanks(name, *distinct(cells), ())
+
+
+def named_classes(name: str, cells: np.ndarray, source: Source, where: Where) -> LabelColumn:
+    """As :func:`filled`, for classes or tags, one of which may be spelled like a blank: "NA"."""
     codes, values = distinct(cells)
-    kept = np.array([value.lower() not in BLANKS for value in values])
+    marks = [value for value in values if value.lower() in BLANKS and value not in ("", "?")]
+    others = [value for value in values if value.lower() not in BLANKS]
+    if not marks or name in source.categories:
+        return _without_blanks(name, codes, values, marks)
+    if like := source.like:
+        names = [like.label_names] if like.target_type == MULTILABEL else like.classes
+        return _without_blanks(name, codes, values, {n for each in names or () for n in each})
+    separator = "|" if source.tag_separator is None else source.tag_separator or "\0"
+    tags = {tag.strip() for value in others for tag in value.split(separator)}
+    if source.blank is None and not all(map(is_label_value, others)):
+        for mark in (mark for mark in marks if mark not in tags and _is_spelled_like(mark, tags)):
+            raise FileError(
+                f"{mark!r} could be a blank, or a name like the others. Pass blank='unknown' for "
+                f"a blank, or categories={name!r} for a name.",
+                where(int(np.argmax(codes == values.index(mark)))),
+            )
+    return _without_blanks(name, codes, values, tags)
+
+
+def _is_spelled_like(mark: str, names: set[str]) -> bool:
+    """Whether a mark is in the same case as all the names, as NA is beside EU, or - beside +."""
+    if not mark.isalpha():
+        return mark == "-" and "+" in names
+    return any(all(map(case, {mark, *names})) for case in (str.isupper, str.islower, str.istitle))
+
+
+def _without_blanks(
+    name: str, codes: np.ndarray, values: list[str], names: Collection[str]
+) -> LabelColumn:
+    kept = np.array(
+        [v.lower() not in BLANKS or (v not in ("", "?") and v in names) for v in values]
+    )
     recoded = np.where(kept, kept.cumsum() - 1, [-2 if value == "?" else -1 for value in values])
     return LabelColumn(name, recoded[codes], [values[i] for i in np.flatnonzero(kept)])
 

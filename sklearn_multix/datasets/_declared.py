@@ -10,7 +10,7 @@ from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS
 from .._optional import require
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ._cells import filled, first_row
+from ._cells import filled, first_row, named_classes
 from ._columns import find_columns, loosely
 from ._features import FORMATTED_NUMBER, PLAIN_NUMBER, mostly
 from ._label_matrix import dense
@@ -131,6 +131,7 @@ def _table(
             negative = found["negative"] if negative is None else negative
             series[name] = pd.arrays.BooleanArray(codes == 1, codes == UNKNOWN)
         else:
+            column = named_classes(title, cells, source, where)
             series[name] = pd.Categorical(class_outputs([column], source)["target"][:, 0].tolist())
     return {"target": pd.DataFrame(series), "target_types": kinds, "negative": negative}
 

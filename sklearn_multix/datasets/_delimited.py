@@ -55,7 +55,7 @@ def read_delimited(source: Source) -> Iterator[Sheet]:
     records = (each for each in _records(source.lines(), separator, quoted) if each[0] >= start)
     if quoted and source.quoting is None:
         records = _without_stray_quotes(records, separator, len(header))
-    for batch in source.batches(_rows(records, header, separator, quoted)):
+    for batch in source.batches(_rows(records, header, separator, quoted, source)):
         text, numbers = io.BytesIO(), array("q")
         for number, row in batch:
             numbers.append(number)
@@ -162,14 +162,19 @@ def _stray_quote(number: int, extent: str) -> FileError:
 
 
 def _rows(
-    records: Iterable[Any], header: list[str], separator: str, quoted: bool
+    records: Iterable[Any], header: list[str], separator: str, quoted: bool, source: Source
 ) -> Iterator[tuple[int, bytes]]:
     """The rows with content. pandas would pad a short one silently, and cannot tell its line."""
     width, last = len(header), None
     named = filled_width(header)
+    keeps_blanks, empty = source.to_predict and source.bag_id is None, []
     for number, cells, lines in records:
-        if not has_content(cells):
+        if keeps_blanks and width == 1 and not cells:
+            empty.append((number, _ROW.encode()))
+        if not has_content(cells) and not (keeps_blanks and len(cells) >= named):
             continue
+        yield from empty
+        empty = []
         if len(cells) < named or any(map(str.strip, cells[width:])):
             other = "'none' if quotes are text" if quoted else "'minimal' if quotes enclose cells"
             raise FileError(

@@ -61,9 +61,7 @@ class EmbeddingCache:
 
     @contextmanager
     def _connected(self, path: Path) -> Iterator[sqlite3.Connection]:
-        # An embedding gives away much of its text, so the folder is private.
-        path.expanduser().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path.expanduser(), timeout=60)) as database, database:
+        with closing(sqlite3.connect(_private_file(path), timeout=60)) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS texts (key BLOB PRIMARY KEY, vector BLOB)")
             database.execute("BEGIN")
             yield database
@@ -74,7 +72,9 @@ class EmbeddingCache:
         lock = None
         if self.path is not None:
             with self._forgiving():
-                lock = require("filelock", "text").FileLock(f"{self.path.expanduser()}.lock")
+                lock = require("filelock", "text").FileLock(
+                    f"{self.path.expanduser()}.lock", mode=0o600
+                )
                 lock.acquire()
         try:
             yield
@@ -94,6 +94,20 @@ class EmbeddingCache:
                 stacklevel=2,
             )
             self.path = None
+
+
+def _private_file(path: Path) -> Path:
+    """Create the file for its owner alone, since an embedding gives away much of its text.
+
+    SQLite gives its journal the same permissions.
+    """
+    path = path.expanduser()
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    if path.stat().st_mode & 0o077:
+        path.chmod(0o600)
+    return path
 
 
 def _key(text: str) -> bytes:

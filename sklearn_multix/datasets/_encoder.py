@@ -59,8 +59,9 @@ class TextEncoder(TransformerMixin, BaseEstimator):
 
     Notes
     -----
-    The cache holds each text's hash and embedding, but not the text, in one file for each model and
-    prompt. Beyond 2 GiB the oldest go first. It may be deleted between runs, and is not used for a
+    The cache holds each text's hash and embedding, but not the text, in one file for each model,
+    tokenizer and prompt, which only its owner can read.
+    Beyond 2 GiB the oldest go first. It may be deleted between runs, and is not used for a
     call with a single text. If it is damaged or read-only, texts are encoded without it, with a
     warning.
 

@@ -1,5 +1,7 @@
 """Excel workbooks."""
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -31,7 +33,13 @@ def read_excel(source: Source) -> Iterator[Sheet]:
         values = dict(_read_sheets(source, title, formulas=dict(records))[title])
         records = list(values.items())
     start, header = find_header(head_of(records), source, "row")
-    records = [record for record in records if record[0] >= start]
+    rows = {number: list(cells) for number, cells in records if number >= start}
+    if source.to_predict and source.bag_id is None:
+        rows = {number: rows.get(number, []) for number in range(start, max(rows, default=0) + 1)}
+    if not rows:
+        return
+    _fill_merged(rows, _merged_ranges(source, title), len(header))
+    records = list(rows.items())
     if source.header is False:
         header = [f"column_{i}" for i in range(max(len(cells) for _, cells in records))]
     if _FORMULA in header:
@@ -53,6 +61,27 @@ def read_excel(source: Source) -> Iterator[Sheet]:
         if _FORMULA in cells.tolist()
     }
     yield sheet._replace(faults=faults)
+
+
+def _merged_ranges(source: Source, title: str) -> list[tuple[int, int, int, int]]:
+    """Each range's first column, first row, last column and last row, from 1."""
+    openpyxl = require("openpyxl", "files")
+    with source.open_bytes() as file, closing(openpyxl.load_workbook(file, read_only=True)) as book:
+        # openpyxl lists them only if it holds every cell of every sheet in memory.
+        xml = book[title]._get_source().read()
+    found = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]{1,3}[0-9]+:[A-Z]{1,3}[0-9]+)", xml)
+    return [openpyxl.utils.range_boundaries(reference.decode()) for reference in found]
+
+
+def _fill_merged(rows: dict[int, list[str]], ranges: list[Any], width: int) -> None:
+    """Copy a merged range's value, which is stored in its first cell alone, to the others."""
+    numbers = list(rows)
+    for left, top, right, bottom in ranges:
+        if left <= min(len(rows.get(top, ())), width):
+            value, right = rows[top][left - 1], min(right, width)
+            for number in numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]:
+                rows[number] += [""] * (right - len(rows[number]))
+                rows[number][left - 1 : right] = [value] * (right - left + 1)
 
 
 def _choose_sheet(sheets: dict[str, list[Record]], source: Source) -> tuple[str, list[Record]]:
@@ -102,7 +131,7 @@ def _records(sheet: Any, source: Source, formulas: dict[int, Any]) -> Iterator[R
         check_backed(
             n_cells, "cells", n_values, "Clear the cells far from the table.", f"row {number}"
         )
-        if has_content(cells):
+        if has_content(cells) or (source.to_predict and any(cells)):
             yield number, cells[: filled_width(cells)]
 
 

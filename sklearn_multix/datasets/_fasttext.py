@@ -12,7 +12,7 @@ from ._cells import objects
 from ._columns import as_list
 from ._features import feature_frame
 from ._sheets import Sheet
-from ._source import FileError, Source
+from ._source import FileError, Source, unreadable_as
 from ._tags import tag_matrix
 from ._targets import LabelColumn, single_target
 
@@ -28,16 +28,29 @@ def read_fasttext(source: Source) -> Iterator[dict[str, Any]]:
         raise FileError(
             f"A fastText file holds tags, so target_type={source.target_type!r} does not apply."
         )
-    lines = (line for line in source.lines() if not line.isspace())
-    for batch in source.batches(lines):
+    for batch in source.batches(_samples(source)):
         pieces = [_LABEL.split(line) for line in batch]
         texts = objects("".join(each[::2]) for each in pieces)
         sheet = Sheet({name: texts}, range(len(texts)), "sample")
         data = feature_frame(sheet, [(name, {})], replace(source, text=[name], categories=None))
-        found = {"data": data, "feature_names": [name]}
+        found = {"data": data, "feature_names": [name], "named": [name]}
         if not source.unlabelled:
             found |= _target([frozenset(each[1::2]) for each in pieces], source)
         yield found
+
+
+def _samples(source: Source) -> Iterator[str]:
+    """Yield the lines. An empty one is a sample only if it is to be predicted, and not the last."""
+    with source.open_bytes() as file, unreadable_as("text"):
+        # As in fastText, a lone carriage return is a space, unless the file has no other ending.
+        newline = "\n" if b"\n" in file.read(2**20) else ""
+    n_empty = 0
+    for line in source.lines(newline):
+        if line.isspace():
+            n_empty += source.to_predict
+        else:
+            yield from [""] * n_empty + [line.replace("\r", " ")]
+            n_empty = 0
 
 
 def _target(rows: list[frozenset[str]], source: Source) -> dict[str, Any]:
@@ -48,7 +61,7 @@ def _target(rows: list[frozenset[str]], source: Source) -> dict[str, Any]:
         source.blank == "absent" and not all(rows)
     )
     if several or (source.like and source.like.target_type == MULTILABEL):
-        return tag_matrix(column, source)
+        return tag_matrix(column, source, lambda row: f"sample {row + 1}")
     if not position:
         return {}
     classes = column._replace(values=[name for [name] in position])

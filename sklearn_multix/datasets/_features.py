@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from .._optional import require
-from ._cells import BLANKS, distinct, filled, first_row
+from ._cells import distinct, filled, first_row
 from ._columns import as_list, find_columns, loosely, warn_of_spellings, with_exact_names
 from ._lists import as_numbers, parse_list, printed_lists, stored_lists, whole_list
-from ._sheets import NUMBER, Sheet
+from ._sheets import BLANKS, NUMBER, Sheet
 from ._smiles import fingerprints, looks_like_smiles
 from ._source import FileError, Source, Where, shown
 from ._tags import stack
 from ._targets import TRUTH_WORDS, LabelColumn
+from ._text import count_words
 
 PLAIN_NUMBER = {mark: re.compile(NUMBER.replace(r"\.", re.escape(mark))) for mark in ".,"}
 # A number with a unit, a currency or grouped digits, as a spreadsheet shows it.
@@ -115,7 +116,7 @@ def text_or_category(name: str, cells: np.ndarray, source: Source, *, coded: boo
                 stacklevel=2,
             )
         n_filled = max(int(counts.sum()), 1)
-        words = float(counts @ [_count_words(value) for value in values]) / n_filled
+        words = float(counts @ [count_words(value) for value in values]) / n_filled
         is_text = words > 5 or (words >= 1.5 and 2 * sum(map(bool, values)) > n_filled)
     if not is_text:
         warn_of_spellings(name, values)
@@ -130,12 +131,6 @@ def has_decimal_commas(cells: np.ndarray) -> bool:
     if not any(map(_DECIMAL_COMMA.fullmatch, column.values)):
         return False
     return mostly(column, [bool(PLAIN_NUMBER[","].fullmatch(value)) for value in column.values])
-
-
-def _count_words(text: str) -> float:
-    """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between their short words."""
-    unspaced = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
-    return max(len(text.split()), 0 if text.isascii() else len(re.findall(unspaced, text)) / 3)
 
 
 def _feature(sheet: Sheet, name: str, source: Source) -> tuple[Any, list[str]]:

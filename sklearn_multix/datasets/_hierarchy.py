@@ -1,5 +1,6 @@
 """The class attribute of Clus's hierarchical ARFF, as a tree of paths or a graph of edges."""
 
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
 from typing import Any
@@ -44,7 +45,9 @@ def hierarchical_target(
                 todo += parents[name]
         closed.append(reached)
     hierarchy = {name: above if is_graph else above[0] for name, above in parents.items() if above}
-    found = tag_matrix(column._replace(values=closed), source, list(parents))
+    # ARFF's blank is a question mark, which is unknown.
+    source = replace(source, blank=source.blank or "unknown")
+    found = tag_matrix(column._replace(values=closed), source, where, list(parents))
     return found | {"hierarchy": hierarchy}
 
 

@@ -170,7 +170,7 @@ def _target(
     if not all(re.fullmatch(NUMBER, label) for row in rows for label in row):
         if classes:
             return single_target(column, source) | {"label_names": ["label"]}
-        return tag_matrix(split_tags(column, " "), source)
+        return tag_matrix(split_tags(column, " "), source, where)
     ids = [[float(label) for label in row] for row in rows]
     if not classes and _are_vectors(ids):
         return list_target(column._replace(values=ids), source, where, signed=True)
@@ -193,7 +193,8 @@ def _target(
         n_labels = int(np.array([len(row) for row in ids])[column.codes].sum())
         fix = "Number the labels consecutively, or give their number in labels=."
         check_backed(count, "labels", n_labels, fix, line)
-    return tag_matrix(column._replace(values=list(map(set, names))), source, range(count or 0))
+    column = column._replace(values=list(map(set, names)))
+    return tag_matrix(column, source, where, range(count or 0))
 
 
 def _values(

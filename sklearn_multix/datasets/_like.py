@@ -50,6 +50,9 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
     options: dict[str, Any] = {
         name: earlier.get(name) for name in shared if getattr(source, name) is None
     }
+    if earlier.get("format") and "blank" not in earlier and not source.blank:
+        # Models saved before the reader asked about blanks took them for unknown.
+        options["blank"] = "unknown"
     if source.sparse_labels == "auto":
         options["sparse_labels"] = earlier.get("sparse_labels", "auto")
     if like.target_type == MULTIOUTPUT and earlier.get("tag_separator") is None:

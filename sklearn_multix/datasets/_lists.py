@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import BLANKS, LISTS, filled, spelled
-from ._sheets import NUMBER
+from ._cells import LISTS, filled, spelled
+from ._sheets import BLANKS, NUMBER
 from ._source import FileError, shown
 from ._targets import LabelColumn
 

@@ -25,6 +25,7 @@ from ._delimited import read_delimited
 from ._excel import read_excel
 from ._fasttext import PREFIX, read_fasttext
 from ._footprint import check_readable
+from ._ids import find_ids, without_columns
 from ._jsonl import read_jsonl
 from ._label_matrix import stored
 from ._libsvm import read_libsvm
@@ -120,9 +121,10 @@ def load(
         - ``[]`` reads a file without labels.
     features : list, str or range, default=None
         The features to read, in this order: columns, or the ``feature_names`` of another file.
-        For MATLAB, the variable that holds them, or one variable a view.
+        For MATLAB, the variable that holds them, or one variable a view. By default they are
+        all other columns, except row counters, ids and file paths.
     drop : str or list, default=None
-        Columns to leave out, such as an id.
+        Columns to leave out.
     bag_id : str or int, default=None
         The column of a table that groups its rows into bags.
     text, categories : str or list, default=None
@@ -145,7 +147,8 @@ def load(
         The number that marks a label as absent; the other one marks it as unknown. Needed only
         where the file is ambiguous.
     blank : {"unknown", "absent"}, default=None
-        What a blank label means. By default "unknown", or what it meant in ``like``.
+        What a blank label means. By default it is what it was in ``like``, or else unknown. It
+        must be given for a blank among tag lists, and for labels that are never marked absent.
     sparse_labels : bool or "auto", default="auto"
         Whether a label matrix is CSR, in which a stored -1 is unknown. "auto" follows an explicit
         choice in ``like``. Otherwise it is CSR beyond 250 million cells, if the file lists tags or
@@ -205,12 +208,12 @@ def load(
     >>> with TemporaryDirectory() as folder:
     ...     path = Path(folder, "songs.csv")
     ...     _ = path.write_text("tempo,genres\\n120,jazz|live\\n90,folk\\n100,\\n")
-    ...     songs = load(path, labels="genres")
+    ...     songs = load(path, labels="genres", blank="unknown")
     >>> songs.label_names, songs.target.tolist()
     (['folk', 'jazz', 'live'], [[0, 1, 1], [1, 0, 0], [-1, -1, -1]])
     """
     arguments = dict(locals())
-    [dataset] = _read(arguments)
+    [dataset] = _read(arguments | {"to_predict": None})
     return (dataset.data, dataset.target) if return_X_y else dataset
 
 
@@ -231,7 +234,7 @@ def load_chunks(
     """
     if rows < 1:
         raise ValueError(f"rows= is at least 1; got {rows}.")
-    return _read(_arguments(path, labels, **options), rows)
+    return _read(_arguments(path, labels, **{"to_predict": True} | options), rows)
 
 
 def load_sample(path: Path, size: int, seed: int, **options: Any) -> tuple[Bunch, int]:
@@ -267,10 +270,10 @@ def format_of(path: Path, features: Any = None) -> str | None:
     return "fasttext" if is_text else "libsvm"
 
 
-def _arguments(*arguments: Any, **options: Any) -> dict[str, Any]:
+def _arguments(*arguments: Any, to_predict: bool | None = None, **options: Any) -> dict[str, Any]:
     bound = signature(load).bind(*arguments, **options)
     bound.apply_defaults()
-    return bound.arguments | {"for_models": True}
+    return bound.arguments | {"for_models": True, "to_predict": to_predict}
 
 
 def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch, None, None]:
@@ -282,6 +285,8 @@ def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch
         arguments |= {"target_type": MIXED, "target_types": dict(kinds)}
         if arguments["labels"] is None and arguments["like"] is None:
             arguments["labels"] = list(kinds)
+    if arguments["to_predict"] is None:
+        arguments["to_predict"] = arguments["labels"] == []
     if arguments["like"] is not None:
         arguments["like"] = as_like(arguments["like"])
     source = Source(path=Path(path).expanduser(), **arguments)
@@ -293,6 +298,8 @@ def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch
         format = _choose_format(source, format)
         read, applicable = _FORMATS[format]
         source = inherit(source, format, applicable)
+        if source.to_predict and not source.declared:
+            source = replace(source, blank=source.blank or "unknown")
         knows_columns = source.like or source.unlabelled or source.draw
         if source.bag_id is None and format not in ("excel", "matlab", "npz") and knows_columns:
             source = replace(source, rows=rows)
@@ -323,12 +330,15 @@ def _errors_naming(path: Any) -> Iterator[None]:
 def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
     if source.like:
         found = follow(found, source, source.like)
+    elif source.features is None and not found.get("views"):
+        found = _without_ids(found, source)
+    found.pop("named", None)
     # The readers report these as they settled them.
     options = {
         key: found.pop(key, None)
         for key in ("labels", "tag_separator", "negative", "bag_id", "target_types")
     }
-    options |= {"format": format, "blank": source.blank, "decimal": source.decimal}
+    options |= {"format": format, "decimal": source.decimal}
     data = found["data"][0] if isinstance(found["data"], list) else found["data"]
     options["text"], options["categories"] = string_columns(data)
     if source.sparse_labels != "auto":
@@ -340,12 +350,24 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
         options["features"] = source.features if format == "matlab" else None
     dataset = Bunch(**dict.fromkeys(_OPTIONAL_KEYS) | found)
     dataset.options = {key: value for key, value in options.items() if value not in (None, [])}
+    dataset.options["blank"] = source.blank
     if dataset.target_type == MULTILABEL:
         dataset.target = stored(dataset.target, source)
     if dataset.hierarchy is not None:
         dataset.hierarchy = FileHierarchy(dataset.hierarchy)
         dataset.hierarchy.label_names = list(dataset.label_names)
     return dataset
+
+
+def _without_ids(found: dict[str, Any], source: Source) -> dict[str, Any]:
+    """Leave out the features that only tell the rows apart, unless an option names them."""
+    names = found["feature_names"]
+    # A lone column to predict is whatever the model was trained on.
+    if isinstance(names, range) or (source.unlabelled and len(names) == 1):
+        return found
+    ids = find_ids(found["data"], names, keep=found.get("named", ()))
+    kept = [name for position, name in enumerate(names) if position not in ids]
+    return found | {"data": without_columns(found["data"], ids), "feature_names": kept}
 
 
 def _plain(option: Any) -> Any:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from .._optional import require
+from ._cells import objects
 from ._sheets import Sheet, as_array, unique_names
 from ._source import FileError, Source, check_size, open_bytes, unreadable_as
 
@@ -77,8 +78,15 @@ def _rows_at(numbers: Sequence[int], tables: Iterator[Any], empty: Any) -> Itera
 
 def _cells(column: Any) -> np.ndarray:
     # Going through pandas costs too much for thousands of numeric columns.
-    is_numeric = str(column.type).startswith(("int", "uint", "float", "double"))
-    return column.to_numpy() if is_numeric else as_array(column.to_pandas())
+    kind = str(column.type)
+    if kind.startswith(("int", "uint", "float", "double")):
+        numbers = column.to_numpy()
+        # A null turns integers into floats, which would round a long id.
+        if not (column.null_count and "int" in kind and (np.abs(numbers) >= 2**53).any()):
+            return numbers
+    if kind.startswith(("dictionary<values=int", "dictionary<values=uint")):
+        return objects(column.to_pylist())
+    return as_array(column.to_pandas(integer_object_nulls=True))
 
 
 def _parts(path: Path) -> list[Path]:

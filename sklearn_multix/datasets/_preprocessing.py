@@ -19,6 +19,7 @@ from .._data.labels import cells_and_missing
 from .._data.missing import is_missing
 from ..bags import BagSummary, InstanceTransformer
 from ._encoder import TextEncoder
+from ._ids import find_ids, without_columns
 from ._text import MAX_FEATURES, TextVectorizer
 
 
@@ -34,8 +35,10 @@ def make_preprocessor(
 ) -> Any:
     """Build the first step of a Pipeline for data with text, categories or blanks.
 
-    Only the columns' types are looked at, so nothing leaks from test rows.
+    Nothing is learned here, so nothing leaks from test rows.
 
+    - A row counter, id or file path is left out, with a warning. To keep every column, pass
+      ``X.head(0)``.
     - A blank number becomes its column's mean.
     - A column of dtype ``category`` is one-hot encoded. Values seen once share a column with
       values never seen.
@@ -71,19 +74,26 @@ def make_preprocessor(
         "lowercase": lowercase,
         "text_encoder": text_encoder,
     }
+    return _preprocessor(X, find_ids(X), options)
+
+
+def _preprocessor(X: Any, ids: Sequence[int], options: Mapping[str, Any]) -> Any:
+    options = {"text_encoder": None, "max_features": MAX_FEATURES, **options}
+    max_features = options["max_features"]
     if holds_texts(X):
         views = _text_views(**options)
         return FeatureUnion(views) if len(views) > 1 else views[0][1]
     if isinstance(X, list):
-        return InstanceTransformer(make_preprocessor(X[0], **options))
+        return InstanceTransformer(_preprocessor(X[0], ids, options))
     fill = SimpleImputer(keep_empty_features=True)
-    text, categories = string_columns(X)
-    if text_encoder is not None and not text:
+    kept = without_columns(X, list(ids))
+    text, categories = string_columns(kept)
+    if options["text_encoder"] is not None and not text:
         raise ValueError("text_encoder is for text, and X has none. Leave it out.")
-    if not text and not categories:
+    if not (text or categories or ids):
         return fill
     strings = {*text, *categories}
-    numbers = [name for name in X.columns if name not in strings]
+    numbers = [name for name in kept.columns if name not in strings]
     one_hot = OneHotEncoder(
         handle_unknown="infrequent_if_exist", min_frequency=2, max_categories=1000, dtype=np.float32
     )
@@ -110,7 +120,7 @@ def _text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
     if text_encoder is None:
         return ngrams
     encoder = clone(text_encoder) if hasattr(text_encoder, "fit") else TextEncoder(text_encoder)
-    is_alone = options["word_ngrams"] is None and options["char_ngrams"] is None
+    is_alone = ngrams[0][1].word_ngrams is None and ngrams[0][1].char_ngrams is None
     return [("encoder", encoder), *([] if is_alone else ngrams)]
 
 
@@ -126,7 +136,7 @@ def preprocessing_steps(
     if scales and takes.allow_nan and not (summarise or text or string_columns(first)[0]):
         return steps
     if text or mixed or impute:
-        steps["prepare"] = make_preprocessor(first if text or mixed else None, **text_options)
+        steps["prepare"] = _preprocessor(first if text or mixed else None, (), text_options)
     if bags:
         steps = {name: InstanceTransformer(step) for name, step in steps.items()}
     if summarise:

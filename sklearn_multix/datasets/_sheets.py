@@ -4,14 +4,15 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._columns import loosely
+from ._columns import as_list, loosely
 from ._source import FileError, Source, shown
 
+BLANKS = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"))
 NUMBER = r"[+-]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 # A title, the header and the separator are looked for in this many rows with content.
 _HEAD_ROWS = 50
@@ -62,7 +63,9 @@ def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, lis
     if not head:
         raise FileError("The file is empty.")
     if source.header is False:
-        return head[0][0], [f"column_{i}" for i in range(len(head[0][1]))]
+        return 1 if source.to_predict else head[0][0], [
+            f"column_{i}" for i in range(len(head[0][1]))
+        ]
     filled = [sum(map(bool, cells)) for _, cells in head]
     if source.header is True:
         # A title fills a cell or two, and a header most; a saved index leaves the first unnamed.
@@ -71,10 +74,9 @@ def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, lis
             for record, count in zip(head, filled, strict=True)
             if 2 * count > max(filled) or (count == len(record[1]) - 1 and not record[1][0])
         )
-        counting = list(names) == [str(i) for i in range(len(names))]
-        if not counting and all(re.fullmatch(NUMBER, name) for name in names if name):
+        if _is_a_sample(names, [cells for n, cells in head if n > number], source):
             raise FileError(
-                "The header holds only numbers. Pass header=False if the file has none, or "
+                "The header looks like a row of data. Pass header=False if the file has none, or "
                 f"header={number} if these are the columns' names.",
                 f"{unit} {number}",
             )
@@ -85,10 +87,29 @@ def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, lis
             f"header={source.header} is not among the first {_HEAD_ROWS} {unit}s with content. "
             "They count from 1."
         )
-    later = [other for other, _ in head if other > number]
-    if not later:
+    if number == head[-1][0] and not source.to_predict:
         raise FileError("There are no rows below the header.")
-    return later[0], list(names)
+    return number + 1, list(names)
+
+
+def _is_a_sample(names: Sequence[str], rows: list[Sequence[str]], source: Source) -> bool:
+    """Whether the supposed header holds what the rows below it hold, and no option names it."""
+    options = source.labels, source.features, source.drop, source.text, source.categories
+    wanted = {loosely(name) for option in options for name in as_list(option) if type(name) is str}
+    if wanted & set(map(loosely, names)) or list(names) == list(map(str, range(len(names)))):
+        return False
+    signs = [all(re.fullmatch(NUMBER, name) for name in names if name)]
+    for name, *cells in zip_longest(names, *rows, fillvalue=""):
+        cells = [cell for cell in cells if cell.lower() not in BLANKS]
+        if name.lower() in BLANKS or not cells:
+            continue
+        is_number = [bool(re.fullmatch(NUMBER, c.replace(",", "."))) for c in (name, *cells)]
+        if all(is_number[1:]) and not is_number[0]:
+            return False
+        tags = {tag for cell in cells for tag in cell.split("|")}
+        signs.append(is_number[0] or not tags.isdisjoint(name.split("|")))
+    is_prefix = type(source.labels) is str and any(n.startswith(source.labels) for n in names)
+    return any(signs) and not is_prefix
 
 
 def unique_names(header: Iterable[str], fix: str = "") -> list[str]:

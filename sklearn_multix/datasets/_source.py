@@ -93,7 +93,8 @@ class Source:
 
     A reader that can stream yields ``rows`` samples at a time, or all at once if that is None;
     or only those of a ``draw``. A source that ``grows`` adds to the tags and indices of ``like``.
-    Labels ``for_models`` are sparse wherever an estimator would keep them so.
+    Labels ``for_models`` are sparse wherever an estimator would keep them so. Rows ``to_predict``
+    are all kept, even blank ones, and a blank label among them is unknown by default.
     """
 
     path: Path
@@ -117,6 +118,7 @@ class Source:
     like: Like | None
     sparse_labels: bool | str = "auto"
     for_models: bool = False
+    to_predict: bool = False
     rows: int | None = None
     draw: Draw | None = None
     grows: bool = False
@@ -156,12 +158,12 @@ class Source:
                 "that is meant, unpack it first."
             )
 
-    def lines(self) -> Iterator[str]:
-        """The text line by line, each with its line ending."""
+    def lines(self, newline: str = "") -> Iterator[str]:
+        """The text line by line, each with its ending, which is ``newline`` if that is given."""
         with (
             self.open_bytes() as raw,
             unreadable_as("text"),
-            io.TextIOWrapper(raw, self.encoding, newline="") as text,
+            io.TextIOWrapper(raw, self.encoding, newline=newline) as text,
         ):
             try:
                 for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), ""), 1):

@@ -15,7 +15,7 @@ from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..bags import from_table
 from ..metrics._kinds import MIXED, SOFT
-from ._cells import filled, first_row, strings
+from ._cells import distinct, filled, first_row, named_classes, strings
 from ._columns import find_columns, follow_labels, listed, loosely, with_exact_names
 from ._declared import declared_target
 from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
@@ -55,10 +55,20 @@ def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
     if source.decimal is None and any(has_decimal_commas(sheet.columns[name]) for name in free):
         return None
 
-    found = _target(sheet, [names[i] for i in labels], single, source) if labels else {}
+    if bag_id and source.blank is None and _has_labels_for_each_bag(sheet, labels, bag_id[0]):
+        # It is enough for one row of a bag to hold the labels, so the other blanks need no asking.
+        exact = replace(exact, blank="unknown")
+    found = _target(sheet, [names[i] for i in labels], single, exact) if labels else {}
     data = feature_frame(sheet, chosen, source)
     found |= {"data": data, "feature_names": list(data.columns)}
+    found["named"] = {*exact.text, *exact.categories}
     return _into_bags(found, sheet, names[bag_id[0]], single, source) if bag_id else found
+
+
+def _has_labels_for_each_bag(sheet: Sheet, labels: list[int], bag_id: int) -> bool:
+    columns = list(sheet.columns.values())
+    bags, ids = distinct(columns[bag_id])
+    return all(len(set(bags[filled("", columns[i]).codes != -1])) == len(ids) for i in labels)
 
 
 def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dict[str, Any]:
@@ -68,13 +78,13 @@ def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dic
         raise FileError(f"Tags come from one column, but labels= matches {listed(names)}.")
     if len(names) == 1 and (lists := _label_lists(sheet, names[0], source)):
         return list_target(lists, source, sheet.where) | {"labels": names[0]}
-    columns = (filled(name, sheet.columns[name]) for name in names)
+    columns = (named_classes(name, sheet.columns[name], source, sheet.where) for name in names)
     if single or source.tag_separator:
         column = next(columns)
         separator = _tag_separator(column, source, sheet.where)
         found: dict[str, Any] = {"labels": names[0], "tag_separator": separator}
         if separator:
-            return found | tag_matrix(split_tags(column, separator), source)
+            return found | tag_matrix(split_tags(column, separator), source, sheet.where)
         found |= single_target(column, source, coded=column.name in sheet.coded)
         return found | {"label_names": names}
     # A prefix also finds the labels that only a later file has.

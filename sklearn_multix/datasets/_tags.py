@@ -38,7 +38,7 @@ def list_target(
                 where(first_row(column, code)),
             )
     tag_sets = [set(map(spelled, entries)) - {""} for entries in column.values]
-    return tag_matrix(column._replace(values=tag_sets), source)
+    return tag_matrix(column._replace(values=tag_sets), source, where)
 
 
 def stack(column: LabelColumn, where: Where, fix: str) -> np.ndarray:
@@ -61,8 +61,10 @@ def split_tags(column: LabelColumn, separator: str) -> LabelColumn:
     return column._replace(values=[set(_split(value, separator)) for value in column.values])
 
 
-def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[str, Any]:
-    """One label a tag, from a column of sets. A blank cell leaves its whole row unknown."""
+def tag_matrix(
+    column: LabelColumn, source: Source, where: Where, names: Any = None
+) -> dict[str, Any]:
+    """One label a tag, from a column of sets. An unknown cell leaves its whole row unknown."""
     tags = set().union(*column.values)
     if source.like and source.like.target_type == MULTILABEL:
         names = source.like.label_names
@@ -78,6 +80,14 @@ def tag_matrix(column: LabelColumn, source: Source, names: Any = None) -> dict[s
         position = {str(name): index for index, name in enumerate(names)}
     if new := tags - position.keys():
         warn_of_new_labels(in_order(new), source)
+    # A file that writes [] for a row without tags means something else by a blank.
+    is_unclear = source.blank is None and all(column.values) and (tags or source.grows)
+    if is_unclear and -1 in column.codes:
+        raise FileError(
+            f"A blank among the tags of {column.name!r} is ambiguous. Pass blank='absent' if such "
+            "a row has no tags, or blank='unknown' if nobody has tagged it yet.",
+            where(first_row(column, -1)),
+        )
     rows = [[position[tag] for tag in each if tag in position] for each in column.values]
     unknown = column.codes < (-1 if source.blank == "absent" else 0)
     indices = np.array([index for row in rows for index in row], dtype=np.int64)
@@ -127,21 +137,20 @@ def find_tag_separator(column: LabelColumn, where: Where) -> str:
                 f"tag_separator={mark!r} for tags, or tag_separator='' for classes.",
                 where(first_row(column, lists[0])),
             )
-    _warn_of_rare_combinations(column)
+    _check_rare_combinations(column)
     return ""
 
 
-def _warn_of_rare_combinations(column: LabelColumn) -> None:
-    """A few rows show too little to refuse; but cells that extend a class just once are suspect."""
+def _check_rare_combinations(column: LabelColumn) -> None:
+    """In a few rows, tags show only as cells that extend another cell and occur just once."""
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
     several = {value: n for value, n in zip(column.values, counts, strict=True) if " " in value}
     alone = set(column.values) - several.keys()
     rare = [value for value, n in several.items() if n == 1 and not alone.isdisjoint(value.split())]
     if len(rare) >= max(2, len(several) / 3):
-        warnings.warn(
-            f"{shown(rare[0])} in {column.name!r} is read as one class. Pass tag_separator=' ' if "
-            "it is several tags, or tag_separator='' if that is right.",
-            stacklevel=2,
+        raise FileError(
+            f"{shown(rare[0])} could be one class or several tags. Pass tag_separator=' ' for "
+            "tags, or tag_separator='' for classes."
         )
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -47,13 +46,23 @@ def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -
     known = _known_classes(source).get(loosely(column.name), ())
     if source.like and source.like.classes and len(source.like.classes) == 1:
         known = source.like.classes[0]
-    meanings = _meanings(column) if source.blank == "absent" else map(meaning, column.values)
-    if {*meanings, *known} <= {0, 1}:
-        target = label_matrix([column], source, str)["target"]
-        if (target == UNKNOWN).any():
-            return _target(target, MULTILABEL)
-        return _target(target[:, 0], MULTICLASS)
-    if not (coded or known or source.target_type == MULTIOUTPUT or source.tag_separator == ""):
+    meanings = {*(_meanings(column) if source.blank == "absent" else map(meaning, column.values))}
+    are_classes = coded or source.target_type == MULTIOUTPUT or source.tag_separator == ""
+    is_label = {*meanings, *known} <= {0, 1}
+    if -1 in meanings and meanings <= {-1, 0, 1} and {*known} <= {0, 1} and not are_classes:
+        follows_a_label = source.like is not None and source.like.target_type == MULTILABEL
+        is_label = source.negative is not None or follows_a_label
+        if 0 in meanings and not is_label:
+            raise FileError(
+                f"{shown(column.name)} holds 1, 0 and -1, which is ambiguous. Pass negative=0 if "
+                f"-1 means unknown, or target_type={MULTIOUTPUT!r} if they are three classes."
+            )
+    if is_label:
+        found = label_matrix([column], source, str)
+        if (found["target"] == UNKNOWN).any():
+            return found
+        return found | _target(found["target"][:, 0], MULTICLASS)
+    if not (are_classes or known):
         _check_are_classes(column)
     if (column.codes < 0).any():
         return class_outputs([column], source)
@@ -128,15 +137,12 @@ def _check_are_classes(column: LabelColumn) -> None:
         return
     fractions = any(float(value.replace(",", ".")) % 1 for value in column.values)
     varied = len(column.values) > max(20, (column.codes >= 0).sum() / 2)
-    message = (
-        f"The target {shown(column.name)} holds {len(column.values):,} different numbers, such as "
-        f"{column.values[-1]}, each of which would be a class. Pass target_type={CONTINUOUS!r} to "
-        f"predict numbers, or {MULTIOUTPUT!r} if they are classes."
-    )
-    if fractions and varied:
-        raise FileError(message)
     if fractions or varied:
-        warnings.warn(message, stacklevel=2)
+        raise FileError(
+            f"The target {shown(column.name)} holds {len(column.values):,} different numbers, such "
+            f"as {column.values[-1]}, each of which would be a class. Pass "
+            f"target_type={CONTINUOUS!r} to predict numbers, or {MULTIOUTPUT!r} for classes."
+        )
 
 
 def _meanings(column: LabelColumn) -> list[int]:
@@ -208,24 +214,24 @@ def _settle_signs(cells: Any, source: Source, signed: bool) -> dict[str, Any]:
     absent = values == (negative or 0)
     if source.blank == "absent":
         absent |= values == _BLANK
-    elif source.like is None:
+    elif source.blank is None and not source.grows:
         n_absent = count(cells == -1, 0) if negative else cells.shape[0] - count(cells != 0, 0)
-        _warn_of_no_zeros(count(cells == 1, 0), n_absent, count(cells == _BLANK, 0))
+        if source.like is None or not n_absent.any():
+            _check_has_zeros(count(cells == 1, 0), n_absent, count(cells == _BLANK, 0))
     values[values != 1] = UNKNOWN
     values[absent] = 0
     return _target(cells, MULTILABEL) | {"negative": negative}
 
 
-def _warn_of_no_zeros(present: np.ndarray, absent: np.ndarray, blank: np.ndarray) -> None:
+def _check_has_zeros(present: np.ndarray, absent: np.ndarray, blank: np.ndarray) -> None:
     """Each argument counts one kind of cell, for each label."""
     # Beside labels that do have zeros, a few blanks prove nothing.
     lacking = (absent == 0) & (blank >= (10 if absent.any() else 1))
     if present[lacking].any():
         which = f"{lacking.sum()} of the {len(lacking)} labels are never"
-        warnings.warn(
-            f"{which if absent.any() else 'No label is ever'} marked as absent, and a blank is "
-            "read as unknown. If it means absent, pass blank='absent' or fill the blanks with 0.",
-            stacklevel=2,
+        raise FileError(
+            f"{which if absent.any() else 'No label is ever'} marked as absent, so a blank is "
+            "ambiguous. Pass blank='absent' if it means absent, or blank='unknown'."
         )
 
 

@@ -183,6 +183,12 @@ def as_texts(X: Any) -> list[str]:
     ]
 
 
+def count_words(text: str) -> float:
+    """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between their short words."""
+    unspaced = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+    return max(len(text.split()), 0 if text.isascii() else len(re.findall(unspaced, text)) / 3)
+
+
 def _factors(
     texts: list[str], block: str, sizes: range, index: dict[str, int], *, grow: bool
 ) -> tuple[Any, Any]:

@@ -248,7 +248,7 @@ def test_generated_files_round_trip(write, table):
         cells = ["?" if math.isnan(v) else spell[i](v) for i, v in enumerate(row)]
         stored = ",".join(f"{i} {cell}" for i, cell in enumerate(cells) if row[i] != 0)
         lines.append(f"{{{stored}}}" if is_sparse else ",".join(cells))
-    found = load(write("r.arff", "\n".join(lines)))
+    found = load(write("r.arff", "\n".join(lines)), blank="unknown")
     assert found.label_names == names[:2]
     assert found.feature_names == [names[2], f"{names[3]}={values[1]}"]
     assert sparse.issparse(found.data) == is_sparse

@@ -117,6 +117,15 @@ def test_the_cache_tells_models_and_prompts_apart(encoded):
         assert_allclose(found[0], meaning((prompt or "") + TEXTS[0], seed), rtol=1e-6)
 
 
+def test_the_cache_is_private_and_tells_tokenizers_apart(encoded):
+    Path("cache").mkdir(mode=0o755)
+    for name in ("cased", "uncased"):
+        (folder_model(name, 1) / "tokenizer.json").write_text(name)
+        TextEncoder(name).fit_transform(["a", "b"])
+    assert encoded == ["a", "b"] * 2
+    assert {file.stat().st_mode & 0o777 for file in Path("cache").iterdir()} == {0o600}
+
+
 def test_where_embeddings_are_kept(encoded):
     TextEncoder(NAME, cache=False).fit_transform(TEXTS)
     TextEncoder(NAME).fit(TEXTS).transform(["one request"])
@@ -183,7 +192,7 @@ def test_the_preprocessor_puts_embeddings_beside_the_ngrams(encoded):
     assert_array_equal(make_preprocessor(TEXTS, **alone).fit_transform(TEXTS), embeddings)
     bags = [TEXTS[:4], TEXTS[4:]]
     assert_array_equal(make_preprocessor(bags, **alone).fit_transform(bags)[1], embeddings[4:])
-    table = pd.DataFrame({"age": range(30), "title": TEXTS, "body": TEXTS[::-1]})
+    table = pd.DataFrame({"age": [20, 30, 40] * 10, "title": TEXTS, "body": TEXTS[::-1]})
     found = make_preprocessor(table, **alone).fit_transform(table)
     assert_array_equal(found[:, 1:], np.hstack([embeddings, embeddings[::-1]]))
     with pytest.raises(ValueError, match="X has none"):

@@ -128,8 +128,8 @@ def test_class_names_may_hold_spaces_and_marks(saved, classes):
     assert load(saved(classes * 2), "y").target.tolist() == classes * 2
 
 
-def test_a_few_rows_of_tags_draw_a_warning(saved):
-    with pytest.warns(UserWarning, match="'joy love' .*one class.*tag_separator=' '"):
+def test_a_few_rows_of_tags_are_ambiguous(saved):
+    with pytest.raises(ValueError, match="'joy love' .*one class.*tag_separator=' '"):
         load(saved(["joy", "anger", "joy", "joy love", "anger fear"]), "y")
 
 
@@ -141,13 +141,13 @@ def test_a_large_tag_matrix_is_sparse(saved, monkeypatch):
 
 def test_blank_as_absent(write, saved):
     path = write("a.csv", "x,tag_a,tag_b\n1,1,\n2,,x\n3,?,X\n4,,\n")
-    with pytest.warns(UserWarning, match="blank='absent'"):
+    with pytest.raises(ValueError, match="blank='absent'"):
         load(path, "tag_")
     assert load(path, "tag_", blank="absent").target.tolist() == [[1, 0], [0, 1], [-1, 1], [0, 0]]
     assert load(path, "tag_b", blank="absent").target.tolist() == [0, 1, 1, 0]
     found = load(saved(["a|b", None, "?"]), "y", blank="absent")
     assert found.target.tolist() == [[1, 1], [0, 0], [-1, -1]]
-    with pytest.warns(UserWarning, match="1 of the 2 labels are never.*blank='absent'"):
+    with pytest.raises(ValueError, match="1 of the 2 labels are never.*blank='absent'"):
         load(write("b.csv", "x,a,b\n1,1,1\n" + "1,0,\n" * 10), -2)
     with pytest.raises(ValueError, match="blank= is one of"):
         load(path, "tag_", blank="zero")

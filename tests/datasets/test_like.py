@@ -31,7 +31,7 @@ def test_tags(write, trained):
     path = write("b.csv", "x,tags\n1,delivery\n2,bug|outage\n3,\n")
     for labels in ("tags", None):
         with pytest.warns(UserWarning, match="left out: 'outage'"):
-            test = load(path, labels, like=train)
+            test = load(path, labels, like=train, blank="unknown")
         assert test.label_names == ["billing", "bug", "delivery"]
         assert test.target.tolist() == [[0, 0, 1], [0, 1, 0], [-1, -1, -1]]
     assert load(write("b.csv", "x,tags\n1,bug\n"), like=train).target.tolist() == [[0, 1, 0]]

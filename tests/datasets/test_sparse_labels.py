@@ -93,7 +93,7 @@ def test_no_reader_allocates_rows_times_labels(tmp_path, name):
         (
             "a.csv",
             "g,x,y\nu,1,\nu,2,a|b\nv,3,\nw,4,a\nw,5,a\n",
-            {"labels": "y", "bag_id": "g"},
+            {"labels": "y", "bag_id": "g", "blank": "unknown"},
             [[1, 1], [-1, -1], [1, 0]],
         ),
         ("a.arff", "{0 1,1 ?}\n{1 1,2 5}\n{}", {}, [[1, -1], [0, 1], [0, 0]]),
@@ -126,10 +126,10 @@ def test_auto_is_sparse_only_where_a_dense_matrix_is_large_and_wasteful(write, m
     tags = "x,y\n1,a|b\n2,c\n3,d\n4,a\n"
     assert isinstance(load(write("a.csv", tags), "y").target, np.ndarray)
     monkeypatch.setattr(_label_matrix, "MAX_DENSE_CELLS", 3)
-    assert sparse.issparse(load(write("a.csv", tags + "5,\n"), "y").target)
+    assert sparse.issparse(load(write("a.csv", tags + "5,?\n"), "y").target)
     for text, labels, choice in [
         (tags, "y", False),
-        (tags + "5,\n6,\n", "y", "auto"),
+        (tags + "5,?\n6,?\n", "y", "auto"),
         ("x,a,b\n1,0,1\n2,0,0\n3,0,0\n", -2, "auto"),
     ]:
         found = load(write("a.csv", text), labels, sparse_labels=choice)
@@ -157,7 +157,7 @@ def test_what_cannot_fit_is_refused_with_the_way_out(write, monkeypatch):
         load(path, 10**6, sparse_labels=False)
     like = {"feature_names": ["x"], "label_names": range(10**6), "target_type": "multilabel"}
     with pytest.raises(MemoryError, match=r"each of 99 rows.*blank='absent'"):
-        load(write("a.csv", "x,y\n1,0|1\n" + "1,\n" * 99), "y", like=like, sparse_labels=True)
+        load(write("a.csv", "x,y\n1,0|1\n" + "1,?\n" * 99), "y", like=like, sparse_labels=True)
 
 
 def test_hiding_keeps_large_labels_sparse(monkeypatch):

@@ -105,8 +105,10 @@ def test_one_column_gives_classes(write):
 
 
 def test_a_blank_is_never_zero(write):
-    with pytest.warns(UserWarning, match="fill the blanks with 0"):
-        assert load(write("a.csv", "x,a,b\n1,1,\n2,,1\n"), -2).target.tolist() == [[1, -1], [-1, 1]]
+    path = write("a.csv", "x,a,b\n1,1,\n2,,1\n")
+    with pytest.raises(ValueError, match="blank='absent'.*blank='unknown'"):
+        load(path, -2)
+    assert load(path, -2, blank="unknown").target.tolist() == [[1, -1], [-1, 1]]
 
 
 def test_typed_and_pasted_spellings(write):

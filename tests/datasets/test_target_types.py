@@ -133,7 +133,7 @@ def test_numbers_read_as_classes_point_to_the_option(write):
     with pytest.raises(ValueError, match=r"'y' holds 30 different numbers.*'continuous'"):
         load(many, "y")
     assert load(many, "y", target_type="multiclass-multioutput").target[0] == "0.5"
-    with pytest.warns(UserWarning, match="target_type='continuous'"):
+    with pytest.raises(ValueError, match="target_type='continuous'"):
         load(write("b.csv", "x,y\n1,0.5\n1,2\n"), "y")
     with pytest.raises(ValueError, match="target_type='continuous'"):
         load(write("a.svm", "0.5 1:1\n"))

@@ -76,7 +76,7 @@ def test_fasttext(write, name):
     text = (
         "__label__b __label__a one two\n\nthree\t__label__a\r\nno label\n__label__c,__label__a x\n"
     )
-    found = load(write(name, text))
+    found = load(write(name, text), blank="unknown")
     assert found.data["text"].tolist() == ["one two", "three", "no label", "x"]
     assert found.label_names == ["a", "b", "c"] and found.options["text"] == ["text"]
     assert found.target.tolist() == [[1, 1, 0], [1, 0, 0], [-1, -1, -1], [1, 0, 1]]
