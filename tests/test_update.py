@@ -119,6 +119,17 @@ def test_rows_of_no_weight_or_no_known_label_change_nothing(name):
     np.testing.assert_array_equal(unknown.predict_proba(X), expected)
 
 
+def test_later_cells_of_a_scarcely_known_label_count():
+    scarce = Y[OLD].copy()
+    scarce.loc[8:, ["c", "d"]] = -1
+    model = ColumnBundleClassifier(**SMALL).fit(X[OLD], scarce)
+    right, wrong = (
+        update(model, X[FEW], y).predict_proba(X[TEST]) for y in (Y[FEW][["c"]], 1 - Y[FEW][["c"]])
+    )
+    assert roc_auc_score(Y[TEST].c, right[:, 2] - wrong[:, 2]) > 0.8
+    np.testing.assert_allclose(right[:, 3], model.predict_proba(X[TEST])[:, 3])
+
+
 def test_rows_of_no_weight_do_not_vouch_for_a_new_label():
     with pytest.raises(ValueError, match="'c' needs rows that have it"):
         update(fitted("blend"), X[FEW], Y[FEW], 1 - Y[FEW].c)

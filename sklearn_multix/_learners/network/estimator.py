@@ -27,7 +27,7 @@ from .modules import fitted_module, shared_module
 from .outputs import Link, Outputs, Target
 from .parameters import NetworkParameters
 from .room import check_room
-from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities
+from .scarce import ScarceLabels, fit_scarce, only_columns, scarce_columns, scarce_probabilities
 from .trainer import Arrays, Data, Momentum, Trainer, load_weights
 from .widening import widened_state
 
@@ -242,7 +242,8 @@ class Network(NetworkParameters, Growing):
                 k: old + after["n_rows"] / n_rows * (new - old) for (k, new), old in pairs
             }
         after["counts"] = np.where(silent, before["counts"], after["counts"])
-        after.update(n_rows=n_rows, scarce=before["scarce"])
+        # Only the network has learned these rows, so it answers for every label that they hold.
+        after.update(n_rows=n_rows, scarce=only_columns(before["scarce"], silent))
 
     def _learn_scarce(self, task: Task, targets: TargetTable, held_out: Any) -> HeldOut | None:
         scarce = scarce_columns(targets.counts) & scarce_columns(self._state["counts"])

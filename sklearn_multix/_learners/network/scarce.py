@@ -60,6 +60,14 @@ def fit_scarce(
     return ScarceLabels(columns=np.array(columns), coef=weights, intercept=np.array(intercept))
 
 
+def only_columns(model: ScarceLabels | None, wanted: np.ndarray) -> ScarceLabels | None:
+    """Return the model of those of its labels that the mask ``wanted`` marks, or None."""
+    if model is None or not len(kept := np.flatnonzero(wanted[model["columns"]])):
+        return None
+    coef, intercept = model["coef"][:, kept], model["intercept"][kept]
+    return ScarceLabels(columns=model["columns"][kept], coef=coef, intercept=intercept)
+
+
 def scarce_probabilities(model: ScarceLabels, inputs: Inputs, scalings: list[Scaling]) -> Any:
     chunks = np.array_split(np.arange(len(inputs)), 1 + len(inputs) // 1024)
     logits = sparse.vstack([_features(inputs.take(c), scalings) @ model["coef"] for c in chunks])
