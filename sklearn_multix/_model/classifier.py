@@ -182,7 +182,7 @@ class Classifier(StackingMixin, ClassifierMixin, Estimator):
             objective,
             targets.given_weights,
             fallback=neutral,
-            worth=self._head.worth(targets),
+            expected_positives=self._head.worth(targets),
         )
         # A low threshold would otherwise predict a label that is a constant for every row.
         return np.where(targets.observed.any(axis=0), tuned, neutral)

@@ -144,9 +144,13 @@ def cells_at(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def sums_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A cumulative sum that starts again wherever the sorted ``keys`` change."""
     sums = np.append(0, values.cumsum())
-    return sums[1:] - sums[np.searchsorted(keys, keys)]
+    return sums[1:] - sums[_starts_of_runs(keys)]
 
 
 def places_in_runs(keys: np.ndarray) -> np.ndarray:
     """0, 1, 2 and so on, from wherever the sorted ``keys`` change."""
-    return np.arange(len(keys)) - np.searchsorted(keys, keys)
+    return np.arange(len(keys)) - _starts_of_runs(keys)
+
+
+def _starts_of_runs(keys: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(np.arange(len(keys)) * (np.diff(keys, prepend=0) != 0))

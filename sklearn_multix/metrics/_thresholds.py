@@ -1,28 +1,31 @@
 """The decision thresholds that maximise an F1 score over the observed cells."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
 
 from .._data.labels import UNKNOWN, Labels
-from .._data.sparse_labels import stored_rows, with_values
+from .._data.sparse_labels import stored_rows, where_stored
 from ._cells import cells_at, sums_in_runs
 
 OBJECTIVES = ("f1_micro", "f1_macro", "f1_samples")
 
 _CELLS_A_CHUNK = 500_000
-_NOT_FINITE = "The scores hold NaN or infinity, so no threshold can be tuned on them."
 
 
 class _Cells(NamedTuple):
-    scores: np.ndarray
-    positive: np.ndarray
-    observed: np.ndarray
-    weights: np.ndarray
-    worth: np.ndarray
+    """The observed cells of some whole rows. ``hits`` is each one's weight as a true positive."""
 
-    def take(self, index: Any) -> "_Cells":
+    rows: np.ndarray
+    columns: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
+    hits: np.ndarray
+
+    def take(self, index: np.ndarray) -> "_Cells":
         return _Cells(*(part[index] for part in self))
 
 
@@ -33,94 +36,63 @@ def best_thresholds(
     sample_weight: Any = None,
     *,
     fallback: float = 0.5,
-    worth: np.ndarray | None = None,
+    expected_positives: np.ndarray | None = None,
 ) -> np.ndarray:
     """One threshold a label, such that ``scores > thresholds`` maximises ``objective``.
 
     "f1_micro" and "f1_samples" share one threshold between the labels. "f1_macro" gives each
     its own; a label without a positive gets the threshold of "f1_micro". With no positive at
-    all, every label gets ``fallback``. The weights are of rows or of cells. ``worth`` is how many
-    true positives each cell stands for, where the labels are fractions or partly unrecorded.
+    all, every label gets ``fallback``. The weights are of rows or of cells. Where labels are
+    fractions or partly unrecorded, ``expected_positives`` replaces each cell's 0 or 1.
     """
-    _check_objective(objective)
     scores = np.asarray(scores)
-    if scores.dtype.kind != "f":
-        scores = scores.astype(np.float64)
-    if scores.shape != labels.positive.shape:
-        raise ValueError(f"The scores have shape {scores.shape}, but y {labels.positive.shape}.")
-    weights = np.ones(len(scores)) if sample_weight is None else np.asarray(sample_weight, float)
-    weights = weights.reshape(len(scores), -1)
-    if worth is not None:
-        labels = Labels(worth > 0, labels.observed)
-    if not weights.all():
-        labels = Labels(*(part & (weights != 0) for part in labels))
-    cells = _Cells(
-        scores,
-        *labels,
-        np.broadcast_to(weights, scores.shape),
-        np.broadcast_to(1.0 if worth is None else worth, scores.shape),
-    )
-    if not np.isfinite(scores).all(where=labels.observed):
-        raise ValueError(_NOT_FINITE)
+    _check_arguments(objective, scores.shape, labels.positive.shape)
+    n_rows, n_labels = scores.shape
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
+    weights = np.broadcast_to(weights.reshape(n_rows, -1), scores.shape)
+    truth = labels.positive if expected_positives is None else expected_positives
+    counted = labels.observed & (weights != 0)
 
-    thresholds = np.full(scores.shape[1], float(fallback))
-    has_positive = labels.positive.any(axis=0)
-    tuned_alone = has_positive & (objective == "f1_macro")
-    if has_positive.any() and not tuned_alone.all():
-        thresholds[:] = _best_cut(cells, by_row=objective == "f1_samples")
-    for label in np.flatnonzero(tuned_alone):
-        thresholds[label] = _best_cut(cells.take(np.s_[:, [label]]), by_row=False)
-    return thresholds
+    def listed(kept: np.ndarray, rows: slice) -> _Cells:
+        values, weight, positive = (part[rows][kept[rows]] for part in (scores, weights, truth))
+        row, column = np.nonzero(kept[rows])
+        return _Cells(row, column, _finite(values), weight, weight * positive)
+
+    # There are at most 32 chunks, because each costs a pass over the candidate thresholds.
+    batches = list(gen_batches(n_rows, max(_CELLS_A_CHUNK // n_labels, 1 + n_rows // 32)))
+    search = _Search(
+        lambda: (listed(counted, rows) for rows in batches),
+        listed(counted & (truth > 0), slice(None)),
+        floor=-np.inf,
+    )
+    return search.thresholds(objective, n_labels, fallback)
 
 
 def best_sparse_thresholds(
-    scores: Any, codes: Any, objective: str, weights: Any = None, *, fallback: float = 0.5
+    scores: sparse.csr_array,
+    codes: sparse.csr_array,
+    objective: str,
+    weights: Any = None,
+    *,
+    fallback: float = 0.5,
 ) -> np.ndarray:
     """:func:`best_thresholds` for CSR ``scores``, where a cell not stored is never predicted.
 
     ``codes`` are sparse labels, and ``weights`` are of rows. A positive without a score is a
     miss at any threshold, so a label whose positives all are gets the threshold of "f1_micro".
     """
-    _check_objective(objective)
-    if scores.shape != codes.shape:
-        raise ValueError(f"The scores have shape {scores.shape}, but y {codes.shape}.")
-    n_rows, n_labels = codes.shape
-    thresholds = np.full(n_labels, float(fallback))
-    weights = np.ones(n_rows) if weights is None else np.asarray(weights, float)
-    rows = stored_rows(scores)
-    truth = cells_at(codes, rows, scores.indices)
-    counted = (truth != UNKNOWN) & (weights[rows] != 0)
-    rows, columns, positive = rows[counted], scores.indices[counted], truth[counted] == 1
-    values = scores.data[counted].astype(scores.dtype if scores.dtype.kind == "f" else float)
-    if not np.isfinite(values).all():
-        raise ValueError(_NOT_FINITE)
-    if not positive.any():
-        return thresholds
-
-    # Every curve below admits the cells from the highest score down.
-    order = np.argsort(-values)
-    rows, columns, positive, values = (part[order] for part in (rows, columns, positive, values))
-    positives = with_values(codes, (codes.data == 1).astype(float))
-    of_label, hits = weights @ positives, positive * weights[rows]
-    if objective == "f1_samples":
-        gains = _row_f1_gains(rows, positive, positives.sum(axis=1))
-        curve = np.cumsum(gains * weights[rows])
-    else:
-        curve = 2 * hits.cumsum() / (weights[rows].cumsum() + of_label.sum())
-    has_zeros = np.bincount(scores.indices, minlength=n_labels) < n_rows
-    together = np.zeros(len(values), dtype=np.int8)
-    thresholds[:] = _cuts_of_runs(together, values, positive, curve, has_zeros.any(keepdims=True))
-
-    if objective == "f1_macro":
-        tuned_alone = np.bincount(columns[positive], minlength=n_labels) > 0
-        order = np.flatnonzero(tuned_alone[columns])
-        order = order[np.argsort(columns[order], kind="stable")]
-        labels = columns[order]
-        predicted = sums_in_runs(labels, weights[rows[order]])
-        curve = 2 * sums_in_runs(labels, hits[order]) / (predicted + of_label[labels])
-        cells = labels, values[order], positive[order], curve
-        thresholds[tuned_alone] = _cuts_of_runs(*cells, has_zeros[tuned_alone])
-    return thresholds
+    _check_arguments(objective, scores.shape, codes.shape)
+    weights = np.ones(codes.shape[0]) if weights is None else np.asarray(weights, float)
+    missed = where_stored(codes, codes.data == 1) > where_stored(scores, np.ones(scores.nnz, bool))
+    rows = np.append(stored_rows(scores), stored_rows(missed))
+    columns = np.append(scores.indices, missed.indices)
+    values = np.pad(_finite(scores.data), (0, missed.nnz), constant_values=-np.inf)
+    truth, weights = cells_at(codes, rows, columns), weights[rows]
+    cells = _Cells(rows, columns, values, weights, weights * (truth == 1))
+    cells = cells.take((truth != UNKNOWN) & (weights != 0))
+    positives = cells.take((cells.hits > 0) & (cells.scores > -np.inf))
+    search = _Search(lambda: [cells], positives, floor=0)
+    return search.thresholds(objective, codes.shape[1], fallback)
 
 
 def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
@@ -139,93 +111,91 @@ def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
     return np.broadcast_to(thresholds, n_labels).copy()
 
 
-def _check_objective(objective: str) -> None:
+def _check_arguments(objective: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
     if objective not in OBJECTIVES:
         raise ValueError(f"Thresholds can be tuned for one of {OBJECTIVES}; got {objective!r}.")
+    if shape != expected:
+        raise ValueError(f"The scores have shape {shape}, but y {expected}.")
 
 
-def _best_cut(cells: _Cells, *, by_row: bool) -> float:
-    # Admitting a negative never raises F1, so the lowest score admitted is a positive's.
-    scores = cells.scores
-    candidates = np.unique(scores[cells.positive])
-    curve = (_samples_f1 if by_row else _micro_f1)(candidates, cells)
-    lowest_admitted = candidates[::-1][np.argmax(curve[::-1])]
-    rejected = cells.observed & (scores < lowest_admitted)
-    if not rejected.any():
-        return float(np.nextafter(lowest_admitted, -np.inf))
-    return float(_between(scores.max(where=rejected, initial=-np.inf), lowest_admitted))
+def _finite(scores: np.ndarray) -> np.ndarray:
+    if not np.isfinite(scores).all():
+        raise ValueError("The scores hold NaN or infinity, so no threshold can be tuned on them.")
+    return scores if scores.dtype.kind == "f" else scores.astype(float)
 
 
-def _between(rejected: Any, admitted: Any) -> np.ndarray:
-    # Halfway in the scores' own precision, where two neighbours may have nothing between them.
+class _Search(NamedTuple):
+    """Admitting a negative never raises F1, so only the scores of ``positives`` are tried.
+
+    ``chunks`` lists all the cells afresh for each pass, and ``floor`` is the score of any others.
+    """
+
+    chunks: Callable[[], Iterable[_Cells]]
+    positives: _Cells
+    floor: float
+
+    def thresholds(self, objective: str, n_labels: int, fallback: float) -> np.ndarray:
+        thresholds = np.full(n_labels, float(fallback))
+        tuned_alone = np.unique(self.positives.columns if objective == "f1_macro" else [])
+        if len(self.positives.scores) and len(tuned_alone) < n_labels:
+            thresholds[:] = self._best_cuts(1, by_row=objective == "f1_samples")
+        if len(tuned_alone):
+            thresholds[tuned_alone] = self._best_cuts(n_labels, by_row=False)
+        return thresholds
+
+    def _best_cuts(self, n_groups: int, *, by_row: bool) -> np.ndarray:
+        """The best cut of each group that has a positive. A group is one label, or all of them.
+
+        Each cell falls into the bin of the highest positive of its group that does not score above
+        it. A group's last bin holds the cells below all its positives.
+        """
+        levels = np.pad(np.unique(-self.positives.scores), (0, 1), constant_values=np.inf)
+        width = len(levels)
+
+        def keys_of(cells: _Cells, order: np.ndarray | slice) -> np.ndarray:
+            """One integer that orders cells by group, and then by falling score."""
+            groups = cells.columns[order].astype(np.int64) if n_groups > 1 else 0
+            return groups * width + np.searchsorted(levels, -cells.scores[order])
+
+        last_bins = np.arange(1, n_groups + 1) * width - 1
+        keys = np.union1d(keys_of(self.positives, slice(None)), last_bins)
+        gains, predicted = np.zeros((2, len(keys)))
+        highest = np.full(len(keys), -np.inf, levels.dtype)
+        for cells in self.chunks():
+            order = np.argsort(-cells.scores)
+            bins = np.empty_like(order)
+            bins[order] = np.searchsorted(keys, keys_of(cells, order))
+            gained = _row_f1_gains(cells, order) if by_row else cells.hits
+            gains += np.bincount(bins, gained, len(keys))
+            predicted += np.bincount(bins, cells.weights, len(keys))
+            np.maximum.at(highest, bins, cells.scores)
+
+        groups, tried = keys // width, np.flatnonzero(keys % width < width - 1)
+        f1 = sums_in_runs(groups, gains)[tried]
+        if not by_row:
+            f1 /= (sums_in_runs(groups, predicted) + np.bincount(groups, gains)[groups])[tried]
+        tried = tried[np.lexsort((-f1, groups[tried]))]
+        best = tried[np.unique(groups[tried], return_index=True)[1]]
+        return _between(highest[best + 1], -levels[keys[best] % width], self.floor)
+
+
+def _between(rejected: np.ndarray, admitted: np.ndarray, floor: float) -> np.ndarray:
+    """Halfway in the scores' own precision, where two neighbours may have nothing between them."""
+    rejected = np.where(admitted > floor, np.maximum(rejected, floor), rejected)
+    rejected = np.where(rejected > -np.inf, rejected, np.nextafter(admitted, -np.inf))
     middle = rejected / 2 + admitted / 2
     return np.where((rejected < middle) & (middle < admitted), middle, rejected)
 
 
-def _micro_f1(candidates: np.ndarray, cells: _Cells) -> np.ndarray:
-    hits, predicted = np.zeros((2, len(candidates)))
-    for rows in _row_chunks(cells.scores):
-        scores, positive, observed, weights, worth = cells.take(rows)
-        hits += _sum_from(candidates, scores[positive], weights[positive] * worth[positive])
-        predicted += _sum_from(candidates, scores[observed], weights[observed])
-    return 2 * hits / (predicted + hits[0])
-
-
-def _samples_f1(candidates: np.ndarray, cells: _Cells) -> np.ndarray:
-    """The sum of the rows' F1, built from the change that admitting each cell makes to its row."""
-    total = np.zeros(len(candidates))
-    for rows in _row_chunks(cells.scores):
-        order = np.argsort(-cells.scores[rows], axis=1)
-        ranked, positive, observed, weights, worth = (
-            np.take_along_axis(part, order, axis=1) for part in cells.take(rows)
-        )
-        weights = weights * observed
-        hits = (positive * worth * weights).cumsum(axis=1)
-        f1 = 2 * hits / (weights.cumsum(axis=1) + hits[:, -1:]).clip(np.finfo(float).tiny)
-        row_weights = weights.sum(axis=1) / observed.sum(axis=1).clip(1)
-        changes = np.diff(f1, axis=1, prepend=0) * row_weights[:, None]
-        total += _sum_from(candidates, ranked[observed], changes[observed])
-    return total
-
-
-def _sum_from(candidates: np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each candidate, the sum of the values whose score reaches it."""
-    order = np.argsort(scores)
-    from_the_top = np.append(np.cumsum(values[order][::-1])[::-1], 0)
-    return from_the_top[np.searchsorted(scores[order], candidates)]
-
-
-def _row_chunks(scores: np.ndarray) -> Iterator[slice]:
-    # At most 32 chunks, because each costs a pass over the candidates.
-    step = max(_CELLS_A_CHUNK // scores.shape[1], -(-len(scores) // 32))
-    return (slice(start, start + step) for start in range(0, len(scores), step))
-
-
-def _cuts_of_runs(
-    keys: np.ndarray,
-    scores: np.ndarray,
-    positive: np.ndarray,
-    curve: np.ndarray,
-    has_zeros: np.ndarray,
-) -> np.ndarray:
-    """For each run of equal ``keys``, whose scores descend, the cut at the top of ``curve``."""
-    is_last = np.append(keys[1:] != keys[:-1], True)
-    ends = np.flatnonzero(is_last | np.append(scores[1:] != scores[:-1], True))
-    ends = ends[np.diff(positive.cumsum()[ends], prepend=0) > 0]
-    ends = ends[np.lexsort((-curve[ends], keys[ends]))]
-    best = ends[np.unique(keys[ends], return_index=True)[1]]
-    admitted, following = scores[best], scores[np.minimum(best + 1, len(scores) - 1)]
-    # Below a run's last stored score come the cells that are not stored, as zeros.
-    floor = np.where(has_zeros & (admitted > 0), 0, np.nextafter(admitted, -np.inf))
-    return _between(np.where(is_last[best], floor, following), admitted)
-
-
-def _row_f1_gains(rows: np.ndarray, positive: np.ndarray, n_positives: np.ndarray) -> np.ndarray:
-    """What admitting each cell, after those before it, adds to the F1 of its row."""
-    order = np.argsort(rows, kind="stable")
-    rows, positive = rows[order], positive[order]
-    hits = sums_in_runs(rows, positive)
-    sizes = sums_in_runs(rows, np.ones(len(rows))) + n_positives[rows]
+def _row_f1_gains(cells: _Cells, order: np.ndarray) -> np.ndarray:
+    """What each cell adds to the weighted F1 of its row, when they are admitted in this order."""
+    # NumPy sorts small integers in linear time.
+    rows = cells.rows.astype(np.min_scalar_type(cells.rows.max(initial=0)))
+    order = order[np.argsort(rows[order], kind="stable")]
+    rows, weights, hits = cells.rows[order], cells.weights[order], cells.hits[order]
+    sizes = sums_in_runs(rows, weights) + np.bincount(rows, hits)[rows]
+    f1 = 2 * sums_in_runs(rows, hits) / sizes
+    changes = np.where(np.diff(rows, prepend=-1) > 0, f1, np.diff(f1, prepend=0))
     gains = np.empty(len(rows))
-    gains[order] = 2 * hits / sizes - 2 * (hits - positive) / np.maximum(sizes - 1, 1)
+    gains[order] = changes * np.bincount(rows, weights)[rows] / np.bincount(rows)[rows]
     return gains

@@ -242,7 +242,10 @@ def test_tuned_thresholds_count_each_cell_by_its_weight_and_worth():
     def doubled(cut):
         return 4 * (truth & (scores > cut)).sum() / ((scores > cut).sum() + 2 * truth.sum())
 
-    for f1, options in [(weighted, {"sample_weight": weights}), (doubled, {"worth": 2.0 * truth})]:
+    for f1, options in [
+        (weighted, {"sample_weight": weights}),
+        (doubled, {"expected_positives": 2.0 * truth}),
+    ]:
         found = best_thresholds(scores, labels, "f1_micro", **options)[0]
         assert f1(found) == pytest.approx(max(map(f1, [0, *scores.ravel()])))
 
