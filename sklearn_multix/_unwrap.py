@@ -40,3 +40,10 @@ def preprocessing(estimator: Any, until: Any = None) -> list[Any]:
     pipelines = (layer for layer in outer if isinstance(layer, Pipeline))
     steps = (step for pipeline in pipelines for _, step in pipeline.steps[:-1])
     return [step for step in steps if step not in (None, "passthrough")]
+
+
+def transformed(estimator: Any, X: Any, until: Any = None) -> Any:
+    """``X`` as it reaches a layer of a fitted estimator, by default the innermost."""
+    for step in preprocessing(estimator, until):
+        X = step.transform(X)
+    return X

@@ -14,7 +14,7 @@ from .._data.labels import Labels
 from .._data.targets import MULTICLASS, MULTILABEL
 from .._unwrap import shortlisted
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ..metrics._responses import lean_response
+from ..metrics._responses import label_response
 from ._files import known_cells
 from ._notes import fitted
 from ._saved import SavedModel
@@ -101,7 +101,7 @@ def _labels(saved: SavedModel, dataset: Bunch, predicted: Any) -> Output:
     if not (is_soft or sparse.issparse(truth)):
         truth = Labels.from_matrix(certain_labels(dataset))
     responses = {
-        method: lean_response(saved.model, method, dataset.data, len(names))
+        method: label_response(saved.model, method, dataset.data, len(names), dense=False)
         for method in _scoring_methods(saved.model)
     }
     stand_in = Answers if shortlisted(saved.model) is None else ShortlistedAnswers

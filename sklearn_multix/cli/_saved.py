@@ -29,7 +29,7 @@ from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._selector import with_selector
 from ..datasets._source import DECLARED, without_compression
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ..metrics._responses import label_response, lean_response
+from ..metrics._responses import label_response
 from ..metrics._thresholds import OBJECTIVES, check_thresholds
 from ..model_selection import GuaranteedLabels
 from ._files import TABLES, check_no_training_file, file_format, known_rows, view_widths
@@ -145,7 +145,7 @@ class SavedModel:
         """As ``predict``, but CSR from a model with a shortlist."""
         if (model := shortlisted(self.model)) is None:
             return self.predict(X)
-        return lean_response(self.model, "predict", X, len(model.classes_))
+        return label_response(self.model, "predict", X, len(model.classes_), dense=False)
 
     def ask(self, method: str, X: Any, **keywords: Any) -> Any:
         """Call a method with keywords that a Pipeline or a search would not pass on."""

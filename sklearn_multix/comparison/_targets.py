@@ -19,7 +19,7 @@ from ..metrics._kinds import (
     declared_kind,
     holds_fractions,
 )
-from ..model_selection._fitting import are_many_labels
+from ..metrics._responses import are_many_labels
 from ._names import REGRESSOR_ALIASES, make_estimator
 
 

@@ -22,9 +22,10 @@ from ..metrics import MaskedScorer
 from ..metrics._inputs import CheckedLabels, defined_mean
 from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
 from ..metrics._predictions import Predictions
+from ..metrics._responses import keeps_labels_sparse
 from ..metrics._scorers import reads_decisions, score_predictions
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
 from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds, with_grouped_searches
 from ._decision_rules import has_own_rule
@@ -136,7 +137,7 @@ class Trial:
         data, (train, _) = self.data, self.fold
         estimator = with_grouped_searches(self.estimator, data.X, data.groups)
         y = data.y_fit
-        if sparse.issparse(y) and not will_shortlist(estimator, y):
+        if sparse.issparse(y) and not keeps_labels_sparse(estimator, y):
             y = read_label_subset(y)
         if data.kind == MULTILABEL:
             check_takes_unknown(estimator, y)
@@ -219,7 +220,7 @@ class Trial:
                 # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.
                 y = CheckedLabels(as_sparse_labels(y, may_lack_zeros=True))
             return partial(score_predictions, scorer, predictions, y)
-        if sparse.issparse(y) and not will_shortlist(self.estimator, data.y):
+        if sparse.issparse(y) and not keeps_labels_sparse(self.estimator, data.y):
             y = read_label_subset(y)
         # scikit-learn's scorers only predict, but a user's function may read anything of the model.
         if type(scorer).__module__.startswith("sklearn.") or predictions.threshold is not None:

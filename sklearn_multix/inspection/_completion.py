@@ -1,14 +1,16 @@
 """Fill in the unknown cells of a label matrix, and find the known ones that look wrong."""
 
+from contextlib import suppress
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, check_scalar, get_tags, indexable
 
-from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
+from .._data.labels import UNKNOWN, as_label_matrix, label_names, read_label_subset
 from .._data.lists import read_lists
 from .._data.targets import TargetTable
 from .._heads import LabelHead
@@ -18,12 +20,18 @@ from .._model.task import HeldOut
 from .._unwrap import layers
 from ..baselines import BinaryRelevance
 from ..metrics._names import match_columns
-from ..metrics._responses import first_method, fitted_label_names, in_label_order, label_response
+from ..metrics._responses import (
+    SCORE_METHODS,
+    first_method,
+    fitted_label_names,
+    in_label_order,
+    label_response,
+)
 from ..model_selection import cross_val_predict
-from ..model_selection._fitting import with_names
+from ..model_selection._fitting import vouches_for_unknown, with_names
 from ..model_selection._split import Fold, make_folds
-from ._conditioning import as_logits, condition_on_labels
 from ._models import unwrap
+from ._stacking import as_logits, shared_calibration, stacked_probabilities
 
 
 def complete_labels(
@@ -31,8 +39,9 @@ def complete_labels(
 ) -> np.ndarray:
     """The probability of each unknown cell, given its row's features and known labels.
 
-    The estimator scores every row out of fold. A penalised logistic model a label then corrects
-    those scores by how the row's other known labels differ from what the estimator expected.
+    The estimator scores every row out of fold, and the scores are calibrated together. The model
+    behind the classifiers' ``known=`` then corrects them by how the row's other known labels
+    differ from what was expected.
 
     Parameters
     ----------
@@ -63,7 +72,7 @@ def complete_labels(
 
     Notes
     -----
-    Beyond 512 labels, only the 512 commonest inform the others. Cells are taken to be unknown at
+    Beyond 256 labels, only the 256 commonest inform the others. Cells are taken to be unknown at
     random.
 
     Examples
@@ -76,7 +85,9 @@ def complete_labels(
     >>> complete_labels(LogisticRegression(), X, Y)[:2].round().tolist()
     [[1.0, 1.0], [0.0, 0.0]]
     """
-    is_fitted = isinstance(estimator, FrozenEstimator) and hasattr(estimator, "predict_proba")
+    is_fitted = isinstance(estimator, FrozenEstimator) and (
+        first_method(estimator, SCORE_METHODS) == "predict_proba"
+    )
     Y, names = _named(estimator, Y)
     matrix = read_label_subset(Y) if is_fitted else _check_labels(Y)
     if not (matrix == UNKNOWN).any():
@@ -84,9 +95,7 @@ def complete_labels(
     if is_fitted:
         return _completed_by_fitted(estimator, X, matrix, names)
     scores, _ = _scores_out_of_fold(estimator, X, matrix, names, groups, cv, n_jobs)
-    rows = np.arange(len(matrix))
-    probabilities = condition_on_labels(scores, Labels.from_matrix(matrix), rows, rows)
-    return np.where(matrix == UNKNOWN, probabilities, matrix)
+    return np.where(matrix == UNKNOWN, _cell_probabilities(scores, matrix, matrix), matrix)
 
 
 def suspect_labels(
@@ -134,12 +143,13 @@ def suspect_labels(
         check_scalar(top_k, "top_k", Integral, min_val=1)
     Y, names = _named(estimator, Y)
     matrix = _check_labels(Y)
-    labels = Labels.from_matrix(matrix)
     scores, folds = _scores_out_of_fold(estimator, X, matrix, names, groups, cv, n_jobs)
     probabilities = np.empty(matrix.shape)
     for train, test in folds:
-        probabilities[test] = condition_on_labels(scores, labels, train, test)
-    known = np.flatnonzero(labels.observed)
+        taught = np.full_like(matrix, UNKNOWN)
+        taught[train] = matrix[train]
+        probabilities[test] = _cell_probabilities(scores, taught, matrix)[test]
+    known = np.flatnonzero(matrix != UNKNOWN)
     doubts = np.abs(matrix - probabilities).ravel()[known]
     order = np.argsort(-doubts, kind="stable")[:top_k]
     rows, columns = np.divmod(known[order], matrix.shape[1])
@@ -160,21 +170,35 @@ def _named(estimator: Any, Y: Any) -> tuple[Any, np.ndarray | None]:
 
 def _completed_by_fitted(frozen: Any, X: Any, matrix: np.ndarray, names: Any) -> np.ndarray:
     """A fitted model is calibrated on more rows than these, so its own probabilities stand."""
-    *outer, model = layers(frozen)
-    is_wrapped = any(isinstance(layer, Estimator) for layer in outer)
-    if getattr(model, "_conditioning", None) is not None and not is_wrapped:
-        known = match_columns(
-            np.where(matrix == UNKNOWN, np.nan, matrix), names, fitted_label_names(model)
-        )
-        return in_label_order(model.predict_proba(unwrap(frozen, X)[1], known=known), model, names)
+    model, features = unwrap(frozen, X, wrappers=False)
+    if "known" in signature(model.predict_proba).parameters:
+        cells = np.where(matrix == UNKNOWN, np.nan, matrix)
+        known = match_columns(cells, names, fitted_label_names(model))
+        # A model that held no rows out refuses known=. Any other error recurs below.
+        with suppress(ValueError):
+            return in_label_order(model.predict_proba(features, known=known), model, names)
     scores = label_response(frozen, "predict_proba", X, matrix.shape[1], names)
     if len(scores) != len(matrix):
         raise ValueError(f"X has {len(scores)} rows, but Y has {len(matrix)}.")
-    held_out = HeldOut(np.arange(len(matrix)), scores, TargetTable.from_cells(matrix))
-    learned = fit_conditioning(held_out, LabelHead(None), np.inf)
-    return np.where(
-        matrix == UNKNOWN, conditioned(learned, expit(as_logits(scores)), matrix), matrix
-    )
+    probabilities = _given_other_labels(expit(as_logits(scores)), matrix, matrix)
+    return np.where(matrix == UNKNOWN, probabilities, matrix)
+
+
+def _cell_probabilities(scores: np.ndarray, taught: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Each cell's probability from its row's scores and other labels, but never its own value."""
+    logits = shared_calibration(scores, taught)
+    informed = _given_other_labels(stacked_probabilities(logits, logits, taught), taught, Y)
+    # The scores should count for less once the known labels have spoken.
+    return stacked_probabilities(logit(informed), logits, taught)
+
+
+def _given_other_labels(probabilities: np.ndarray, taught: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Condition each cell on the rest of its row in ``Y``, as learned from ``taught``."""
+    rows = np.flatnonzero((taught != UNKNOWN).any(axis=1))
+    if not len(rows):
+        return probabilities
+    held_out = HeldOut(rows, probabilities[rows], TargetTable.from_cells(taught[rows]))
+    return conditioned(fit_conditioning(held_out, LabelHead(None), np.inf), probabilities, Y)
 
 
 def _check_labels(Y: Any) -> np.ndarray:
@@ -187,19 +211,14 @@ def _check_labels(Y: Any) -> np.ndarray:
 def _scores_out_of_fold(
     estimator: Any, X: Any, Y: np.ndarray, names: Any, groups: Any, cv: Any, n_jobs: int | None
 ) -> tuple[np.ndarray, list[Fold]]:
-    method = first_method(estimator, ("predict_proba", "decision_function"))
+    method = first_method(estimator, SCORE_METHODS)
     if _needs_one_model_a_label(estimator, Y):
         estimator = BinaryRelevance(estimator, random_state=0)
     X, Y, groups = indexable(X, Y, groups)
     folds = make_folds(cv, X, Y, groups, random_state=0)
+    y = with_names(estimator, Y, names)
     scores = cross_val_predict(
-        estimator,
-        X,
-        with_names(estimator, Y, names),
-        groups=groups,
-        cv=folds,
-        method=method,
-        n_jobs=n_jobs,
+        estimator, X, y, groups=groups, cv=folds, method=method, n_jobs=n_jobs
     )
     if not np.isfinite(scores).all():
         raise ValueError(f"The estimator's {method} gave NaN or infinity.")
@@ -208,8 +227,7 @@ def _scores_out_of_fold(
 
 def _needs_one_model_a_label(estimator: Any, Y: np.ndarray) -> bool:
     for layer in layers(estimator):
-        ours = isinstance(layer, Estimator | FrozenEstimator)
-        if ours or getattr(layer, "accepts_unknown_labels", False):
+        if isinstance(layer, Estimator) or vouches_for_unknown(layer):
             return False
     tags = get_tags(layer)
     takes_matrix = tags.classifier_tags is not None and tags.classifier_tags.multi_label

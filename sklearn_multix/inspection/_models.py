@@ -4,14 +4,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.labels import label_names
 from .._data.targets import MULTICLASS, MULTIOUTPUT
 from .._heads import MixedHead
 from .._model.estimator import Estimator
-from .._unwrap import layers
+from .._unwrap import layers, transformed
 from ..metrics._responses import fitted_label_names
 
 
@@ -24,9 +23,7 @@ def unwrap(estimator: Any, X: Any = None, *, wrappers: bool = True) -> tuple[Any
         check_is_fitted(layer)
         if not wrappers and isinstance(layer, Estimator):
             break
-        if isinstance(layer, Pipeline) and X is not None and len(layer) > 1:
-            X = layer[:-1].transform(X)
-    return layer, X
+    return layer, None if X is None else transformed(estimator, X, until=layer)
 
 
 def require_model(model: Any, attribute: str, needed: str) -> None:

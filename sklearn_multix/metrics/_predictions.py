@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from ._responses import in_label_order, label_response, lean_response, mean_and_std
+from ._responses import in_label_order, label_response, mean_and_std
 
 
 @dataclass(eq=False)
@@ -33,11 +33,9 @@ class Predictions:
         """What ``method`` gives, with one column a label. It may be CSR unless ``dense``."""
         if method == "predict" and self.threshold is not None:
             return (self.labels("predict_proba", n_labels) > self.threshold).astype(int)
-        arguments = self.model, method, self.X, n_labels, self.names
-        found = self._once((method, "lean"), partial(lean_response, *arguments))
-        if dense and sparse.issparse(found):
-            return self._once((method, "dense"), partial(label_response, *arguments))
-        return found
+        predict = partial(label_response, self.model, method, self.X, n_labels, self.names)
+        found = self._once((method, "any"), partial(predict, dense=False))
+        return self._once((method, "dense"), predict) if dense and sparse.issparse(found) else found
 
     def numbers(self, *, with_std: bool = False) -> list[Any]:
         """A regressor's predictions, and their standard deviations if asked."""

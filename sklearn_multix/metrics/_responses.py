@@ -1,4 +1,4 @@
-"""Any model's predictions, as one (n, L) array."""
+"""Any model's predictions as one (n, L) matrix, which is sparse if the model has a shortlist."""
 
 import inspect
 from collections.abc import Sequence
@@ -6,39 +6,69 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 
-from .._data.labels import UNKNOWN
-from .._unwrap import final_estimator, layers, preprocessing, shortlisted
+from .._data.labels import UNKNOWN, NotALabelError
+from .._data.sparse_labels import suits_a_shortlist
+from .._unwrap import final_estimator, layers, shortlisted, transformed
 from ._names import match_columns
 
 USE_BINARY_RELEVANCE = (
     "Wrap a single-label classifier in sklearn_multix.baselines.BinaryRelevance, which fits "
     "each label on its observed rows."
 )
+SCORE_METHODS = ("predict_proba", "decision_function")
+_NEED_EVERY_LABEL = ("hierarchy", "label_weight", "label_recall")
+
+
+def available(estimator: Any, methods: Sequence[str]) -> list[str]:
+    """Those of ``methods`` that the estimator has."""
+    return [method for method in methods if hasattr(estimator, method)]
 
 
 def first_method(estimator: Any, methods: Sequence[str]) -> str:
     """The first of ``methods`` that the estimator has."""
-    for method in methods:
-        if hasattr(estimator, method):
-            return method
-    calibrate = hasattr(estimator, "decision_function") and "predict_proba" in methods
+    if found := available(estimator, methods):
+        return found[0]
+    calibrate = available(estimator, ["decision_function"]) and "predict_proba" in methods
     hint = " Wrap it in sklearn_multix.model_selection.CalibratedLabels." if calibrate else ""
     raise AttributeError(f"The model has no {' or '.join(methods)}.{hint}")
 
 
 def fitted_label_names(estimator: Any) -> np.ndarray | None:
     """The ``label_names_`` of a classifier, also at the end of a Pipeline or inside a search."""
-    named = (
-        layer for layer in layers(estimator) if "label_names_" in getattr(layer, "__dict__", ())
-    )
-    return next((layer.label_names_ for layer in named), None)
+    states = (vars(layer) for layer in layers(estimator))
+    return next((state["label_names_"] for state in states if "label_names_" in state), None)
 
 
 def fitted_hierarchy(estimator: Any) -> Any:
     """The ``hierarchy`` of a classifier, also inside a Pipeline or a search."""
     found = (getattr(layer, "hierarchy", None) for layer in layers(estimator))
     return next((hierarchy for hierarchy in found if hierarchy is not None), None)
+
+
+def are_many_labels(y: Any) -> bool:
+    """Whether ``y``, which may be any target, is a label matrix that suits a shortlist."""
+    try:
+        return suits_a_shortlist(y)
+    except NotALabelError:
+        return False
+
+
+def keeps_labels_sparse(estimator: Any, y: Any) -> bool:
+    """Whether the model inside will make shortlists for ``y``, which should then stay sparse."""
+    inner = final_estimator(estimator)
+    if any(isinstance(layer, FrozenEstimator) for layer in layers(estimator)):
+        return shortlisted(inner) is not None
+    params = inner.get_params(deep=False) if isinstance(inner, BaseEstimator) else {}
+    if (
+        params.get("shortlist") is None
+        or params.get("target_type", "auto") not in ("auto", "multilabel")
+        or any(params.get(name) is not None for name in _NEED_EVERY_LABEL)
+    ):
+        return False
+    return params["shortlist"] != "auto" or are_many_labels(y)
 
 
 def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
@@ -51,7 +81,7 @@ def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
             "The regressors of sklearn_multix have one."
         )
     # A search's predict takes no keywords, and a Pipeline's only if they are routed.
-    return last.predict(_transformed(X, preprocessing(estimator)), return_std=True)
+    return last.predict(transformed(estimator, X), return_std=True)
 
 
 def in_label_order(response: Any, estimator: Any, names: Any) -> Any:
@@ -60,38 +90,22 @@ def in_label_order(response: Any, estimator: Any, names: Any) -> Any:
 
 
 def label_response(
-    estimator: Any, method: str, X: Any, n_labels: int, names: Any = None
-) -> np.ndarray:
-    """Call a prediction method, and keep one column a label: that of the positive class."""
-    response = in_label_order(_columns(estimator, method, X, n_labels), estimator, names)
-    return response.toarray() if sparse.issparse(response) else response
+    estimator: Any, method: str, X: Any, n_labels: int, names: Any = None, *, dense: bool = True
+) -> Any:
+    """Call a prediction method, and keep one column a label: that of the positive class.
 
-
-def lean_response(estimator: Any, method: str, X: Any, n_labels: int, names: Any = None) -> Any:
-    """Like :func:`label_response`, but CSR from a model with sparse scores or a sparse output."""
-    if (model := shortlisted(estimator)) is not None:
-        X = _transformed(X, preprocessing(estimator, until=model))
-        estimator, method = model, "_sparse_predict" if method == "predict" else "_sparse_proba"
-    return in_label_order(_columns(estimator, method, X, n_labels), estimator, names)
-
-
-def _transformed(X: Any, steps: list[Any]) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
-
-
-def _columns(estimator: Any, method: str, X: Any, n_labels: int) -> Any:
+    Unless ``dense``, a model with a shortlist or with a sparse output gives CSR.
+    """
     classes = getattr(estimator, "classes_", None)
     class_lists: list[Any] = classes if isinstance(classes, list) else [classes]
     if any(UNKNOWN in np.ravel(values).tolist() for values in class_lists):
         raise ValueError(f"The model took -1 (unknown) for a class. {USE_BINARY_RELEVANCE}")
-    response = getattr(estimator, method)(X)
+    response = _predict(estimator, method, X, dense)
     if isinstance(response, list) and np.ndim(response[0]) == 2:
         if len(class_lists) != len(response):
             class_lists = [None] * len(response)
         response = np.column_stack(list(map(_positive_column, response, class_lists)))
-    if sparse.issparse(response) and n_labels > 1:
+    if sparse.issparse(response) and n_labels > 1 and not dense:
         response = sparse.csr_array(response)
     else:
         response = np.asarray(response.toarray() if sparse.issparse(response) else response)
@@ -104,7 +118,15 @@ def _columns(estimator: Any, method: str, X: Any, n_labels: int) -> Any:
         raise ValueError(
             f"The model's {method} has shape {response.shape}, but y has {n_labels} labels."
         )
-    return response
+    return in_label_order(response, estimator, names)
+
+
+def _predict(estimator: Any, method: str, X: Any, dense: bool) -> Any:
+    """The one place that asks a model with a shortlist for its candidates alone."""
+    if not dense and (model := shortlisted(estimator)) is not None:
+        X = transformed(estimator, X, until=model)
+        estimator, method = model, "_sparse_predict" if method == "predict" else "_sparse_proba"
+    return getattr(estimator, method)(X)
 
 
 def _positive_column(probabilities: Any, classes: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Fitting any estimator on some rows of a partly labelled matrix."""
 
 from importlib.util import find_spec
+from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
@@ -9,32 +10,12 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from .._data.labels import UNKNOWN, NotALabelError
-from .._data.sparse_labels import suits_a_shortlist
+from .._data.labels import UNKNOWN
 from .._model.estimator import Estimator
-from .._model.shortlisting import Shortlisting
 from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
-from .._unwrap import final_estimator, layers, shortlisted
+from .._unwrap import final_estimator, layers
 from ..metrics._responses import USE_BINARY_RELEVANCE
-
-
-def will_shortlist(estimator: Any, y: Any) -> bool:
-    """Whether the model inside makes shortlists for these labels, which should then stay sparse."""
-    inner = final_estimator(estimator)
-    if any(isinstance(layer, FrozenEstimator) for layer in layers(estimator)):
-        return shortlisted(inner) is not None
-    if not isinstance(inner, Shortlisting) or inner.shortlist is None or inner._obstacles():
-        return False
-    return inner.shortlist != "auto" or are_many_labels(y)
-
-
-def are_many_labels(y: Any) -> bool:
-    """Whether ``y``, which may be any target, is a label matrix that suits a shortlist."""
-    try:
-        return suits_a_shortlist(y)
-    except NotALabelError:
-        return False
 
 
 def check_takes_unknown(estimator: Any, Y: Any) -> None:
@@ -44,36 +25,42 @@ def check_takes_unknown(estimator: Any, Y: Any) -> None:
     """
     if not ((Y.data if sparse.issparse(Y) else Y) == UNKNOWN).any():
         return
-    for layer in layers(estimator):
-        if getattr(layer, "accepts_unknown_labels", False) or isinstance(layer, FrozenEstimator):
-            return
-        if isinstance(layer, BaseSearchCV):
-            _check_scoring(layer.scoring)
-            if sparse.issparse(Y) and isinstance(layer.cv, Integral | None):
-                raise ValueError(
-                    f"The search has cv={layer.cv}, and scikit-learn cannot make folds of sparse "
-                    "labels with unknown cells. Pass it a splitter, such as "
-                    "sklearn_multix.model_selection.MultilabelStratifiedKFold()."
-                )
-    if not isinstance(layer, Estimator):
+    for search in _searches_to_fit(estimator):
+        _check_scoring(search.scoring)
+        if sparse.issparse(Y) and isinstance(search.cv, Integral | None):
+            raise ValueError(
+                f"The search has cv={search.cv}, and scikit-learn cannot make folds of sparse "
+                "labels with unknown cells. Pass it a splitter, such as "
+                "sklearn_multix.model_selection.MultilabelStratifiedKFold()."
+            )
+    last = final_estimator(estimator)
+    if not isinstance(last, Estimator) and not any(map(vouches_for_unknown, layers(estimator))):
         raise ValueError(
-            f"{type(layer).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
+            f"{type(last).__name__} cannot take unknown labels. {USE_BINARY_RELEVANCE} "
             "A model that does leave -1 out says so with accepts_unknown_labels = True."
         )
 
 
+def vouches_for_unknown(layer: Any) -> bool:
+    """Whether nothing inside this layer will learn -1: it says so itself, or it is frozen."""
+    return isinstance(layer, FrozenEstimator) or getattr(layer, "accepts_unknown_labels", False)
+
+
 def check_search_scoring(estimator: Any) -> None:
     """Raise if a search would score unknown cells with scikit-learn's scorers."""
-    for layer in layers(estimator):
-        if isinstance(layer, BaseSearchCV):
-            _check_scoring(layer.scoring)
+    for search in _searches_to_fit(estimator):
+        _check_scoring(search.scoring)
+
+
+def _searches_to_fit(estimator: Any) -> list[BaseSearchCV]:
+    outer = takewhile(lambda layer: not vouches_for_unknown(layer), layers(estimator))
+    return [layer for layer in outer if isinstance(layer, BaseSearchCV)]
 
 
 def _check_scoring(scoring: Any) -> None:
     scorers = scoring.values() if isinstance(scoring, dict) else scoring
-    if isinstance(scorers, str) or (
-        hasattr(scorers, "__iter__") and any(isinstance(scorer, str) for scorer in scorers)
-    ):
+    # A single name is an iterable of strings too.
+    if np.iterable(scorers) and any(isinstance(scorer, str) for scorer in scorers):
         raise ValueError(
             f"The search has scoring={scoring!r}, and scikit-learn's scorers fail on unknown "
             "labels. Pass sklearn_multix.metrics.get_scorer(name) instead of the name."

@@ -1,6 +1,7 @@
 """Predictions for rows that the model was not fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -19,14 +20,9 @@ from .._model.routing import group_params
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
-from ..metrics._responses import (
-    first_method,
-    in_label_order,
-    label_response,
-    lean_response,
-    mean_and_std,
-)
-from ._fitting import check_takes_unknown, fit_on_rows, will_shortlist, with_names
+from ..metrics._predictions import Predictions
+from ..metrics._responses import first_method, keeps_labels_sparse, label_response
+from ._fitting import check_takes_unknown, fit_on_rows, with_names
 from ._regressors import fit_regressor
 from ._split import Fold, make_folds, with_grouped_searches
 
@@ -77,8 +73,8 @@ def cross_val_predict(
     return_std : bool, default=False
         Also return a regressor's standard deviations.
     sparse_output : bool, default=False
-        Return a ``csr_array``, for a label matrix. Of a model with a shortlist, it holds the
-        probabilities of each row's candidates alone. "predict" also follows the model's own
+        Return a ``csr_array``, for a label matrix. Of a model that scores only some candidate
+        labels a row, it holds their probabilities alone. "predict" also follows the model's own
         ``sparse_output``.
 
     Returns
@@ -106,23 +102,25 @@ def cross_val_predict(
         raise ValueError(_ONLY_LABELS_ARE_SPARSE)
     estimator = with_grouped_searches(estimator, X, groups)
     params = {**group_params(estimator, groups), **(params or {})}
-    run = Parallel(n_jobs=n_jobs)
 
     if kind == CONTINUOUS:
         y = as_numbers(y)
         folds, order = _partition(cv, X, y, groups)
-        job = delayed(_predict_numbers)
-        parts = run(job(estimator, X, y, fold, params, names, return_std) for fold in folds)
-        answers = np.concatenate(parts, axis=1)[:, order]
-        return tuple(answers) if return_std else answers[0]
+        fit = partial(fit_regressor, estimator, X, y, params=params, names=names)
+        predict = partial(_predict_numbers, names=names, with_std=return_std)
+        parts = _each_fold(fit, predict, X, folds, n_jobs)
+        mean, *std = np.concatenate(parts, axis=1)[:, order].reshape(-1, *y.shape)
+        return (mean, *std) if return_std else mean
     if kind == MIXED:
         folds, order = _partition(cv, X, y, groups)
-        parts = run(delayed(_predict_table)(estimator, X, y, fold, params) for fold in folds)
-        return _join_tables(parts, order, y)
+        fit = partial(fit_on_rows, estimator, X, y, params=params)
+        table = nw.concat(_each_fold(fit, _predict_table, X, folds, n_jobs))[order].to_native()
+        are_pandas = all(map(nw.dependencies.is_pandas_dataframe, (table, y)))
+        return table.set_axis(y.index) if are_pandas else table
 
     if kind == SOFT:
         codes: Any = as_soft_labels(y)
-    elif will_shortlist(estimator, y):
+    elif keeps_labels_sparse(estimator, y):
         check_takes_unknown(estimator, codes := as_sparse_labels(y))
     else:
         head, codes = read_targets(y)
@@ -157,25 +155,6 @@ def _partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.nda
     return folds, np.argsort(tested)
 
 
-def _predict_numbers(
-    estimator: Any, X: Any, y: Any, fold: Fold, params: dict[str, Any], names: Any, with_std: bool
-) -> np.ndarray:
-    train, test = fold
-    fitted, X = fit_regressor(estimator, X, y, train, params, names), safe_indexing(X, test)
-    answers = mean_and_std(fitted, X) if with_std else [fitted.predict(X)]
-    answers = [in_label_order(answer, fitted, names) for answer in answers]
-    return np.stack([np.reshape(answer, y[test].shape) for answer in answers])
-
-
-def _predict_table(estimator: Any, X: Any, y: Any, fold: Fold, params: dict[str, Any]) -> Any:
-    return fit_on_rows(estimator, X, y, fold[0], params).predict(safe_indexing(X, fold[1]))
-
-
-def _join_tables(parts: list[Any], order: np.ndarray, y: Any) -> Any:
-    joined = nw.concat([nw.from_native(part, eager_only=True) for part in parts])[order].to_native()
-    return joined.set_axis(y.index) if hasattr(joined, "iloc") and hasattr(y, "iloc") else joined
-
-
 def predict_folds(
     estimator: Any,
     X: Any,
@@ -187,24 +166,32 @@ def predict_folds(
     as_sparse: bool,
 ) -> Any:
     """For each fold's test rows in turn, the first of ``methods`` that the model has."""
-    job = delayed(_predict_fold)
-    parts = Parallel(n_jobs=n_jobs)(
-        job(estimator, X, y, fold, methods, params, as_sparse) for fold in folds
-    )
+    fit = partial(fit_on_rows, estimator, X, y, params=params)
+    predict = partial(_predict_labels, methods=methods, y=y, dense=not as_sparse)
+    parts = _each_fold(fit, predict, X, folds, n_jobs)
     return sparse.vstack(parts, format="csr") if as_sparse else np.concatenate(parts)
 
 
-def _predict_fold(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    fold: Fold,
-    methods: Sequence[str],
-    params: dict[str, Any],
-    as_sparse: bool,
-) -> Any:
-    train, test = fold
-    fitted = fit_on_rows(estimator, X, y, train, params)
-    X, names = safe_indexing(X, test), label_names(y)
-    asked = fitted, first_method(fitted, methods), X, np.shape(y)[1], names
-    return sparse.csr_array(lean_response(*asked)) if as_sparse else label_response(*asked)
+def _each_fold(
+    fit: Callable, predict: Callable, X: Any, folds: Sequence[Fold], n_jobs: int | None
+) -> list[Any]:
+    """For each fold, ``predict(fit(training rows), test features)``."""
+    return Parallel(n_jobs=n_jobs)(delayed(_one_fold)(fit, predict, X, fold) for fold in folds)
+
+
+def _one_fold(fit: Callable, predict: Callable, X: Any, fold: Fold) -> Any:
+    return predict(fit(fold[0]), safe_indexing(X, fold[1]))
+
+
+def _predict_labels(fitted: Any, X: Any, methods: Sequence[str], y: Any, dense: bool) -> Any:
+    method = first_method(fitted, methods)
+    found = label_response(fitted, method, X, np.shape(y)[1], label_names(y), dense=dense)
+    return found if dense else sparse.csr_array(found)
+
+
+def _predict_numbers(fitted: Any, X: Any, names: Any, with_std: bool) -> np.ndarray:
+    return np.stack(Predictions(fitted, X, CONTINUOUS, names).numbers(with_std=with_std))
+
+
+def _predict_table(fitted: Any, X: Any) -> nw.DataFrame:
+    return nw.from_native(fitted.predict(X), eager_only=True)

@@ -26,9 +26,14 @@ from .._model.task import HeldOut, Task
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
 from .._unwrap import final_estimator, shortlisted
 from ..metrics._inputs import check_same_names
-from ..metrics._responses import first_method, fitted_label_names, label_response, lean_response
+from ..metrics._responses import (
+    first_method,
+    fitted_label_names,
+    keeps_labels_sparse,
+    label_response,
+)
 from ..metrics._thresholds import best_sparse_thresholds
-from ._fitting import check_takes_unknown, will_shortlist, with_names
+from ._fitting import check_takes_unknown, with_names
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
@@ -55,7 +60,7 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
         return self.estimator
 
     def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
-        if weighs_cells(sample_weight) or not will_shortlist(self.estimator, y):
+        if weighs_cells(sample_weight) or not keeps_labels_sparse(self.estimator, y):
             return super()._read_targets(y, classes, sample_weight)
         self._check_overrides()
         head, codes = ShortlistHead.read(y)
@@ -97,8 +102,8 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
 
     def _shortlist_scores(self, X: Any) -> Any:
         """The estimator's own, as CSR."""
-        found = lean_response(self.estimator_, self.response_method_, X, len(self.classes_))
-        return sparse.csr_array(found)
+        method, n_labels = self.response_method_, len(self.classes_)
+        return sparse.csr_array(label_response(self.estimator_, method, X, n_labels, dense=False))
 
     def _sparse_proba(self, X: Any) -> Any:
         return self._shortlist_scores(X)

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
@@ -16,10 +16,9 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, complete_labels, suspect_labels
-from sklearn_multix._data.labels import Labels
 from sklearn_multix.baselines import CPLST
 from sklearn_multix.datasets import hide_labels
-from sklearn_multix.inspection import _conditioning as conditioning
+from sklearn_multix.inspection import _stacking
 
 SMALL = {"hidden_size": 16, "n_members": 1, "max_epochs": 15, "random_state": 0}
 
@@ -126,43 +125,39 @@ def test_a_model_that_memorises_cannot_vouch_for_a_cell():
 
 
 def test_a_cell_never_reads_its_own_value(data):
-    _, _, partial = data
-    scores = np.random.default_rng(1).normal(size=partial.shape)
-    train, test = np.arange(200), np.arange(200, 300)
-    changed = partial.copy()
-    changed[test, 1] = 1
-    before, after = (
-        conditioning.condition_on_labels(scores, Labels.from_matrix(Y), train, test)
-        for Y in (partial, changed)
-    )
-    np.testing.assert_array_equal(before[:, 1], after[:, 1])
-    assert np.abs(before[:, 2] - after[:, 2]).max() > 0.5
+    X, Y, _ = data
+    frozen, changed = FrozenEstimator(CPLST(latent_size=3).fit(X, Y)), Y.copy()
+    changed[0, 1] ^= 1
+    doubts = np.zeros((2, *Y.shape))
+    for table, labels in zip(doubts, (Y, changed), strict=True):
+        found = suspect_labels(frozen, X, labels, top_k=None, cv=KFold(3))
+        table[found.row, found.column] = found.doubt
+    assert doubts[:, 0, 1].sum() == pytest.approx(1)
+    assert doubts[1, 0, 2] - doubts[0, 0, 2] > 0.5
 
 
 @pytest.mark.parametrize("n_informants", [3, 2])
-def test_conditioning_matches_a_regression_a_label(data, monkeypatch, n_informants):
-    monkeypatch.setattr(conditioning, "_LABELS_AT_ONCE", 2)
-    monkeypatch.setattr(conditioning, "_MOST_INFORMANTS", n_informants)
+def test_stacking_is_a_newton_step_of_a_penalised_regression(data, monkeypatch, n_informants):
+    monkeypatch.setattr(_stacking, "_MOST_INFORMANTS", n_informants)
     X, _, Y = data
-    rows, labels = np.arange(len(Y)), Labels.from_matrix(Y)
-    found = conditioning.condition_on_labels(X, labels, rows, rows)
-    z = conditioning.calibrated_logits(X, labels, rows)
-    p = expit(z)
+    z, offsets = X, X[::-1] / 2
+    found, p, q = _stacking.stacked_probabilities(offsets, z, Y), expit(z), expit(offsets)
     informants = np.argsort(-(Y == 1).sum(axis=0), kind="stable")[:n_informants]
+    precisions = np.diag([0.6**-2, 0.3**-2] + [1] * n_informants)
     for j, y in enumerate(Y.T):
         columns = [np.ones(len(Y)), z[:, j] - z[:, j].mean()]
-        columns += [p[:, k] - p[:, k].mean() for k in informants]
-        columns += [np.where(Y[:, k] == -1, 0, Y[:, k] - p[:, k]) for k in informants if k != j]
-        design = np.column_stack(columns)
-        penalties = [conditioning.BIAS_PENALTY, conditioning.SLOPE_PENALTY]
-        penalties += [conditioning.PAIR_PENALTY] * (len(columns) - 2)
+        design = np.column_stack(columns + [p[:, k] - p[:, k].mean() for k in informants])
+        gradient = design.T @ ((y >= 0) * (y - q[:, j]))
+        hessian = design.T * ((y >= 0) * q[:, j] * (1 - q[:, j])) @ design + precisions
+        expected = expit(offsets[:, j] + design @ np.linalg.solve(hessian, gradient))
+        np.testing.assert_allclose(found[:, j], expected)
 
-        def loss(w, y=y, offset=z[:, j], design=design, penalties=penalties):
-            q = expit(offset + design @ w)
-            return -np.log(q[y == 1]).sum() - np.log(1 - q[y == 0]).sum() + penalties @ w**2 / 2
 
-        best = minimize(loss, np.zeros(len(columns))).x
-        np.testing.assert_allclose(found[:, j], expit(z[:, j] + design @ best), atol=2e-3)
+def test_a_frozen_model_that_held_no_rows_out_still_completes(data):
+    X, Y, partial = data
+    model = ColumnBundleClassifier(early_stopping=False, **SMALL).fit(X, Y)
+    completed = complete_labels(FrozenEstimator(model), X, partial)
+    assert np.abs(completed - Y)[(partial[:, 1] == -1) & (partial[:, 2] != -1), 1].mean() < 0.15
 
 
 def test_bad_input_names_the_cause(data):
