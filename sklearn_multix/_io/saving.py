@@ -15,6 +15,7 @@ from .. import __version__
 from .._atomic import atomic_path
 from .._optional import require
 from .archive import pack, unpack
+from .old_steps import LAST_OLD_FORMAT, upgrade_steps
 from .trust import untrusted
 
 
@@ -129,7 +130,10 @@ def model_from_bytes(
         needed = skops.get_untrusted_types(data=content)
         foreign = untrusted(needed, trusted)
         if not foreign:
-            return skops.loads(content, trusted=needed), manifest.get("notes", {})
+            model, notes = skops.loads(content, trusted=needed), manifest.get("notes", {})
+            if manifest["format"] <= LAST_OLD_FORMAT:
+                model = upgrade_steps(model, from_command_line=bool(notes))
+            return model, notes
     except Exception as error:
         raise ValueError(
             f"{path} is damaged, or needs a library that is missing or has changed. It was saved "

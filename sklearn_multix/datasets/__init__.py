@@ -6,10 +6,14 @@ from ._hiding import hide_labels
 from ._load import load
 from ._preprocessing import make_preprocessor
 from ._selector import ColumnSelector
+from ._steps import CategoryEncoder, NumberPreprocessor, TablePreprocessor
 from ._text import TextVectorizer
 
 __all__ = [
+    "CategoryEncoder",
     "ColumnSelector",
+    "NumberPreprocessor",
+    "TablePreprocessor",
     "TextEncoder",
     "TextVectorizer",
     "hide_labels",

@@ -8,10 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
@@ -20,6 +17,7 @@ from .._data.missing import is_missing
 from ..bags import BagSummary, InstanceTransformer
 from ._encoder import TextEncoder
 from ._ids import find_ids, without_columns
+from ._steps import CategoryEncoder, NumberPreprocessor, TablePreprocessor
 from ._text import MAX_FEATURES, TextVectorizer
 
 
@@ -57,7 +55,8 @@ def make_preprocessor(
     Returns
     -------
     transformer
-        Not yet fitted. Numeric data keeps its columns, so ``views`` still apply.
+        Not yet fitted. A table gets a :class:`TablePreprocessor`. Numeric data gets a
+        :class:`NumberPreprocessor`, which keeps its columns, so ``views`` still apply.
 
     Examples
     --------
@@ -85,33 +84,24 @@ def _preprocessor(X: Any, ids: Sequence[int], options: Mapping[str, Any]) -> Any
         return FeatureUnion(views) if len(views) > 1 else views[0][1]
     if isinstance(X, list):
         return InstanceTransformer(_preprocessor(X[0], ids, options))
-    fill = SimpleImputer(keep_empty_features=True)
     kept = without_columns(X, list(ids))
     text, categories = string_columns(kept)
     if options["text_encoder"] is not None and not text:
         raise ValueError("text_encoder is for text, and X has none. Leave it out.")
     if not (text or categories or ids):
-        return fill
+        return NumberPreprocessor()
     strings = {*text, *categories}
     numbers = [name for name in kept.columns if name not in strings]
-    one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", min_frequency=2, max_categories=1000, dtype=np.float32
-    )
-    # Raw numbers would dwarf the other columns, which lie between 0 and 1.
-    scaled = make_pipeline(fill, StandardScaler())
-    steps: list[Any] = [("numbers", scaled, numbers), ("categories", one_hot, categories)]
+    steps: list[Any] = [
+        # Raw numbers would dwarf the other columns, which lie between 0 and 1.
+        ("numbers", NumberPreprocessor(scale=True), numbers),
+        ("categories", CategoryEncoder(), categories),
+    ]
     if max_features is not None and max_features >= len(text) > 1:
         options["max_features"] = max_features // len(text)
     for i, name in enumerate(text):
         steps += [(f"{view}_{i}", step, name) for view, step in _text_views(**options)]
-    if not hasattr(FunctionTransformer().fit(X), "feature_names_in_"):
-        # Before 1.8, scikit-learn sees no column names in Polars 2.
-        place = list(X.columns).index
-        steps = [
-            (title, step, list(map(place, key)) if isinstance(key, list) else place(key))
-            for title, step, key in steps
-        ]
-    return ColumnTransformer([step for step in steps if step[2] != []])
+    return TablePreprocessor([step for step in steps if step[2] != []])
 
 
 def _text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
@@ -143,7 +133,8 @@ def preprocessing_steps(
         steps["summarise"], bags = BagSummary(), False
     # Some estimators scale their own input, and so does the preprocessor of a mixed table.
     if not (scales or text or mixed or sparse.issparse(first)):
-        steps["scale"] = InstanceTransformer(StandardScaler()) if bags else StandardScaler()
+        scaler = NumberPreprocessor(impute=False, scale=True)
+        steps["scale"] = InstanceTransformer(scaler) if bags else scaler
     return steps
 
 

@@ -81,8 +81,9 @@ def export_onnx(
 
     Notes
     -----
-    The steps that join the graph are ``SimpleImputer`` and a ``ColumnSelector`` of numbers; before
-    a network, also ``StandardScaler``, ``RobustScaler``, ``MinMaxScaler``, ``MaxAbsScaler``,
+    The steps that join the graph are imputing by ``NumberPreprocessor`` or ``SimpleImputer``, and a
+    ``ColumnSelector`` of numbers; before a network, also scaling by ``NumberPreprocessor``,
+    ``StandardScaler``, ``RobustScaler``, ``MinMaxScaler`` or ``MaxAbsScaler``, and
     ``PCA`` and ``TruncatedSVD``. A ``ColumnTransformer`` given as ``views`` is stored.
 
     The check runs 32 made-up samples, with gaps and absent views. Two of them may differ, because

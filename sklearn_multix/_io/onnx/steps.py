@@ -17,7 +17,7 @@ from ..._model.estimator import Estimator
 from ..._model.inputs import TakesBags
 from ..._unwrap import layers, preprocessing
 from ...bags import InstanceTransformer
-from ...datasets import ColumnSelector
+from ...datasets import ColumnSelector, NumberPreprocessor
 from .learners import refusal
 from .matrices import Rows
 
@@ -61,8 +61,8 @@ def take_apart(model: Any) -> Parts:
         if type(step) in _FORMULAS:
             check_is_fitted(step)
     # A blend tells equal values from unequal ones, which float32 before a scaler would blur.
-    allowed = _FORMULAS if isinstance(last, Network) else (ColumnSelector, SimpleImputer)
-    if plain and not categories and all(type(s) in allowed and _is_plain(s) for s in plain):
+    allowed = isinstance(last, Network) or all(map(_keeps_values, plain))
+    if plain and allowed and not categories and all(map(_is_plain, plain)):
         return Parts([], plain, getattr(plain[0], "feature_names_in_", None), [], core, learner)
     return Parts(steps, [], names, categories, core, learner)
 
@@ -85,7 +85,15 @@ def _unpacked(step: Any) -> list[Any]:
     return [] if step is None or step == "passthrough" else [step]
 
 
+def _keeps_values(step: Any) -> bool:
+    if isinstance(step, NumberPreprocessor):
+        return not step.scale
+    return isinstance(step, ColumnSelector | SimpleImputer)
+
+
 def _is_plain(step: Any) -> bool:
+    if type(step) not in _FORMULAS:
+        return False
     if isinstance(step, ColumnSelector):
         reads_molecules = any(name.endswith("_morgan_0") for name in step.columns)
         return not (step.text or step.categories or reads_molecules)
@@ -108,6 +116,11 @@ def _imputed(step: Any, rows: Rows) -> Rows:
     return rows.holding(np.where(np.isnan(rows.values), fills, rows.values))
 
 
+def _preprocessed(step: NumberPreprocessor, rows: Rows) -> Rows:
+    rows = rows if step.statistics_ is None else _imputed(step, rows)
+    return _rescaled(rows, step.mean_, step.scale_)
+
+
 def _projected(step: Any, rows: Rows) -> Rows:
     axes = step.components_.T.astype(float)
     if getattr(step, "whiten", False):
@@ -118,6 +131,7 @@ def _projected(step: Any, rows: Rows) -> Rows:
 
 _FORMULAS: dict[type, Callable[[Any, Rows], Rows]] = {
     ColumnSelector: lambda step, rows: rows,
+    NumberPreprocessor: _preprocessed,
     SimpleImputer: _imputed,
     StandardScaler: lambda s, rows: _rescaled(rows, s.mean_ if s.with_mean else None, s.scale_),
     RobustScaler: lambda s, rows: _rescaled(rows, s.center_, s.scale_),

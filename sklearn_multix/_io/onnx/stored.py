@@ -16,11 +16,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from ..._optional import require
-from ...datasets import TextVectorizer
+from ...datasets import CategoryEncoder, TextVectorizer
 from ...datasets._text import _factors, _index
 from .hashing import hash_cell, hash_text
 
-_Encoder = OneHotEncoder | OrdinalEncoder | TargetEncoder
+_Encoder = CategoryEncoder | OneHotEncoder | OrdinalEncoder | TargetEncoder
 
 
 def nested_states(*values: Any) -> Iterator[tuple[Any, dict[Any, Any]]]:
@@ -42,7 +42,7 @@ def names_of_categories(steps: list[Any]) -> tuple[str, ...]:
     encoders = (
         step
         for step, state in nested_states(steps)
-        if isinstance(step, OneHotEncoder) and "categories_" in state
+        if isinstance(step, CategoryEncoder | OneHotEncoder) and "categories_" in state
     )
     return tuple(name for step in encoders for name in step.get_feature_names_out())
 
@@ -67,7 +67,8 @@ def with_hashed_terms(steps: list[Any], salt: str) -> list[Any]:
             # scikit-learn once kept the words that it left out, which are the rarest.
             vars(step).update(dict.fromkeys(state.keys() & {"vocabulary", "stop_words_"}))
         elif isinstance(step, _Encoder):
-            step.categories = "auto"
+            if "categories" in state:
+                vars(step)["categories"] = "auto"
             if "categories_" in state:
                 step.categories_ = [_hashed_cells(known, salt) for known in step.categories_]
     return steps
