@@ -26,9 +26,10 @@ from sklearn_multix.model_selection import GuaranteedLabels
 
 # For precision and for recall alike: a round figure near the most that the model can give.
 GOALS = {"scene": 0.9, "yeast": 0.8, "enron": 0.7, "tox21": 0.5, "tmc2007_500": 0.8}
-Thresholds = tuple[float, float]
+# The lower and the upper threshold, and the most labels of a row that may pass the upper.
+Thresholds = tuple[float, float, int | None]
 # What a method that refuses a goal is left with: no 0 and no 1.
-UNDECIDED = (-np.inf, np.inf)
+UNDECIDED = (-np.inf, np.inf, None)
 _MARKUP = '`"'
 
 
@@ -56,15 +57,15 @@ def population(name: str) -> tuple[np.ndarray, np.ndarray]:
     return model.fit(X[train], Y[train]).predict_proba(X[rest]), Y[rest]
 
 
-def ours(scores: np.ndarray, Y: np.ndarray, goal: float, worst_case: str) -> Thresholds:
-    model = GuaranteedLabels(FrozenEstimator(Lookup(scores)), goal, goal, worst_case=worst_case)
+def ours(scores: np.ndarray, Y: np.ndarray, goal: float, average: str) -> Thresholds:
+    model = GuaranteedLabels(FrozenEstimator(Lookup(scores)), goal, goal, average=average)
     try:
         model.fit(np.arange(len(Y))[:, None], Y)
     except ValueError as error:
         if "cannot guarantee" not in str(error):
             raise
         return UNDECIDED
-    return model.lower_threshold_, model.upper_threshold_
+    return model.lower_threshold_, model.upper_threshold_, model.max_labels_
 
 
 def mapie(scores: np.ndarray, Y: np.ndarray, goal: float) -> Thresholds:
@@ -94,7 +95,7 @@ def mapie(scores: np.ndarray, Y: np.ndarray, goal: float) -> Thresholds:
         if not len(valid):
             return UNDECIDED
         found.append(pick(valid))
-    return min(found), found[1]
+    return min(found), found[1], None
 
 
 def uncorrected(scores: np.ndarray, Y: np.ndarray, goal: float) -> Thresholds:
@@ -105,23 +106,41 @@ def uncorrected(scores: np.ndarray, Y: np.ndarray, goal: float) -> Thresholds:
     if not len(precise):
         return UNDECIDED
     upper = ranked[precise[-1] + 1]
-    return min(upper, ranked[np.argmax(hits >= goal * hits[-1]) + 1]), upper
+    return min(upper, ranked[np.argmax(hits >= goal * hits[-1]) + 1]), upper, None
 
 
-def judge(scores: np.ndarray, Y: np.ndarray, goal: float, cuts: Thresholds) -> list[float]:
+def share(right: np.ndarray, at_stake: np.ndarray, average: str) -> float:
+    right, at_stake = right.sum(axis=1), at_stake.sum(axis=1)
+    if not (some := at_stake > 0).any():
+        return 1.0
+    weights = at_stake[some] if average == "micro" else None
+    return float(np.average(right[some] / at_stake[some], weights=weights))
+
+
+def judge(
+    scores: np.ndarray, Y: np.ndarray, goal: float, cuts: Thresholds, average: str
+) -> list[float]:
     """Whether a goal is missed, whether it was refused, and the share of cells decided."""
-    ones, zeros, positive = (scores > cuts[1]) & (Y >= 0), (scores <= cuts[0]) & (Y >= 0), Y == 1
-    imprecise = (ones & positive).sum() < goal * ones.sum()
-    missed = imprecise or (positive & ~zeros).sum() < goal * positive.sum()
-    return [missed, cuts == UNDECIDED, (ones | zeros).sum() / (Y >= 0).sum()]
+    (lower, upper, cap), known, positive = cuts, Y >= 0, Y == 1
+    ones, zeros = (scores > upper) & known, (scores <= lower) & known
+    if cap is not None:
+        ones &= scores > np.sort(scores)[:, [-cap - 1]]
+    found = share(ones & positive, ones, average), share(positive & ~zeros, positive, average)
+    return [min(found) < goal, cuts == UNDECIDED, (ones | zeros).sum() / known.sum()]
 
 
 def resampled(
-    method: Callable[..., Thresholds], name: str, goal: float, n_rows: int, n_resamples: int
+    method: Callable[..., Thresholds],
+    average: str,
+    name: str,
+    goal: float,
+    n_rows: int,
+    n_resamples: int,
 ) -> np.ndarray:
     scores, Y = cached(f"guarantee/{name}", partial(population, name))
     draws = np.random.default_rng(0).integers(len(Y), size=(n_resamples, n_rows))
-    return np.array([judge(scores, Y, goal, method(scores[r], Y[r], goal)) for r in draws])
+    found = (method(scores[rows], Y[rows], goal) for rows in draws)
+    return np.array([judge(scores, Y, goal, cuts, average) for cuts in found])
 
 
 def main() -> None:
@@ -133,8 +152,8 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     methods: dict[str, Callable[..., Thresholds]] = {
-        '`"seen"`': partial(ours, worst_case="seen"),
-        '`"possible"`': partial(ours, worst_case="possible"),
+        '`"micro"`': partial(ours, average="micro"),
+        '`"samples"`': partial(ours, average="samples"),
         **({"MAPIE": mapie} if find_spec("mapie") else {}),
         "no margin": uncorrected,
     }
@@ -144,7 +163,8 @@ def main() -> None:
         setting = (name, goal, arguments.rows, arguments.resamples)
         for title, method in methods.items():
             key = "-".join(map(str, (f"guarantee/{title.strip(_MARKUP)}", *setting)))
-            runs = cached(key, partial(resampled, method, *setting))
+            average = "samples" if "samples" in title else "micro"
+            runs = cached(key, partial(resampled, method, average, *setting))
             missed, refused, decided = 100 * runs.mean(axis=0)
             table.setdefault(name, {"goal": str(goal)})[title] = (
                 f"{missed:.1f} / {refused:.0f} / {decided:.1f}"

@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn import metrics
 from sklearn.utils import Bunch
 from tabulate import tabulate
 
+from .._data.folds import check_groups
 from .._data.labels import UNKNOWN, Labels
 from .._data.targets import MULTICLASS, MULTILABEL
 from .._unwrap import shortlisted
@@ -27,7 +29,7 @@ from ._files import known_cells, progress
 from ._hierarchy import by_position, scorer
 from ._saved import SavedModel
 from ._targets import certain_labels
-from ._training import keep_rows
+from ._training import keep_rows, load_groups
 
 _DIGITS = 4
 _SCORING = {
@@ -43,7 +45,7 @@ def run(args: Namespace) -> None:
         get_scorer(name)
     saved = SavedModel.open(args.model, args.trusted)
     saved.set_decisions(args)
-    dataset = saved.read(args.file, args.options)
+    dataset = Bunch(**saved.read(args.file, args.options), groups=_groups(args, saved))
     if dataset.is_test is not None and dataset.is_test.any():
         progress(f"Scoring the {dataset.is_test.sum():,} marked test rows", quiet=False)
         keep_rows(dataset, dataset.is_test)
@@ -115,6 +117,14 @@ def _score(scorer: MaskedScorer, part: Output, saved: SavedModel) -> float | Non
         raise ValueError(f"Cannot score {scorer.name}: {error} Change --scoring.") from error
 
 
+def _groups(args: Namespace, saved: SavedModel) -> np.ndarray | None:
+    """The groups that a guarantee averages over. In a file that has none, each row is its own."""
+    if getattr(saved.guarantee, "average", None) == "samples" and saved.notes.get("groups"):
+        with suppress(ValueError):
+            return load_groups(Namespace(**vars(args), groups=saved.notes["groups"]), saved)
+    return None
+
+
 def _goals(saved: SavedModel, part: Output, predicted: np.ndarray, dataset: Bunch) -> list[Any]:
     """As the guarantee counts: each known cell once, and a cell to review as not ruled out."""
     if part.kind == MULTICLASS:
@@ -128,15 +138,21 @@ def _goals(saved: SavedModel, part: Output, predicted: np.ndarray, dataset: Bunc
         truth, called = labels.positive[known], predicted[known] == 1
     reviewed = (predicted[known] == UNKNOWN) if saved.reviews else np.zeros_like(called)
     guarantee: Any = saved.guarantee
+    units = np.zeros(len(known), dtype=int)
+    if guarantee.average == "samples":
+        groups = check_groups(dataset.groups, len(known))
+        units = np.arange(len(known)) if groups is None else groups
+    units = units[np.nonzero(known)[0]]
     return [
-        ["precision", guarantee.precision, _share(truth[called])],
-        ["recall", guarantee.recall, _share((called | reviewed)[truth])],
-        *[["to review", None, _share(reviewed)]] * saved.reviews,
+        ["precision", guarantee.precision, _mean_share(truth[called], units[called])],
+        ["recall", guarantee.recall, _mean_share((called | reviewed)[truth], units[truth])],
+        *[["to review", None, _mean_share(reviewed, np.zeros_like(units))]] * saved.reviews,
     ]
 
 
-def _share(flags: np.ndarray) -> float | None:
-    return float(flags.mean()) if len(flags) else None
+def _mean_share(flags: np.ndarray, units: np.ndarray) -> float | None:
+    """The mean, over the units that have any, of the share of their flags that are set."""
+    return float(np.average(flags, weights=1 / np.bincount(units)[units])) if len(flags) else None
 
 
 def _as_labels(part: Output) -> Any:

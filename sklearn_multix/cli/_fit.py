@@ -15,9 +15,8 @@ from .._unwrap import final_estimator, layers, preprocessing
 from ..comparison._estimators import set_known
 from ..datasets._preprocessing import holds_bags, matrices, string_columns
 from ..datasets._selector import with_selector
-from ..model_selection import GuaranteedLabels
 from ._files import check_output, input_files, progress
-from ._goals import check_provable, read_goals, summary
+from ._goals import check_provable, guaranteed, read_goals, summary
 from ._keywords import BOUNDS, given
 from ._models import (
     apply_settings,
@@ -59,7 +58,7 @@ def _train(args: Namespace) -> tuple[Any, dict[str, Any]]:
         model = _pipeline(estimator, dataset, args)
         if goals:
             check_provable(dataset, goals)
-            model = GuaranteedLabels(model, **goals, random_state=args.seed or 0)
+            model = guaranteed(model, dataset, goals, args.seed or 0)
         if rows is None:
             _fit(model, dataset.data, dataset, args, "Fitting")
         else:
@@ -95,7 +94,7 @@ def _train_further(args: Namespace) -> tuple[Any, dict[str, Any]]:
     _fit(estimator, X, dataset, args, "Going on with")
     # Else a fit in Python would keep the weights, while the preprocessing changed under them.
     estimator.set_params(warm_start=False)
-    return saved.model, revised_notes(saved.notes, args)
+    return saved.model, revised_notes(saved.notes, args, dataset)
 
 
 def _configure(estimator: Any, dataset: Bunch, args: Namespace) -> None:

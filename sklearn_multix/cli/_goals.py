@@ -13,8 +13,8 @@ from ._keywords import GOALS, given
 
 def read_goals(args: Namespace) -> dict[str, Any]:
     goals = given(args, GOALS)
-    if list(goals) == ["confidence"]:
-        raise ValueError("--confidence is that of a goal. Add --precision, --recall or both.")
+    if goals and not goals.keys() & {"precision", "recall"}:
+        raise ValueError(f"--{min(goals)} is that of a goal. Add --precision, --recall or both.")
     if goals.get("confidence", 1) < 0.5:
         raise ValueError("--confidence is at least 0.5.")
     return goals
@@ -33,9 +33,17 @@ def check_provable(dataset: Bunch, goals: dict[str, float]) -> None:
         )
 
 
+def guaranteed(model: Any, dataset: Bunch, goals: dict[str, Any], seed: int) -> GuaranteedLabels:
+    """Of groups, only the mean can be proven, and the summary says so."""
+    average = "micro" if dataset.groups is None else "samples"
+    return GuaranteedLabels(model, **{"average": average, **goals}, random_state=seed)
+
+
 def summary(model: GuaranteedLabels) -> str:
     goals = " and ".join(f"{name} {goal:g}" for name, goal in model._goals.items())
     about = "" if model.target_type_ == MULTILABEL else f" for the class {model.classes_[1]}"
+    if model.average == "samples":
+        about += " as the mean over rows or groups,"
     review = f"; {model.review_share_:.1%} of the cells are left to review"
     return (
         f"Guaranteed {goals}{about} with confidence {model.confidence:g}, on "

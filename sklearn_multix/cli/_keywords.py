@@ -79,6 +79,12 @@ GOALS: dict[str, tuple[Any, str, str]] = {
     "precision": (_values.share, "SHARE", "the least share of the predicted labels that are right"),
     "recall": (_values.share, "SHARE", "the least share of the true labels that are not ruled out"),
     "confidence": (_values.share, "SHARE", "the least chance that both hold (default: 0.9)"),
+    "average": (
+        str,
+        "HOW",
+        "micro pools all rows; samples is the mean over rows or groups "
+        "(default: samples with --groups, and otherwise micro)",
+    ),
 }
 
 

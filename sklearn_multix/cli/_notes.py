@@ -21,6 +21,7 @@ from ..datasets._preprocessing import matrices
 from ..datasets._source import without_compression
 from ..metrics._kinds import CONTINUOUS, MIXED, declared_kind
 from ..metrics._responses import fitted_hierarchy
+from ..model_selection._seen import row_hashes
 from ._files import TABLES, fingerprint, input_files, marks_of, view_widths
 from ._hierarchy import by_name
 
@@ -30,7 +31,7 @@ def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
     if "decimal" not in options:
         # A mark that was found rather than given is found again, since the next file may differ.
         like["options"].pop("decimal", None)
-    return revised_notes({}, args) | {
+    return revised_notes({}, args, dataset) | {
         "like": like,
         "format": dataset.options["format"],
         "suffix": without_compression(args.file).suffix,
@@ -42,14 +43,16 @@ def make_notes(dataset: Bunch, args: Namespace) -> dict[str, Any]:
     }
 
 
-def revised_notes(notes: dict[str, Any], args: Namespace, learns: bool = True) -> dict[str, Any]:
-    """The notes, after a command that ``learns`` from its file or only proves a guarantee on it."""
+def revised_notes(notes: dict[str, Any], args: Namespace, learned: Bunch | None) -> dict[str, Any]:
+    """The notes, after a command has ``learned`` its file's rows, or only proved a guarantee."""
     sources = [mark for file in input_files(args) for mark in marks_of(file)]
-    learned = filter(None, [learns and fingerprint(args.file)])
+    files = filter(None, [learned and fingerprint(args.file)])
+    rows = row_hashes(learned.data).tolist() if learned else []
     return notes | {
         "groups": args.groups or notes.get("groups"),
         "sources": [*notes.get("sources", ()), *sources],
-        "learned_from": [*notes.get("learned_from", ()), *learned],
+        "learned_from": [*notes.get("learned_from", ()), *files],
+        "row_hashes": [*notes.get("row_hashes", ()), *rows],
     }
 
 

@@ -30,7 +30,7 @@ def load_training_data(
     if earlier and args.groups is None:
         args.groups = earlier.notes.get("groups")
     if args.groups:
-        groups = _load_groups(args, earlier)
+        groups = load_groups(args, earlier)
         others = [name for name in options.get("drop", []) if loosely(name) != loosely(args.groups)]
         options["drop"] = [*others, args.groups]
     found = earlier.read(args.file, options) if earlier else load_for_models(args.file, **options)
@@ -64,7 +64,7 @@ def check_training_data(dataset: Bunch, args: Namespace, *, is_first: bool = Tru
         raise ValueError(f"{given} is for text, and {args.file} has none. Name it with --text.")
 
 
-def _load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
+def load_groups(args: Namespace, earlier: SavedModel | None) -> np.ndarray:
     """The group of each row, or of each bag."""
     options = args.options
     if earlier:

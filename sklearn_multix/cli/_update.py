@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
         like = _with_new_labels(like, dataset.label_names)
     progress(f"Updating {saved.name} with {y.shape[0]:,} samples", args.quiet)
     model = update(model, dataset.data, y, dataset.sample_weight, groups=dataset.groups)
-    notes = revised_notes(saved.notes, args) | {"like": describe(like)}
+    notes = revised_notes(saved.notes, args, dataset) | {"like": describe(like)}
     write_model(model, args.output, args.trusted, notes)
     progress(f"Saved {args.output}", args.quiet)
     if saved.guarantee is not None:
@@ -91,6 +91,7 @@ def _renewal(saved: SavedModel, path: Any) -> str:
     guarantee: Any = saved.guarantee
     goals = {**guarantee._goals, "confidence": guarantee.confidence}
     flags = " ".join(f"--{name} {goal:g}" for name, goal in goals.items())
+    flags += " --average samples" * (guarantee.average == "samples")
     return (
         "Prove it again on rows that the model has not learned from: "
         f"sklearn-multix guarantee {path} FILE {flags} -o {path}"

@@ -130,17 +130,6 @@ def quotients(above: np.ndarray, below: np.ndarray, zero_division: float) -> np.
     return np.divide(above, below, out=np.full(len(below), float(zero_division)), where=below > 0)
 
 
-def check_same_names(expected: np.ndarray | None, given: np.ndarray | None) -> None:
-    """Raise if two lists of labels are the same but for their order."""
-    if expected is None or given is None or np.array_equal(expected, given):
-        return
-    if set(expected) == set(given):
-        raise ValueError(
-            "The true labels and the predictions have their columns in a different order. "
-            "Reorder one of them."
-        )
-
-
 def defined_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean of the values that are not NaN; unweighted if none of them has any weight."""
     defined = ~np.isnan(values)

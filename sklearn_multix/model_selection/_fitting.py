@@ -1,5 +1,7 @@
 """Fitting any estimator on some rows of a partly labelled matrix."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from importlib.util import find_spec
 from itertools import takewhile
 from numbers import Integral
@@ -7,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
 from .._data.labels import UNKNOWN
@@ -16,6 +18,36 @@ from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
 from .._unwrap import final_estimator, layers
 from ..metrics._responses import USE_BINARY_RELEVANCE
+
+
+def is_frozen(estimator: Any) -> bool:
+    return any(isinstance(layer, FrozenEstimator) for layer in layers(estimator))
+
+
+def _searched(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """Each parameter and value that an unfitted search inside may try, without its step's name."""
+    for layer in layers(estimator):
+        if isinstance(layer, FrozenEstimator):
+            return
+        if isinstance(layer, BaseSearchCV):
+            params = layer.get_params(deep=False)
+            grids = params.get("param_grid", params.get("param_distributions", []))
+            for grid in [grids] if isinstance(grids, dict) else grids:
+                for key, values in grid.items():
+                    # A distribution stands for its values.
+                    listed = values if np.iterable(values) else [values]
+                    yield from ((key.rpartition("__")[2], value) for value in listed)
+
+
+def settings(estimator: Any, name: str) -> list[Any]:
+    """The values but None that a parameter of the model inside has, or may get from a search."""
+    found = [getattr(final_estimator(estimator), name, None)]
+    for key, value in _searched(estimator):
+        if key == name:
+            found.append(value)
+        elif isinstance(value, BaseEstimator):
+            found += settings(value, name)
+    return [value for value in found if value is not None]
 
 
 def check_takes_unknown(estimator: Any, Y: Any) -> None:
@@ -73,6 +105,11 @@ def with_names(estimator: Any, y: Any, names: Any) -> Any:
     if names is None or y.ndim == 1 or sparse.issparse(y) or not ours or not find_spec("pandas"):
         return y
     return require("pandas", "pandas").DataFrame(y, columns=names)
+
+
+def private_clone(estimator: Any) -> Any:
+    """A clone that shares no frozen model with its owner, who may go on to refit that."""
+    return deepcopy(clone(estimator))
 
 
 def fit_on_rows(estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[str, Any]) -> Any:

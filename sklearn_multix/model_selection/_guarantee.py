@@ -3,28 +3,28 @@
 from dataclasses import field, replace
 from math import ceil, log
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
-from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
-from .._data.inputs import Inputs
+from .._data.inputs import Inputs, as_dense
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import SparseTargets
+from .._data.sparse_labels import SparseTargets, stored_rows
 from .._data.targets import MULTILABEL
 from .._model.parameters import FRACTION, estimator_class
 from .._model.task import Examples, HeldOut, Task
 from .._sklearn import Interval, StrOptions, fit_context
 from .._unwrap import final_estimator
-from ..metrics._inputs import CheckedLabels, check_cells, check_same_names
-from ..metrics._responses import first_method, fitted_label_names
-from ._cuts import RankedCells, choose_thresholds
-from ._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..metrics._cells import cells_at
+from ..metrics._responses import first_method
+from ._cuts import HeldOutScores, choose_cuts, share_risk, within_cap
+from ._fitting import check_takes_unknown, fit_on_rows, private_clone, with_names
+from ._seen import row_hashes, unseen_rows
 from ._thresholds import _estimator_has
 from ._wrapper import SCORE_METHODS, Wrapper
 
@@ -33,7 +33,7 @@ from ._wrapper import SCORE_METHODS, Wrapper
 class GuaranteedLabels(Wrapper):
     """Any classifier, with thresholds proven on held-out rows to reach a precision or a recall.
 
-    The goals hold for new rows that are drawn like the held-out ones, over all labels together.
+    The goals hold for new rows that are drawn like the held-out ones, whatever their distribution.
     With both goals, ``predict`` gives -1 for the cells that a person should review. ``fit``
     raises ``ValueError`` for a goal that the rows cannot support, and says what they can.
 
@@ -41,7 +41,7 @@ class GuaranteedLabels(Wrapper):
     ----------
     estimator : estimator
         Has ``predict_proba`` or ``decision_function``. One that is wrapped in a
-        ``FrozenEstimator`` is not refitted, and all the rows given to ``fit`` are held out.
+        ``FrozenEstimator`` is copied, not refitted, and all the rows given to ``fit`` are held out.
     precision : float, default=None
         The least share of the predicted 1s that are right.
     recall : float, default=None
@@ -50,10 +50,10 @@ class GuaranteedLabels(Wrapper):
         The least chance, over the draw of held-out rows, that no goal is missed.
     validation_fraction : float, default=0.25
         The share of rows, or of groups, to hold out. The estimator never trains on them.
-    worst_case : {"seen", "possible"}, default="seen"
-        "seen" assumes that no row or group has more true labels, or more predicted ones, than
-        the fullest held-out one. "possible" also allows for rows, too rare to have been held
-        out, in which every label is wrong; with many labels that takes far more rows.
+    average : {"micro", "samples"}, default="micro"
+        "micro" pools the cells of all rows. "samples" is the mean of each row's own share, or with
+        ``groups`` of each group's, over those that have a predicted (for recall, a true) label.
+        Only "samples" can be proven for groups, and with many labels it takes far fewer rows.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of held-out rows.
 
@@ -64,6 +64,12 @@ class GuaranteedLabels(Wrapper):
     lower_threshold_, upper_threshold_ : float
         A score strictly above the upper gives 1, one at or below the lower gives 0, and any other
         gives -1. They are equal with one goal, and where one threshold meets both.
+    max_labels_ : int or None
+        A pooled precision is proven for each row's best ``max_labels_`` labels, so no others are
+        predicted 1.
+    undecided_ : int
+        What ``predict`` gives for a cell that is neither predicted 1 nor at or below the lower
+        threshold: -1, or 0 if there is no goal for recall.
     review_share_ : float
         The share of the known held-out cells that get -1.
     n_held_out_ : int
@@ -75,19 +81,10 @@ class GuaranteedLabels(Wrapper):
 
     Notes
     -----
-    Each threshold is a hypothesis to test on the held-out rows (learn then test). A share of right
-    cells reaches a goal g exactly when a row's mean of ``(1 - g) * right - g * wrong`` is not
-    negative. That mean gets Gaffke's test (Learned-Miller and Thomas, 2019, arXiv:1905.06208),
-    which assumes no distribution, only a worst row. For one label it is the exact binomial test, so
-    a flawless model needs ``log(1 - confidence) / log(g)`` rows with a positive. Of n held-out
-    rows, ``worst_case="seen"`` leaves out about one new row in n + 1.
-
-    Recall falls as the threshold rises, so all its thresholds share one test's risk. Precision can
-    rise and fall, so thresholds are tested from the top down until one fails. A few top cells prove
-    nothing, so such walks start at several depths, each with a share of the risk, which it hands on
-    if it reaches the next. The depths follow the ranks of the scores and the number of positives,
-    and not which cells are right. Two goals get half the risk each. If single thresholds meet both,
-    the one with the fewest held-out errors is taken.
+    Each threshold is a hypothesis to test (learn then test). A tenth of the held-out rows choose
+    the thresholds to try, their order and ``max_labels_``. The others test them in that order until
+    one fails, by a betting test that needs only a bound on one row's errors. That bound is enforced
+    and not estimated, so the promise assumes only that rows, or groups, are independent draws.
 
     ``score`` counts a -1 as wrong. A 1-d ``y`` of two classes is one label, the second class; with
     both goals they must be 0 and 1, so that -1 is free to mean review.
@@ -106,15 +103,18 @@ class GuaranteedLabels(Wrapper):
     recall: float | None = field(default=None, kw_only=False)
     confidence: float = field(default=0.9, kw_only=False)
     validation_fraction: float = 0.25
-    worst_case: str = "seen"
+    average: str = "micro"
     random_state: Any = None
+
+    # Models that were saved before there was a cap have none.
+    max_labels_, undecided_ = cast(int | None, None), UNKNOWN
 
     _parameter_constraints = {
         "precision": [FRACTION, None],
         "recall": [FRACTION, None],
         "confidence": [Interval(Real, 0.5, 1, closed="left")],
         "validation_fraction": [FRACTION],
-        "worst_case": [StrOptions({"possible", "seen"})],
+        "average": [StrOptions({"micro", "samples"})],
         "random_state": ["random_state"],
     }
 
@@ -144,8 +144,10 @@ class GuaranteedLabels(Wrapper):
             weight zero is left out altogether.
         groups : array-like of shape (n_samples,), default=None
             Rows of one group are held out together, and count as one draw. So do identical rows.
+            Groups need ``average="samples"``.
         X_val, y_val, groups_val : array-like, default=None
-            The rows to hold out, in place of a share of ``X``. The estimator does not see them.
+            The rows to hold out, in place of a share of ``X``. The estimator does not see them,
+            and those that are copies of a row of ``X`` are left out.
         **params
             Passed or routed to the estimator's ``fit``.
 
@@ -153,7 +155,13 @@ class GuaranteedLabels(Wrapper):
         -------
         self
         """
-        _check_kept_apart(X, groups, X_val, groups_val)
+        _check_kept_apart(groups, X_val, groups_val)
+        if self.average == "micro" and not (groups is None and groups_val is None):
+            raise ValueError(
+                "A goal that pools all rows cannot be proven for groups, because one large group "
+                'that was not held out could outweigh the rest. Pass average="samples", which '
+                "promises the mean over groups."
+            )
         params = {**params, "groups_val": groups_val}
         return self._run(X, y, sample_weight, groups, X_val, y_val, params=params)
 
@@ -174,7 +182,7 @@ class GuaranteedLabels(Wrapper):
         return super().predict(X)
 
     def _decide_stored(self, scores: Any) -> np.ndarray:
-        return self._cells(scores.data)
+        return self._cells(scores.data.reshape(-1, self.shortlist_)).ravel()
 
     def _decide(self, inputs: Inputs) -> np.ndarray:
         cells = self._cells(self._scores(inputs))
@@ -227,23 +235,26 @@ class GuaranteedLabels(Wrapper):
         plan, held_out = self._hold_out(task, params.pop("groups_val"))
         examples = Examples(plan.inputs, plan.targets).take(held_out)
         codes = self._codes_of(examples.targets)
-        units = np.unique(plan.groups[held_out], return_inverse=True)[1]
-        unit = "rows" if plan.given_groups is None else "groups"
-        risk = (1 - self.confidence) / len(self._goals)
-        _check_enough(units[(codes == 1).sum(axis=1) > 0], self._goals, risk, unit)
+        originals, groups = plan.groups[held_out], plan.given_groups
+        units = np.unique(held_out if groups is None else groups[held_out], return_inverse=True)[1]
+        unit = "rows" if groups is None else "groups"
+        risk = 1 - self.confidence
+        _check_enough(originals[(codes == 1).sum(axis=1) > 0], self._goals, risk, unit)
 
         rows = np.arange(len(task.training.inputs))
         if task.validation is None:
-            rows = rows[~np.isin(plan.groups, plan.groups[held_out])]
+            rows = rows[~np.isin(plan.groups, originals)]
         self.estimator_ = self._fitted(replace(task, params=params), rows)
         self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
 
-        cells = self._ranked(examples.inputs, codes, units)
-        thresholds = choose_thresholds(cells, self._goals, risk, unit)
-        self.lower_threshold_, self.upper_threshold_ = thresholds
+        scored = self._scored(examples.inputs, codes, units, originals)
+        cuts = choose_cuts(scored, self._goals, risk, unit)
+        self.lower_threshold_, self.upper_threshold_, self.max_labels_ = cuts
+        self.undecided_ = 0 if self.recall is None else UNKNOWN
+        reviewed = (self._cells(scored.scores) == UNKNOWN) & (scored.codes != UNKNOWN)
         n_known = codes.shape[0] * codes.shape[1] - (codes == UNKNOWN).sum()
-        self.review_share_ = float(np.sum(self._cells(cells.scores) == UNKNOWN) / n_known)
-        self.n_held_out_ = cells.n_units
+        self.review_share_ = float(reviewed.sum() / n_known)
+        self.n_held_out_ = len(np.unique(originals))
 
     def _codes_of(self, targets: Any) -> Any:
         """The labels that the goals are about, dense or CSR."""
@@ -251,16 +262,17 @@ class GuaranteedLabels(Wrapper):
             return targets.codes
         return targets.matrix[:, self._head.cut_columns]
 
-    def _ranked(self, inputs: Inputs, codes: Any, units: np.ndarray) -> RankedCells:
-        worst = codes.shape[1] if self.worst_case == "possible" else 1
-        if not sparse.issparse(codes):
-            known = codes != UNKNOWN
-            cell_units = np.repeat(units, known.sum(axis=1))
-            return RankedCells(self._scores(inputs)[known], codes[known] == 1, cell_units, worst)
-        cells = check_cells(CheckedLabels(codes), self._shortlist_scores(inputs.data), None)
-        listed, missed = cells.stored(), cells.positives.rows[cells.positives.scores == 0]
-        truth = cells.codes_of(listed) == 1
-        return RankedCells(listed.scores, truth, units[listed.rows], worst, units[missed])
+    def _scored(
+        self, inputs: Inputs, codes: Any, units: np.ndarray, originals: np.ndarray
+    ) -> HeldOutScores:
+        n_positives, n_labels = (codes == 1).sum(axis=1), codes.shape[1]
+        if size := self.shortlist_:
+            stored = self._shortlist_scores(inputs.data)
+            scores = stored.data.reshape(-1, size).astype(np.float64)
+            codes = cells_at(codes, stored_rows(stored), stored.indices).reshape(-1, size)
+        else:
+            scores, codes = self._scores(inputs), as_dense(codes)
+        return HeldOutScores(scores, codes, n_positives, n_labels, units, originals, self.average)
 
     def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
         """``_learn`` has set the thresholds."""
@@ -269,7 +281,9 @@ class GuaranteedLabels(Wrapper):
         """The examples that the held-out rows are among, and which they are."""
         if task.validation is not None:
             inputs, targets = task.validation
-            return FoldPlan(inputs, targets, check_groups(groups_val, len(inputs))), targets.rows
+            plan = FoldPlan(inputs, targets, check_groups(groups_val, len(inputs)))
+            is_unseen = unseen_rows(inputs.data, row_hashes(task.training.inputs.data))
+            return plan, targets.rows[is_unseen[targets.rows]]
         plan, rows = task.folds, task.training.targets.rows
         if isinstance(self.estimator, FrozenEstimator):
             return plan, rows
@@ -283,17 +297,16 @@ class GuaranteedLabels(Wrapper):
         inputs, targets = task.training
         if isinstance(self.estimator, FrozenEstimator):
             self._check_frozen(targets.weights)
-            return self.estimator
+            return private_clone(self.estimator)
         y, params = self._fit_arguments(task)
         if self.target_type_ == MULTILABEL:
             check_takes_unknown(self.estimator, y)
             y = with_names(self.estimator, y, self.label_names_)
         else:
             y = self.classes_[targets.values.argmax(axis=1)]
-        return fit_on_rows(self.estimator, inputs.data, y, rows, params)
+        return fit_on_rows(private_clone(self.estimator), inputs.data, y, rows, params)
 
     def _check_frozen(self, weights: np.ndarray) -> None:
-        check_same_names(fitted_label_names(self.estimator), self.label_names_)
         if np.ptp(weights[weights > 0]):
             raise ValueError(
                 "sample_weight would do nothing: the estimator is frozen, and the goals count "
@@ -323,8 +336,9 @@ class GuaranteedLabels(Wrapper):
         return response.reshape(len(inputs), -1)[:, -len(self._head.cut_columns) :]
 
     def _cells(self, scores: np.ndarray) -> np.ndarray:
-        decided = [scores > self.upper_threshold_, scores <= self.lower_threshold_]
-        return np.select(decided, [1, 0], UNKNOWN)
+        scores = scores.astype(np.float64, copy=False)
+        given = (scores > self.upper_threshold_) & within_cap(scores, self.max_labels_)
+        return np.select([given, scores <= self.lower_threshold_], [1, 0], self.undecided_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -332,13 +346,11 @@ class GuaranteedLabels(Wrapper):
         return tags
 
 
-def _check_kept_apart(X: Any, groups: Any, X_val: Any, groups_val: Any) -> None:
+def _check_kept_apart(groups: Any, X_val: Any, groups_val: Any) -> None:
     if X_val is None:
         if groups_val is not None:
             raise ValueError("groups_val describes X_val, which is missing.")
         return
-    if X_val is X:
-        raise ValueError("X_val is X, and training rows prove nothing. Leave out X_val and y_val.")
     if groups is None:
         return
     if groups_val is None:
@@ -354,10 +366,11 @@ def _check_enough(
 ) -> None:
     """Before any training, refuse a goal that even a flawless model could not prove."""
     count = len(np.unique(with_positives))
-    name = max(goals, key=goals.__getitem__)
-    if count < (needed := ceil(log(risk, goals[name]))):
+    risks = share_risk(goals, risk)
+    needed, name = max((ceil(log(risks[name], goal)), name) for name, goal in goals.items())
+    if count < needed:
         raise ValueError(
             f"{count} held-out {unit} with a positive label cannot guarantee {name}={goals[name]}: "
-            f"even a flawless model needs {needed}. Hold out more {unit}, or lower the goal or "
-            "the confidence."
+            f"even a flawless model needs over {needed}. Hold out more {unit}, or lower the goal "
+            "or the confidence."
         )

@@ -1,30 +1,36 @@
-"""Gaffke's test that a mean is positive, which assumes only a floor under the values.
+"""A test by betting that a mean is positive, which assumes only a floor under the values.
 
-The sample gains one value at the floor, and each value an exponential weight. The p-value is
-the chance that the weighted sum is not positive. On two values this is the exact binomial
-test, and on many it approaches the t-test (Learned-Miller and Thomas, arXiv:1905.06208).
+A gambler starts with ``risk``, and each value x multiplies that wealth by 1 + bet x. The bet is
+set before x is seen, between 0 and 1 / |floor|. If the mean is not positive, the wealth is then a
+non-negative supermartingale, and by Ville's inequality it reaches 1 with a chance of at most
+``risk``. How the bets are sized affects only the power of the test.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
-from scipy.optimize import brentq
+from scipy.special import ndtri
 
-_STEP = 0.02
-_NODES = np.arange(_STEP / 2, 10, _STEP)
+# The largest share of the wealth that one value can take, so that no value ends the game.
+_MOST_AT_STAKE = 0.95
 
 
-def positive_mean_p_value(values: np.ndarray, floor: float, repeats: float = 1) -> float:
-    """For independent ``values``, each seen ``repeats`` times, and a negative ``floor``."""
-    if repeats * values.sum() + floor <= 0:
-        return 1.0
-    distinct, counts = np.unique(values, return_counts=True)
-    scales, shapes = np.append(distinct / -floor, -1), np.append(repeats * counts, 1)
+def proves_positive_mean(
+    batches: Iterable[np.ndarray], n_values: int, floor: float, risk: float, guess: np.ndarray
+) -> np.ndarray:
+    """Test each column of the ``batches``, which hold ``n_values`` independent rows in all.
 
-    # The sum has the Laplace transform prod (1 + s scale)^-shape. It is inverted along the
-    # vertical line through the saddle point, where the integrand hardly oscillates.
-    saddle = brentq(lambda s: shapes @ (scales / (1 + s * scales)) + 1 / s, 1e-12, 1 - 1e-15)
-    height = np.exp(-shapes @ np.log1p(saddle * scales)) / saddle
-    rates, shapes = np.append(scales / (1 + saddle * scales), 1 / saddle), np.append(shapes, 1)
-    width = (shapes @ rates**2) ** -0.5
-    tangents = np.outer(width * np.sinh(_NODES), rates)
-    integrand = np.exp(-np.log1p(tangents**2) @ shapes / 2) * np.cos(np.arctan(tangents) @ shapes)
-    return float(height * width * _STEP / np.pi * (integrand @ np.cosh(_NODES)))
+    ``guess`` holds other rows, not all zero, which size the first bets and prove nothing.
+    """
+    wealth = np.full(guess.shape[1], risk)
+    squares, n_seen = np.square(guess).sum(axis=0), len(guess)
+    for values in batches:
+        # On normal values, these bets would end at 1 where the z-test rejects, and otherwise at 0.
+        spread = np.sqrt(n_values * squares / n_seen)
+        bet = np.exp(-(ndtri(wealth) ** 2) / 2) / (np.sqrt(2 * np.pi) * wealth * spread)
+        steps = np.log1p(np.minimum(bet, _MOST_AT_STAKE / -floor) * values)
+        path = np.log(wealth) + steps.cumsum(axis=0)
+        wealth = np.exp(np.where(path.max(axis=0) >= 0, 0, path[-1].clip(-600)))
+        squares += np.square(values).sum(axis=0)
+        n_seen, n_values = n_seen + len(values), n_values - len(values)
+    return wealth >= 1

@@ -1,21 +1,22 @@
 """What the wrappers share: they learn something from a classifier's held-out scores."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import Inputs, unchecked_inputs
-from .._data.labels import UNKNOWN, cells_and_missing
+from .._data.labels import UNKNOWN, cells_and_missing, in_order
 from .._data.lists import following
 from .._data.sparse_labels import SparseTargets, with_values
+from .._data.targets import MULTILABEL
 from .._data.weights import weighs_cells
 from .._heads import Head, ShortlistHead
 from .._model.classifier import Classifier
@@ -25,7 +26,6 @@ from .._model.routing import Router, weight_params
 from .._model.task import HeldOut, Task
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
 from .._unwrap import final_estimator, shortlisted
-from ..metrics._inputs import check_same_names
 from ..metrics._responses import (
     first_method,
     fitted_label_names,
@@ -33,7 +33,7 @@ from ..metrics._responses import (
     label_response,
 )
 from ..metrics._thresholds import best_sparse_thresholds
-from ._fitting import check_takes_unknown, with_names
+from ._fitting import check_takes_unknown, is_frozen, private_clone, settings, with_names
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
@@ -60,29 +60,49 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
         return self.estimator
 
     def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
+        self._check_overrides()
+        if (names := self._frozen_names()) is not None:
+            y = in_order(following(y, names), names)
         if weighs_cells(sample_weight) or not keeps_labels_sparse(self.estimator, y):
             return super()._read_targets(y, classes, sample_weight)
-        self._check_overrides()
         head, codes = ShortlistHead.read(y)
         head.check_learnable(codes)
-        self._set_head(head)
+        self._set_head(self._named(head))
         return codes
 
     def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
         """Its own thresholds and curves must keep to the hierarchy of the model inside."""
         (head, codes), inner = super()._read_head(y, classes), final_estimator(self.estimator)
-        self._check_overrides()
+        head = self._named(head)
         if isinstance(inner, LabelOptions) and inner.hierarchy is not None:
             return head.of_labels("hierarchy").under(inner.hierarchy, codes)
         return head, codes
 
+    def _frozen_names(self) -> np.ndarray | None:
+        return fitted_label_names(self.estimator) if is_frozen(self.estimator) else None
+
+    def _named(self, head: Head) -> Head:
+        """A frozen model's labels keep their names, whether or not ``y`` has any."""
+        names = self._frozen_names()
+        if names is None or head.kind != MULTILABEL:
+            return head
+        if len(names) != len(head.classes):
+            raise ValueError(f"y has {len(head.classes)} labels, but the model has {len(names)}.")
+        return replace(head, names=names)
+
     def _check_overrides(self) -> None:
         for name in self._overrides:
-            if getattr(final_estimator(self.estimator), name, None) is not None:
+            if settings(self.estimator, name):
                 raise ValueError(
                     f"{type(self).__name__} works on the recorded labels with rules of its own, "
                     f"which would undo the estimator's {name}. Leave one of the two out."
                 )
+        own = getattr(final_estimator(self.estimator), "hierarchy", None)
+        if any(other is not own for other in settings(self.estimator, "hierarchy")):
+            raise ValueError(
+                f"{type(self).__name__} must know the hierarchy before the search runs. Set it on "
+                f"the estimator and not in the grid, or put the search around the wrapper."
+            )
 
     def _fit_arguments(self, task: Task) -> tuple[Any, dict[str, Any]]:
         """The label matrix and the keywords for the estimator's ``fit``."""
@@ -261,7 +281,7 @@ class OutOfFoldWrapper(Wrapper):
         scores = predict_folds(
             self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs, sparse.issparse(Y)
         )
-        self.estimator_ = clone(self.estimator)
+        self.estimator_ = private_clone(self.estimator)
         self.estimator_.fit(X, Y, **params)
         self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
         rows = np.concatenate([test for _, test in folds])
@@ -281,7 +301,6 @@ class OutOfFoldWrapper(Wrapper):
 
     def _folds(self, task: Task, Y: Any) -> list[Fold]:
         if isinstance(self.estimator, FrozenEstimator):
-            check_same_names(fitted_label_names(self.estimator), self.label_names_)
             return [(np.arange(Y.shape[0]),) * 2]
         groups = task.folds.given_groups
         if isinstance(self.cv, Integral | float) and task.folds.groups.max() + 1 < Y.shape[0]:

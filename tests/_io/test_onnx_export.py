@@ -187,6 +187,13 @@ def test_a_guarantee_around_a_search_of_pipelines(agrees, y):
     assert set(agrees(model, X + 0.1).predict(X).ravel()) == {-1, 0, 1}
 
 
+def test_a_guarantee_keeps_its_cap_on_labels(agrees):
+    model = GuaranteedLabels(FrozenEstimator(network().fit(X, Y)), precision=0.6).fit(X, Y)
+    assert model.predict(X).sum(axis=1).max() > 1
+    model.max_labels_ = 1
+    assert agrees(model, X + 0.1).predict(X).sum(axis=1).max() == 1
+
+
 class Contrary(ColumnBundleClassifier):
     def predict(self, X):
         return 1 - super().predict(X)

@@ -16,14 +16,15 @@ from tests.cli.files import LINEAR, TAGS, TICKET_FLAGS, TRUTH, X, Y, joined, num
 from tests.saved_models.models import TABLE
 from tests.saved_models.models import TAGS as RELEASED_TAGS
 
-LATER, LATER_TRUTH = tickets()[300:], TRUTH[300:, :3]
+_IS_NEW = ~tickets()["text"].isin(tickets()["text"][:300]).to_numpy()
+LATER, LATER_TRUTH = tickets()[_IS_NEW], TRUTH[_IS_NEW, :3]
 RELEASED = Path(__file__).parents[1] / "saved_models" / "format_1" / "command_line.multix"
 
 
 def test_a_guarantee_on_a_saved_model(run, tagger):
     LATER.to_csv("a.csv", index=False)
-    run(f"guarantee {tagger} a.csv --precision 0.8 --recall 0.95 -o g")
-    model = GuaranteedLabels(FrozenEstimator(sklearn_multix.load(tagger)), 0.8, 0.95)
+    run(f"guarantee {tagger} a.csv --precision 0.75 --recall 0.95 -o g")
+    model = GuaranteedLabels(FrozenEstimator(sklearn_multix.load(tagger)), 0.75, 0.95)
     cells = model.fit(LATER, LATER_TRUTH).predict(LATER)
     assert f"{model.review_share_:.1%} of the cells" in run.err and 0 < model.review_share_ < 1
     assert_array_equal(table(run("predict g a.csv")), np.array(["0", "1", "?"])[cells])
@@ -55,6 +56,29 @@ def test_a_guarantee_is_refused_without_proof(run, tagger):
     assert "Add --precision" in run(f"{line} few.csv --confidence 0.8", 1)
     assert "own decisions" in run("fit few.csv --recall 0.8 --threshold 0.2 -o g", 1)
     assert not Path("g").exists()
+
+
+def test_a_guarantee_recognises_training_rows_in_another_file(run, tagger):
+    training = pd.read_csv(tagger.with_name("train.csv"))
+    training[::-1].to_csv("reversed.csv", index=False)
+    error = run(f"guarantee {tagger} reversed.csv --recall 0.8 -q -o g", 1)
+    assert "300 of the 300 held-out rows are copies" in error
+    pd.concat([training[:30], LATER]).to_csv("mixed.csv", index=False)
+    LATER.to_csv("later.csv", index=False)
+    for name in ("mixed", "later"):
+        run(f"guarantee {tagger} {name}.csv --recall 0.8 -o {name}")
+    assert sklearn_multix.load("mixed").n_held_out_ == sklearn_multix.load("later").n_held_out_
+
+
+def test_a_guarantee_with_groups_is_the_mean_over_them(run):
+    groups = np.sqrt(30 * np.arange(len(LATER))).astype(int)
+    LATER.assign(sender=groups).to_csv("a.csv", index=False)
+    run(f"fit a.csv {TICKET_FLAGS} {LINEAR} --groups sender --recall 0.6 -o g")
+    assert sklearn_multix.load("g").average == "samples"
+    found = pd.DataFrame({"right": (sklearn_multix.load("g").predict(LATER) * LATER_TRUTH).sum(1)})
+    totals = found.assign(true=LATER_TRUTH.sum(1)).groupby(groups).sum()
+    recall = numbers(run("evaluate g a.csv --scoring precision_micro"))["recall"]
+    assert_allclose(recall, [0.6, (totals["right"] / totals["true"]).mean()], atol=1e-4)
 
 
 def test_a_guarantee_from_fit_ends_with_an_update(run):

@@ -67,19 +67,19 @@ def test_both_goals_leave_the_cells_between_two_thresholds_for_review():
 
 def test_one_goal_decides_every_cell_and_two_share_the_risk():
     data = honest(1000)
-    precise = GuaranteedLabels(ECHO, precision=0.85, confidence=0.95).fit(*data)
-    thorough = GuaranteedLabels(ECHO, recall=0.9, confidence=0.95).fit(*data)
+    precise = GuaranteedLabels(ECHO, precision=0.85, confidence=0.925).fit(*data)
+    thorough = GuaranteedLabels(ECHO, recall=0.9, confidence=0.975).fit(*data)
     assert precise.review_share_ == thorough.review_share_ == 0
     both = GuaranteedLabels(ECHO, 0.85, 0.9, 0.9).fit(*data)
     assert thresholds(both) == (thorough.upper_threshold_, precise.lower_threshold_)
 
 
-def test_the_recall_of_one_label_is_the_binomial_order_statistic():
-    scores, truth = honest(400, 1)
+def test_the_recall_of_one_label_is_nearly_as_sharp_as_the_binomial_test():
+    scores, truth = honest(2000, 1)
     n = truth.sum()
     may_miss = np.flatnonzero(stats.binom.cdf(np.arange(n), n, 0.1) <= 0.1).max()
     predicted = GuaranteedLabels(ECHO, recall=0.9).fit(scores, truth).predict(scores)
-    assert (truth > predicted).sum() == may_miss
+    assert (truth > predicted).sum() == pytest.approx(may_miss, rel=0.15)
 
 
 def test_thresholds_that_cross_become_the_one_with_fewest_errors():
@@ -87,29 +87,70 @@ def test_thresholds_that_cross_become_the_one_with_fewest_errors():
     assert model.lower_threshold_ == model.upper_threshold_ == pytest.approx(0.5, abs=0.04)
 
 
-def test_repeating_a_cell_a_row_or_a_group_member_proves_nothing_more():
+def test_copies_of_a_row_and_members_of_a_group_count_as_one_draw():
+    scores, truth = (part.repeat(20, 0) for part in honest(15))
+    model = GuaranteedLabels(ECHO, recall=0.9, average="samples")
+    alike = truth + scores / 10 + 1e-9 * np.arange(300)[:, None]
+    assert model.fit(alike, truth).n_held_out_ == 300
+    with pytest.raises(ValueError, match="held-out groups with a positive label cannot"):
+        model.fit(alike, truth, groups=np.arange(300) // 20)
     scores, truth = honest(500, 1)
-    model = GuaranteedLabels(ECHO, 0.75, 0.9)
     once = thresholds(model.fit(scores, truth))
-    assert thresholds(model.fit(scores.repeat(4, 1), truth.repeat(4, 1))) == pytest.approx(
-        once, abs=0.02
-    )
-    copies, labels = scores.repeat(4, 0), truth.repeat(4, 0)
-    assert model.fit(copies, labels).n_held_out_ == 500
-    alike = copies + 1e-9 * np.arange(2000)[:, None]
-    model.fit(alike, labels, groups=np.arange(2000) // 4)
-    assert model.n_held_out_ == 500 and thresholds(model) == pytest.approx(once, abs=0.02)
-    lower, upper = thresholds(model.fit(alike, labels))
-    assert lower > once[0] and upper < once[1]
+    assert model.fit(scores.repeat(4, 0), truth.repeat(4, 0)).n_held_out_ == 500
+    assert thresholds(model) == pytest.approx(once, abs=0.05)
 
 
-def test_the_worst_possible_case_allows_for_a_full_row_that_was_not_seen():
-    # One row in a hundred with all 50 labels wrong would bring the precision to two thirds.
-    truth = np.eye(50, dtype=int)[np.arange(100) % 50]
-    scores = truth + np.random.default_rng(0).random(truth.shape) / 10
-    assert GuaranteedLabels(ECHO, 0.8).fit(scores, truth).n_held_out_ == 100
-    with pytest.raises(ValueError, match='or worst_case="seen"'):
-        GuaranteedLabels(ECHO, 0.8, worst_case="possible").fit(scores, truth)
+def one_label_a_row(n_rows):
+    truth = np.eye(50, dtype=int)[np.arange(n_rows) % 50]
+    return truth + np.random.default_rng(0).random(truth.shape) / 10, truth
+
+
+def test_a_pooled_recall_allows_for_a_full_row_that_was_not_held_out():
+    # One row in a hundred with 50 missed labels would bring the recall to two thirds.
+    with pytest.raises(ValueError, match='With average="samples"'):
+        GuaranteedLabels(ECHO, recall=0.8).fit(*one_label_a_row(100))
+    GuaranteedLabels(ECHO, recall=0.8, average="samples").fit(*one_label_a_row(100))
+
+
+@pytest.mark.parametrize(("recall", "beyond"), [(None, 0), (0.5, -1)])
+def test_a_row_gets_no_more_labels_than_its_precision_was_proven_for(recall, beyond):
+    model = GuaranteedLabels(ECHO, 0.8, recall).fit(*one_label_a_row(500))
+    cap = model.max_labels_
+    assert 1 <= cap < 5
+    full = np.linspace(2, 1, 50)[None]
+    assert model.predict(full).tolist() == [[1] * cap + [beyond] * (50 - cap)]
+
+
+def test_copies_of_training_rows_are_not_held_out():
+    scores, truth = honest(1500)
+    model, training = GuaranteedLabels(Echo(), 0.8), (scores[:500], truth[:500])
+    expected = thresholds(model.fit(*training, X_val=scores[500:], y_val=truth[500:]))
+    model.fit(*training, X_val=scores[200:].copy(), y_val=truth[200:])
+    assert model.n_held_out_ == 1000 and thresholds(model) == expected
+
+
+def test_refitting_a_frozen_model_does_not_change_the_proven_one():
+    inner = BinaryRelevance().fit(X[:200], Y[:200])
+    model = GuaranteedLabels(FrozenEstimator(inner), 0.7).fit(X[200:], Y[200:])
+    expected = model.predict(X)
+    inner.fit(X[:200], 1 - Y[:200])
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+
+def test_held_out_labels_are_matched_by_name():
+    named, model = pd.DataFrame(Y, columns=list("abc")), GuaranteedLabels(BinaryRelevance(), 0.7)
+    found = [
+        thresholds(model.fit(X[:200], named[:200], X_val=X[200:], y_val=y_val[200:]))
+        for y_val in (named, named[list("cab")])
+    ]
+    assert found[0] == found[1]
+
+
+def test_a_frozen_model_takes_tags_among_which_one_never_occurs():
+    tags = pd.Series([[tag for tag, has in zip("bc", row[1:], strict=True) if has] for row in Y])
+    model = GuaranteedLabels(NAMED, recall=0.8)
+    expected = thresholds(model.fit(X, Y * [0, 1, 1]))
+    assert thresholds(model.fit(X, tags)) == expected and model.label_names_.tolist() == [*"abc"]
 
 
 def test_unknown_cells_and_rows_of_no_weight_are_ignored():
@@ -127,7 +168,7 @@ def test_unknown_cells_and_rows_of_no_weight_are_ignored():
 def test_the_model_that_predicts_never_saw_the_held_out_groups():
     scores, truth = honest(1200)
     groups, weights = np.arange(1200) // 3, 1.0 + np.arange(1200)
-    model = GuaranteedLabels(Echo(), 0.7, 0.8, random_state=0)
+    model = GuaranteedLabels(Echo(), 0.7, 0.8, average="samples", random_state=0)
     model.fit(scores, truth, weights, groups=groups, note="passed on")
     trained = np.isin(scores[:, 0], model.estimator_.X_[:, 0])
     assert trained.sum() == 900 and not set(groups[trained]) & set(groups[~trained])
@@ -135,7 +176,7 @@ def test_the_model_that_predicts_never_saw_the_held_out_groups():
     assert model.estimator_.note_ == "passed on"
 
     rest = scores[~trained], truth[~trained]
-    frozen = GuaranteedLabels(ECHO, 0.7, 0.8).fit(*rest, groups=groups[~trained])
+    frozen = clone(model).set_params(estimator=ECHO).fit(*rest, groups=groups[~trained])
     given = clone(model).fit(
         scores[trained],
         truth[trained],
@@ -150,13 +191,14 @@ def test_the_model_that_predicts_never_saw_the_held_out_groups():
 
 def test_metadata_is_routed():
     with sklearn.config_context(enable_metadata_routing=True):
-        model = GuaranteedLabels(Echo().set_fit_request(note=True), 0.7, random_state=0)
+        model = GuaranteedLabels(Echo().set_fit_request(note=True), 0.6, average="samples")
+        model.set_params(random_state=0)
         pipeline = make_pipeline(model).fit(*honest(800), note="routed", groups=np.arange(800) // 2)
     assert pipeline[-1].estimator_.note_ == "routed" and pipeline[-1].n_held_out_ == 100
 
 
 @pytest.mark.parametrize(("name", "goal"), [("precision", 0.93), ("recall", 0.8)])
-def test_a_refusal_names_a_goal_and_a_number_of_rows_that_work(name, goal):
+def test_a_refusal_names_a_goal_that_works(name, goal):
     scores, truth = honest(150)
     if name == "recall":
         scores[scores < 0.42] = 0
@@ -165,10 +207,6 @@ def test_a_refusal_names_a_goal_and_a_number_of_rows_that_work(name, goal):
     reachable = float(re.search(r"support \w+=(0\.\d+)", str(error.value))[1])
     assert 0.6 < reachable < goal
     GuaranteedLabels(ECHO, **{name: reachable}, confidence=0.99).fit(scores, truth)
-    times = int(re.search(r"about (\d+) such rows", str(error.value))[1]) // 100 + 1
-    groups = np.arange(150 * times)
-    more = np.tile(scores, (times, 1)) * (1 + 1e-9 * groups[:, None]), np.tile(truth, (times, 1))
-    GuaranteedLabels(ECHO, **{name: goal}, confidence=0.99).fit(*more)
 
 
 @pytest.mark.parametrize("goal", [{"precision": 0.8}, {"recall": 0.8}])
@@ -182,7 +220,7 @@ def test_a_model_that_cannot_reach_a_goal_is_told_so(goal):
 
 def test_too_few_rows_are_refused_before_training():
     untrainable = BinaryRelevance(LogisticRegression(C=-1))
-    with pytest.raises(ValueError, match="even a flawless model needs 230"):
+    with pytest.raises(ValueError, match="even a flawless model needs over 230"):
         GuaranteedLabels(untrainable, recall=0.99).fit(X, Y)
 
 
@@ -204,7 +242,7 @@ SEARCH = GridSearchCV(BinaryRelevance(), {"threshold": [0.5]}, scoring=get_score
     ids=["sparse", "text", "search", "views", "bags"],
 )
 def test_any_model_is_wrapped(estimator, inputs):
-    model = GuaranteedLabels(estimator, recall=0.8, random_state=0)
+    model = GuaranteedLabels(estimator, recall=0.8, average="samples", random_state=0)
     model.fit(inputs, pd.DataFrame(PARTIAL, columns=list("abc")), groups=np.arange(600) // 2)
     probabilities = model.estimator_.predict_proba(inputs)
     np.testing.assert_array_equal(model.predict_proba(inputs), probabilities)
@@ -215,7 +253,7 @@ def test_any_model_is_wrapped(estimator, inputs):
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_saved_model_decides_the_same(frozen, tmp_path):
     estimator = FrozenEstimator(BinaryRelevance().fit(X[:99], Y[:99])) if frozen else SEARCH
-    model = GuaranteedLabels(estimator, 0.85, 0.95, random_state=0).fit(X, PARTIAL)
+    model = GuaranteedLabels(estimator, 0.85, 0.9, random_state=0).fit(X, PARTIAL)
     sklearn_multix.save(model, tmp_path / "model")
     for again in (sklearn_multix.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert thresholds(again) == thresholds(model)
@@ -258,13 +296,17 @@ NAMED = FrozenEstimator(BinaryRelevance().fit(X, pd.DataFrame(Y, columns=list("a
         ({}, {"y": Y.sum(axis=1)}, "LabelBinarizer"),
         ({"recall": 0.5}, {"y": 2 * Y[:, 0] - 1}, r"\(y == 1\).astype"),
         ({}, {"y": PARTIAL}, "cannot take unknown labels"),
-        ({}, {"groups": np.zeros(600)}, "different groups"),
-        ({}, {"X_val": X, "y_val": Y}, "training rows prove nothing"),
+        ({}, {"groups": np.arange(600) // 2}, 'Pass average="samples"'),
+        ({"average": "samples"}, {"groups": np.zeros(600)}, "different groups"),
+        ({}, {"X_val": X[:300].astype("float32"), "y_val": Y[:300]}, "training rows prove nothing"),
+        ({}, {"X_val": X + 1, "y_val": 2 * Y - 1}, "-1"),
+        ({"estimator": GridSearchCV(BinaryRelevance(), {"max_labels": [1]})}, {}, "max_labels"),
+        ({"estimator": GridSearchCV(BinaryRelevance(), {"hierarchy": [{1: 0}]})}, {}, "the grid"),
         ({}, {"groups_val": np.arange(600)}, "X_val, which is missing"),
         ({}, {**VAL, "groups": np.arange(600)}, "needs groups_val"),
         ({}, {**VAL, "groups": np.arange(600), "groups_val": np.arange(300)}, "in both"),
         ({"estimator": BINARY}, {"y": Y[:, 0] + 1}, "but the estimator has"),
-        ({"estimator": NAMED}, {"y": pd.DataFrame(Y, columns=list("cba"))}, "label"),
+        ({"estimator": NAMED}, {"y": pd.DataFrame(Y, columns=list("abd"))}, "lacks"),
         ({"estimator": NAMED}, {"y": Y[:, 0]}, "y is 1-d"),
         ({"estimator": NAMED}, {"sample_weight": X[:, 0]}, "would do nothing"),
         ({"estimator": ECHO}, {"X": np.where(Y, np.nan, 0)}, "NaN"),

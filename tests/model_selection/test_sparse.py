@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from contextlib import contextmanager
 from functools import partial
@@ -191,8 +192,9 @@ def test_the_candidates_are_calibrated(frozen, method):
 
 def test_a_guarantee_counts_the_positives_off_the_shortlists(frozen):
     held = X[200:], Y[200:]
-    with less_than(DENSE / 2):
-        model = GuaranteedLabels(frozen, precision=0.85, recall=0.8).fit(*held)
+    # The wrapper keeps a copy of the model.
+    with less_than(DENSE / 2 + len(pickle.dumps(frozen))):
+        model = GuaranteedLabels(frozen, precision=0.85, recall=0.8, average="samples").fit(*held)
         decided = model._sparse_predict(held[0])
         accuracy = model.score(*held)
     assert precision_score(held[1], decided == 1) >= 0.85
@@ -201,7 +203,7 @@ def test_a_guarantee_counts_the_positives_off_the_shortlists(frozen):
     assert accuracy == pytest.approx(np.mean(wrong.sum(axis=1) == 0))
     # The stray positives, one in twenty, are on no shortlist.
     with pytest.raises(ValueError, match="cannot guarantee recall"):
-        GuaranteedLabels(frozen, recall=0.97).fit(*held)
+        GuaranteedLabels(frozen, recall=0.97, average="samples").fit(*held)
 
 
 def test_compare_keeps_many_labels_sparse():

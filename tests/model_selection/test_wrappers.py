@@ -101,11 +101,13 @@ def test_a_frozen_foreign_model_takes_partly_labelled_validation_rows(wrap):
     np.testing.assert_array_equal(model.predict(X), twin.predict(ridge.decision_function(X)))
 
 
-def test_a_frozen_model_refuses_reordered_label_columns():
+@both_wrappers
+def test_a_frozen_model_matches_label_columns_by_name(wrap):
     frame = pd.DataFrame(PARTIAL, columns=list("abc"))
     frozen = FrozenEstimator(make_pipeline(BinaryRelevance()).fit(X, frame))
-    with pytest.raises(ValueError, match="different order"):
-        TunedLabelThresholds(frozen).fit(X, frame.iloc[:, ::-1])
+    model, expected = wrap(frozen).fit(X, frame.iloc[:, ::-1]), wrap(frozen).fit(X, frame)
+    assert model.label_names_.tolist() == list("abc")
+    np.testing.assert_array_equal(model.predict(X), expected.predict(X))
 
 
 @both_wrappers

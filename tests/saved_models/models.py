@@ -144,7 +144,10 @@ COMPOSED = {
     ),
     "tuned_thresholds": lambda: (TunedLabelThresholds(small("br"), cv=2), X),
     "calibrated": lambda: (CalibratedLabels(small("br"), cv=2), X),
-    "guaranteed": lambda: (GuaranteedLabels(small("br"), None, 0.3, 0.5, random_state=0), X),
+    "guaranteed": lambda: (
+        GuaranteedLabels(small("br"), None, 0.3, 0.5, average="samples", random_state=0),
+        X,
+    ),
     "sparse_bundle": lambda: (small("clb", threshold="f1_macro"), WORDS),
     "sparse_c2ae": lambda: (small("c2ae"), WORDS),
     "sparse_bags": lambda: (small("miclb"), [WORDS[i : i + 1 + i % 3] for i in range(24)]),

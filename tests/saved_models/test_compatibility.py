@@ -41,6 +41,9 @@ def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
         X, before = unwrap(model, case.data)[1], last.n_iter_
         last.partial_fit(X, y, X_val=X, y_val=y).set_params(warm_start=True).fit(X, y)
         assert last.n_iter_ == before + 3
+    elif path.stem == "guaranteed":
+        # So few rows prove no pooled recall.
+        model.set_params(average="samples").fit(case.data, y)
     else:
         model.fit(case.data, y)
     sklearn_multix.save(model, tmp_path / "again")

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.labels import UNKNOWN
 from ..._heads import ClassHead, LabelHead
 from ..._model.spread import Spread, _ramps
 from ...model_selection import GuaranteedLabels
@@ -13,6 +12,7 @@ from .features import Batch, flattened, read_inputs
 from .graph import Output
 from .heads import chosen_labels, class_table, likeliest_classes
 from .learners import answer
+from .values import Value
 
 
 def graph_outputs(model: Any, batch: Batch) -> dict[str, Output]:
@@ -45,7 +45,11 @@ def _labels(model: Any, scores: Any) -> Output:
     head = model._head
     if isinstance(model, GuaranteedLabels):
         lower, upper = model.lower_threshold_, model.upper_threshold_
-        cells: Any = np.where(scores > upper, 1, np.where(scores <= lower, 0, UNKNOWN))
+        given = scores > upper
+        if (cap := model.max_labels_) is not None:
+            first_out = Value("TopK", scores, [cap + 1], dtype=np.int64)[:, np.array([cap])]
+            given = given & (scores > np.take_along_axis(scores, first_out, axis=1))
+        cells: Any = np.where(given, 1, np.where(scores <= lower, 0, model.undecided_))
         if isinstance(head, LabelHead):
             return Output(cells, len(head.classes))
         second = cells[:, -1]
