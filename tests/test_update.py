@@ -127,7 +127,11 @@ def test_later_cells_of_a_scarcely_known_label_count():
         update(model, X[FEW], y).predict_proba(X[TEST]) for y in (Y[FEW][["c"]], 1 - Y[FEW][["c"]])
     )
     assert roc_auc_score(Y[TEST].c, right[:, 2] - wrong[:, 2]) > 0.8
-    np.testing.assert_allclose(right[:, 3], model.predict_proba(X[TEST])[:, 3])
+    before = model.predict_proba(X[TEST])
+    assert roc_auc_score(Y[TEST].c, right[:, 2]) >= roc_auc_score(Y[TEST].c, before[:, 2]) > 0.9
+    np.testing.assert_allclose(right[:, 3], before[:, 3])
+    only_positives = update(model, X[FEW][:3], pd.DataFrame({"c": [1, 1, 1]}))
+    assert only_positives.predict_proba(X[TEST])[:, 2].mean() > before[:, 2].mean()
 
 
 def test_rows_of_no_weight_do_not_vouch_for_a_new_label():

@@ -30,6 +30,8 @@ class GraphBaseline(Baseline):
         "row_smoothness": [POSITIVE],
         "label_smoothness": [NON_NEGATIVE],
     }
+    # An unlabelled row is a node of the graph, and has its place in completed_.
+    _reads_all_rows = True
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         raise NotImplementedError

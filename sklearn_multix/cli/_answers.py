@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,10 @@ class ShortlistedAnswers(Answers):
     """Answers that scorers treat as those of a model with a shortlist."""
 
     shortlist_ = True
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Every label's probability, computed only for a scorer that reads beyond the list."""
+        return self.responses["all_probabilities"]()
 
     def _sparse_predict(self, X: Any) -> Any:
         return self.responses["predict"]
@@ -104,6 +109,7 @@ def _labels(saved: SavedModel, dataset: Bunch, predicted: Any) -> Output:
         method: label_response(saved.model, method, dataset.data, len(names), dense=False)
         for method in _scoring_methods(saved.model)
     }
+    responses["all_probabilities"] = cache(lambda: saved.model.predict_proba(dataset.data))
     stand_in = Answers if shortlisted(saved.model) is None else ShortlistedAnswers
     answers = stand_in({"predict": predicted, **responses}, SOFT if is_soft else MULTILABEL)
     return Output("score", answers, truth, names, dataset.sample_weight)

@@ -26,6 +26,8 @@ def run(args: Namespace) -> None:
         require("matplotlib", "plot")
     if args.latex is not None:
         check_output(args.latex, *input_files(args))
+        if args.report is not None and args.report.resolve() == args.latex.resolve():
+            raise ValueError("--report and --latex name the same file. Give each its own.")
     if dict(args.settings).get("warm_start"):
         raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
     read_target_for(args.models or (), args.options)

@@ -12,5 +12,12 @@ def run(args: Namespace) -> None:
     check_output(args.output, args.model)
     require("onnx", "onnx")
     model = SavedModel.open(args.model, args.trusted, args.output).model
-    export_onnx(model, args.output, sparse=args.sparse, dtype=args.dtype, trusted=args.trusted)
+    export_onnx(
+        model,
+        args.output,
+        sparse=args.sparse,
+        dtype=args.dtype,
+        training_rows=args.training_rows,
+        trusted=args.trusted,
+    )
     progress(f"Wrote {args.output}", args.quiet)

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN
+from ..datasets._arff import mulan_file
 from ..datasets._label_matrix import count
 from ..datasets._load import format_of
 
@@ -58,6 +59,7 @@ def input_files(args: Namespace) -> list[Path]:
     """The data files that a command reads. A folder stands for the files in it."""
     named = (vars(args).get(key) for key in ("file", "background", "hierarchy", "labels"))
     paths = [Path(name).expanduser() for name in named if isinstance(name, str | Path) and name]
+    paths += filter(None, [mulan_file(path) for path in paths[:1] if ".arff" in path.name.lower()])
     files = paths[:1] and paths[0].is_dir() and [*paths[0].rglob("*")]
     return [path for path in [*paths, *(files or ())] if os.path.isfile(path)]
 

@@ -22,7 +22,7 @@ FILE_OPTIONS: dict[str, tuple[Any, str, str]] = {
         "multiclass-multioutput (classes), mixed, or a=binary,b=multiclass,c=continuous",
     ),
     "negative": (int, "N", "0 or -1: the number that marks a label as absent"),
-    "blank": (str, "MEANING", "unknown or absent: what a blank label means (default: unknown)"),
+    "blank": (str, "MEANING", "unknown or absent: what a blank label means"),
     "features": (_values.names, "A,B", "use only these columns, or MATLAB variables"),
     "drop": (_values.names, "A,B", "leave these columns out"),
     "text": (_values.names, "A,B", "read these columns as free text"),

@@ -18,7 +18,7 @@ from ._keywords import BOUNDS, FILE_OPTIONS, GOALS, TEXT_OPTIONS, flag, given
 from ._parser import PROGRAM, make_parser
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_KEYWORDS = (*FILE_OPTIONS, *BOUNDS, *GOALS, "min_count", "background", "by")
+_KEYWORDS = (*FILE_OPTIONS, *BOUNDS, *GOALS, "min_count", "background", "by", "dtype")
 _KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(_KEYWORDS)})=")
 
 
@@ -100,6 +100,8 @@ def _say(message: str) -> None:
         r"\btrusted=\[(.*?)\]", lambda m: f"--trusted {m[1].replace(', ', ',')}", message
     )
     message = re.sub(r"\btarget_types?=\{'(.*?)': '?(\w+)'?\}", r"--target-type '\1=\2'", message)
+    message = message.replace("training_rows=True", "--training-rows")
+    message = re.sub(r"\b(learners=\[.*?\])", r'--set "\1"', message)
     message = _KEYWORD.sub(lambda m: f"{flag(m[1])}=", " ".join(message.split()))
     message = re.sub(r"(--[a-z-]+)=(?![\w'\"-])", r"\1", message)
     print(f"{PROGRAM}: {message}", file=sys.stderr)

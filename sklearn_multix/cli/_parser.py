@@ -194,7 +194,15 @@ def _export(command: argparse.ArgumentParser) -> None:
         help="whether the graph takes a CSR matrix (default: for a large vocabulary)",
     )
     command.add_argument(
-        "--dtype", choices=("float32", "float64"), default="float32", help="default: float32"
+        "--dtype",
+        choices=("auto", "float32", "float64"),
+        default="auto",
+        help="default: float32, unless its rounding would move the answers",
+    )
+    command.add_argument(
+        "--training-rows",
+        action="store_true",
+        help="also export kernels and forests, from which the training rows can be recovered",
     )
     _add_quiet(command)
 
@@ -287,7 +295,9 @@ def _add_options(group: Any, options: dict[str, tuple[Any, str, str]]) -> None:
 
 def _add_threshold(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--threshold", type=_values.value, help="a probability, or f1_micro, f1_macro or f1_samples"
+        "--threshold",
+        type=_values.value,
+        help="a probability, auto, f1_micro, f1_macro or f1_samples",
     )
 
 

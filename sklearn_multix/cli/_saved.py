@@ -191,8 +191,8 @@ class SavedModel:
         if self.kind in (CONTINUOUS, MIXED):
             raise ValueError(f"--threshold is for labels, but the model's target is {self.kind}.")
         is_name = isinstance(threshold, str)
-        if is_name and threshold not in OBJECTIVES:
-            raise ValueError(f"--threshold is a number or one of {listed(OBJECTIVES)}.")
+        if is_name and threshold not in ("auto", *OBJECTIVES):
+            raise ValueError(f"--threshold is a number, 'auto' or one of {listed(OBJECTIVES)}.")
         if (decider := self.decider) is None:
             if not hasattr(self.model, "predict_proba"):
                 raise ValueError(f"{self.name} gives no probabilities. Leave out --threshold.")
@@ -203,7 +203,7 @@ class SavedModel:
         if "threshold" in decider.get_params(deep=False):
             decider.set_params(threshold=threshold)
         elif is_name:
-            decider.set_params(scoring=threshold)
+            decider.set_params(scoring="f1_micro" if threshold == "auto" else threshold)
         else:
             decider.thresholds_ = check_thresholds(threshold, len(decider.thresholds_))
         try:

@@ -122,10 +122,10 @@ def _read_with_new_labels(saved: SavedModel, args: Namespace) -> Bunch:
         names = dataset.label_names
         dataset.label_names = [spelled.get(n, spelled.get(loosely(n), n)) for n in names]
     elif {*old}.isdisjoint(dataset.label_names):
-        warnings.warn(
-            f"{args.file} names none of the model's tags, so its rows teach that all are absent. "
-            "To teach only another tag, give it a column of 1 and 0, and name that with --labels.",
-            stacklevel=2,
+        raise ValueError(
+            f"{args.file} names none of the model's tags, which may be absent from its rows or "
+            "never checked. Give each label to teach a column of 1 and 0, and name those with "
+            "--labels."
         )
     names = [*dict.fromkeys([*old, *dataset.label_names])]
     dataset.target, dataset.label_names = with_labels(dataset, names), names

@@ -109,7 +109,7 @@ def _choose_labels(
         return columns, single, {"labels": chosen[0] if single else chosen}
     if classes := [i for i, attribute in enumerate(attributes) if attribute.kind == HIERARCHICAL]:
         return classes, False, {}
-    if xml := _mulan_file(source.path):
+    if xml := mulan_file(source.path):
         return _mulan_labels(xml, names)
     if like and not _meka_option(relation):
         return *follow_labels(names, source), {}
@@ -119,14 +119,14 @@ def _choose_labels(
 def _marked_labels(source: Source, relation: str, attributes: list[Attribute]) -> list[int]:
     """The attributes that the file itself declares as labels, whatever ``labels`` says."""
     with suppress(FileError):
-        if xml := _mulan_file(source.path):
+        if xml := mulan_file(source.path):
             return _mulan_labels(xml, _names(attributes))[0]
         if _meka_option(relation):
             return _declared_labels(relation, attributes, "")[0]
     return []
 
 
-def _mulan_file(path: Path) -> Path | None:
+def mulan_file(path: Path) -> Path | None:
     """Mulan's emotions-train.arff shares emotions.xml with the other parts."""
     stem = without_compression(path).stem
     stems = stem, re.sub(r"(?i)[-_.](train|test|valid|val)\w*$", "", stem)

@@ -64,6 +64,10 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
 def _samples(source: Source) -> tuple[dict[str, int], Iterator[tuple[int, str]]]:
     """The header's sizes, and the samples with their line numbers."""
     first, header = next((number, line) for number, line in _lines(source) if line)
+    if not _HEADER.fullmatch(header) and source.to_predict:
+        # A row of zeros without a label is written as an empty line, and needs its prediction.
+        last = max(number for number, line in _lines(source) if line)
+        return {}, (each for each in _lines(source) if each[0] <= last)
     if not _HEADER.fullmatch(header):
         return {}, (each for each in _lines(source) if each[1])
     declared = dict(zip(("rows", "features", "labels"), map(int, header.split()), strict=False))

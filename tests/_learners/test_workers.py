@@ -94,4 +94,5 @@ def test_data_travels_once_unless_a_worker_lost_it(afar, monkeypatch):
 
 def test_a_task_on_dask_asks_for_workers_only_if_told(dask):
     assert [count_workers(n) for n in (None, 1, 2, -1)] == [3, 1, 2, 3]
-    assert joblib.Parallel()(joblib.delayed(count_workers)(n) for n in (None, 2)) == [1, 2]
+    tasks = [joblib.delayed(count_workers)(n) for n in (None, 2)]
+    assert joblib.Parallel(timeout=60)(tasks) == [1, 2]

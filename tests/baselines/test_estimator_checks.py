@@ -1,4 +1,5 @@
 import pytest
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_multix import baselines
@@ -65,6 +66,10 @@ def expected_failures(model):
 def test_scikit_learn_accepts(estimator, check):
     if type(estimator).__name__ in baselines._NETWORKS and _repeats_another(check):
         pytest.skip("the main networks run this variant, on the code that all networks share")
+    is_network = type(estimator).__name__ in baselines._NETWORKS
+    if is_network and check.func.__name__ == "check_classifier_multioutput":
+        # It expects labels to be rounded probabilities, and a network's default threshold is tuned.
+        estimator = clone(estimator).set_params(threshold=0.5)
     check(estimator)
 
 

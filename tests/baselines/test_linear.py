@@ -22,7 +22,9 @@ def test_leml_without_a_penalty_truncates_least_squares(make_problem):
 
 def test_leml_minimises_its_objective_over_the_observed_cells(make_problem):
     X, Y = make_problem(hidden=0.4)
-    Xc, Yc = centred(X, Y)
+    # The features are centred on the rows that have a known label.
+    labelled = (Y >= 0).any(axis=1)
+    Xc, Yc = X - X[labelled].mean(axis=0), centred(X, Y)[1]
 
     def objective(flat):
         A, B = flat[:10].reshape(5, 2), flat[10:].reshape(4, 2)

@@ -21,6 +21,8 @@ def by_loops(X, y, queries, k, s):
 @pytest.mark.parametrize(("hidden", "k", "s"), [(0, 10, 1.0), (0.6, 3, 0.5)])
 def test_equals_naive_loops(make_problem, hidden, k, s):
     X, Y = make_problem(hidden=hidden)
-    expected = [list(by_loops(X[:60], y, X[60:], k, s)) for y in Y[:60].T]
+    # A row with no known label is nobody's neighbour.
+    rows = np.flatnonzero((Y[:60] >= 0).any(axis=1))
+    expected = [list(by_loops(X[rows], y, X[60:], k, s)) for y in Y[rows].T]
     model = MLkNN(n_neighbors=k, smoothing=s).fit(X[:60], Y[:60])
     assert_allclose(model.predict_proba(X[60:]).T, expected)

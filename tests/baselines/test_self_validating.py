@@ -122,6 +122,7 @@ def test_the_forests_arrays_answer_as_its_trees_do(make_problem, splitter, monke
 def test_the_linear_model_is_linear_svc_on_sublinear_tf_idf(make_problem):
     rng = np.random.default_rng(0)
     X, Y = rng.poisson(0.1, (80, 100)).astype(float), make_problem(hidden=0.3)[1]
+    X, Y = X[labelled := (Y >= 0).any(axis=1)], Y[labelled]
     Z, known = TfidfTransformer(sublinear_tf=True).fit_transform(X), Y[:, 0] >= 0
     assert_allclose(place(X, spaces_for(X)["tf-idf"]).toarray(), Z.toarray(), atol=1e-6)
     expected = LinearSVC(C=0.7).fit(Z[known], Y[known, 0]).decision_function(Z)

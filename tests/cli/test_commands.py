@@ -153,7 +153,7 @@ def test_unnamed_features_line_up(run, tmp_path):
 
 
 def test_arff_with_class_outputs(run, tmp_path):
-    rows = "".join(f"{'abc'[i % 3]},{'?' if i % 7 == 0 else i % 2},{i}\n" for i in range(30))
+    rows = "".join(f"{'abc'[i % 3]},{'?' if i % 7 == 0 else i % 2},{i % 9}\n" for i in range(30))
     head = "@relation 'r: -C 2'\n@attribute p {a,b,c}\n@attribute q {0,1}\n@attribute x real\n"
     (tmp_path / "r.arff").write_text(f"{head}@data\n{rows}")
     (tmp_path / "new.arff").write_text("@relation r\n@attribute x real\n@data\n3\n?\n")
@@ -223,7 +223,9 @@ def test_groups_reach_the_fit_and_are_no_feature(run, fits, tmp_path, declared):
     )
 
     run(f"compare {name} --labels a,b --groups patient --drop patient --models br --cv 2")
-    first, second = (groups.tolist() for _, groups in fits[1:])
+    # Each fold's threshold is tuned on a part of its groups, before a fit on all of them.
+    part, first, _, second = (groups.tolist() for _, groups in fits[1:])
+    assert set(part) < set(first) and all(part.count(p) == first.count(p) for p in part)
     assert sorted(first + second) == sorted(PATIENTS) and not set(first) & set(second)
 
 
@@ -277,7 +279,7 @@ def test_a_wrapper_saved_from_python_keeps_its_label_names(run):
         ("compare songs.csv --labels tag_ --drop id -q --cv file", "marks no test rows"),
         ("fit songs.csv --labels tag_ -o m -q --groups band", "no column 'band'"),
         ("fit songs.csv --labels tag_ -o m -q --groups tempo", "--groups tempo is blank in row 1"),
-        ("compare songs.csv --labels tag_ -q --groups tag_live", "is a label"),
+        ("compare songs.csv --labels tag_ -q --drop id --groups tag_live", "is a label"),
         ("predict songs.csv songs.csv", "not a model"),
     ],
 )
@@ -302,9 +304,12 @@ def test_predict_refuses_what_would_misplace_columns(run, songs):
     assert "[1, 3] features, but those of b.npz have [3, 1]" in run("predict m b.npz", 1)
 
 
-def test_an_id_among_the_features_draws_a_warning(run, songs):
+def test_an_id_is_left_out_with_a_warning(run, songs):
     run("fit songs.csv --labels tag_ --model br -o m -q")
-    assert run.err.startswith("sklearn-multix: warning: The column 'id' looks like an id")
+    assert "is no feature: 'id'" in run.err
+    assert list(table(run("predict m songs.csv"))) == ["tag_jazz", "tag_live"]
+    pd.read_csv("songs.csv").drop(columns="id").to_csv("new.csv", index=False)
+    assert run("predict m new.csv") == run("predict m songs.csv")
     run("fit songs.csv --labels tag_ --drop id --model br -o m -q")
     assert run.err == ""
 
@@ -365,7 +370,7 @@ def test_every_estimator_fits_and_predicts(run, name):
 def test_the_default_is_the_blend_unless_a_networks_parameter_is_set(tmp_path):
     table, path = tmp_path / "table.csv", tmp_path / "model.multix"
     table.write_text(
-        "x,tags\n" + "".join(f"{x},{'low' if x < 9 else 'high|big'}\n" for x in range(20))
+        "x,tags\n" + "".join(f"{x}.5,{'low' if x < 9 else 'high|big'}\n" for x in range(20))
     )
     command = ["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]
     assert main(command) == 0

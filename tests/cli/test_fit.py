@@ -129,11 +129,9 @@ def test_molecules_and_embeddings_from_fit_to_predict(run, kind):
     assert_array_equal(table(run("predict again new.csv")), Y)
 
 
-def test_blanks_may_be_absent_and_are_remembered(run, capsys):
+def test_blanks_may_be_absent_and_are_remembered(run):
     SONGS.replace(0, "").to_csv("a.csv", index=False)
-    assert main(["fit", "a.csv", "--labels", "tag_", "-o", "m", "-q"]) == 1
-    warning, error = capsys.readouterr().err.splitlines()
-    assert "--blank" in warning and "--blank absent" in error
+    assert "--blank='absent'" in run("fit a.csv --labels tag_ -o m -q", 1)
     run("fit a.csv --labels tag_ --model br -o m -q --blank absent")
     assert run.err == ""
     assert_array_equal(table(run("predict m a.csv")), Y)

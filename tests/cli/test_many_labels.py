@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import sklearn_multix
+from sklearn_multix import metrics
 from sklearn_multix._data import sparse_labels
 from sklearn_multix.cli._streaming import sample
+from sklearn_multix.datasets import load
 from tests.cli.files import TAGS, TINY, X, Y, numbers, table, tickets
 
 
@@ -69,8 +71,10 @@ def test_thousands_of_labels_from_fit_to_predict(run, monkeypatch):
     scores = numbers(run("evaluate m a.svm"))
     assert min(scores[name][0] for name in ("f1_micro", "precision_at_1", "ndcg_at_5")) > 0.95
     assert "roc_auc" not in scores
-    run("evaluate m a.svm --scoring roc_auc_micro")
-    assert "off the shortlist" in run.err
+    X, Y = load("a.svm", return_X_y=True, sparse_labels=True)
+    expected = metrics.log_loss(Y, sklearn_multix.load("m").predict_proba(X))
+    found = numbers(run("evaluate m a.svm --scoring neg_log_loss"))
+    assert found["neg_log_loss"][0] == pytest.approx(-expected, abs=1e-4)
     run("update m a.svm -q -o updated")
     assert numbers(run("evaluate updated a.svm"))["precision_at_1"][0] > 0.95
     best = table(run("predict m a.svm --top-k 2"))[["tag_1", "tag_2"]]

@@ -146,3 +146,56 @@ def test_a_full_disk_or_memory_is_explained(run, monkeypatch, error, message):
 
     monkeypatch.setattr(BinaryRelevance, "predict", fail)
     assert message in run("predict m train.csv -o out.csv", 1)
+
+
+def test_no_output_replaces_mulans_label_file_or_another_output(run):
+    head = "@relation r\n@attribute x real\n@attribute a {0,1}\n@attribute b {0,1}\n@data\n"
+    Path("set.arff").write_text(head + FRAME.iloc[:, [0, -2, -1]].to_csv(index=False, header=False))
+    Path("set.xml").write_text(xml := '<labels><label name="a"/><label name="b"/></labels>')
+    assert "would be lost" in run("fit set.arff --model br -q -o set.xml", 1)
+    run("fit set.arff --model br -o m")
+    assert "would be lost" in run("export m -o set.xml", 1)
+    assert Path("set.xml").read_text() == xml
+    assert "same file" in run("compare set.arff --report out --latex out", 1)
+
+
+def test_an_empty_libsvm_line_is_predicted_as_a_row_of_zeros(run):
+    Path("train.svm").write_text("0 1:0.1\n1 1:2\n" * 10)
+    Path("new.svm").write_text("1:2\n\n1:2\n\n")
+    run("fit train.svm --model br -o m")
+    assert run("predict m new.svm").split() == ["label", "1", "0", "1"]
+
+
+def test_training_rows_are_exported_only_with_their_flag(run):
+    FRAME.to_csv("train.csv", index=False)
+    run("""fit train.csv --labels a,b --set "learners=['kernel']" -o m""")
+    refusal = run("export m -o m.onnx", 1)
+    assert "--training-rows" in refusal and '--set "learners=[' in refusal
+    assert not Path("m.onnx").exists()
+    run("export m --training-rows -o m.onnx")
+    expected = sklearn_multix.load("m").predict_proba(X)
+    assert_allclose(sklearn_multix.load_onnx("m.onnx").predict_proba(X), expected, atol=1e-4)
+
+
+def test_an_export_keeps_the_digits_of_timestamps(run):
+    frame = FRAME.assign(when=1.76e9 + np.round(10 * X.iloc[:, 0])).drop(columns=X.columns[0])
+    frame.to_csv("train.csv", index=False)
+    run(f"fit train.csv --labels a,b {LINEAR} -o m")
+    run("export m -o m.onnx")
+    expected = sklearn_multix.load("m").predict_proba(frame)
+    assert_allclose(sklearn_multix.load_onnx("m.onnx").predict_proba(frame), expected, atol=1e-4)
+    assert "--dtype='float64'" in run("export m --dtype float32 -o m.onnx", 1)
+
+
+def test_the_threshold_may_be_auto(run):
+    FRAME.to_csv("train.csv", index=False)
+    run(f"fit train.csv --labels a,b {LINEAR} --threshold 0.99 -o m")
+    tuned = run("predict m train.csv --threshold f1_micro")
+    assert run("predict m train.csv --threshold auto") == tuned != run("predict m train.csv")
+
+
+def test_an_update_asks_about_tags_that_are_all_new(run):
+    X.assign(tags=np.where(Y[:, 0], "a|b", "b")).to_csv("train.csv", index=False)
+    X.assign(tags=np.where(Y[:, 1], "new", "|")).to_csv("more.csv", index=False)
+    run(f"fit train.csv --labels tags {LINEAR} -o m")
+    assert "none of the model's tags" in run("update m more.csv -q -o m", 1)

@@ -108,6 +108,7 @@ def test_text_groups_and_a_hierarchy(run, fed):
     frame.to_json("a.jsonl", orient="records", lines=True)
     Path("tree.csv").write_text("bug,technical\n")
     flags = "--labels tags --drop id --text text --groups user --hierarchy tree.csv"
+    flags += " --blank unknown"
     run(f"fit a.jsonl {flags} {QUICK}")
     *trained, held = (
         {*X[:, :1].toarray().ravel()} if hasattr(X, "toarray") else {*X[:, 0]} for X, _ in fed
@@ -207,7 +208,7 @@ def test_a_sample_is_fair(tmp_path, name):
     frame = pd.DataFrame({"x": np.arange(3000), "y": joined(np.eye(3)[np.arange(3000) % 3], TAGS)})
     frame.to_csv(tmp_path / "a.csv", index=False)
     frame.to_parquet(tmp_path / "a.parquet", row_group_size=700)
-    found, n_rows = load_sample(tmp_path / name, 600, 0, labels="y")
+    found, n_rows = load_sample(tmp_path / name, 600, 0, labels="y", features=["x"])
     rows = found.data["x"].to_numpy(int)
     assert n_rows == 3000 and len({*rows}) == 600 and (found.target == TAGS[rows % 3]).all()
     assert np.allclose(np.bincount(rows // 1000), 200, atol=35)

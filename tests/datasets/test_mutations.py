@@ -35,7 +35,7 @@ SAMPLES = {
     "table.tsv": 'x\tnote\ty_a\ty_b\n1.5\t"a b\t1\t0\n2\tc"\tno\t\n3\t\t1\t1\n',
     "lists.csv": "v,y_\n[1 2.5],['a' 'b']\n\"[3, None]\",\"('c',)\"\n[0 1],[]\n",
     "lists.jsonl": '{"v": [1, 2], "m": {"k": "u"}, "y_": [1, 0]}\n{"v": null, "y_": [0, null]}\n',
-    "fast.txt": "__label__a __label__b one two\nthree __label__b\nfour\n",
+    "fast.txt": "__label__a __label__b one two\nthree __label__b\n",
     "tree.arff": "@attribute x real\n@attribute c hierarchical a,a/b,c\n@data\n1,a/b@c\n2,?\n",
     "set.mat": saved(lambda f: savemat(f, {"data": sparse.csc_matrix(X), "target": Y.T})),
     "set.npz": saved(lambda f: np.savez(f, X=X, Y=Y, view_sizes=[1, 2])),

@@ -1,3 +1,4 @@
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_multix import (
@@ -30,4 +31,7 @@ PLAIN |= {"batch_size": 64, "dropout": 0.0}
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_estimator_checks(estimator, check):
+    if check.func.__name__ == "check_classifier_multioutput":
+        # It expects labels to be rounded probabilities, and the default threshold is tuned.
+        estimator = clone(estimator).set_params(threshold=0.5)
     check(estimator)

@@ -62,9 +62,9 @@ def test_the_threshold_is_half_of_the_best_weighted_f1_of_the_fractions():
 
 def test_a_users_learner_says_what_it_cannot_take():
     model, Y = MultixClassifier([("mine", LogisticRegression())]), expit(np.hstack([X, -X]))
-    with pytest.warns(UserWarning, match="'mine' failed.*cannot weigh the cells"):
+    with pytest.raises(ValueError, match="'mine': failed.*cannot weigh the cells"):
         model.fit(X, Y > 0.5, sample_weight=Y)
-    with pytest.warns(UserWarning, match="'mine' failed.*cannot learn soft labels"):
+    with pytest.raises(ValueError, match="'mine': failed.*cannot learn soft labels"):
         model.set_params(target_type="soft").fit(X, Y)
     model.set_params(learners=[("mine", ColumnBundleClassifier(target_type="soft", **TINY))])
     assert statuses(model.fit(X, Y, sample_weight=Y)) == {"fitted"}

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest, chi2
-from sklearn.metrics import accuracy_score, f1_score, log_loss
+from sklearn.metrics import accuracy_score, f1_score, log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from skorch.callbacks import EpochScoring
@@ -117,9 +117,10 @@ def test_score_is_subset_accuracy_over_known_cells(model):
         model.score(X_NEW, Y_NEW[:, :59])
 
 
-def test_a_scorer_that_needs_every_label_warns(model):
-    with pytest.warns(UserWarning, match="off the shortlist"):
-        assert get_scorer("roc_auc_micro")(model, X_NEW, Y_NEW) > 0.8
+def test_a_scorer_that_needs_every_label_agrees_with_predict_proba(model):
+    expected = roc_auc_score(Y_NEW.toarray().ravel(), model.predict_proba(X_NEW).ravel())
+    assert get_scorer("roc_auc_micro")(model, X_NEW, Y_NEW) == pytest.approx(expected)
+    assert expected > 0.8
 
 
 def test_a_row_does_not_depend_on_its_batch(model):

@@ -127,7 +127,7 @@ def test_threshold_curves_match_the_metrics(bundle, label):
         pair = truth[truth >= 0], scores[truth >= 0] >= display.thresholds[index]
         assert display.precision[index] == pytest.approx(precision_score(*pair))
         assert display.recall[index] == pytest.approx(recall_score(*pair))
-    assert display.chosen == 0.5
+    assert display.chosen == bundle.thresholds_[1]
     same = ThresholdCurveDisplay.from_predictions(Y, bundle.predict_proba(X), label=label)
     np.testing.assert_array_equal(same.precision, display.precision)
 

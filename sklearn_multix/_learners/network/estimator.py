@@ -27,7 +27,7 @@ from .modules import fitted_module, shared_module
 from .outputs import Link, Outputs, Target
 from .parameters import NetworkParameters
 from .room import check_room
-from .scarce import ScarceLabels, fit_scarce, only_columns, scarce_columns, scarce_probabilities
+from .scarce import ScarceLabels, fit_scarce, scarce_columns, scarce_probabilities, with_later_cells
 from .trainer import Arrays, Data, Momentum, Trainer, load_weights
 from .widening import widened_state
 
@@ -241,9 +241,14 @@ class Network(NetworkParameters, Growing):
             after[part] = {
                 k: old + after["n_rows"] / n_rows * (new - old) for (k, new), old in pairs
             }
+        if (scarce := before["scarce"]) is not None:
+            # So small a step teaches the network too little to take a scarce label over.
+            silent[scarce["columns"]] = True
+            examples = Examples(self._encode(inputs), task.training.targets)
+            n_known = before["counts"].sum(axis=0)
+            scarce = with_later_cells(scarce, examples, before["scalings"], n_known)
         after["counts"] = np.where(silent, before["counts"], after["counts"])
-        # Only the network has learned these rows, so it answers for every label that they hold.
-        after.update(n_rows=n_rows, scarce=only_columns(before["scarce"], silent))
+        after.update(n_rows=n_rows, scarce=scarce)
 
     def _learn_scarce(self, task: Task, targets: TargetTable, held_out: Any) -> HeldOut | None:
         scarce = scarce_columns(targets.counts) & scarce_columns(self._state["counts"])

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -49,7 +49,12 @@ def fit_scarce(
     for column in np.flatnonzero(scarce).tolist():
         rows = np.flatnonzero(targets.observed[:, column])
         y, model = targets.values[rows, column], LogisticRegression(C=_C, max_iter=1000)
-        if held_out is None or not _network_is_better(held_out, column, model, X[rows], y):
+        if y.all() or not y.any():
+            # A later batch may hold only one answer, which says how common the label is.
+            columns.append(column)
+            coef.append(sparse.csr_array((1, X.shape[1])))
+            intercept.append(logit((y.sum() + 0.5) / (len(y) + 1)))
+        elif held_out is None or not _network_is_better(held_out, column, model, X[rows], y):
             model.fit(X[rows], y, targets.weights[rows])
             columns.append(column)
             coef.append(sparse.csr_array(model.coef_ * gains))
@@ -60,12 +65,24 @@ def fit_scarce(
     return ScarceLabels(columns=np.array(columns), coef=weights, intercept=np.array(intercept))
 
 
-def only_columns(model: ScarceLabels | None, wanted: np.ndarray) -> ScarceLabels | None:
-    """Return the model of those of its labels that the mask ``wanted`` marks, or None."""
-    if model is None or not len(kept := np.flatnonzero(wanted[model["columns"]])):
-        return None
-    coef, intercept = model["coef"][:, kept], model["intercept"][kept]
-    return ScarceLabels(columns=model["columns"][kept], coef=coef, intercept=intercept)
+def with_later_cells(
+    model: ScarceLabels, examples: Examples, scalings: list[Scaling], n_known: np.ndarray
+) -> ScarceLabels:
+    """Average in a model of these rows, by their share of each label's cells.
+
+    ``n_known`` counts the earlier cells of every label.
+    """
+    n_later = examples.targets.observed.sum(axis=0)
+    taught = np.isin(np.arange(len(n_later)), model["columns"]) & (n_later > 0)
+    if not taught.any() or (later := fit_scarce(examples, scalings, taught, None)) is None:
+        return model
+    share = (n_later / np.maximum(n_known + n_later, 1))[model["columns"]]
+    placed = sparse.csr_array((later["columns"][:, None] == model["columns"]) * share)
+    return ScarceLabels(
+        columns=model["columns"],
+        coef=sparse.csr_array(model["coef"] * (1 - share) + later["coef"] @ placed),
+        intercept=model["intercept"] * (1 - share) + later["intercept"] @ placed,
+    )
 
 
 def scarce_probabilities(model: ScarceLabels, inputs: Inputs, scalings: list[Scaling]) -> Any:
