@@ -19,8 +19,8 @@ from .._unwrap import shortlisted
 from ..comparison._running import (
     _CLASS_SCORING,
     _LABEL_SCORING,
+    _MANY_LABELS_SCORING,
     _NUMBER_SCORING,
-    _SHORTLIST_SCORING,
 )
 from ..metrics import MaskedScorer, classification_report, get_scorer, get_scorer_names
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, majority
@@ -92,10 +92,10 @@ def _predict(saved: SavedModel, dataset: Bunch, args: Namespace) -> tuple[Any, A
 
 
 def _usual(part: Output, hierarchy: Any) -> list[str]:
-    usual = _SHORTLIST_SCORING if shortlisted(part.answers) else _SCORING[part.kind]
+    usual = _MANY_LABELS_SCORING if shortlisted(part.answers) else _SCORING[part.kind]
     names = [*usual, *["hierarchical_f1"] * bool(hierarchy)]
     if sparse.issparse(part.truth) or sparse.issparse(part.answers.responses["predict"]):
-        names += _SHORTLIST_SCORING
+        names += _MANY_LABELS_SCORING
     return names + ["interval_coverage"] * (part.answers.responses.get("std") is not None)
 
 

@@ -12,10 +12,11 @@ from typing import Any
 import joblib
 import sklearn
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from .. import __version__
 from .._atomic import atomic_path
+from ._setup import code_name, package_version
 from ._trial import Data, Trial
 
 # Part of every key. Raise it when an outcome's fields, or their meaning, change.
@@ -67,7 +68,7 @@ def _without_flags(value: Any) -> Any:
 
 def _part_digest(part: Any) -> str | None:
     try:
-        part = clone(part) if hasattr(part, "get_params") else part
+        part = clone(part) if isinstance(part, BaseEstimator) else part
         return digest([_Libraries(part).versions, part])
     except (pickle.PicklingError, AttributeError, RuntimeError, TypeError) as error:
         warnings.warn(f"Fits with this {type(part).__name__} are not cached: {error}", stacklevel=6)
@@ -83,13 +84,12 @@ class _Libraries(pickle.Pickler):
         self.dump(value)
 
     def reducer_override(self, value: Any) -> Any:
-        module = getattr(value, "__module__", None) if hasattr(value, "__qualname__") else None
+        module = getattr(value, "__module__", None) if code_name(value) else None
         package = (module or "builtins").partition(".")[0]
-        version = getattr(sys.modules.get(package), "__version__", None)
-        if package == "__main__" or (version is None and package not in sys.stdlib_module_names):
+        self.versions[package] = version = package_version(package)
+        if package == "__main__" or not (version or package in sys.stdlib_module_names):
             raise pickle.PicklingError(
                 f"an edit to {value.__qualname__} would go unnoticed. Define it at the top level "
                 "of a module or package that has a __version__."
             )
-        self.versions[package] = str(version)
         return NotImplemented

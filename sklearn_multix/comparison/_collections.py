@@ -5,89 +5,68 @@ from typing import Any
 
 import numpy as np
 
-from . import _plots
-from ._report import Report, Table, best_first, data_frame, mean_and_spread, number, p_statement
-from ._result import TIMES, Comparison
+from . import _plots, _tables
+from ._outcomes import TIMES, Outcomes
+from ._report import Report, Table, data_frame, mean_and_spread, number, owners, p_statement
+from ._result import Comparison
 from ._setup import setup_tables
-from ._statistics import (
-    ALPHA,
-    FEWEST_FOLDS,
-    RankTest,
-    TooLittleEvidenceError,
-    alike_spans,
-    mean_ranks,
-    rank_test,
-)
+from ._statistics import ALPHA, RankTest, TooLittleEvidenceError, best_first, mean_ranks, rank_test
 
 
 class _Collection(Report):
     _key_column: str
 
-    def __init__(self, comparisons: dict[Any, Comparison]) -> None:
-        self.comparisons = comparisons
-        self._first = next(iter(comparisons.values()))
-        self.models = self._first.models
-        self.metrics = self._first.metrics
+    def __init__(self, parts: dict[Any, Outcomes]) -> None:
+        self._parts = parts
+        self.comparisons = {key: Comparison(part) for key, part in parts.items()}
+        self._first = next(iter(parts.values()))
+        self.models, self.metrics = list(self._first.by_model), self._first.metrics
         self.failures = {
-            (key, model): error
-            for key, comparison in comparisons.items()
-            for model, error in comparison.failures.items()
+            (key, model): error for key in parts for model, error in parts[key].failures.items()
         }
 
     @property
     def scores(self) -> Any:
         """The ``scores`` of all the comparisons in one DataFrame, told apart by a first column."""
-        return data_frame(
-            [
-                {self._key_column: key, **row}
-                for key, comparison in self.comparisons.items()
-                for row in comparison._score_rows()
-            ]
-        )
+        rows = [(key, row) for key, part in self._parts.items() for row in part.rows()]
+        return data_frame([{self._key_column: key, **row} for key, row in rows])
 
-    def _title(self, key: Any) -> str:
-        return str(key)
+    def _titled(self) -> dict[str, Outcomes]:
+        """The parts under their names in a report."""
+        return self._parts
 
     def _folds(self, model: str, column: str) -> list[np.ndarray]:
-        return [comparison._folds(model, column) for comparison in self.comparisons.values()]
+        return [part.folds(model, column) for part in self._parts.values()]
 
     def _score_rows(self, metric: str) -> list[list[str]]:
-        rows = [
-            [self._title(key), *(mean_and_spread(part._folds(m, metric)) for m in self.models)]
-            for key, part in self.comparisons.items()
-        ]
-        return [[self._key_column, *self.models], *rows]
+        rows = [[self._key_column, *self.models]]
+        for title, part in self._titled().items():
+            rows.append([title, *(mean_and_spread(part.folds(m, metric)) for m in self.models)])
+        return rows
 
     def _detail_tables(self) -> list[Table]:
-        names = [*self.metrics[1:], *TIMES]
-        return [
-            *(
-                Table(name, f"{name}: mean ± SD over the folds.", self._score_rows(name))
-                for name in names
-            ),
-            *self._evidence_tables(),
-            *setup_tables({self._title(key): part.setup for key, part in self.comparisons.items()}),
+        tables = [
+            Table(name, f"{name}: mean ± SD over the folds.", self._score_rows(name))
+            for name in (*self.metrics[1:], *TIMES)
         ]
+        setups = {title: part.setup for title, part in self._titled().items()}
+        return tables + self._evidence_tables() + setup_tables(setups)
 
     def _evidence_tables(self) -> list[Table]:
         """The comparisons' own intervals and tests, one below the other."""
         stacked: dict[tuple[str, str], Table] = {}
-        for key, comparison in self.comparisons.items():
-            for title, caption, (header, *rows), _ in comparison._evidence_tables():
+        for key, part in self._titled().items():
+            for title, caption, (header, *rows), _ in _tables.evidence_tables(part):
                 empty = Table(title, caption, [[f"{self._key_column}: {header[0]}", *header[1:]]])
-                stacked.setdefault((title, caption), empty).rows.extend(
-                    [f"{self._title(key)}: {name}", *cells] for name, *cells in rows
-                )
+                table = stacked.setdefault((title, caption), empty)
+                table.rows.extend([f"{key}: {name}", *cells] for name, *cells in rows)
         return list(stacked.values())
 
     def _problems(self) -> list[str]:
-        places: dict[str, list[str]] = {}
-        for key, comparison in self.comparisons.items():
-            for problem in comparison._problems():
-                places.setdefault(problem, []).append(self._title(key))
+        problems = {title: _tables.problems(part) for title, part in self._titled().items()}
         return [
-            problem if len(titles) == len(self.comparisons) else f"[{', '.join(titles)}] {problem}"
-            for problem, titles in places.items()
+            problem if len(titles) == len(problems) else f"[{', '.join(titles)}] {problem}"
+            for problem, titles in owners(problems).items()
         ]
 
 
@@ -108,13 +87,13 @@ class DatasetComparison(_Collection):
 
     def summary(self) -> Any:
         """A DataFrame with a row a model: its mean rank and its means over the data sets."""
-        ranks = mean_ranks(self._complete_means(self.metrics[0]))
+        means = {column: self._means(column) for column in (*self.metrics, *TIMES)}
+        ranks = mean_ranks(means[self.metrics[0]])
         rows = [
-            {"model": model, "mean_rank": ranks.get(model, np.nan)}
-            | {column: self._means(model, column).mean() for column in (*self.metrics, *TIMES)}
+            (model, ranks.get(model, np.nan), *(found[model].mean() for found in means.values()))
             for model in best_first({model: -ranks.get(model, np.nan) for model in self.models})
         ]
-        return data_frame(rows).set_index("model")
+        return data_frame(rows, ["model", "mean_rank", *means]).set_index("model")
 
     def significance(self, metric: str | None = None) -> RankTest:
         """Friedman's test on each data set's mean scores; Wilcoxon's for two models.
@@ -134,7 +113,7 @@ class DatasetComparison(_Collection):
             With fewer than five data sets, or six for two models. See
             :meth:`significance_by_dataset`.
         """
-        return rank_test(self._complete_means(self._check_metric(metric)))
+        return rank_test(self._means(self._check_metric(metric)))
 
     def significance_by_dataset(self, metric: str | None = None) -> Any:
         """The tests within each data set, which say nothing of other data sets.
@@ -156,29 +135,25 @@ class DatasetComparison(_Collection):
             If no set has three folds, and two models with complete scores.
         """
         metric, rows = self._check_metric(metric), []
-        for name, comparison in self.comparisons.items():
+        for name, part in self._parts.items():
             with suppress(TooLittleEvidenceError):
-                rows += [{"dataset": name, **t._asdict()} for t in comparison._pair_tests(metric)]
+                rows += [{"dataset": name, **test._asdict()} for test in part.pair_tests(metric)]
         if not rows:
             raise TooLittleEvidenceError(
-                f"A test takes {FEWEST_FOLDS} folds and two models with complete scores, which no "
-                "data set has."
+                "A test takes three folds and two complete models, which no data set has."
             )
         return data_frame(rows)
 
-    def _means(self, model: str, column: str) -> np.ndarray:
-        # Rounded, so that the order of a sum does not break a tie.
-        return np.array([float(f"{folds.mean():.11e}") for folds in self._folds(model, column)])
-
-    def _complete_means(self, metric: str) -> dict[str, np.ndarray]:
-        means = {model: self._means(model, metric) for model in self.models}
-        return {model: values for model, values in means.items() if np.isfinite(values).all()}
+    def _means(self, column: str) -> dict[str, np.ndarray]:
+        """Each model's mean on each data set, rounded so that a sum's order breaks no tie."""
+        means = {model: map(np.mean, self._folds(model, column)) for model in self.models}
+        return {model: np.array([float(f"{m:.11e}") for m in means[model]]) for model in means}
 
     def _main_table(self) -> Table:
         metric = self.metrics[0]
-        ranks = mean_ranks(self._complete_means(metric))
+        ranks = mean_ranks(self._means(metric))
         last_row = ["mean rank", *(number(ranks.get(model, np.nan), 2) for model in self.models)]
-        protocols = " or ".join(dict.fromkeys(part._protocol for part in self.comparisons.values()))
+        protocols = " or ".join(dict.fromkeys(part.protocol for part in self._parts.values()))
         caption = f"{metric}; {protocols}. Mean ± SD; higher is better."
         return Table("Scores", caption, [*self._score_rows(metric), last_row])
 
@@ -186,7 +161,7 @@ class DatasetComparison(_Collection):
         try:
             result = self.significance()
         except TooLittleEvidenceError as error:
-            within = [f"Within {name}: {c._verdict()}" for name, c in self.comparisons.items()]
+            within = [f"Within {name}: {_tables.verdict(p)}" for name, p in self._parts.items()]
             return [str(error), *within, *self._problems()]
         verdict = (
             f"{result.test} test on {result.n_datasets} data sets: {p_statement(result.p_value)}"
@@ -203,15 +178,10 @@ class DatasetComparison(_Collection):
         return 6.4, 1.4 + 0.35 * len(self.models)
 
     def _draw(self, ax: Any, metric: str) -> None:
-        ranks = mean_ranks(self._complete_means(metric))
-        try:
-            result = self.significance(metric)
-        except TooLittleEvidenceError:
-            _plots.draw_ranks(ax, ranks, [], np.nan, metric, "too few data sets or models to test")
-            return
-        remark = f"{result.test} {p_statement(result.p_value)}; bars join models not told apart"
-        gap = result.critical_difference
-        _plots.draw_ranks(ax, ranks, alike_spans(result), gap, metric, remark)
+        test = None
+        with suppress(TooLittleEvidenceError):
+            test = self.significance(metric)
+        _plots.draw_ranks(ax, mean_ranks(self._means(metric)), test, metric)
 
 
 class HiddenLabelSweep(_Collection):
@@ -232,20 +202,17 @@ class HiddenLabelSweep(_Collection):
     def summary(self, metric: str | None = None) -> Any:
         """A DataFrame of one metric's means (by default the first): models by shares hidden."""
         metric = self._check_metric(metric)
-        rows = [
-            {"model": model}
-            | {share: part._folds(model, metric).mean() for share, part in self.comparisons.items()}
-            for model in self.models
-        ]
-        return data_frame(rows).set_index("model").rename_axis(columns=self._key_column)
+        rows = [(model, *np.mean(self._folds(model, metric), axis=1)) for model in self.models]
+        table = data_frame(rows, ["model", *self._parts]).set_index("model")
+        return table.rename_axis(columns=self._key_column)
 
-    def _title(self, key: Any) -> str:
-        return f"{100 * key:g}%"
+    def _titled(self) -> dict[str, Outcomes]:
+        return {f"{100 * share:g}%": part for share, part in self._parts.items()}
 
     def _main_table(self) -> Table:
         caption = (
-            f"{self.metrics[0]} as training labels are hidden. {self._first._data}; "
-            f"{self._first._protocol}. Mean ± SD; higher is better."
+            f"{self.metrics[0]} as training labels are hidden. {self._first.data}; "
+            f"{self._first.protocol}. Mean ± SD; higher is better."
         )
         return Table("Scores", caption, self._score_rows(self.metrics[0]))
 

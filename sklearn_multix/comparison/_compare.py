@@ -59,7 +59,7 @@ def compare(
         Names go to :func:`~sklearn_multix.metrics.get_scorer`. The first is the one that is
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
         classes, accuracy and macro F1; for numbers, aRRMSE, R² and RMSE. Errors are negated.
-        Labels so many that they need a shortlist also get precision at 1 and 5, and nDCG at 5.
+        Labels too many for a dense matrix get F1, precision at 1 and 5, and nDCG at 5.
         One that gives a value a label, as with ``average=None``, counts as their mean; the
         values are in :meth:`Comparison.per_label`.
     threshold : "auto", float, {"f1_micro", "f1_macro", "f1_samples"} or None, default="auto"
@@ -126,7 +126,7 @@ def compare(
     data = check_data(X, Y, groups, sample_weight, target_type=target_type, estimators=estimators)
     protocol = check_protocol([data], scoring, threshold, random_state, n_resamples)
     study = _study(estimators, data, cv, protocol.seed)
-    return run_studies([study], protocol, n_jobs, cache, verbose)[0]
+    return Comparison(*run_studies([study], protocol, n_jobs, cache, verbose))
 
 
 def compare_datasets(
@@ -160,8 +160,9 @@ def compare_datasets(
 
     Notes
     -----
-    Folds never count as data sets, and the same data under two names raises. Wilcoxon's test is
-    exact even with tied gaps, and leaves out sets on which the two models score alike.
+    Folds never count as data sets, and the same data under two names raises. Wilcoxon's test
+    leaves out sets on which the two models score alike. It is exact, except with tied gaps on more
+    than 14 sets, where it tries 16,384 seeded choices of their signs.
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dict of name to (X, Y), with at least one entry.")
@@ -184,8 +185,8 @@ def compare_datasets(
     studies = [
         s._replace(estimators={name: s.estimators[name] for name in shared}) for s in studies
     ]
-    comparisons = run_studies(studies, protocol, n_jobs, cache, verbose)
-    return DatasetComparison(dict(zip(checked, comparisons, strict=True)))
+    outcomes = run_studies(studies, protocol, n_jobs, cache, verbose)
+    return DatasetComparison(dict(zip(checked, outcomes, strict=True)))
 
 
 def sweep_hidden_labels(
@@ -246,8 +247,8 @@ def sweep_hidden_labels(
     options: dict[str, Any] = {"keep_positive": keep_positive, "target_type": read_as}
     hidden = (hide_labels(data.y, share, protocol.seed, **options) for share in shares)
     studies = [study._replace(data=replace(data, y_fit=y_fit)) for y_fit in hidden]
-    comparisons = run_studies(studies, protocol, n_jobs, cache, verbose)
-    return HiddenLabelSweep(dict(zip(shares, comparisons, strict=True)))
+    outcomes = run_studies(studies, protocol, n_jobs, cache, verbose)
+    return HiddenLabelSweep(dict(zip(shares, outcomes, strict=True)))
 
 
 def _study(estimators: Any, data: Data, cv: Any, seed: int) -> Study:

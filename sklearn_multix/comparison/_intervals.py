@@ -1,7 +1,6 @@
 """Intervals on a mean over folds: from the folds' spread, or from reweighting the test rows."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -14,20 +13,54 @@ CONFIDENCE = 0.95
 FEWEST_RESAMPLES = 20
 
 
-class Interval(NamedTuple):
-    """The ends are NaN where there is no estimate of the noise."""
+class Sampling(NamedTuple):
+    """How the folds were drawn, which is what an interval must know besides their scores.
 
-    score: float
-    low: float
-    high: float
+    A unit is what is drawn independently: a row, or a group. Only tested ones are counted.
+    """
 
+    test_to_train: float
+    n_resamples: int
+    is_grouped: bool
+    n_units: int
+    units_by_fold: np.ndarray
 
-class Units(NamedTuple):
-    """What is drawn independently: the rows, or their groups. Only tested ones are counted."""
+    def describe(self) -> str:
+        if self.n_resamples:
+            units = "groups" if self.is_grouped else "rows"
+            source = f"{self.n_resamples} resamples of the test {units}"
+            return f"{CONFIDENCE:.0%} interval for these fitted models, from {source}"
+        whole = " of whole groups" * self.is_grouped
+        return f"{CONFIDENCE:.0%} corrected t interval over the folds{whole}"
 
-    noun: str
-    total: int
-    by_fold: np.ndarray
+    @np.errstate(divide="ignore", invalid="ignore")
+    def intervals(self, scores: np.ndarray, resampled: np.ndarray, confidence: float) -> np.ndarray:
+        """A row for each column of ``scores``: its mean, and the low and high ends of a t interval.
+
+        ``scores`` is (folds, columns), with NaN in the folds that a column leaves out, and
+        ``resampled`` is (folds, resamples, columns). The standard error is the bootstrap's if there
+        are resamples, and otherwise Nadeau and Bengio's. Where there is none, the ends are NaN.
+        """
+        if not isinstance(confidence, Real) or not 0 < confidence < 1:
+            raise ValueError(f"confidence is a probability such as 0.95; got {confidence!r}.")
+        is_scored = ~np.isnan(scores)
+        k = is_scored.sum(axis=0)
+        mean = np.nansum(scores, axis=0) / k
+        if self.n_resamples:
+            n = self.units_by_fold[:, None]
+            # Under these weights a mean of n units has (n - 1) / (n + 1) of its unbiased variance.
+            inflated = np.sqrt((n + 1) / (n - 1))[:, None] * resampled
+            error = (inflated.sum(axis=0, where=is_scored[:, None]) / k).std(axis=0, ddof=1)
+            of_units = np.minimum(((n - 1) * is_scored).sum(axis=0), self.n_units - 1)
+            freedom = 1 / (1 / of_units + 1 / (self.n_resamples - 1))
+        else:
+            freedom = np.where(k >= FEWEST_FOLDS, k - 1, np.nan)
+            variance = np.nansum((scores - mean) ** 2, axis=0) / freedom
+            error = np.sqrt(variance * (1 / k + self.test_to_train))
+        # A score that never varies gives no estimate of the noise, rather than certainty.
+        error = np.where(error > 1e-9 * np.abs(mean), error, np.nan)
+        half = stats.t.ppf((1 + confidence) / 2, freedom) * error
+        return np.column_stack([mean, mean - half, mean + half])
 
 
 def resampling_weights(ids: np.ndarray, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
@@ -38,45 +71,3 @@ def resampling_weights(ids: np.ndarray, n_resamples: int, seed: int) -> Iterator
     """
     rng = np.random.default_rng([seed % 2**32, 1])
     return (rng.exponential(size=ids.max() + 1)[ids] for _ in range(n_resamples))
-
-
-def fold_interval(scores: np.ndarray, test_to_train: float, confidence: float) -> Interval:
-    """The values that Nadeau and Bengio's corrected t-test would not reject."""
-    k = len(scores)
-    error = scores.std(ddof=1) * np.sqrt(1 / k + test_to_train) if k >= FEWEST_FOLDS else np.nan
-    return _around(scores, error, k - 1, confidence)
-
-
-def bootstrap_interval(
-    scores: np.ndarray, resampled: np.ndarray, units: Units, confidence: float
-) -> Interval:
-    """A t interval with the bootstrap's standard error. ``resampled`` is (folds, resamples)."""
-    n = units.by_fold
-    if not len(n) or n.min() < 2:
-        return _around(scores, np.nan, 1, confidence)
-    # Under these weights a mean of n units has (n - 1) / (n + 1) of its unbiased variance.
-    error = (np.sqrt((n + 1) / (n - 1)) @ resampled / len(n)).std(ddof=1)
-    of_units = min((n - 1).sum(), units.total - 1)
-    return _around(scores, error, 1 / (1 / of_units + 1 / (resampled.shape[1] - 1)), confidence)
-
-
-def within(interval: Interval, bounds: tuple[float, float]) -> Interval:
-    """The interval, cut at the lowest and the highest score that there can be."""
-    return Interval(interval.score, *np.clip(interval[1:], *bounds).tolist())
-
-
-def _around(scores: np.ndarray, error: float, freedom: float, confidence: float) -> Interval:
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise ValueError(f"confidence is a probability such as 0.95; got {confidence!r}.")
-    mean = float(scores.mean()) if len(scores) else np.nan
-    # A score that never varies gives no estimate of the noise, rather than certainty.
-    if not error > 1e-9 * abs(mean):
-        return Interval(mean, np.nan, np.nan)
-    half = _t_quantile(confidence, freedom) * float(error)
-    return Interval(mean, mean - half, mean + half)
-
-
-@lru_cache
-def _t_quantile(confidence: float, freedom: float) -> float:
-    """Remembered, since thousands of labels ask for the same few."""
-    return float(stats.t.ppf((1 + confidence) / 2, freedom))

@@ -1,11 +1,15 @@
 """The package's estimators, by name."""
 
 import difflib
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .._model.classifier import Classifier
+from sklearn.base import ClassifierMixin
+from sklearn.pipeline import Pipeline
+
+from .._unwrap import layers
 
 _PACKAGE = __name__.partition(".")[0]
 _ALIASES = {
@@ -25,7 +29,7 @@ REGRESSOR_ALIASES = {
 
 def estimator_names() -> list[str]:
     """The classifiers that :func:`make_estimator` knows: the main ones, then the baselines."""
-    return [name for name, home in _homes().items() if issubclass(getattr(home, name), Classifier)]
+    return [name for name in _homes() if issubclass(_class(name), ClassifierMixin)]
 
 
 def make_estimator(name: str, /, **params: Any) -> Any:
@@ -58,7 +62,38 @@ def make_estimator(name: str, /, **params: Any) -> Any:
             f"There is no estimator {name!r}. {hint}The names are {', '.join(homes)}; "
             f"or, for short, {', '.join(_ALIASES)}."
         )
-    return getattr(homes[known], known)().set_params(**params)
+    return _class(known)().set_params(**params)
+
+
+def titled(estimators: Any) -> dict[str, Any]:
+    """A dict, a list or a single one of estimators and names, as a dict. Names stay names."""
+    if isinstance(estimators, Mapping):
+        pairs = [(str(title), model) for title, model in estimators.items()]
+    else:
+        listed = estimators if isinstance(estimators, list | tuple) else [estimators]
+        pairs = [(_title(model), model) for model in listed]
+    if not pairs:
+        raise ValueError("There are no estimators to compare. Pass None for the default ones.")
+    found = {}
+    for title, model in pairs:
+        if title in found:
+            raise ValueError(f"Two estimators are called {title!r}. Name them in a dict.")
+        if not isinstance(model, str) and (isinstance(model, type) or not hasattr(model, "fit")):
+            raise TypeError(
+                f"{title!r} is not an estimator instance or a name. The arguments are "
+                "(estimators, X, Y), with None for the default estimators."
+            )
+        found[title] = model
+    return found
+
+
+def _title(model: Any) -> str:
+    inner = next(layer for layer in layers(model) if not isinstance(layer, Pipeline))
+    return model if isinstance(model, str) else type(inner).__name__
+
+
+def _class(name: str) -> type:
+    return getattr(_homes()[name], name)
 
 
 def _homes() -> dict[str, ModuleType]:

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ._intervals import Interval
+from ._report import p_statement
+from ._statistics import RankTest, alike_spans
 
 _INK = "#1f5fa8"
 _LONGEST_NAME = 32
 
 
 def draw_folds(
-    ax: Any, scores: dict[str, np.ndarray], intervals: list[Interval], metric: str, legend: str
+    ax: Any, scores: dict[str, np.ndarray], ends: np.ndarray, metric: str, interval_kind: str
 ) -> None:
     """A row a model: a dot a fold, joined from row to row, above their mean and its interval."""
     for row, values in enumerate(scores.values()):
@@ -23,14 +24,16 @@ def draw_folds(
             continue
         ax.plot(values, np.full(len(values), row - 0.2), "o", c="0.5", ms=4, alpha=0.7, mew=0)
         ax.plot(values.mean(), row, "D", c=_INK, mec="white", ms=8, zorder=4)
-        ax.hlines(row, intervals[row].low, intervals[row].high, color=_INK, lw=2, zorder=3)
+        ax.hlines(row, *ends[row], color=_INK, lw=2, zorder=3)
     table = np.array(list(scores.values()))
     table[np.isnan(table).any(axis=1)] = np.nan
     ax.plot(table, np.arange(len(table)) - 0.2, c="0.7", lw=0.7, zorder=1)
-    ax.set_yticks(range(len(scores)), [_label(name) for name in scores])
+    ax.set_yticks(range(len(scores)), [as_text(name) for name in scores])
+    ax.set(xlabel=f"{as_text(metric)} (higher is better)", ylabel="Model")
     ax.set_ylim(len(scores) - 0.4, -0.6)
-    ax.set_xlabel(f"{_label(metric)} (higher is better)")
-    ax.set_ylabel("Model")
+    legend = "Dots: folds, each joined across the models. Diamond: their mean."
+    if np.isfinite(ends).any():
+        legend += f"\nBar: {interval_kind}."
     ax.set_title(legend, size="small", loc="right")
     ax.locator_params(axis="x", nbins=6)
     _tidy(ax, grid="x")
@@ -47,24 +50,20 @@ def draw_curves(ax: Any, shares: np.ndarray, curves: dict[str, np.ndarray], metr
             colour = lines[-1].get_color()
             ax.fill_between(100 * shares, means - band, means + band, fc=colour, alpha=0.13)
     names = [
-        _label(name) + " (no score)" * bool(np.isnan(folds.mean(axis=1)).all())
+        as_text(name) + " (no score)" * bool(np.isnan(folds.mean(axis=1)).all())
         for name, folds in curves.items()
     ]
     ax.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    ax.set_xlabel("Training labels hidden (%)")
-    ax.set_ylabel(f"{_label(metric)} (mean ± SD)")
+    ax.set(xlabel="Training labels hidden (%)", ylabel=f"{as_text(metric)} (mean ± SD)")
     _tidy(ax, grid="y")
 
 
-def draw_ranks(
-    ax: Any,
-    ranks: dict[str, float],
-    spans: list[tuple[float, float]],
-    critical_difference: float,
-    metric: str,
-    remark: str,
-) -> None:
+def draw_ranks(ax: Any, ranks: dict[str, float], test: RankTest | None, metric: str) -> None:
     """A critical-difference diagram: each model hangs from its mean rank on the axis above."""
+    spans, critical_difference, remark = [], np.nan, "too few data sets or models to test"
+    if test is not None:
+        spans, critical_difference = alike_spans(test), test.critical_difference
+        remark = f"{test.test} {p_statement(test.p_value)}; bars join models not told apart"
     ranked = sorted(ranks, key=ranks.__getitem__)
     last_rank = max(len(ranked), 2)
     first_row = 1.3 + 0.4 * len(spans)
@@ -79,7 +78,7 @@ def draw_ranks(
         ax.plot([1, 1 + critical_difference], [bottom + 0.8] * 2, c="black", lw=1, marker="|")
         ax.text(1, bottom + 0.6, f" critical difference {critical_difference:.2f}", size="small")
         bottom += 1.2
-    ax.set_yticks(rows, [f"{_label(name)} ({ranks[name]:.2f})" for name in ranked])
+    ax.set_yticks(rows, [f"{as_text(name)} ({ranks[name]:.2f})" for name in ranked])
     ax.set_xticks(range(1, last_rank + 1, 1 + last_rank // 16))
     ax.set_xlim(0.8, np.fmax(last_rank, 1 + critical_difference) + 0.2)
     ax.set_ylim(bottom, 0)
@@ -87,16 +86,15 @@ def draw_ranks(
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     ax.xaxis.set_label_position("top")
-    ax.set_xlabel(f"Mean rank by {_label(metric)} (1 is best)")
-    ax.set_ylabel("Model")
+    ax.set(xlabel=f"Mean rank by {as_text(metric)} (1 is best)", ylabel="Model")
     ax.annotate(
         remark, (0.5, 0), (0, -6), "axes fraction", "offset points", ha="center", va="top", size=8
     )
 
 
-def _label(name: str) -> str:
+def as_text(name: Any) -> str:
     """A user's name as matplotlib text: short, printable, and never read as a formula."""
-    name = "".join(character if character.isprintable() else " " for character in name)
+    name = "".join(character if character.isprintable() else " " for character in str(name))
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME - 13]}…{name[-12:]}"
     return name.replace("$", r"\$")

@@ -3,8 +3,9 @@
 import io
 import textwrap
 import warnings
+from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Table(NamedTuple):
     prose: bool = False
 
 
-class Report:
+class Report(ABC):
     """Subclasses supply the tables, the remarks and the drawing."""
 
     models: list[str]
@@ -147,17 +148,21 @@ class Report:
     def _figure_size(self) -> tuple[float, float]:
         return 6.4, 1.5 + 0.4 * len(self.models)
 
+    @abstractmethod
     def _main_table(self) -> Table:
-        raise NotImplementedError
+        """The table that is printed."""
 
+    @abstractmethod
     def _detail_tables(self) -> list[Table]:
-        raise NotImplementedError
+        """The tables that the page adds."""
 
+    @abstractmethod
     def _remarks(self) -> list[str]:
-        raise NotImplementedError
+        """The sentences below the main table."""
 
+    @abstractmethod
     def _draw(self, ax: Any, metric: str) -> None:
-        raise NotImplementedError
+        """Draw one metric's figure."""
 
 
 def _written(text: str, path: Any) -> str:
@@ -179,8 +184,13 @@ def data_frame(rows: Sequence[Any], columns: Sequence[str] | None = None) -> Any
     return require("pandas", "pandas").DataFrame(rows, columns=columns)
 
 
-def best_first(means: dict[str, float]) -> list[str]:
-    return sorted(means, key=lambda name: np.inf if np.isnan(means[name]) else -means[name])
+def owners(items: Mapping[str, Iterable[Any]]) -> dict[Any, list[str]]:
+    """For each item, the keys that list it, so that what several have in common is said once."""
+    found: dict[Any, list[str]] = {}
+    for key, listed in items.items():
+        for item in listed:
+            found.setdefault(item, []).append(key)
+    return found
 
 
 def spread(values: np.ndarray) -> float:
@@ -198,16 +208,14 @@ def score(value: float, size: float | None = None, digits: int = 3) -> str:
 
 
 def mean_and_spread(values: np.ndarray) -> str:
-    deviation = spread(values)
-    return score(values.mean()) + (
-        "" if np.isnan(deviation) else f" ± {score(deviation, values.mean())}"
-    )
+    mean, deviation = values.mean(), spread(values)
+    return score(mean) if np.isnan(deviation) else f"{score(mean)} ± {score(deviation, mean)}"
 
 
-def with_interval(interval: Sequence[float], digits: int = 3) -> str:
+def with_interval(interval: np.ndarray) -> str:
     middle, low, high = interval
     size = np.fmax(abs(middle), high - low)
-    middle_text, *ends = (score(value, size, digits) for value in interval)
+    middle_text, *ends = (score(value, size) for value in interval)
     return middle_text if np.isnan(low) else f"{middle_text} [{', '.join(ends)}]"
 
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -26,15 +26,16 @@ from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._copies import unit_ids
 from ..model_selection._split import Fold
 from ._cache import entry_paths, read_outcome, write_outcome
-from ._intervals import FEWEST_RESAMPLES, Units
-from ._result import OTHER_COLUMNS, Comparison
+from ._intervals import FEWEST_RESAMPLES, Sampling
+from ._outcomes import Outcomes
+from ._result import OTHER_COLUMNS
 from ._scoring import unaveraged
-from ._setup import describe_setup
+from ._setup import code_name, describe_setup
 from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
 _LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
-_SHORTLIST_SCORING = ("f1_micro", "f1_macro", "precision_at_1", "precision_at_5", "ndcg_at_5")
+_MANY_LABELS_SCORING = ("f1_micro", "f1_macro", "precision_at_1", "precision_at_5", "ndcg_at_5")
 _CLASS_SCORING = ("accuracy", "f1_macro")
 _NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
 
@@ -86,9 +87,7 @@ def check_protocol(
         )
     if isinstance(threshold, Real) and 0 <= float(threshold) <= 1:
         threshold = float(threshold)
-    elif threshold is not None and not (
-        isinstance(threshold, str) and threshold in ("auto", *OBJECTIVES)
-    ):
+    elif not isinstance(threshold, str | None) or threshold not in ("auto", *OBJECTIVES, None):
         raise ValueError(
             f"threshold must be 'auto', a probability, one of {OBJECTIVES}, or None; got "
             f"{threshold!r}."
@@ -102,7 +101,7 @@ def check_protocol(
         scoring = _NUMBER_SCORING if all(numbers) else scoring
         scoring = (*scoring, "neg_log_loss") if all(soft) else scoring
         if all(sparse.issparse(data.y) for data in datasets):
-            scoring = _SHORTLIST_SCORING
+            scoring = _MANY_LABELS_SCORING
     scorers = _name_scorers(scoring)
     for name, scorer in scorers.items():
         if list(inspect.signature(scorer).parameters)[:1] == ["y_true"]:
@@ -121,7 +120,8 @@ def check_protocol(
                 f"{scorer.name!r} does not score numbers. "
                 f"See sklearn_multix.metrics.get_scorer_names({CONTINUOUS!r})."
             )
-    if getattr(next(iter(scorers.values())), "name", None) == "interval_coverage":
+    first = next(iter(scorers.values()))
+    if isinstance(first, MaskedScorer) and first.name == "interval_coverage":
         raise ValueError(
             "The first scorer ranks the models, and the widest intervals have the most coverage. "
             "Put 'neg_interval_score' before 'interval_coverage'."
@@ -154,12 +154,12 @@ def _scorer_title(scorer: Any) -> str:
         shown = (pair for pair in scorer.options.items() if pair[0] != "propensities")
         options = ", ".join(f"{key}={value!r}" for key, value in shown)
         return f"{scorer.name}({options})" if options else scorer.name
-    return getattr(scorer, "__name__", "score")
+    return code_name(scorer).rpartition(".")[2] or "score"
 
 
 def run_studies(
     studies: list[Study], protocol: Protocol, n_jobs: int | None, cache: Any, verbose: int
-) -> list[Comparison]:
+) -> list[Outcomes]:
     """Run every trial of every study in one pool."""
     trials = [
         Trial(estimator, study.data, fold, protocol)
@@ -168,22 +168,15 @@ def run_studies(
         for fold in study.folds
     ]
     _check_resamples_fit(trials, protocol)
-    outcomes = iter(_run_trials(trials, n_jobs, cache, verbose))
-    comparisons = [
-        _comparison(
-            {name: [next(outcomes) for _ in study.folds] for name in study.estimators},
-            study,
-            protocol,
-        )
-        for study in studies
-    ]
-    failures = [pair for comparison in comparisons for pair in comparison.failures.items()]
+    finished = iter(_run_trials(trials, n_jobs, cache, verbose))
+    results = [_collect(finished, study, protocol) for study in studies]
+    failures = [pair for outcomes in results for pair in outcomes.failures.items()]
     messages = list(dict.fromkeys(f"{name} failed. {error}" for name, error in failures))
     if len(failures) == sum(len(study.estimators) for study in studies):
         raise ValueError("\n".join(["Every model failed.", *messages]))
     for message in messages:
         warnings.warn(message, FitFailedWarning, stacklevel=3)
-    return comparisons
+    return results
 
 
 def _check_resamples_fit(trials: list[Trial], protocol: Protocol) -> None:
@@ -197,16 +190,11 @@ def _check_resamples_fit(trials: list[Trial], protocol: Protocol) -> None:
     )
 
 
-def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol) -> Comparison:
-    data, (trains, tests) = study.data, zip(*study.folds, strict=True)
-    weighed = (
-        np.ones(len(data.units), bool) if data.sample_weight is None else data.sample_weight > 0
-    )
-    tested = [np.unique(data.units[test][weighed[test]]) for test in tests]
-    noun = "rows" if data.groups is None else "groups"
-    given = isinstance(study.cv, Real) or hasattr(study.cv, "split")
+def _collect(finished: Iterator[dict[str, Any]], study: Study, protocol: Protocol) -> Outcomes:
+    """Take one study's share of the finished trials."""
+    data = study.data
     arguments = {
-        "cv": study.cv if given else f"{len(tests)} given splits",
+        "cv": f"{len(study.folds)} given splits" if np.iterable(study.cv) else study.cv,
         "scoring": list(protocol.scorers.values()),
         "threshold": protocol.threshold,
         "groups": None if data.groups is None else f"{len(np.unique(data.groups))} groups",
@@ -214,20 +202,26 @@ def _comparison(outcomes: dict[str, list[Any]], study: Study, protocol: Protocol
         "n_resamples": protocol.n_resamples,
         "random_state": protocol.seed,
     }
-    return Comparison(
-        outcomes,
-        test_to_train=sum(map(len, tests)) / sum(map(len, trains)),
-        data=describe_target(data.kind, data.y, soft=data.shares is not None),
-        protocol=_describe_protocol(study, protocol),
-        units=Units(noun, len(np.unique(np.concatenate(tested))), np.array(list(map(len, tested)))),
-        labels=data.labels(),
-        n_resamples=protocol.n_resamples,
+    return Outcomes(
+        by_model={name: [next(finished) for _ in study.folds] for name in study.estimators},
         bounds={
             name: scorer.bounds if isinstance(scorer, MaskedScorer) else (-np.inf, np.inf)
             for name, scorer in protocol.scorers.items()
         },
+        labels=data.labels(),
+        sampling=_sampling(data, study.folds, protocol.n_resamples),
+        data=describe_target(data.kind, data.y, soft=data.shares is not None),
+        protocol=_describe_protocol(study, protocol),
         setup=describe_setup(study.estimators, arguments),
     )
+
+
+def _sampling(data: Data, folds: list[Fold], n_resamples: int) -> Sampling:
+    (trains, tests), weights = zip(*folds, strict=True), data.sample_weight
+    ratio = sum(map(len, tests)) / sum(map(len, trains))
+    tested = [np.unique(data.units[t if weights is None else t[weights[t] > 0]]) for t in tests]
+    n_units, by_fold = len(np.unique(np.concatenate(tested))), np.array(list(map(len, tested)))
+    return Sampling(ratio, n_resamples, data.groups is not None, n_units, by_fold)
 
 
 def _run_trials(trials: list[Trial], n_jobs: int | None, cache: Any, verbose: int) -> list[Any]:

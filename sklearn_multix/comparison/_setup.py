@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from .. import __version__
-from ._report import Table
+from ._report import Table, owners
 
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "torch", "skorch")
 _SEEDS = ("random_state", "random_seed", "seed")
@@ -42,10 +42,9 @@ def setup_tables(setups: Mapping[str, Mapping[str, Any]]) -> list[Table]:
     """One listing for several comparisons, by title. What they have in common is said once."""
 
     def table(key: str, caption: str, *header: str) -> Table:
-        places: dict[tuple[str, str], list[str]] = {}
-        for title, setup in setups.items():
-            for name, value in setup[key].items():
-                places.setdefault((name, _listed(value)), []).append(title)
+        places = owners(
+            {t: [(name, _listed(v)) for name, v in s[key].items()] for t, s in setups.items()}
+        )
         rows = [
             [name if len(titles) == len(setups) else f"{name} [{', '.join(titles)}]", text]
             for (name, text), titles in places.items()
@@ -85,9 +84,7 @@ def _as_text(parameters: dict[str, Any]) -> dict[str, str]:
 
 
 def _text(value: Any) -> str:
-    if hasattr(value, "__qualname__"):
-        return str(value.__qualname__)
-    text = _BRIEF.repr(value)
+    text = code_name(value) or _BRIEF.repr(value)
     return re.sub(r" at 0x[0-9a-fA-F]+", "", re.sub(r"\n\s*", " ", text))
 
 
@@ -100,5 +97,14 @@ def _own_versions() -> dict[str, str]:
 def _versions_of(parts: list[Any]) -> dict[str, str]:
     packages = {type(part).__module__.partition(".")[0] for part in parts}
     packages -= {"sklearn", "sklearn_multix", *sys.stdlib_module_names}
-    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
-    return {name: str(number) for name, number in found.items() if number is not None}
+    return {name: number for name in sorted(packages) if (number := package_version(name))}
+
+
+def code_name(value: Any) -> str:
+    """The name of a class or a function, and "" for any other value."""
+    return str(getattr(value, "__qualname__", ""))
+
+
+def package_version(name: str) -> str:
+    """The version of an imported package, or "" if it states none."""
+    return str(getattr(sys.modules.get(name), "__version__", None) or "")

@@ -50,7 +50,7 @@ class RankTest(NamedTuple):
 
 def corrected_t_tests(scores: dict[str, np.ndarray], test_to_train: float) -> list[PairTest]:
     """Nadeau and Bengio's two-sided test of each pair, which allows for overlapping folds."""
-    _check_two_models(scores)
+    scores = _complete(scores)
     n_folds = len(next(iter(scores.values())))
     if n_folds < FEWEST_FOLDS:
         raise TooLittleEvidenceError(
@@ -76,16 +76,19 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
 
 def mean_ranks(scores: dict[str, np.ndarray]) -> dict[str, float]:
-    """Each model's rank among the others, averaged over the data sets."""
-    if not scores:
-        return {}
+    """Each model's rank among those with complete scores, averaged over the data sets."""
+    scores = _complete(scores, fewest=0)
     ranks = stats.rankdata(-np.array(list(scores.values())), axis=0)
-    return dict(zip(scores, ranks.mean(axis=1).tolist(), strict=True))
+    return {model: float(row.mean()) for model, row in zip(scores, ranks, strict=True)}
+
+
+def best_first(means: dict[str, float]) -> list[str]:
+    return sorted(means, key=lambda name: np.inf if np.isnan(means[name]) else -means[name])
 
 
 def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
     """The tests that Demšar (2006) recommends, on one score a model and data set."""
-    _check_two_models(scores)
+    scores = _complete(scores)
     table = np.array(list(scores.values()))
     k, n = table.shape
     # Wilcoxon's test cannot reach 5% on five; Friedman's approximation is unsound below five.
@@ -96,27 +99,24 @@ def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
             "significance_by_dataset() has the tests within each set."
         )
     if k == 2:
-        return RankTest("Wilcoxon", *wilcoxon(table[0] - table[1]), mean_ranks(scores), np.nan, n)
+        return RankTest("Wilcoxon", *_wilcoxon(table[0] - table[1]), mean_ranks(scores), np.nan, n)
     statistic, p_value = (0, 1) if (table == table[0]).all() else stats.friedmanchisquare(*table)
     gap = stats.studentized_range.ppf(1 - ALPHA, k, np.inf) * np.sqrt(k * (k + 1) / (12 * n))
     return RankTest("Friedman", float(statistic), float(p_value), mean_ranks(scores), float(gap), n)
 
 
-def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
-    """The smaller signed-rank sum, and its exact two-sided p-value. Zeros are left out.
-
-    With ties or zeros, SciPy's p-value is an approximation that depends on its version.
-    """
+def _wilcoxon(differences: np.ndarray) -> tuple[float, float]:
+    """The smaller signed-rank sum, and its two-sided p-value. Zeros are left out."""
     # Rounded, so that the error of a subtraction does not break a tie.
-    differences = differences.round(10)
-    differences = differences[differences != 0]
-    ranks = stats.rankdata(np.abs(differences))
-    statistic = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
-    # The chance of each sum up to the statistic under random signs, in half ranks.
-    chances = np.r_[1.0, np.zeros(int(2 * statistic))]
-    for step in (2 * ranks).astype(int):
-        chances = (chances + np.pad(chances, (step, 0))[:-step]) / 2
-    return float(statistic), min(1.0, 2 * float(chances.sum()))
+    gaps = differences.round(10)
+    gaps = gaps[gaps != 0]
+    if len(gaps) < 2:
+        return 0.0, 1.0
+    # SciPy's exact distribution holds only without ties, and its default depends on its version.
+    has_ties = len(np.unique(np.abs(gaps))) < len(gaps)
+    signs = stats.PermutationMethod(2**14, random_state=0)
+    found = stats.wilcoxon(gaps, method=signs if has_ties else "exact")
+    return float(found.statistic), float(found.pvalue)
 
 
 def alike_spans(result: RankTest) -> list[tuple[float, float]]:
@@ -131,6 +131,9 @@ def alike_spans(result: RankTest) -> list[tuple[float, float]]:
     return [(ranks[i], ranks[end]) for i, end in enumerate(ends) if widest[i] and end > i]
 
 
-def _check_two_models(scores: dict[str, np.ndarray]) -> None:
-    if len(scores) < 2:
+def _complete(scores: dict[str, np.ndarray], fewest: int = 2) -> dict[str, np.ndarray]:
+    """The models that have every score."""
+    complete = {model: values for model, values in scores.items() if np.isfinite(values).all()}
+    if len(complete) < fewest:
         raise TooLittleEvidenceError("A test needs two models with complete scores.")
+    return complete

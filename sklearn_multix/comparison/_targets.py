@@ -1,10 +1,10 @@
 """What a comparison is about: classes, a label matrix, soft labels, or numbers."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._data.labels import UNKNOWN, NotALabelError
 from .._data.sparse_labels import as_sparse_labels
@@ -20,33 +20,32 @@ from ..metrics._kinds import (
     holds_fractions,
 )
 from ..metrics._responses import are_many_labels
-from ._names import REGRESSOR_ALIASES, make_estimator
+from ._names import REGRESSOR_ALIASES, make_estimator, titled
 
 
 def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, Any]:
-    """The kind of target, and ``Y`` as the models get it: CSR if it suits a shortlist."""
+    """The kind of target, and ``Y`` as the models get it: CSR if the labels are very many."""
     if target_type not in ("auto", CONTINUOUS, SOFT):
         raise ValueError(
             f"target_type must be 'auto', {CONTINUOUS!r} or {SOFT!r}; got {target_type!r}. Mixed "
             "targets have no common score: use sklearn.model_selection.cross_validate."
         )
-    kinds = _declared_kinds(estimators)
-    for name, kind in kinds:
-        if kind == MIXED:
+    takers = _declared_kinds(estimators)
+    if MIXED in takers:
+        raise ValueError(
+            f"{takers[MIXED]} takes mixed targets, but a comparison is on classes, labels or "
+            "numbers. Use sklearn.model_selection.cross_validate."
+        )
+    if target_type == SOFT or (target_type == "auto" and SOFT in takers):
+        if CONTINUOUS in takers:
             raise ValueError(
-                f"{name} takes mixed targets, but a comparison is on classes, labels or numbers. "
-                "Use sklearn.model_selection.cross_validate."
-            )
-    if target_type == SOFT or (target_type == "auto" and any(kind == SOFT for _, kind in kinds)):
-        if regressors := [name for name, kind in kinds if kind == CONTINUOUS]:
-            raise ValueError(
-                f"Y holds soft labels, but {regressors[0]} is a regressor. Compare classifiers."
+                f"Y holds soft labels, but {takers[CONTINUOUS]} is a regressor. Use classifiers."
             )
         y = as_soft_labels(Y)
         _check_some_known(np.isnan(y))
         return SOFT, y
-    classifiers = [name for name, kind in kinds if kind != CONTINUOUS]
-    are_numbers = target_type == CONTINUOUS or (kinds and not classifiers)
+    classifiers = [name for kind, name in takers.items() if kind != CONTINUOUS]
+    are_numbers = target_type == CONTINUOUS or (takers and not classifiers)
     if not are_numbers and are_many_labels(Y):
         return MULTILABEL, as_sparse_labels(Y)
     if are_numbers or holds_fractions(Y):
@@ -81,16 +80,12 @@ def _check_some_known(unknown: np.ndarray) -> None:
         raise ValueError("Every cell of Y is unknown, so there is nothing to compare on.")
 
 
-def _declared_kinds(estimators: Any) -> list[tuple[str, str]]:
-    """Those of the models that tell: a short name such as "clb" suits any target."""
-    if isinstance(estimators, Mapping):
-        estimators = list(estimators.values())
-    kinds = []
-    for model in estimators if isinstance(estimators, list | tuple) else [estimators]:
+def _declared_kinds(estimators: Any) -> dict[str, str]:
+    """For each kind of target, the first model that declares it. A name such as "clb" suits any."""
+    takers: dict[str, str] = {}
+    for model in () if estimators is None else titled(estimators).values():
         if isinstance(model, str) and model.lower() not in REGRESSOR_ALIASES:
             model = make_estimator(model)
-        if hasattr(model, "fit") and not isinstance(model, type):
-            kind = declared_kind(model)
-            if kind != "auto" or hasattr(model, "__sklearn_tags__"):
-                kinds.append((type(model).__name__, kind))
-    return kinds
+        if (kind := declared_kind(model)) != "auto" or isinstance(model, BaseEstimator):
+            takers.setdefault(kind, type(model).__name__)
+    return takers

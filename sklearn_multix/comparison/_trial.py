@@ -22,7 +22,7 @@ from ..metrics import MaskedScorer
 from ..metrics._inputs import CheckedLabels, defined_mean
 from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
 from ..metrics._predictions import Predictions
-from ..metrics._responses import keeps_labels_sparse
+from ..metrics._responses import SCORE_METHODS, available, keeps_labels_sparse
 from ..metrics._scorers import reads_decisions, score_predictions
 from ..model_selection import TunedLabelThresholds
 from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
@@ -116,7 +116,8 @@ class Trial:
         threshold, estimator = self.protocol.threshold, self.estimator
         if self.data.kind != MULTILABEL:
             return None
-        has_probabilities = hasattr(estimator, "predict_proba")
+        methods = available(estimator, SCORE_METHODS)
+        has_probabilities = "predict_proba" in methods
         if isinstance(threshold, float) and not has_probabilities:
             notes.append(_without_probabilities(threshold))
             return None
@@ -124,9 +125,7 @@ class Trial:
             return threshold
         if not any(map(reads_decisions, self.protocol.scorers.values())):
             return None
-        if has_own_rule(estimator) or not (
-            has_probabilities or hasattr(estimator, "decision_function")
-        ):
+        if has_own_rule(estimator) or not methods:
             notes.append("Its own predict decides, and no threshold is tuned for it.")
             return None
         if self.data.shares is not None:
@@ -142,7 +141,9 @@ class Trial:
         if data.kind == MULTILABEL:
             check_takes_unknown(estimator, y)
         if isinstance(threshold, str):
-            folds = [self._threshold_fold()]
+            folds = make_folds(
+                HELD_OUT_SHARE, None, y[train], data.units[train], self.protocol.seed
+            )
             estimator = TunedLabelThresholds(estimator, scoring=threshold, cv=folds)
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
         if data.kind == CONTINUOUS:
@@ -151,19 +152,12 @@ class Trial:
             y = np.where(y == UNKNOWN, np.nan, data.shares)
         return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
 
-    def _threshold_fold(self) -> Fold:
-        train = self.fold[0]
-        y, units = self.data.y_fit[train], self.data.units[train]
-        return make_folds(HELD_OUT_SHARE, None, y, units, self.protocol.seed)[0]
-
     def _predict(self, fitted: Any, threshold: Any, outcome: dict[str, Any]) -> Predictions:
         data, n_labels = self.data, len(self.data.labels())
         # Every model is scored against the same fractions, whatever it learned from.
         kind = data.kind if data.shares is None else SOFT
-        X, cut = (
-            safe_indexing(data.X, self.fold[1]),
-            threshold if isinstance(threshold, float) else None,
-        )
+        X = safe_indexing(data.X, self.fold[1])
+        cut = threshold if isinstance(threshold, float) else None
         predictions = Predictions(fitted, X, kind, data.names, cut, n_labels)
         if isinstance(fitted, OnePerTarget):
             outcome["notes"].append("One model a target, each on the rows where it is known.")

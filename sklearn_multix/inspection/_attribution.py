@@ -1,13 +1,10 @@
 """Pictures of which instances and views carry which labels."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_scalar, indexable
 
-from .._sklearn import num_samples, safe_indexing
-from ._drawing import MOST_NAMES, height_for, label_axis_title, name_ticks, new_axes, shown_labels
+from ._drawing import MOST_NAMES, height_for, name_ticks, new_axes, one_sample, shown_labels
 from ._models import output_names, require_model, unwrap
 
 
@@ -68,8 +65,7 @@ class InstanceScoresDisplay:
         -------
         InstanceScoresDisplay
         """
-        check_scalar(sample, "sample", Integral, min_val=0, max_val=num_samples(X) - 1)
-        one = safe_indexing(indexable(X)[0], [sample])
+        one = one_sample(X, sample)
         model, transformed = unwrap(estimator, one)
         require_model(model, "instance_scores", "a MultiInstanceCLB")
         (scores,) = model.instance_scores(transformed)
@@ -77,10 +73,9 @@ class InstanceScoresDisplay:
         is_text = isinstance(bag, list | tuple) and isinstance(bag[0], str)
         instances = list(bag) if is_text else [f"instance {i}" for i in range(len(scores))]
         names = output_names(estimator, scores.shape[1], label_names)
-        shown = shown_labels(labels, names, scores.max(axis=0))
+        shown, title = shown_labels(labels, names, scores.max(axis=0), ", highest score first")
         display = cls(scores[:, shown], instances, [names[i] for i in shown]).plot(ax)
-        order = ", highest score first" if labels is None else ""
-        display.ax_.set_xlabel(label_axis_title(len(shown), len(names), order))
+        display.ax_.set_xlabel(title)
         return display
 
     def plot(self, ax: Any = None) -> Self:
@@ -156,10 +151,9 @@ class ViewContributionDisplay:
         require_model(model, "view_contributions", "a ColumnBundleClassifier with views")
         sizes = np.abs(model.view_contributions(X)).mean(axis=0)
         names = output_names(estimator, sizes.shape[1], label_names)
-        shown = shown_labels(labels, names, sizes.sum(axis=0))
+        shown, title = shown_labels(labels, names, sizes.sum(axis=0), ", most moved first")
         display = cls(sizes[:, shown], list(model.views_), [names[i] for i in shown]).plot(ax)
-        order = ", most moved first" if labels is None else ""
-        display.ax_.set_xlabel(label_axis_title(len(shown), len(names), order))
+        display.ax_.set_xlabel(title)
         return display
 
     def plot(self, ax: Any = None) -> Self:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_scalar, indexable
 
 from .._optional import require
-from ..comparison._plots import _label
+from .._sklearn import num_samples, safe_indexing
+from ..comparison._plots import as_text
 from ._models import positions_of
 
 MOST_NAMES = 30
@@ -19,8 +22,9 @@ def new_axes(width: float, height: float, count: int = 1) -> Any:
     return pyplot.subplots(1, count, figsize=(width, height), layout=layout)[1]
 
 
-def as_text(name: Any) -> str:
-    return _label(str(name))
+def one_sample(X: Any, sample: int) -> Any:
+    check_scalar(sample, "sample", Integral, min_val=0, max_val=num_samples(X) - 1)
+    return safe_indexing(indexable(X)[0], [sample])
 
 
 def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:
@@ -34,14 +38,18 @@ def height_for(n_rows: int) -> float:
     return 1.8 + 0.17 * min(max(n_rows, 8), MOST_NAMES)
 
 
-def shown_labels(labels: Any, names: list[Any], importance: np.ndarray) -> np.ndarray:
-    """The labels asked for; or all; or, of too many to name, the most important first."""
+def shown_labels(
+    labels: Any, names: list[Any], importance: np.ndarray, order: str
+) -> tuple[np.ndarray, str]:
+    """The labels' positions, and a title for their axis, in which ``order`` may explain the choice.
+
+    They are those asked for; or all; or, of too many to name, the most important first.
+    """
     if labels is not None:
-        return positions_of(labels, names)
-    if len(names) <= MOST_NAMES:
-        return np.arange(len(names))
-    return np.argsort(-importance, kind="stable")[:MOST_NAMES]
-
-
-def label_axis_title(shown: int, total: int, order: str) -> str:
-    return "Label" if shown == total else f"{shown} of {total:,} labels{order}"
+        shown, order = positions_of(labels, names), ""
+    elif len(names) <= MOST_NAMES:
+        shown = np.arange(len(names))
+    else:
+        shown = np.argsort(-importance, kind="stable")[:MOST_NAMES]
+    is_all = len(shown) == len(names)
+    return shown, "Label" if is_all else f"{len(shown)} of {len(names):,} labels{order}"

@@ -1,14 +1,11 @@
 """The states of a Column Bundle, layer by layer."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_scalar, indexable
 
 from .._data.targets import MULTILABEL
-from .._sklearn import num_samples, safe_indexing
-from ._drawing import height_for, label_axis_title, name_ticks, new_axes, shown_labels
+from ._drawing import height_for, name_ticks, new_axes, one_sample, shown_labels
 from ._models import names_of, require_model, unwrap
 
 
@@ -78,8 +75,7 @@ class HiddenStatesDisplay:
         -------
         HiddenStatesDisplay
         """
-        check_scalar(sample, "sample", Integral, min_val=0, max_val=num_samples(X) - 1)
-        model, one = unwrap(estimator, safe_indexing(indexable(X)[0], [sample]))
+        model, one = unwrap(estimator, one_sample(X, sample))
         require_model(model, "column_size", "a ColumnBundleClassifier or a MultiInstanceCLB")
         states = _first_member_states(model, one)
         present = [side for side in ("input", "output") if f"{side}_central" in states]
@@ -92,19 +88,18 @@ class HiddenStatesDisplay:
         if bundle == "input":
             if labels is not None:
                 raise ValueError("labels picks columns of the output bundle: set bundle='output'.")
-            names = list(getattr(model, "views_", (f"instance {i}" for i in range(count))))
+            has_views = "present" in states
+            names = list(model.views_) if has_views else [f"instance {i}" for i in range(count)]
             shown = np.flatnonzero(states.get("present", np.ones(count)))
             if len(shown) == 0:
                 raise ValueError(f"Every view is absent in sample {sample}. Choose another.")
             return cls(columns[:, shown], central[:, 0], [names[i] for i in shown]).plot(ax)
         names = names_of(estimator, count, label_names)
         is_labels = model.target_type_ == MULTILABEL
-        shown = shown_labels(
-            labels, names, model.predict_proba(one)[0] if is_labels else np.zeros(count)
-        )
+        chances = model.predict_proba(one)[0] if is_labels else np.zeros(count)
+        shown, title = shown_labels(labels, names, chances, ", likeliest first" * is_labels)
         display = cls(columns[:, shown], central[:, 0], [names[i] for i in shown]).plot(ax)
-        order = ", likeliest first" if labels is None and is_labels else ""
-        display.ax_.set_ylabel(label_axis_title(len(shown), count, order))
+        display.ax_.set_ylabel(title)
         return display
 
     def plot(self, ax: Any = None) -> Self:
@@ -144,12 +139,15 @@ class HiddenStatesDisplay:
 
 def _first_member_states(model: Any, one: Any) -> dict[str, np.ndarray]:
     """Each entry of ``ColumnBundle.hidden_states``, layers first, and which views are present."""
+    # Completing labels with another model should not have to import torch.
+    from ..nn import ViewBatch
+
     states = {}
 
     def record(network: Any, batch: Any) -> Any:
         for name, layers in network.hidden_states(batch).items():
             states[name] = np.stack([layer[0].cpu().numpy() for layer in layers])
-        if hasattr(batch, "present"):
+        if isinstance(batch, ViewBatch):
             states["present"] = batch.present[0].cpu().numpy()
         return layers[-1]
 

@@ -154,8 +154,9 @@ class LabelSimilarityDisplay:
 def _label_vectors(estimator: Any) -> np.ndarray:
     """One unit vector a label, with the members' axes side by side."""
     model, _ = unwrap(estimator)
-    if getattr(model, "target_type_", None) == MULTILABEL and hasattr(model, "_state"):
-        if hasattr(model, "orthogonality"):
+    params = model.get_params(deep=False)
+    if params.keys() & {"orthogonality", "central_readout"} and model.target_type_ == MULTILABEL:
+        if "orthogonality" in params:
             return normalize(np.vstack(_latent_directions(model)).T)
         # Beside a head for each label the embeddings have little to learn, and stay near random.
         if model._state["architecture"].get("central_readout"):

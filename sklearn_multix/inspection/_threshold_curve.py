@@ -3,11 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.metrics import precision_recall_curve
 
-from .._data.labels import cells_and_missing, check_labels
-from ..metrics._inputs import check_scores
-from ..metrics._responses import first_method, label_response
+from .._data.labels import UNKNOWN, cells_and_missing
+from ..metrics._cells import Cells
+from ..metrics._inputs import check_cells
+from ..metrics._responses import SCORE_METHODS, first_method, label_response
 from ._drawing import as_text, new_axes
 from ._models import check_same_labels, names_of, position_of, unwrap
 
@@ -84,7 +86,7 @@ class ThresholdCurveDisplay:
         ThresholdCurveDisplay
         """
         model, _ = unwrap(estimator, wrappers=False)
-        method = first_method(estimator, ("predict_proba", "decision_function"))
+        method = first_method(estimator, SCORE_METHODS)
         cells, _ = cells_and_missing(Y)
         if cells.ndim == 1:
             Y, scores = _second_class(estimator, method, X, cells)
@@ -93,7 +95,8 @@ class ThresholdCurveDisplay:
             scores = label_response(estimator, method, X, cells.shape[1])
             check_same_labels(estimator, Y, scores.shape[1], cells.shape[1])
         names = names_of(estimator, scores.shape[1], label_names, Y)
-        return cls._from_scores(Y, scores, label, names, getattr(model, "thresholds_", None), ax)
+        thresholds = getattr(model, "thresholds_", None)
+        return cls._from_cells(check_cells(Y, scores, None), label, names, thresholds).plot(ax)
 
     @classmethod
     def from_predictions(
@@ -114,31 +117,27 @@ class ThresholdCurveDisplay:
         -------
         ThresholdCurveDisplay
         """
-        names = names_of(None, check_labels(Y).observed.shape[1], label_names, Y)
-        return cls._from_scores(Y, scores, label, names, None, ax)
+        cells = check_cells(Y, scores, None)
+        names = names_of(None, cells.codes.shape[1], label_names, Y)
+        return cls._from_cells(cells, label, names, None).plot(ax)
 
     @classmethod
-    def _from_scores(
-        cls, Y: Any, scores: Any, label: Any, names: list[Any], thresholds: Any, ax: Any
-    ) -> Self:
-        truth, scores, _ = check_scores(Y, scores, None)
+    def _from_cells(cls, cells: Cells, label: Any, names: list[Any], thresholds: Any) -> Self:
         if label is None and len(names) > 1:
             columns, name = list(range(len(names))), f"All {len(names):,} labels, pooled"
         else:
             columns = [position_of(0 if label is None else label, names)]
             name = f"Label {names[columns[0]]}"
-        positive, observed = truth.take(np.s_[:, columns])
-        if not positive.any():
+        truth, scores = cells.codes[:, columns].toarray(), cells.scores[:, columns]
+        if not (truth == 1).any():
             raise ValueError(f"{name}: no known positive, so there is no recall to draw.")
-        precision, recall, cuts = precision_recall_curve(
-            positive[observed], scores[:, columns][observed]
-        )
+        known, scores = truth != UNKNOWN, scores.toarray() if issparse(scores) else scores
+        precision, recall, cuts = precision_recall_curve(truth[known], scores[known].astype(float))
         # Constant labels keep 0.5 beside a tuned threshold, so most labels is enough.
-        own, counts = np.unique(
-            [] if thresholds is None else thresholds[columns], return_counts=True
-        )
+        given = [] if thresholds is None else thresholds[columns]
+        own, counts = np.unique(given, return_counts=True)
         chosen = next(iter(own[counts > len(columns) / 2].tolist()), None)
-        return cls(cuts, precision[:-1], recall[:-1], chosen=chosen, name=name).plot(ax)
+        return cls(cuts, precision[:-1], recall[:-1], chosen=chosen, name=name)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves.

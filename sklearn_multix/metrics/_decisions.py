@@ -1,6 +1,5 @@
 """Metrics of 0/1 predictions."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +7,6 @@ import numpy as np
 from ._best import best_cells
 from ._cells import ROWS, Cells, Listed
 from ._inputs import check_average, check_cells, defined_mean, quotients
-
-# Numerator and denominator, from the counts of hits, predicted cells and positive cells.
-_RATIOS: dict[str, Callable[..., tuple[np.ndarray, np.ndarray]]] = {
-    "precision": lambda hits, predicted, positive: (hits, predicted),
-    "recall": lambda hits, predicted, positive: (hits, positive),
-    "f1": lambda hits, predicted, positive: (2 * hits, predicted + positive),
-    "jaccard": lambda hits, predicted, positive: (hits, predicted + positive - hits),
-}
 
 
 def f1_score(
@@ -56,7 +47,8 @@ def f1_score(
     >>> f1_score([[1, -1], [0, 1]], [[1, 1], [1, 1]])
     0.8
     """
-    return _ratio("f1", y_true, y_pred, average, top_k, sample_weight, zero_division)
+    decisions = check_decisions(y_true, y_pred, sample_weight, top_k)
+    return decisions.ratio("f1", average, zero_division)
 
 
 def precision_score(
@@ -72,7 +64,8 @@ def precision_score(
 
     The parameters and the result are those of :func:`f1_score`.
     """
-    return _ratio("precision", y_true, y_pred, average, top_k, sample_weight, zero_division)
+    decisions = check_decisions(y_true, y_pred, sample_weight, top_k)
+    return decisions.ratio("precision", average, zero_division)
 
 
 def recall_score(
@@ -88,7 +81,8 @@ def recall_score(
 
     The parameters and the result are those of :func:`f1_score`.
     """
-    return _ratio("recall", y_true, y_pred, average, top_k, sample_weight, zero_division)
+    decisions = check_decisions(y_true, y_pred, sample_weight, top_k)
+    return decisions.ratio("recall", average, zero_division)
 
 
 def jaccard_score(
@@ -104,7 +98,8 @@ def jaccard_score(
 
     The parameters and the result are those of :func:`f1_score`.
     """
-    return _ratio("jaccard", y_true, y_pred, average, top_k, sample_weight, zero_division)
+    decisions = check_decisions(y_true, y_pred, sample_weight, top_k)
+    return decisions.ratio("jaccard", average, zero_division)
 
 
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -151,12 +146,18 @@ class Decisions(NamedTuple):
 
     def ratio(self, name: str, average: str | None, zero_division: float) -> Any:
         by = check_average(average)
-        counts = self.counts(by)
-        values = quotients(*_RATIOS[name](*counts), zero_division)
+        hits, predicted, positives = self.counts(by)
+        denominators = {
+            "precision": predicted,
+            "recall": positives,
+            "f1": (predicted + positives) / 2,
+            "jaccard": predicted + positives - hits,
+        }
+        values = quotients(hits, denominators[name], zero_division)
         values[self.cells.count_observed(by) == 0] = np.nan
         if average is None:
             return values
-        shares = {"samples": self.cells.weights, "weighted": counts[2]}
+        shares = {"samples": self.cells.weights, "weighted": positives}
         return defined_mean(values, shares.get(average))
 
 
@@ -180,15 +181,3 @@ def _ones(listed: Listed) -> Listed:
             "sklearn_multix.baselines.BinaryRelevance."
         )
     return listed.take(listed.scores == 1)
-
-
-def _ratio(
-    name: str,
-    y_true: Any,
-    y_pred: Any,
-    average: str | None,
-    top_k: int | None,
-    sample_weight: Any,
-    zero_division: float,
-) -> Any:
-    return check_decisions(y_true, y_pred, sample_weight, top_k).ratio(name, average, zero_division)

@@ -1,6 +1,6 @@
 """Precision, recall and F1 that give credit for the ancestors of a near miss."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from .._data.hierarchy import Hierarchy
 from .._data.labels import UNKNOWN
 from .._data.sparse_labels import stored_rows, where_stored
 from ._cells import cells_at
-from ._decisions import check_decisions, f1_score, precision_score, recall_score
+from ._decisions import Decisions, check_decisions
 from ._inputs import CheckedLabels, column_names
 
 
@@ -54,8 +54,8 @@ def hierarchical_f1_score(
     >>> hierarchical_f1_score([[1, 1, 0]], [[0, 0, 1]], hierarchy=parents, label_names=names)
     0.5
     """
-    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
-    return _extended(f1_score, y_true, y_pred, hierarchy, label_names, options)
+    decisions = _with_ancestors(y_true, y_pred, hierarchy, label_names, sample_weight)
+    return decisions.ratio("f1", average, zero_division)
 
 
 def hierarchical_precision_score(
@@ -72,8 +72,8 @@ def hierarchical_precision_score(
 
     The parameters and the result are those of :func:`hierarchical_f1_score`.
     """
-    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
-    return _extended(precision_score, y_true, y_pred, hierarchy, label_names, options)
+    decisions = _with_ancestors(y_true, y_pred, hierarchy, label_names, sample_weight)
+    return decisions.ratio("precision", average, zero_division)
 
 
 def hierarchical_recall_score(
@@ -90,24 +90,19 @@ def hierarchical_recall_score(
 
     The parameters and the result are those of :func:`hierarchical_f1_score`.
     """
-    options = {"average": average, "sample_weight": sample_weight, "zero_division": zero_division}
-    return _extended(recall_score, y_true, y_pred, hierarchy, label_names, options)
+    decisions = _with_ancestors(y_true, y_pred, hierarchy, label_names, sample_weight)
+    return decisions.ratio("recall", average, zero_division)
 
 
-def _extended(
-    metric: Callable[..., Any],
-    y_true: Any,
-    y_pred: Any,
-    mapping: Mapping[Any, Any],
-    names: Any,
-    options: dict[str, Any],
-) -> Any:
-    cells = check_decisions(y_true, y_pred, options["sample_weight"]).cells
+def _with_ancestors(
+    y_true: Any, y_pred: Any, mapping: Mapping[Any, Any], names: Any, sample_weight: Any
+) -> Decisions:
+    cells = check_decisions(y_true, y_pred, sample_weight).cells
     codes = cells.codes
     names = column_names(names, y_true, y_pred, codes.shape[1])
     hierarchy = Hierarchy.read(mapping, codes.shape[1], names)
     predicted = sparse.csr_array(cells.scores == 1) @ hierarchy.ancestors
-    return metric(CheckedLabels(_filled(codes, hierarchy)), predicted, **options)
+    return check_decisions(CheckedLabels(_filled(codes, hierarchy)), predicted, sample_weight)
 
 
 def _filled(codes: Any, hierarchy: Hierarchy) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names, read_label_subset
+from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
 from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels, is_large, stored_rows
 from .._sklearn import check_sample_weight
@@ -71,18 +71,6 @@ def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
     if not weights.any():
         raise ValueError("Every cell of y_true is unknown or has no weight: nothing to score.")
     return Cells(codes, scores, weights, is_ranking)
-
-
-def check_scores(
-    y_true: Any, y_score: Any, sample_weight: Any
-) -> tuple[Labels, np.ndarray, np.ndarray]:
-    """Dense labels, scores (0 where unknown) and weights of the rows that count."""
-    cells = check_cells(y_true, y_score, sample_weight)
-    labels = Labels.from_matrix(read_label_subset(cells.codes))
-    scores = np.zeros(cells.codes.shape)
-    for listed in (cells.positives, *cells.negatives()):
-        scores[listed.rows, listed.columns] = listed.scores
-    return labels.take(cells.counted), scores[cells.counted], cells.weights[cells.counted]
 
 
 def _read_scores(y_score: Any) -> Any:

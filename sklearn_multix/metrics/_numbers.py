@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe, is_pandas_series
 from scipy.special import ndtri
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
@@ -114,7 +115,7 @@ def relative_root_mean_squared_error(
     if baseline is None:
         return each_target(_relative_rmse, y_true, [y_pred], sample_weight, multioutput)
     shape = as_numbers(y_true).shape
-    if hasattr(baseline, "iloc"):
+    if is_pandas_series(baseline) or is_pandas_dataframe(baseline):
         baseline = match_columns(baseline, baseline.keys(), label_names(y_true))
     try:
         baseline = np.broadcast_to(baseline, shape)

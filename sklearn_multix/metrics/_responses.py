@@ -38,7 +38,7 @@ def first_method(estimator: Any, methods: Sequence[str]) -> str:
 
 def fitted_label_names(estimator: Any) -> np.ndarray | None:
     """The ``label_names_`` of a classifier, also at the end of a Pipeline or inside a search."""
-    states = (vars(layer) for layer in layers(estimator))
+    states = (getattr(layer, "__dict__", {}) for layer in layers(estimator))
     return next((state["label_names_"] for state in states if "label_names_" in state), None)
 
 

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_series
 from sklearn.utils import check_scalar
 
 from .._data.labels import UNKNOWN
@@ -108,7 +109,7 @@ def propensity_scored_precision_at_k(
     0.25
     """
     cells, depths, hits, _ = _ranked(y_true, y_score, k, sample_weight)
-    if hasattr(propensities, "iloc"):
+    if is_pandas_series(propensities):
         names = column_names(None, y_true, y_score, cells.codes.shape[1])
         propensities = match_columns(propensities, propensities.index, names)
     gains = 1 / _check_propensities(propensities, cells.codes.shape[1])

@@ -22,7 +22,9 @@ Fold = tuple[np.ndarray, np.ndarray]
 class _StratifiedSplitter(BaseCrossValidator):
     __metadata_request__split = {"groups": True}
 
-    def __init__(self, n_splits: int, shuffle: bool, random_state: Any) -> None:
+    def __init__(
+        self, n_splits: int = 5, *, shuffle: bool = False, random_state: Any = None
+    ) -> None:
         check_scalar(n_splits, "n_splits", Integral, min_val=2)
         if not shuffle and random_state is not None:
             raise ValueError("random_state has no effect without shuffling. Set shuffle=True.")
@@ -101,11 +103,6 @@ class MultilabelStratifiedKFold(_StratifiedSplitter):
     [[1, 1], [1, 1]]
     """
 
-    def __init__(
-        self, n_splits: int = 5, *, shuffle: bool = False, random_state: Any = None
-    ) -> None:
-        super().__init__(n_splits, shuffle, random_state)
-
 
 class RepeatedMultilabelStratifiedKFold(_StratifiedSplitter):
     """:class:`MultilabelStratifiedKFold` several times, with new folds each time.
@@ -121,7 +118,7 @@ class RepeatedMultilabelStratifiedKFold(_StratifiedSplitter):
     """
 
     def __init__(self, *, n_splits: int = 5, n_repeats: int = 10, random_state: Any = None) -> None:
-        super().__init__(n_splits, True, random_state)
+        super().__init__(n_splits, shuffle=True, random_state=random_state)
         self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -134,11 +131,6 @@ class MultilabelStratifiedGroupKFold(_StratifiedSplitter):
 
     It is :class:`MultilabelStratifiedKFold`, with the same parameters, but insists on ``groups``.
     """
-
-    def __init__(
-        self, n_splits: int = 5, *, shuffle: bool = False, random_state: Any = None
-    ) -> None:
-        super().__init__(n_splits, shuffle, random_state)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
         """As :meth:`MultilabelStratifiedKFold.split`, but ``groups`` is required."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import Labels, NotALabelError, cells_and_missing, read_label_subset
+from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
 from .._data.lists import following
 from .._data.sparse_labels import as_sparse_labels
 from .._heads import read_targets
@@ -39,7 +39,7 @@ def _dense_strata(y: Any) -> Labels:
         return Labels.from_matrix(read_label_subset(y))
     except NotALabelError as error:
         # Most likely these are recoded labels.
-        if cells.dtype.kind in "iu" and not hasattr(y, "columns"):
+        if cells.dtype.kind in "iu" and label_names(y) is None:
             raise NotALabelError(f"{error} If they are numbers, pass y.astype(float).") from None
     columns = map(_column_strata, cells.T, missing.T)
     return Labels(*map(np.hstack, zip(*columns, strict=True)))

@@ -119,8 +119,9 @@ def test_every_figure_has_axis_titles_and_every_table_exports(run, tmp_path):
     assert ax.get_xlabel() and ax.get_ylabel()
     latex = result.to_latex(path, tables="all")
     assert latex == path.read_text(encoding="utf-8") and latex.isascii()
-    assert latex.count(r"\toprule") == 1 + len(result._detail_tables()) and "<" not in latex
-    assert r"\& \$\textbackslash{}x\textasciicircum{}\$" in latex
+    assert latex.count(r"\toprule") == 1 + len(result._detail_tables())
+    assert "<" not in latex.replace(r"\ensuremath{<}", "")
+    assert r"\& \$\textbackslash{}x\^{}\$" in latex
 
 
 def test_latex_keeps_names_as_text_and_sets_minus_signs():

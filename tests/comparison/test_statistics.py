@@ -88,10 +88,16 @@ def test_wilcoxons_p_value_counts_every_choice_of_signs(seed):
 
 
 @pytest.mark.parametrize(
-    ("gaps", "p_value"), [(range(6), 0.0625), ([1] * 20, 2**-19), ([0] * 6, 1)]
+    ("gaps", "p_value"), [(range(6), 0.0625), ([1] * 14, 2**-13), ([0] * 6, 1), ([0] * 5 + [1], 1)]
 )
 def test_wilcoxon_with_zeros_and_ties(gaps, p_value):
     assert rank_test({"a": np.array(gaps), "b": np.zeros(len(gaps))}).p_value == p_value
+
+
+def test_wilcoxon_with_ties_on_many_data_sets_is_nearly_exact():
+    gaps = np.repeat([1, -1], [15, 5])
+    found = rank_test({"a": gaps, "b": np.zeros(20)}).p_value
+    assert found == pytest.approx(stats.binomtest(5, 20).pvalue, abs=0.005)
 
 
 def test_bars_join_the_models_that_are_not_told_apart():
