@@ -31,6 +31,7 @@ def use_dask():
 FEATURES = {
     "matplotlib.pyplot": ("plot", lambda: ThresholdCurveDisplay.from_predictions([[1]], [[0.5]])),
     "pandas": ("pandas", lambda: load("table.csv")),
+    "pyarrow.csv": ("pandas", lambda: load("table.csv")),
     "openpyxl": ("files", lambda: load("table.xlsx")),
     "pyarrow.parquet": ("files", lambda: load("table.parquet")),
     "h5py": ("files", lambda: load("data.mat", b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")),

@@ -1,13 +1,15 @@
-"""CSV and TSV."""
+"""CSV and TSV, which pyarrow parses.
 
-import csv
-import io
+This module finds the separator and the header, and the line on which each row starts. Messages
+and chunks need that, and pyarrow does not tell it.
+"""
+
 import re
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,10 @@ import numpy as np
 from .._optional import require
 from ._columns import as_list, loosely
 from ._sheets import (
+    HEAD_ROWS,
     NUMBER,
     Record,
     Sheet,
-    as_array,
     filled_width,
     find_header,
     has_content,
@@ -29,127 +31,220 @@ from ._sheets import (
 from ._source import LIMITS, MAX_LINE_LENGTH, FileError, Source, check_size, unreadable_as
 
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
-# ASCII's unit and record separators, with which the checked cells go to pandas unquoted.
-_CELL, _ROW = "\x1f", "\x1e"
+_QUOTED = r'"(?:[^"]++|"")*+"'
 # The separator is chosen on this many lines, so that a wrong one cannot swallow the file.
 _TRIAL_LINES = 2000
 
+Row = tuple[int, str]
+"""The number of a row's first line, and the row as it is written."""
+
+
+class Dialect:
+    """A separator, and whether quotes enclose cells. Spaces before a cell do not count."""
+
+    def __init__(self, separator: str, quoted: bool) -> None:
+        self.separator, self.quoted, mark = separator, quoted, re.escape(separator)
+        self._cell = re.compile(rf"{mark} *+((?:{_QUOTED if quoted else ''})?[^{mark}]*+)")
+        closed = rf' *+(?:{_QUOTED}|(?!"))[^{mark}]*+'
+        self._closed = re.compile(rf"{closed}(?:{mark}{closed})*+")
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """Join the lines that a quoted cell spans."""
+        numbered = enumerate(lines, 1)
+        for number, line in numbered:
+            if len(line) > LIMITS["columns"]:
+                check_size(line.count(self.separator), "columns", f"line {number}")
+            parts, length = [line], len(line)
+            is_open = self.quoted and '"' in line and not self._closed.fullmatch(line)
+            while is_open:
+                if not (line := next(numbered, (0, ""))[1]):
+                    raise _stray_quote(number, f"to line {number + len(parts) - 1}, the last")
+                if (length := length + len(line)) > MAX_LINE_LENGTH:
+                    raise _stray_quote(number, f"for over {MAX_LINE_LENGTH:,} characters")
+                parts.append(line)
+                is_open = not self._closed.fullmatch('"' + line)
+            yield number, "".join(parts).rstrip("\r\n")
+
+    def split(self, row: str) -> list[str]:
+        """Return a row's cells as they are written, with their quotes."""
+        return self._cell.findall(self.separator + row)
+
+    def cells(self, row: str) -> list[str]:
+        """Return the text of a row's cells, for the few rows that are needed before parsing."""
+        cells = self.split(row)
+        return [re.sub(f"^{_QUOTED}", _unquote, cell) for cell in cells] if self.quoted else cells
+
+    def has_stray_quote(self, row: str, width: int) -> bool:
+        """Whether a quote does not enclose its cell, or else merges whole rows or their cells."""
+        cells, lines = self.split(row), [line for line in _lines_of(row) if line.strip()]
+        if not all(re.fullmatch(f"{_QUOTED} *", cell) for cell in cells if cell.startswith('"')):
+            return True
+        # In prose, a space follows a comma.
+        mark = "\t" if self.separator == "\t" else f"{re.escape(self.separator)}(?! )"
+        are_rows = all(len(re.findall(mark, line)) == width - 1 for line in lines)
+        return are_rows and (len(lines) > 1 or len(cells) < width) and (width > 1 or mark == "\t")
+
 
 def read_delimited(source: Source) -> Iterator[Sheet]:
-    require("pandas", "pandas")
-    # The csv module refuses a text of over 128 kB. The limit is global, so it is only raised.
-    csv.field_size_limit(2**31 - 1)
-    separator = source.separator or max(",;\t|", key=lambda mark: _regularity(source, mark))
-    quoted = source.quoting != "none"
-    if source.quoting is None and separator == "\t":
-        quoted = _quotes_cells(source)
-    head = head_of(record[:2] for record in _records(source.lines(), separator, quoted))
-    if quoted and source.quoting is None and len(head) < 2:
-        list(_without_stray_quotes(_records(source.lines(), separator, quoted), separator, 0))
+    dialect = _find_dialect(source)
+    head = head_of((number, dialect.cells(row)) for number, row in _rows(source, dialect, 0))
     start, header = find_header(head, source, "line")
     verbatim = _verbatim(header, source)
-    if separator == ";" and source.decimal is None:
+    if dialect.separator == ";" and source.decimal is None:
         words = _verbatim(header, replace(source, labels=[])) if source.declared else verbatim
         _check_points([record for record in head if record[0] >= start], words)
-
-    records = (each for each in _records(source.lines(), separator, quoted) if each[0] >= start)
-    if quoted and source.quoting is None:
-        records = _without_stray_quotes(records, separator, len(header))
-    for batch in source.batches(_rows(records, header, separator, quoted, source)):
-        text, numbers = io.BytesIO(), array("q")
-        for number, row in batch:
-            numbers.append(number)
-            text.write(row)
-        check_size(len(numbers) * len(header), "cells")
-        yield named_sheet(header, _parse(text, len(header), verbatim, source), numbers, "line")
+    for batch in source.batches(_samples(source, dialect, start, header)):
+        numbers, rows = zip(*batch, strict=True)
+        check_size(len(rows) * len(header), "cells")
+        columns = [
+            column.to_numpy() if position in verbatim else _as_array(column, source.decimal)
+            for position, column in enumerate(_parse(list(rows), numbers, dialect, header).columns)
+        ]
+        yield named_sheet(header, columns, numbers, "line")
 
 
-def _records(
-    lines: Iterable[str], separator: str, quoted: bool
-) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each row's first line number, its cells, and the lines that it spans."""
-    spanned: list[str] = []
-    number, length = 1, 0
+def _find_dialect(source: Source) -> Dialect:
+    """The separator is the one that splits the most of the first rows into as many cells."""
 
-    def watched() -> Iterator[str]:
-        nonlocal length
-        for line in lines:
-            length += len(line)
-            if length > LIMITS["columns"]:
-                check_size(line.count(separator), "columns", f"line {number}")
-            if length > MAX_LINE_LENGTH:
-                raise _stray_quote(number, f"for over {MAX_LINE_LENGTH:,} characters")
-            if "\0" in line:
-                raise FileError(
-                    "This holds a NUL character, so it is not plain text. Name its encoding, such "
-                    "as encoding='utf-16', or its format with format=.",
-                    f"line {number}",
-                )
-            spanned.append(line)
-            yield line
+    def regularity(dialect: Dialect) -> tuple[int, int]:
+        widths = Counter[int]()
+        # A fault ends the trial. If this is the right dialect, reading reports it.
+        with suppress(FileError):
+            for _, row in dialect.rows(islice(source.lines(), _TRIAL_LINES)):
+                widths[len(cells := dialect.split(row))] += has_content(cells)
+                if widths.total() == HEAD_ROWS:
+                    break
+        n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 1))
+        return (n_rows, width) if width > 1 else (0, 1)
 
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    for cells in csv.reader(watched(), delimiter=separator, skipinitialspace=True, quoting=quoting):
-        yield number, cells, spanned
-        number, spanned, length = number + len(spanned), [], 0
+    marks = source.separator or ",;\t|"
+    candidates = [Dialect(mark, source.quoting != "none") for mark in marks]
+    if "\t" in marks and source.quoting is None:
+        candidates.append(Dialect("\t", quoted=False))
+    best = max(candidates, key=regularity)
+    if best.separator != "\t" or source.quoting is not None:
+        return best
+    return Dialect("\t", _quotes_cells(source, regularity(best)[1]))
 
 
-def _regularity(source: Source, separator: str) -> tuple[int, int]:
-    """How many of the first rows a separator splits alike, and into how many cells."""
-    best = (0, 0)
-    for quoted in (
-        (False,) if source.quoting == "none" else (True, False)[: 1 + (separator == "\t")]
-    ):
-        records = _records(islice(source.lines(), _TRIAL_LINES), separator, quoted)
-        widths = Counter(len(cells) for _, cells in head_of(record[:2] for record in records))
-        rows, width = max(((rows, width) for width, rows in widths.items()), default=(0, 1))
-        best = max(best, (rows, width) if width > 1 else (0, 0))
-    return best
-
-
-def _quotes_cells(source: Source) -> bool:
+def _quotes_cells(source: Source, width: int) -> bool:
     """Whether the quotes in a TSV file enclose cells. In most corpora they are part of the text."""
-    width = _regularity(source, "\t")[1] or 1
-    if not any('"' in line for line in source.lines()):
-        return False
-    quoted_header = None
-    try:
-        for _, cells, lines in _records(source.lines(), "\t", True):
-            if quoted_header is None and len(cells) == width:
-                quoted_header = all(
-                    re.fullmatch('"[^"]*"', c) for c in lines[0].strip().split("\t")
-                )
-            if quoted_header and source.header is not False:
+    dialect = Dialect("\t", quoted=True)
+    with suppress(FileError):
+        for row in (row for _, row in dialect.rows(source.lines()) if '"' in row):
+            if width > 1 and re.fullmatch(f"{_QUOTED}(?:\t{_QUOTED}){{{width - 1}}}", row):
                 return True
-            takes_a_tab = len(cells) < width == lines[0].count("\t") + 1
-            if takes_a_tab or _is_malformed(lines, "\t") or _joins_rows(lines, "\t", width):
+            if dialect.has_stray_quote(row, width):
                 return False
-    except FileError:
-        return False
-    return True
+        return True
+    return False
 
 
-def _is_malformed(lines: list[str], separator: str) -> bool:
-    """Whether a quote that opens a cell is never closed, or is closed before the cell's end."""
-    text, mark = "".join(lines).rstrip("\r\n"), re.escape(separator)
-    cell = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{mark}]*+)'
-    return '"' in text and not re.fullmatch(rf"{cell}(?:{mark}{cell})*+", text)
+def _rows(source: Source, dialect: Dialect, width: int) -> Iterator[Row]:
+    """Yield all rows, unless the file is no text or a stray quote swallows some."""
+    checks_quotes = source.quoting is None and dialect.separator != "\t"
+    for number, row in dialect.rows(source.lines()):
+        if "\0" in row:
+            raise FileError(
+                "This holds a NUL character, so it is not plain text. Name its encoding, such as "
+                "encoding='utf-16', or its format with format=.",
+                f"line {number}",
+            )
+        if checks_quotes and ("\n" in row or "\r" in row) and dialect.has_stray_quote(row, width):
+            raise _stray_quote(number, f"to line {number + len(_lines_of(row)) - 1}")
+        yield number, row
 
 
-def _joins_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether each line of a row would be a whole row. In prose a space follows a comma."""
-    mark = re.escape(separator) + ("" if separator == "\t" else "(?! )")
-    whole = (len(re.findall(mark, line)) == width - 1 for line in lines if line.strip())
-    return len(lines) > 1 and (width > 1 or separator == "\t") and all(whole)
-
-
-def _without_stray_quotes(records: Iterable[Any], separator: str, width: int) -> Any:
-    for number, cells, lines in records:
-        if len(lines) > 1 and (
-            _is_malformed(lines, separator) or _joins_rows(lines, separator, width)
+def _samples(source: Source, dialect: Dialect, start: int, header: list[str]) -> Iterator[Row]:
+    """Yield the rows with content from line ``start`` on. To predict, blank cells count too."""
+    keeps_blanks, empty, last = source.to_predict and source.bag_id is None, list[Row](), None
+    for number, row in dropwhile(lambda row: row[0] < start, _rows(source, dialect, len(header))):
+        if not row:
+            # An empty line is a blank cell if there is one column, unless it ends the file.
+            empty += [(number, row)] if keeps_blanks and len(header) == 1 else []
+        elif (
+            re.search(r"\w", row)
+            or has_content(cells := dialect.cells(row))
+            or (keeps_blanks and len(cells) >= filled_width(header))
         ):
-            raise _stray_quote(number, f"to line {number + len(lines) - 1}")
-        yield number, cells, lines
+            yield from [*empty, last := (number, row)]
+            empty = []
+    if last:
+        refuse_totals(header, (last[0], dialect.cells(last[1])), "line")
+
+
+def _parse(rows: list[str], numbers: Sequence[int], dialect: Dialect, header: list[str]) -> Any:
+    """Return an Arrow table of strings, with null for a blank."""
+    csv, names = require("pyarrow.csv", "pandas"), list(map(str, range(len(header))))
+    # pyarrow takes only an ASCII separator, and does not skip the spaces before a cell.
+    mark = dialect.separator if dialect.separator.isascii() and dialect.separator != " " else "\x1f"
+    if mark != dialect.separator or any(' "' in row for row in rows):
+        rows = [mark.join(dialect.split(row)) for row in rows]
+    ragged: list[int] = []
+
+    def skip(row: Any) -> str:
+        ragged.append(row.number - 1)
+        return "skip"
+
+    # A block must hold the longest row. Only without threads does a ragged row know its number.
+    reading = csv.ReadOptions(column_names=names, block_size=8 * MAX_LINE_LENGTH, use_threads=False)
+    parsing = csv.ParseOptions(
+        delimiter=mark,
+        quote_char='"' if dialect.quoted else False,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=skip,
+    )
+    types = dict.fromkeys(names, "string")
+    converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+
+    def read() -> Any:
+        text = require("pyarrow", "pandas").py_buffer("\n".join([*rows, ""]).encode())
+        with unreadable_as("a table"):
+            return csv.read_csv(text, reading, parsing, converting)
+
+    table, parsed = read(), Dialect(mark, dialect.quoted)
+    for index in ragged:
+        rows[index] = _evened(rows[index], numbers[index], parsed, header)
+    return read() if ragged else table
+
+
+def _evened(row: str, number: int, dialect: Dialect, header: list[str]) -> str:
+    """Give a row the header's width. The two may differ only in blank, unnamed last cells."""
+    cells, width = dialect.split(row), len(header)
+    if len(cells) >= filled_width(header) and not "".join(dialect.cells(row)[width:]).strip():
+        return dialect.separator.join([*cells, *[""] * width][:width])
+    other = "'none' if quotes are text" if dialect.quoted else "'minimal' if quotes enclose cells"
+    raise FileError(
+        f"The row has {len(cells)} cells, but the header {filled_width(header)}. Quote a cell that "
+        "holds the separator, write a blank cell as nothing between two separators, and remove "
+        "notes below the table. If the header or the separator was mistaken, set header= to its "
+        "line number, or separator=." + (f" Pass quoting={other}." if '"' in row else ""),
+        f"line {number}",
+    )
+
+
+def _as_array(column: Any, decimal: str | None) -> np.ndarray:
+    """Return floats if all cells are numbers, and otherwise strings."""
+    compute = require("pyarrow.compute", "pandas")
+    text = compute.ascii_trim_whitespace(column)
+    if decimal == ",":
+        # A point then marks thousands, and must not pass for a decimal mark.
+        text = compute.replace_substring(compute.replace_substring(text, ".", "'"), ",", ".")
+    with suppress(ValueError):
+        numbers = text.cast("float64").to_numpy()
+        # A float would round a long id.
+        if not (np.isfinite(numbers) & (np.abs(numbers) >= 2**53)).any():
+            return numbers
+    return column.to_numpy()
+
+
+def _lines_of(row: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", row)
+
+
+def _unquote(match: re.Match[str]) -> str:
+    return match[0][1:-1].replace('""', '"')
 
 
 def _stray_quote(number: int, extent: str) -> FileError:
@@ -159,60 +254,6 @@ def _stray_quote(number: int, extent: str) -> FileError:
         "cells; or remove the quote.",
         f"line {number}",
     )
-
-
-def _rows(
-    records: Iterable[Any], header: list[str], separator: str, quoted: bool, source: Source
-) -> Iterator[tuple[int, bytes]]:
-    """The rows with content. pandas would pad a short one silently, and cannot tell its line."""
-    width, last = len(header), None
-    named = filled_width(header)
-    keeps_blanks, empty = source.to_predict and source.bag_id is None, []
-    for number, cells, lines in records:
-        if keeps_blanks and width == 1 and not cells:
-            empty.append((number, _ROW.encode()))
-        if not has_content(cells) and not (keeps_blanks and len(cells) >= named):
-            continue
-        yield from empty
-        empty = []
-        if len(cells) < named or any(map(str.strip, cells[width:])):
-            other = "'none' if quotes are text" if quoted else "'minimal' if quotes enclose cells"
-            raise FileError(
-                f"The row has {len(cells)} cells, but the header {named}. Quote a cell that holds "
-                f"{separator!r}, write a blank cell as nothing between two separators, and remove "
-                "notes below the table. If the header or the separator was mistaken, set header= "
-                "to its line number, or separator=."
-                + f" Pass quoting={other}."
-                * ('"' in lines[0]),
-                f"line {number}",
-            )
-        cells = cells[:width] + [""] * (width - len(cells))
-        row, last = _CELL.join(cells), (number, cells)
-        if row.count(_CELL) >= width or _ROW in row:
-            row = _CELL.join(cell.replace(_CELL, " ").replace(_ROW, " ") for cell in cells)
-        yield number, (row + _ROW).encode()
-    if last:
-        refuse_totals(header, last, "line")
-
-
-def _parse(text: io.BytesIO, width: int, verbatim: set[int], source: Source) -> list[np.ndarray]:
-    text.seek(0)
-    with text, unreadable_as("a table"):
-        frame = require("pandas", "pandas").read_csv(
-            text,
-            sep=_CELL,
-            lineterminator=_ROW,
-            quoting=csv.QUOTE_NONE,
-            names=range(width),
-            index_col=False,
-            skip_blank_lines=False,
-            dtype=dict.fromkeys(verbatim, object) or None,
-            decimal=source.decimal or ".",
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    return [as_array(series) for _, series in frame.items()]
 
 
 def _verbatim(header: Sequence[str], source: Source) -> set[int]:

@@ -15,7 +15,7 @@ from ._source import FileError, Source, shown
 BLANKS = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"))
 NUMBER = r"[+-]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 # A title, the header and the separator are looked for in this many rows with content.
-_HEAD_ROWS = 50
+HEAD_ROWS = 50
 
 Record = tuple[int, Sequence[str]]
 """A row's cells, with the number of the line or row on which it starts."""
@@ -55,7 +55,7 @@ def filled_width(cells: Sequence[str]) -> int:
 
 def head_of(records: Iterable[Record]) -> list[Record]:
     filled = (record for record in records if has_content(record[1]))
-    return [(n, [cell.strip() for cell in cells]) for n, cells in islice(filled, _HEAD_ROWS)]
+    return [(n, [cell.strip() for cell in cells]) for n, cells in islice(filled, HEAD_ROWS)]
 
 
 def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, list[str]]:
@@ -84,7 +84,7 @@ def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, lis
         number, names = source.header, dict(head)[source.header]
     else:
         raise FileError(
-            f"header={source.header} is not among the first {_HEAD_ROWS} {unit}s with content. "
+            f"header={source.header} is not among the first {HEAD_ROWS} {unit}s with content. "
             "They count from 1."
         )
     if number == head[-1][0] and not source.to_predict:

@@ -52,8 +52,37 @@ def test_a_stray_quote_between_commas_is_named(write, texts):
     assert len(load(path, "y", quoting="none").data) == 4
 
 
+@pytest.mark.parametrize("quoting", [None, "minimal"])
+def test_a_file_that_ends_inside_quotes_loses_no_row(write, quoting):
+    with pytest.raises(ValueError, match="line 3: A quote opens a cell"):
+        load(write("a.csv", 'y,text\n1,whole\n0,"cut sh'), "y", quoting=quoting)
+
+
 def test_quoting_can_be_insisted_on(write):
     assert len(load(write("a.tsv", rows(['"one', 'two"'])), "y", quoting="minimal").data) == 1
+
+
+@pytest.mark.parametrize("mark", [", ", "  ", "\u00a7"])
+def test_any_separator_and_spaces_before_a_cell(write, mark):
+    path = write("a.csv", f'x{mark}note{mark}y\n1.5{mark}"a{mark}b"{mark}1\n2{mark}c{mark}0\n')
+    data = load(path, "y", separator=mark[0], text="note").data
+    assert data.to_dict("list") == {"x": [1.5, 2], "note": [f"a{mark}b", "c"]}
+
+
+def test_a_long_cell_is_read_and_the_csv_module_is_left_alone(write):
+    limit, text = csv.field_size_limit(), "a, b\n" * 40_000 + "c"
+    path = write("a.csv", f'note,y\n"{text}",1\nshort,0\nbad,2\n')
+    assert load(path, "y", text="note").data["note"][0] == text
+    assert csv.field_size_limit() == limit
+    with pytest.raises(ValueError, match="line 40004: The label 'y' is '2'"):
+        load(path, ["y"])
+
+
+def test_cells_that_are_no_plain_numbers_stay_as_written(write):
+    path = write("a.csv", f"code,time,y\n0x1F,09:30,{2**60 + 1}\n0x20,10:00,{2**60 + 2}\n")
+    found = load(path, -1)
+    assert found.data.to_dict("list") == {"code": ["0x1F", "0x20"], "time": ["09:30", "10:00"]}
+    assert found.target.tolist() == [str(2**60 + 1), str(2**60 + 2)]
 
 
 def test_json_lines(write):
