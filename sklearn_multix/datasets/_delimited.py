@@ -111,7 +111,8 @@ def _find_dialect(source: Source) -> Dialect:
         # A fault ends the trial. If this is the right dialect, reading reports it.
         with suppress(FileError):
             for _, row in dialect.rows(islice(source.lines(), _TRIAL_LINES)):
-                widths[len(cells := dialect.split(row))] += has_content(cells)
+                cells = dialect.split(row)
+                widths[len(cells)] += has_content(cells)
                 if widths.total() == HEAD_ROWS:
                     break
         n_rows, width = max(((n, width) for width, n in widths.items()), default=(0, 1))
