@@ -69,6 +69,7 @@ _SUBPACKAGES = (
     "baselines",
     "comparison",
     "datasets",
+    "files",
     "inspection",
     "metrics",
     "model_selection",

@@ -18,7 +18,12 @@ def layers(estimator: Any) -> Iterator[Any]:
     elif isinstance(estimator, BaseSearchCV):
         yield from layers(getattr(estimator, "best_estimator_", estimator.estimator))
     elif isinstance(estimator, FrozenEstimator) or getattr(estimator, "_passes_labels_on", False):
-        yield from layers(vars(estimator).get("estimator_", estimator.estimator))
+        yield from layers(_fitted_inside(estimator))
+
+
+def _fitted_inside(estimator: Any) -> Any:
+    is_wrapper = not isinstance(estimator, FrozenEstimator) and estimator.__sklearn_is_fitted__()
+    return estimator.estimator_ if is_wrapper else estimator.estimator
 
 
 def final_estimator(estimator: Any) -> Any:
@@ -27,11 +32,15 @@ def final_estimator(estimator: Any) -> Any:
     return last
 
 
-def shortlisted(estimator: Any) -> Any:
-    """The fitted model that answers for ``estimator``, if it has a shortlist; otherwise None."""
+def answering(estimator: Any) -> Any:
+    """The first of :func:`layers` that predicts by itself, and does not only hold another."""
     holders = Pipeline | BaseSearchCV | FrozenEstimator
-    model = next(layer for layer in layers(estimator) if not isinstance(layer, holders))
-    return model if getattr(model, "shortlist_", None) else None
+    return next(layer for layer in layers(estimator) if not isinstance(layer, holders))
+
+
+def n_candidates(estimator: Any) -> int | None:
+    """The number of labels that a fitted model scores for each row, unless it scores them all."""
+    return getattr(answering(estimator), "shortlist_", None)
 
 
 def preprocessing(estimator: Any, until: Any = None) -> list[Any]:

@@ -1,12 +1,16 @@
 """Bags of instances, stacked into one matrix with the offsets of the bags."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import singledispatch
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from .._duck import has_shape, is_frame
+from .matrices import Array, in_blocks
 
 _MOST_DENSE_CELLS = 2**22
 
@@ -20,6 +24,14 @@ class Bags(NamedTuple):
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+
+@in_blocks.register
+def _in_blocks_of_bags(X: Bags, function: Callable[[Bags], Array], n_rows: int) -> Array:
+    if not isinstance(X.offsets, np.ndarray) or len(X.sizes) <= n_rows:
+        return function(X)
+    spans = (X.offsets[start : start + n_rows + 1] for start in range(0, len(X.sizes), n_rows))
+    return np.vstack([function(Bags(X.instances[s[0] : s[-1]], s - s[0])) for s in spans])
 
 
 def offsets_of(sizes: Any) -> np.ndarray:
@@ -52,8 +64,16 @@ def cut_bags(offsets: np.ndarray, most: int) -> Iterator[tuple[slice, np.ndarray
         bag = end
 
 
-def summarise(instances: Any, offsets: np.ndarray) -> Any:
-    """A row a bag: the mean, minimum and maximum of its instances. Sparse if they are."""
+@singledispatch
+def bag_means(instances: Array, offsets: np.ndarray) -> Array:
+    """Return the mean of each bag's instances, which is sparse if they are."""
+    shares = np.repeat(1 / np.diff(offsets), np.diff(offsets))
+    return sparse.csr_array((shares, np.arange(len(shares)), offsets)) @ instances
+
+
+@singledispatch
+def summarise(instances: Array, offsets: np.ndarray) -> Array:
+    """Return a row a bag: the mean, minimum and maximum of its instances. Sparse if they are."""
     bags = (instances[start:stop] for start, stop in pairwise(offsets))
     if sparse.issparse(instances):
         return sparse.vstack([sparse.csr_matrix(_summary(bag)) for bag in bags], format="csr")
@@ -71,7 +91,7 @@ def _summary(bag: Any) -> np.ndarray:
 
 def is_bag_sequence(X: Any) -> bool:
     """Whether ``X`` is a sequence of 2-d bags or a 3-d array, rather than one matrix."""
-    if sparse.issparse(X) or hasattr(X, "columns") or not hasattr(X, "__len__"):
+    if sparse.issparse(X) or is_frame(X) or not hasattr(X, "__len__"):
         return False
     if isinstance(X, np.ndarray) and (X.dtype != object or X.ndim != 1):
         return X.ndim == 3
@@ -80,7 +100,7 @@ def is_bag_sequence(X: Any) -> bool:
 
 def stack_bags(X: Any) -> tuple[Bags, Any]:
     """The bags of a sequence end to end, their cells as yet unchecked; and the first bag."""
-    bags = [bag if hasattr(bag, "shape") else np.asarray(bag) for bag in X]
+    bags = [bag if has_shape(bag) else np.asarray(bag) for bag in X]
     if not bags:
         raise ValueError("X holds no bags.")
     for index, bag in enumerate(bags):
@@ -110,6 +130,6 @@ def _check_shape(bag: Any, index: int, first: Any) -> None:
             f"Bag {index} has {bag.shape[1]} features, but bag 0 has {first.shape[1]}. "
             "Every instance needs the same features."
         )
-    named = hasattr(bag, "columns") and hasattr(first, "columns")
+    named = is_frame(bag) and is_frame(first)
     if named and list(bag.columns) != list(first.columns):
         raise ValueError(f"Bag {index} names its columns differently from bag 0; reorder them.")

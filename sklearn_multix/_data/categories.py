@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._duck import by_position, has_column_types, shape_of
 from .identifiers import FEWEST_ROWS, is_path
 from .missing import is_missing
 
@@ -24,9 +25,9 @@ _OBJECT_TYPES = (*_CATEGORY_TYPES, "object", "str", "large_str")
 
 def holds_objects(X: Any) -> bool:
     """Whether ``X`` is a table with a column of anything but numbers."""
-    if len(getattr(X, "shape", ())) != 2:
+    if len(shape_of(X)) != 2:
         return False
-    types = set(X.dtypes) if hasattr(X, "dtypes") else {getattr(X, "dtype", None)}
+    types = set(X.dtypes) if has_column_types(X) else {getattr(X, "dtype", None)}
     return any(str(dtype).lower().startswith(_OBJECT_TYPES) for dtype in types)
 
 
@@ -39,7 +40,7 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
     """
     if not (holds_objects(X) or holds_objects(header)):
         return []
-    types = enumerate(getattr(header, "dtypes", ()))
+    types = enumerate(header.dtypes if has_column_types(header) else ())
     declared = {at for at, dtype in types if str(dtype).lower().startswith(_CATEGORY_TYPES)}
     worded = {
         at
@@ -89,7 +90,7 @@ def _blocks(X: Any) -> Iterator[np.ndarray]:
     X = X.tocsr() if sparse.issparse(X) else X
     n_rows, step = X.shape[0], 1 + _BLOCK_CELLS // max(X.shape[1], 1)
     for start in range(0, max(n_rows, 1), step):
-        block = X if n_rows <= step else getattr(X, "iloc", X)[start : start + step]
+        block = X if n_rows <= step else by_position(X)[start : start + step]
         yield np.array(block.toarray() if sparse.issparse(block) else block, dtype=object)
 
 
@@ -148,4 +149,4 @@ def _numbers(column: np.ndarray, name: Any) -> np.ndarray:
 
 
 def _name(header: Any, at: int) -> Any:
-    return list(header.columns)[at] if hasattr(header, "dtypes") else at
+    return list(header.columns)[at] if has_column_types(header) else at

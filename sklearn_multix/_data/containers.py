@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._duck import has_column_types, is_frame, is_pandas
 from .bags import is_bag_sequence
 
 # How the names of NumPy's, pandas', Arrow's and Polars' types begin.
@@ -32,20 +33,20 @@ def unmasked(X: Any) -> Any:
 
 
 def _is_object_series(X: Any) -> bool:
-    return hasattr(X, "iloc") and X.ndim == 1 and X.dtype == object
+    return is_pandas(X) and X.ndim == 1 and X.dtype == object
 
 
-def check_table(X: Any, estimator: Any) -> None:
+def check_table(X: Any, owner: str) -> None:
     """Refuse bags where one table is needed, and times, whose numbers depend on their unit."""
     if sparse.issparse(X):
         return
     if is_bag_sequence(X[:1] if isinstance(X, list | tuple) else X):
         raise ValueError(
-            f"X holds bags of instances, but this {type(estimator).__name__} takes a 2-d X with "
+            f"X holds bags of instances, but this {owner} takes a 2-d X with "
             "one row a sample. Use MultiInstanceCLB or MultixClassifier, or make a row of each "
             "bag with a transformer of sklearn_multix.bags."
         )
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+    if is_frame(X) and has_column_types(X):
         types = dict(zip(X.dtypes, X.columns, strict=True))
     else:
         types = {X.dtype: 0} if isinstance(X, np.ndarray) else {}

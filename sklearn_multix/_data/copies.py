@@ -18,7 +18,7 @@ def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
 
     Only the ``counted`` samples, given in order, can be copies.
     """
-    keys = _row_keys(inputs.parts[0].source)
+    keys = _row_keys(inputs.source)
     if inputs.offsets is not None:
         keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
     ids = np.arange(len(keys))

@@ -1,11 +1,11 @@
-"""The input encoder, which turns missing values and categories into plain numbers.
+"""Turning missing values and categories into plain numbers.
 
 A missing number becomes its column's median, and a category a column of 0 and 1. A column that
 had gaps in the fit gains a flag that marks them, unless many did and its own say nothing about the
 targets. All else passes through, without a copy.
 """
 
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -16,6 +16,16 @@ from .bags import offsets_of
 from .categories import Categories
 from .gaps import Truth, tells
 from .mapped import counted_rows, row_blocks, rowwise
+from .matrices import (
+    Array,
+    as_sparse,
+    in_blocks,
+    per_row_value,
+    per_value,
+    take_columns,
+    values_of,
+    with_values,
+)
 
 NUMBER, FLAG = -2, -1
 _BLOCK_CELLS = 2**20
@@ -47,7 +57,7 @@ class Absence(NamedTuple):
     """Which ``views`` (each a list of columns) are ``present`` in each row."""
 
     views: list[np.ndarray]
-    present: np.ndarray
+    present: Array
 
     @property
     def view_of(self) -> np.ndarray:
@@ -58,8 +68,9 @@ class Absence(NamedTuple):
         return found
 
 
-def has_nan(X: Any) -> bool:
-    """Raises on infinity. A sum settles the usual case, without a mask as large as ``X``."""
+@singledispatch
+def has_nan(X: Array) -> bool:
+    """Raise on infinity. A sum settles the usual case, without a mask as large as ``X``."""
     values = X.data if sparse.issparse(X) else X
     with np.errstate(over="ignore", invalid="ignore"):
         if values.dtype.kind != "f" or np.isfinite(values.sum()):
@@ -68,9 +79,18 @@ def has_nan(X: Any) -> bool:
     return bool(np.isnan(values.min()))
 
 
-def has_gaps(X: Any, absence: Absence | None) -> bool:
-    """Whether there is a NaN outside the absent views."""
+@singledispatch
+def has_gaps(X: Array, absence: Absence | None) -> bool:
+    """Return whether there is a NaN outside the absent views."""
     return has_nan(X) and (absence is None or bool(_count_gaps(X, absence).any()))
+
+
+@singledispatch
+def without_gaps(X: Array, absence: Absence | None, message: str) -> Array:
+    """Return ``X``, or raise with the ``message`` if it :func:`has_gaps`."""
+    if has_gaps(X, absence):
+        raise ValueError(message)
+    return X
 
 
 def fit_encoding(
@@ -118,40 +138,41 @@ def adds_columns(encoding: InputEncoding) -> bool:
     return bool(encoding["role"][-1] != NUMBER) or len(encoding["role"]) > len(encoding["fill"])
 
 
-def encode(codes: Any, encoding: InputEncoding, absence: Absence | None = None) -> Any:
-    """``codes`` itself, if there is nothing to do."""
+def encode(codes: Array, encoding: InputEncoding, absence: Absence | None = None) -> Array:
+    """Return the encoded matrix, which is ``codes`` itself if there is nothing to do."""
     if not (has_gaps(codes, absence) or adds_columns(encoding)):
         return codes
-    if absence is None or absence.present.all():
+    if absence is None:
         return rowwise(partial(_encoded, encoding=encoding), codes)
     view_of = absence.view_of[encoding["source"]]
     return rowwise(partial(_encoded, encoding=encoding, view_of=view_of), codes, absence.present)
 
 
 def _encoded(
-    codes: Any, present: Any = None, *, encoding: InputEncoding, view_of: Any = None
-) -> Any:
-    if sparse.issparse(codes):
-        encoded = _encode_sparse(codes, encoding)
-    elif encoding["sparse"]:
-        blocks = (codes[rows] for rows in _batches(len(codes), len(encoding["source"])))
-        blocks = (sparse.csr_array(_encode_dense(block, encoding)) for block in blocks)
-        encoded = sparse.vstack(list(blocks), format="csr")
-    else:
-        encoded = _encode_dense(codes, encoding)
-    if present is None:
-        return encoded
-    if not sparse.issparse(encoded):
-        encoded[~present[:, view_of]] = np.nan
-        return encoded
-    blank = sparse.csr_array(~present, dtype=encoded.dtype)[:, view_of]
-    blank.data[:] = np.nan
-    return encoded + blank
+    codes: Array, *present: Array, encoding: InputEncoding, view_of: np.ndarray | None = None
+) -> Array:
+    source, roles = encoding["source"], encoding["role"]
+
+    def of_block(block: Array, present: Array = None) -> Array:
+        x = values_of(block := take_columns(block, source))
+        missing, fill = np.isnan(x), encoding["fill"][source].astype(x.dtype)
+        found: Array = np.where(missing, per_value(block, fill), x)
+        if adds_columns(encoding):
+            role = per_value(block, roles)
+            marks = ((x == role) & (role >= 0)) | (missing & (role == FLAG))
+            found = np.where(role == NUMBER, found, marks)
+        if view_of is not None:
+            found = np.where(per_row_value(block, present, view_of), found, np.nan)
+        block = with_values(block, found)
+        return as_sparse(block) if encoding["sparse"] else block
+
+    n_rows = codes.shape[0] if sparse.issparse(codes) else 1 + _BLOCK_CELLS // len(source)
+    return in_blocks(codes, of_block, n_rows, *present)
 
 
-def encoded_columns(encoding: InputEncoding, columns: np.ndarray) -> np.ndarray:
-    """The columns that these become."""
-    if not adds_columns(encoding):
+def encoded_columns(encoding: InputEncoding | None, columns: np.ndarray) -> np.ndarray:
+    """Return the columns that these become."""
+    if encoding is None or not adds_columns(encoding):
         return columns
     chosen = np.zeros(len(encoding["fill"]), dtype=bool)
     chosen[columns] = True
@@ -181,31 +202,6 @@ def _telling(
             gaps = np.add.reduceat(gaps, offsets[:-1]) / np.diff(offsets)[:, None]
         kept.append(tells(gaps, values, observed))
     return columns[np.concatenate(kept)]
-
-
-def _encode_dense(codes: np.ndarray, encoding: InputEncoding) -> np.ndarray:
-    source, role = encoding["source"], encoding["role"]
-    encoded = np.asarray(codes.take(source, axis=1), np.result_type(codes.dtype, np.float32))
-    marks = np.flatnonzero(role != NUMBER)
-    # Those are adjacent, and a slice is quicker than a list.
-    at = np.s_[marks[0] : marks[-1] + 1] if len(marks) else np.s_[:0]
-    rest = encoded[:, at]
-    rest[:] = np.where(role[at] == FLAG, np.isnan(rest), rest == role[at])
-    np.copyto(encoded, encoding["fill"][source], where=np.isnan(encoded))
-    return encoded
-
-
-def _encode_sparse(codes: Any, encoding: InputEncoding) -> Any:
-    """Only a table has categories, so there are none here."""
-    codes = codes.astype(np.result_type(codes.dtype, np.float32))
-    codes.sum_duplicates()
-    source, encoded = encoding["source"], codes[:, encoding["source"]]
-    missing, is_flag = np.isnan(encoded.data), encoding["role"][encoded.indices] == FLAG
-    encoded.data[missing] = encoding["fill"][source[encoded.indices[missing]]]
-    encoded.data[is_flag] = missing[is_flag]
-    encoded.eliminate_zeros()
-    encoded.sort_indices()
-    return encoded
 
 
 def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:

@@ -1,14 +1,14 @@
 """Views or bags as one matrix, for learners that take nothing else."""
 
 from functools import partial
-from typing import Any, NotRequired, TypedDict
+from typing import TypedDict
 
 import numpy as np
-from scipy import sparse
 
 from .bags import summarise
 from .inputs import Inputs, Matrix
 from .mapped import rowwise
+from .matrices import Array, may_any, per_value, values_of, with_values
 from .used import find_used, narrow, with_zero_rows
 
 VOCABULARY = 20_000
@@ -22,11 +22,11 @@ class Flattening(TypedDict):
 
     means: np.ndarray | None
     used: np.ndarray | None
-    width: NotRequired[int]
+    width: int
 
 
 def fit_flattening(inputs: Inputs) -> Flattening:
-    X = inputs.parts[0].source
+    X = inputs.source
     used = find_used(X) if inputs.kind == "matrix" else None
     return Flattening(means=_view_means(inputs), used=used and used["columns"], width=X.shape[1])
 
@@ -35,7 +35,7 @@ def _view_means(inputs: Inputs) -> np.ndarray | None:
     """Each column's mean over the rows that have its view."""
     if inputs.present is None:
         return None
-    means = np.zeros(inputs.parts[0].source.shape[1])
+    means = np.zeros(inputs.source.shape[1])
     for part, present in zip(inputs.parts, inputs.present.T, strict=True):
         rows = np.flatnonzero(present)
         means[part.columns] = sum(block.sum(axis=0) for block in part.blocks(rows)) / max(
@@ -46,31 +46,28 @@ def _view_means(inputs: Inputs) -> np.ndarray | None:
 
 def flatten(inputs: Inputs, how: Flattening) -> Inputs:
     """A bag becomes its mean, minimum and maximum, and an absent view its ``means``."""
-    X, means = inputs.first(how.get("width")).parts[0].source, how["means"]
+    X, means = inputs.truncated(how["width"]).source, how["means"]
     if how["used"] is not None:
         X = narrow(X, how["used"])
     elif inputs.offsets is not None:
         X = summarise(X, inputs.offsets)
-    elif means is not None and not np.all(inputs.present):
+    elif means is not None and inputs.present is not None and may_any(~inputs.present):
         X = rowwise(partial(_filled, means=means), X)
     if X.dtype.kind != "f":
         X = rowwise(lambda block: block.astype(float), X)
-    return Inputs([Matrix(X)], shortlist=inputs.shortlist)
+    return Inputs([Matrix(X)], candidates=inputs.candidates)
 
 
-def with_later_columns(how: Flattening, coef: Any, inputs: Inputs) -> tuple[Flattening, Any]:
+def with_later_columns(how: Flattening, coef: Array, inputs: Inputs) -> tuple[Flattening, Array]:
     """For a linear model that reads every column, of which ``inputs`` may have more by now."""
-    width, means = inputs.parts[0].source.shape[1], how["means"]
-    if (n_new := width - how.get("width", width)) == 0:
+    width, means = inputs.source.shape[1], how["means"]
+    if (n_new := width - how["width"]) == 0:
         return how, coef
     ends = how["width"] * np.arange(1, 2 if inputs.offsets is None else 4)
     means = None if means is None else np.pad(means, (0, n_new))
     return Flattening(means=means, used=None, width=width), with_zero_rows(coef, ends, n_new)
 
 
-def _filled(X: Any, means: np.ndarray) -> Any:
-    if not sparse.issparse(X):
-        return np.where(np.isnan(X), means, X)
-    X = X.copy()
-    X.data = np.where(np.isnan(X.data), means[X.indices], X.data)
-    return X
+def _filled(X: Array, means: np.ndarray) -> Array:
+    values = values_of(X)
+    return with_values(X, np.where(np.isnan(values), per_value(X, means), values))

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from .labels import UNKNOWN, LabelFinder
+from .matrices import Array, in_blocks, reduce_runs
 
 _CELLS_AT_ONCE = 2**22
 
@@ -67,9 +67,13 @@ class Hierarchy(NamedTuple):
         """For each cell, the greatest of its label's and its descendants'."""
         return _reduce(np.maximum, cells, self.ancestors.T.tocsr())
 
+    def implied(self, codes: Array) -> tuple[Array, Array]:
+        """Return the cells that the 1s of a label matrix make present, and its 0s absent."""
+        return self.most_below(codes == 1), ~self.least_above(codes != 0)
+
     def fill(self, codes: np.ndarray) -> np.ndarray:
         """A label matrix with the cells that its 1s and 0s imply."""
-        present, absent = self.most_below(codes == 1), ~self.least_above(codes != 0)
+        present, absent = self.implied(codes)
         if (clashes := (codes == 1) & absent).any():
             row, child = np.argwhere(clashes)[0]
             above = self.ancestors[[child]].indices
@@ -90,8 +94,8 @@ def _name(label: int, names: Any) -> Any:
     return int(label) if names is None else np.asarray(names, dtype=object)[label]
 
 
-def _reduce(function: np.ufunc, cells: np.ndarray, members: Any) -> np.ndarray:
-    result = np.empty_like(cells)
-    for rows in gen_batches(len(cells), 1 + _CELLS_AT_ONCE // members.nnz):
-        result[rows] = function.reduceat(cells[rows, members.indices], members.indptr[:-1], axis=1)
-    return result
+def _reduce(function: np.ufunc, cells: Array, members: sparse.csr_array) -> Array:
+    def of_block(block: Array) -> Array:
+        return reduce_runs(block[:, members.indices], function, members.indptr)
+
+    return in_blocks(cells, of_block, 1 + _CELLS_AT_ONCE // members.nnz)

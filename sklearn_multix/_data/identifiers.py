@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._duck import has_column_types
+
 # Among fewer rows, a measurement may well be distinct, or in order, by chance.
 FEWEST_ROWS = 20
 _FEWEST_COUNTED = 50
@@ -48,7 +50,7 @@ def is_path(text: Any) -> bool:
 
 def check_identifiers(numbers: Any, header: Any) -> None:
     """Refuse a row counter or an id among the ``numbers`` of the data frame ``header``."""
-    if not (hasattr(header, "dtypes") and isinstance(numbers, np.ndarray)):
+    if not (has_column_types(header) and isinstance(numbers, np.ndarray)):
         return
     # The first rows clear nearly every column of a wide table at little cost.
     first = np.sort(numbers[:FEWEST_ROWS].astype(np.float64), axis=0)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._duck import is_frame
 from .._memory import check_fits
 from .._sklearn import safe_indexing
-from .lists import following, read_lists
+from .lists import read_lists, tags_to_matrix
 from .mapped import is_mapped, row_blocks, rowwise
 from .missing import is_missing
 
@@ -158,12 +159,12 @@ def label_names(Y: Any) -> np.ndarray | None:
     """The column names of a DataFrame, or the tags in a column of lists."""
     if lists := read_lists(Y):
         return lists.names
-    return np.asarray(Y.columns, dtype=object) if hasattr(Y, "columns") else None
+    return np.asarray(Y.columns, dtype=object) if is_frame(Y) else None
 
 
 def in_order(Y: Any, names: Any, what: str = "y") -> Any:
     """A data frame with its columns in the order of ``names``, and anything else as it is."""
-    if names is None or not hasattr(Y, "columns") or list(Y.columns) == list(names):
+    if names is None or not is_frame(Y) or list(Y.columns) == list(names):
         return Y
     places, wanted = {name: place for place, name in enumerate(Y.columns)}, set(names)
     if len(places) < len(Y.columns):
@@ -210,7 +211,7 @@ def dense_bytes(Y: Any) -> int:
 
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
-    Y = following(Y, None)
+    Y = tags_to_matrix(Y, None)
     if sparse.issparse(Y):
         check_fits(
             dense_bytes(Y),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._duck import shape_of
 from .bags import offsets_of
 from .missing import is_missing
 
@@ -22,7 +23,7 @@ class Lists(NamedTuple):
 
 def read_lists(y: Any, names: Any = None) -> Lists | None:
     """None unless ``y`` is such a column. Tags follow ``names``, or else are sorted."""
-    if len(getattr(y, "shape", ())) != 1 or sparse.issparse(y):
+    if len(shape_of(y)) != 1 or sparse.issparse(y):
         return None
     column = np.asarray(y)
     if column.dtype != object or not any(isinstance(cell, _LISTS) for cell in column):
@@ -75,7 +76,7 @@ def _is_blank(tag: Any) -> bool:
     return not tag.strip() if isinstance(tag, str) else is_missing(tag)
 
 
-def following(y: Any, names: Any) -> Any:
+def tags_to_matrix(y: Any, names: Any) -> Any:
     """Lists of tags as a matrix with a model's columns; any other ``y`` as it is."""
     lists = read_lists(y, names)
     return y if lists is None else lists.cells

@@ -73,7 +73,7 @@ def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0)
     return in_file(chain([first], map(of, slices[1:])))
 
 
-def beside(X: Any, codes: Any) -> Any:
+def mapped_like(X: Any, codes: Any) -> Any:
     """The codes of ``y``, in a file if ``X`` is, so that the columns made of them are too."""
     is_large = is_mapped(X) and not sparse.issparse(codes) and len(codes) > _MOST_SAMPLED
     return in_file(row_blocks(codes)) if is_large and not is_mapped(codes) else codes

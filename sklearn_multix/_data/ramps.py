@@ -24,13 +24,7 @@ def fit_ramps(sample: np.ndarray, columns: np.ndarray, n_bins: int) -> np.ndarra
 
 
 def with_ramps(block: np.ndarray, ramps: np.ndarray) -> np.ndarray:
-    """The block beside its codes, each rising from -0.5 to 0.5 across its bin."""
+    """Return the block beside its codes, each rising from -0.5 to 0.5 across its bin."""
     columns, starts, ends = ramps
-    width = block.shape[1]
-    whole = block.take(np.r_[:width, columns.astype(int)], axis=1).astype(float, copy=False)
-    codes = whole[:, width:]
-    codes -= starts
-    codes /= ends - starts
-    codes.clip(0, 1, out=codes)
-    codes -= 0.5
-    return whole
+    codes = ((block[:, columns.astype(int)] - starts) / (ends - starts)).clip(0, 1)
+    return np.hstack([block, codes - 0.5])

@@ -9,8 +9,19 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import sparse
 
-from .inputs import Matrix, as_dense
+from .inputs import Matrix
 from .mapped import stored_values
+from .matrices import (
+    Array,
+    as_dense,
+    as_matrix,
+    as_sparse,
+    minus_row,
+    per_value,
+    row_sums,
+    values_of,
+    with_values,
+)
 from .ramps import fit_ramps, with_ramps
 
 # Shares of non-zero cells below which zero stays zero, and below which sparse products win.
@@ -102,48 +113,29 @@ def check_magnitude(X: Any) -> None:
             raise ValueError("X holds values too large to square in float64. Rescale them.")
 
 
-def apply_scaling(block: Any, scaling: Scaling) -> Any:
-    """Scale a block from :meth:`Matrix.take` in place. NaN, which marks absent views, becomes 0."""
-    centre, dense = scaling["centre"], scaling["dense_columns"]
-    if scaling["sparse"]:
-        block = block if sparse.issparse(block) else sparse.csr_array(block)
-        if centre is not None:
-            block = _less(block, centre)
-        values, columns = block.data, block.indices
-    else:
-        values = block = block.toarray() if sparse.issparse(block) else block
-        columns = np.arange(block.shape[1])
-        if centre is not None:
-            values -= centre
-    values *= scaling["scale"][columns]
-    values[np.isnan(values)] = 0
-    if scaling["limit"] is not None:
-        values /= np.sqrt(1 + np.minimum(np.abs(values) / scaling["limit"], 1e100) ** 2)
+def apply_scaling(block: Array, scaling: Scaling) -> Array:
+    """Scale a block from :meth:`Matrix.take`, in its own memory where that is possible.
+
+    NaN, which marks an absent view, becomes 0.
+    """
+    centre, dense, limit = scaling["centre"], scaling["dense_columns"], scaling["limit"]
+    block = as_sparse(block) if scaling["sparse"] else as_dense(block)
+    values = values_of(block := block if centre is None else minus_row(block, centre))
+    values *= per_value(block, scaling["scale"])
+    values = np.where(np.isnan(values), 0, values)
+    if limit is not None:
+        values /= np.sqrt(1 + np.square(np.minimum(np.abs(values) / limit, 1e100)))
     if scaling["row_gain"] is not None:
-        is_dense = np.isin(columns, dense) if len(dense) else np.False_
-        squares = np.square(values) * ~is_dense
-        if scaling["sparse"]:
-            rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
-            squares = np.bincount(rows, squares)[rows]
-        else:
-            squares = squares.sum(axis=1, keepdims=True)
-        gains = scaling["row_gain"] / np.maximum(squares, 1) ** 0.25
+        is_dense = np.zeros(len(scaling["scale"]), dtype=bool)
+        is_dense[dense] = True
+        is_dense = per_value(block, is_dense)
+        squares = row_sums(block, np.square(values) * ~is_dense)
         # Together, the dense columns are no longer than the rest of a typical row.
         dense_gain = min(1, _ROW_LENGTH / max(len(dense), 1) ** 0.5)
-        values *= np.where(is_dense, dense_gain, gains)
-    return with_ramps(block, scaling["ramps"]) if scaling["ramps"].size else block
-
-
-def _less(block: Any, centre: np.ndarray) -> Any:
-    """Sparse rows less a mostly-zero ``centre``. SciPy's own operators take a millisecond."""
-    columns, n_rows = np.flatnonzero(centre), block.shape[0]
-    ends = np.repeat(block.indptr[1:], len(columns))
-    data = np.insert(block.data, ends, np.tile(-centre[columns], n_rows))
-    indices = np.insert(block.indices, ends, np.tile(columns, n_rows))
-    offsets = block.indptr + len(columns) * np.arange(n_rows + 1)
-    block = sparse.csr_array((data, indices, offsets), block.shape)
-    block.sum_duplicates()
-    return block
+        values *= np.where(is_dense, dense_gain, scaling["row_gain"] / squares.clip(1) ** 0.25)
+    if scaling["ramps"].size:
+        return as_matrix(with_ramps(values, scaling["ramps"]), scaled_width(scaling))
+    return with_values(block, values)
 
 
 def scaled_width(scaling: Scaling) -> int:

@@ -6,9 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from .._duck import has_column_types, is_frame, shape_of
 from .._sklearn import safe_indexing
-from .labels import UNKNOWN, Labels, ambiguous_signs, check_signs, not_a_label, read_label_subset
-from .lists import following
+from .labels import (
+    UNKNOWN,
+    Labels,
+    NotALabelError,
+    ambiguous_signs,
+    check_signs,
+    not_a_label,
+    read_label_subset,
+)
+from .lists import tags_to_matrix
+from .matrices import stored_rows
 from .targets import TargetTable
 
 # Beyond either, a dense matrix and its working copies cost more than their speed is worth.
@@ -22,22 +32,25 @@ def is_large(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 and (shape[1] > MANY_LABELS or shape[0] * shape[1] > MANY_CELLS)
 
 
-def suits_a_shortlist(y: Any) -> bool:
-    """Whether ``y`` is a label matrix that is too wide to score whole, and mostly 0."""
-    y = following(y, None)
-    shape: tuple[int, ...] = getattr(y, "shape", ())
+def is_extreme(y: Any) -> bool:
+    """Return whether ``y`` is a label matrix that is too wide to score whole, and mostly 0."""
+    y = tags_to_matrix(y, None)
+    shape: tuple[int, ...] = shape_of(y)
     if not is_large(shape) or shape[1] <= _FEW_LABELS or shape[0] * shape[1] <= _FEW_CELLS:
         return False
     if not (sparse.issparse(y) or _is_sparse_frame(y)):
         y = safe_indexing(y, np.arange(0, shape[0], 1 + shape[0] * shape[1] // _BLOCK_CELLS))
-    codes = as_sparse_labels(y, may_lack_zeros=True)
+    try:
+        codes = as_sparse_labels(y, may_lack_zeros=True)
+    except NotALabelError:
+        return False
     n_positive, (n_rows, n_labels) = np.count_nonzero(codes.data == 1), codes.shape
     return n_positive <= _MOST_POSITIVES * n_rows and codes.nnz <= n_rows * n_labels / 4
 
 
 def as_sparse_labels(Y: Any, *, may_lack_zeros: bool = False) -> sparse.csr_array:
     """Any label matrix as int8 CSR, with sorted indices and no stored 0. ``Y`` is not changed."""
-    codes = _stored(following(Y, None))
+    codes = _stored(tags_to_matrix(Y, None))
     codes.sum_duplicates()
     codes.eliminate_zeros()
     cells = np.where(codes.data != codes.data, UNKNOWN, codes.data)
@@ -57,7 +70,7 @@ def _stored(Y: Any) -> sparse.csr_array:
     Y = Y.sparse.to_coo() if _is_sparse_frame(Y) else Y
     if sparse.issparse(Y) and Y.ndim == 2:
         return sparse.csr_array(Y, copy=True)
-    shape: tuple[int, ...] = getattr(Y, "shape", ())
+    shape: tuple[int, ...] = shape_of(Y)
     if not is_large(shape):
         return sparse.csr_array(read_label_subset(Y))
     blocks = gen_batches(shape[0], 1 + _BLOCK_CELLS // shape[1])
@@ -67,13 +80,8 @@ def _stored(Y: Any) -> sparse.csr_array:
 
 def _is_sparse_frame(Y: Any) -> bool:
     """A pandas frame of sparse columns, which is how sparse labels come with their names."""
-    kinds = getattr(Y, "dtypes", None) if getattr(Y, "ndim", 0) == 2 else None
+    kinds = Y.dtypes if is_frame(Y) and has_column_types(Y) else None
     return kinds is not None and all(getattr(kind, "fill_value", None) == 0 for kind in kinds)
-
-
-def with_values(matrix: Any, values: np.ndarray) -> sparse.csr_array:
-    """The pattern of a CSR ``matrix``, which it shares, with other values."""
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def where_stored(matrix: Any, keep: np.ndarray) -> sparse.csr_array:
@@ -84,11 +92,6 @@ def where_stored(matrix: Any, keep: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=matrix.shape)
 
 
-def stored_rows(matrix: Any) -> np.ndarray:
-    """The row of each stored value of a CSR matrix."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-
-
 def values_at(matrix: Any, columns: np.ndarray) -> np.ndarray:
     """``np.take_along_axis`` on a CSR matrix: ``columns`` has some for each row."""
     if not columns.size:
@@ -97,20 +100,8 @@ def values_at(matrix: Any, columns: np.ndarray) -> np.ndarray:
     return np.asarray(matrix[rows, columns.ravel()]).reshape(columns.shape)
 
 
-def scattered(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
-    """The inverse of :func:`values_at`, which stores no 0."""
-    # With 64-bit offsets, each product would convert the other matrix's indices.
-    kind = columns.dtype if columns.size < 2**31 else np.int64
-    offsets = np.arange(len(columns) + 1, dtype=kind) * columns.shape[1]
-    parts = values.ravel(), columns.ravel(), offsets
-    matrix = sparse.csr_array(parts, shape=(len(columns), width), copy=True)
-    matrix.eliminate_zeros()
-    matrix.sort_indices()
-    return matrix
-
-
 class SparseTargets(NamedTuple):
-    """What stands for a ``TargetTable`` until each row has a shortlist."""
+    """What stands for a ``TargetTable`` until each row has its candidate labels."""
 
     codes: sparse.csr_array
     weights: np.ndarray
@@ -129,7 +120,7 @@ class SparseTargets(NamedTuple):
         return SparseTargets(self.codes[rows], self.weights[rows])
 
     def at(self, labels: np.ndarray) -> TargetTable:
-        """With a column for each place on the rows' shortlists."""
+        """Return the targets with a column for each of the rows' candidate ``labels``."""
         return TargetTable(*Labels.from_matrix(values_at(self.codes, labels)), self.weights)
 
     def strata(self, rows: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from .folds import FoldPlan
-from .inputs import Inputs, Matrix, as_dense
+from .inputs import Inputs, Matrix
 from .mapped import row_slices
+from .matrices import as_dense
 from .typical import Typical, find_typical, spaced
 
 FEWEST_ROWS = 20
@@ -40,7 +41,7 @@ class Profile(TypedDict):
 
 
 class Summary(TypedDict):
-    """A row's oddness is its largest ``(measure - usual) / spread``; ``ordinary`` rows', sorted."""
+    """A row's novelty is its largest ``(measure - usual) / spread``; ``ordinary`` rows', sorted."""
 
     typical: Typical
     n_rows: int
@@ -74,20 +75,23 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
 
 
 def with_later_rows(
-    earlier: Sequence[Summary], X: Any, folds: FoldPlan, *, streams: bool = False
-) -> Sequence[Summary]:
+    earlier: list[Summary], X: Any, folds: FoldPlan, *, streams: bool = False
+) -> list[Summary]:
     """Later rows add a summary if many are novel. A chunk only replaces a much smaller one."""
     rows = folds.targets.rows
     if not earlier or len(rows) < FEWEST_ROWS:
         return earlier
     if not earlier[0]["profiles"] or (streams and len(rows) >= 2 * earlier[0]["n_rows"]):
         return [summarise_inputs(X, folds)]
-    if streams or np.mean(oddness(folds.inputs, spaced(rows, 400), earlier)[1] <= 0.05) < 0.2:
+    if (
+        streams
+        or np.mean(novelty_scores(folds.inputs, spaced(rows, 400), earlier)[1] <= 0.05) < 0.2
+    ):
         return earlier
     return [earlier[0], *earlier[1:][2 - _MOST_SUMMARIES :], summarise_inputs(X, folds)]
 
 
-def oddness(
+def novelty_scores(
     inputs: Inputs, samples: np.ndarray, summaries: Sequence[Summary]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's, by the summary that it fits best; and the share of ordinary rows as odd."""
@@ -241,7 +245,7 @@ def _excess(X: Any, profile: Profile) -> np.ndarray:
 
 
 def _calibrate(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each measure's median, how far above it the top 4% lie on average, and the rows' oddness."""
+    """Each measure's median, how far above it the top 4% lie on average, and the rows' novelty."""
     known = ~np.isnan(measures)
     usual = np.nan_to_num(np.ma.median(np.ma.masked_array(measures, ~known), axis=0).filled(0))
     above = np.where(known, measures - usual, 0)

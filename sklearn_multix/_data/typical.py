@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import sparse
 
+from .._duck import has_column_types
 from .._sklearn import num_samples, safe_indexing
 from .bags import is_bag_sequence
 from .containers import unmasked
@@ -83,7 +84,7 @@ def as_cells(X: Any) -> Any:
 def _sample(X: Any, rows: np.ndarray | None, n_parts: int) -> Any:
     if sparse.issparse(X):
         X = X.tocsr()
-    elif not (isinstance(X, list) or hasattr(X, "dtypes")):
+    elif not (isinstance(X, list) or has_column_types(X)):
         X = np.asarray(X)
     rows = np.arange(num_samples(X)) if rows is None else rows
     per_row = 1 + X.nnz // X.shape[0] if sparse.issparse(X) else np.shape(safe_indexing(X, [0]))[1]

@@ -4,8 +4,8 @@ The others are left out as ``X`` is read, so nothing that comes later pays for t
 is first used in further training joins at the end, and no other moves.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, singledispatch
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -46,8 +46,9 @@ def find_used(
     return Used(columns=columns, places=places, views=[_among(view, columns) for view in views])
 
 
+@singledispatch
 def narrow(X: Any, columns: np.ndarray, places: np.ndarray | None = None) -> Any:
-    """These sorted columns, in these places. Unlike SciPy's, its cost ignores the width."""
+    """Return these sorted columns, in these places. Unlike SciPy's, the cost ignores the width."""
     if places is None:
         places = np.arange(len(columns))
     if sparse.issparse(X):
@@ -103,41 +104,6 @@ class Unread(NamedTuple):
             places=np.insert(used["places"], at, places),
             views=[np.append(own, places[_among(view, new)]) for own, view in pairs],
         )
-
-
-class Public:
-    """An attribute that is kept in a small form, and ``shown(estimator, kept)`` to the user."""
-
-    def __init__(self, shown: Callable[[Any, Any], Any]) -> None:
-        self.shown = shown
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __set__(self, estimator: Any, value: Any) -> None:
-        vars(estimator)[self.name] = value
-
-    def __get__(self, estimator: Any, owner: type) -> Any:
-        if estimator is None:
-            return self
-        if self.name not in vars(estimator):
-            raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
-        return self.shown(estimator, kept(estimator, self.name))
-
-
-def kept(estimator: Any, name: str) -> Any:
-    """The small form of a :class:`Public` attribute."""
-    return vars(estimator).get(name)
-
-
-def used_of(estimator: Any) -> Used | None:
-    """None if it reads every column."""
-    return getattr(estimator, "_used", None)
-
-
-def in_users_columns(estimator: Any, matrix: np.ndarray) -> np.ndarray:
-    used = used_of(estimator)
-    return matrix if used is None else widen(matrix, used, estimator.n_features_in_)
 
 
 def as_array(positions: Positions) -> np.ndarray:

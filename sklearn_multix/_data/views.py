@@ -10,73 +10,28 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.utils.validation import validate_data
 
-from .encoding import Absence, encoded_columns, has_nan
-from .gaps import Truth
-from .inputs import Inputs, Matrix, encode_for, encoding_of, read_codes, read_used
-from .used import WIDE, Positions, as_array, kept, used_of
+from .encoding import has_nan
+from .matrices import Array, in_blocks, product, values_of, with_values
+from .used import WIDE, Positions, as_array
 
-
-def check_view_inputs(estimator: Any, X: Any, *, reset: bool, truth: Truth | None = None) -> Inputs:
-    """Split ``X`` by ``estimator.views``; a reset sets ``views_`` and ``view_transformer_``."""
-    if reset:
-        estimator.view_transformer_ = None
-        if isinstance(estimator.views, ColumnTransformer):
-            estimator.view_transformer_ = clone(estimator.views)
-    transformer = estimator.view_transformer_
-    if transformer is None:
-        codes, categories = read_codes(estimator, X, reset=reset, truth=truth)
-        if reset:
-            names = getattr(estimator, "feature_names_in_", None)
-            estimator.views_ = resolve_views(estimator.views, codes.shape[1], names)
-    else:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        y = truth.head.for_transformers(truth.codes) if reset and truth else None
-        X = transformer.fit_transform(X, y) if reset else transformer.transform(X)
-        codes, categories = read_codes(estimator, X, reset=reset, header=X, truth=truth)
-        if reset:
-            spans = transformer.output_indices_.items()
-            estimator.views_ = {
-                name: _run(span.start, span.stop) for name, span in spans if span.stop > span.start
-            }
-    given = kept(estimator, "views_")
-    codes, unread = read_used(
-        estimator, codes, categories, [*given.values()], reset=reset, truth=truth
-    )
-    if reset and used_of(estimator) is None:
-        estimator.views_ = as_arrays(estimator, given)
-    views = view_columns(estimator)
-    absence = Absence(views, _presence(codes, views))
-    encoded = encode_for(estimator, codes, categories, absence, reset=reset, truth=truth)
-    if (encoding := encoding_of(estimator)) is not None:
-        views = [encoded_columns(encoding, columns) for columns in views]
-    parts = [Matrix(encoded, columns) for columns in views]
-    return Inputs(parts, present=absence.present, unread=unread)
+_CELLS_A_BLOCK = 2**20
 
 
-def view_columns(estimator: Any) -> Any:
-    """A list of each view's columns among those that are read; None without views."""
-    if (views := kept(estimator, "views_")) is None:
-        return None
-    return list(views.values()) if (used := used_of(estimator)) is None else used["views"]
+def transformer_views(transformer: ColumnTransformer) -> dict[Any, Positions]:
+    """Return the columns that each part of a fitted transformer makes."""
+    spans = transformer.output_indices_.items()
+    return {name: _run(span.start, span.stop) for name, span in spans if span.stop > span.start}
 
 
-def as_arrays(estimator: Any, views: Any) -> dict[Any, np.ndarray] | None:
-    """``views_`` as the user sees it."""
-    return views and {name: as_array(positions) for name, positions in views.items()}
-
-
-def views_changed(estimator: Any) -> bool:
-    """Whether ``views`` now says something else than it did in the fit."""
-    views, fitted = getattr(estimator, "views", None), kept(estimator, "views_")
+def same_views(views: Any, fitted: Any, n_features: int, names: np.ndarray | None) -> bool:
+    """Return whether ``views`` says the same as a fitted transformer, or as resolved columns."""
     if views is None or fitted is None:
-        return views is not fitted
-    if isinstance(views, ColumnTransformer) or estimator.view_transformer_ is not None:
-        return _settings(views) != _settings(estimator.view_transformer_)
-    names = getattr(estimator, "feature_names_in_", None)
-    now = resolve_views(views, estimator.n_features_in_, names)
-    return len(now) != len(fitted) or not all(map(_are_equal, now.values(), fitted.values()))
+        return views is fitted
+    if isinstance(views, ColumnTransformer) or isinstance(fitted, ColumnTransformer):
+        return _settings(views) == _settings(fitted)
+    now = resolve_views(views, n_features, names)
+    return len(now) == len(fitted) and all(map(_are_equal, now.values(), fitted.values()))
 
 
 def _are_equal(one: Positions, other: Positions) -> bool:
@@ -170,17 +125,15 @@ def _indexed(n_features: int, index: Any) -> Positions:
     return np.flatnonzero(index) if index.dtype == bool else index.astype(np.intp) % n_features
 
 
-def _presence(codes: Any, views: list[np.ndarray]) -> np.ndarray:
-    """(rows, views): false where all of a view is NaN."""
-    present, rows = np.ones((codes.shape[0], len(views)), dtype=bool), np.arange(codes.shape[0])
-    for view, columns in enumerate(views if has_nan(codes) else ()):
-        counts = [_count_nan(block) for block in Matrix(codes, columns).blocks(rows)]
-        present[:, view] = np.concatenate(counts) < len(columns)
-    return present
+def presence(codes: Array, views: list[np.ndarray]) -> Array:
+    """Return (rows, views) flags, which are false where all of a view is NaN."""
+    if not has_nan(codes):
+        return np.ones((codes.shape[0], len(views)), dtype=bool)
+    widths = np.array([len(columns) for columns in views])
+    cells = np.concatenate(views), np.repeat(np.arange(len(views)), widths)
+    members = sparse.csr_array((np.ones(widths.sum()), cells))
 
+    def count_nan(block: Array) -> Array:
+        return product(with_values(block, np.isnan(values_of(block)) * 1.0), members)
 
-def _count_nan(block: Any) -> np.ndarray:
-    if not sparse.issparse(block):
-        return np.isnan(block).sum(axis=1)
-    block.data = np.isnan(block.data)
-    return block.sum(axis=1)
+    return in_blocks(codes, count_nan, 1 + _CELLS_A_BLOCK // codes.shape[1]) < widths

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._duck import is_frame, is_pandas, shape_of
 from .._sklearn import check_sample_weight
 from .labels import LabelFinder, cells_and_missing, in_order, label_names, unknown_cells
 
 
 def _shape(sample_weight: Any) -> tuple[int, ...]:
     # np.shape would ask for __array_function__, which scikit-learn's array-likes may refuse.
-    return getattr(sample_weight, "shape", None) or np.asarray(sample_weight).shape
+    return shape_of(sample_weight) or np.asarray(sample_weight).shape
 
 
 def weighs_cells(sample_weight: Any) -> bool:
@@ -40,7 +41,7 @@ def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarr
 
 def following_labels(sample_weight: Any, y: Any, names: Any) -> Any:
     """An array of weights on the cells of a data frame ``y``, moved as its columns will be."""
-    if names is None or not hasattr(y, "columns") or hasattr(sample_weight, "columns"):
+    if names is None or not is_frame(y) or is_frame(sample_weight):
         return sample_weight
     if _shape(sample_weight) != y.shape or list(y.columns) == list(names):
         return sample_weight
@@ -56,13 +57,13 @@ def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
     weights = np.where(missing, 0, cells).astype(np.float64)
     if not weights.all():
         is_zero = weights == 0
-        y = y.mask(is_zero) if hasattr(y, "iloc") else np.ma.masked_array(y, is_zero)
+        y = y.mask(is_zero) if is_pandas(y) else np.ma.masked_array(y, is_zero)
     return y, weights.sum(axis=1) / np.count_nonzero(weights, axis=1).clip(1)
 
 
 def by_label(parameter: str, given: Any, n_labels: int, names: Any, rest: float) -> Any:
     """A dict or Series by label as a list, with ``rest`` for those left out; all else as it is."""
-    if hasattr(given, "to_dict") and names is not None:
+    if is_pandas(given) and names is not None:
         given = given.to_dict()
     if not isinstance(given, Mapping):
         return given

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._data.labels import NotALabelError, cells_and_missing
+from .._duck import shape_of
 from .base import Head
 from .classes import ClassHead
 from .labels import LabelHead
 from .mixed import MixedHead
 from .numbers import NumberHead
 from .outputs import OutputsHead
-from .shortlist import ShortlistHead
 from .soft import SoftHead
+from .sparse import SparseLabelHead
 
 __all__ = [
     "HEADS",
@@ -21,8 +22,9 @@ __all__ = [
     "LabelHead",
     "MixedHead",
     "NumberHead",
-    "ShortlistHead",
+    "OutputsHead",
     "SoftHead",
+    "SparseLabelHead",
     "check_classes_are_meant",
     "read_targets",
 ]
@@ -47,7 +49,7 @@ def read_targets(y: Any, kind: str = "auto", classes: Any = None) -> tuple[Head,
     """The head that fits ``y``, and ``y`` in that head's codes."""
     if kind != "auto":
         return HEADS[kind].read(y, classes)
-    shape = y.shape if len(getattr(y, "shape", ())) > 1 else cells_and_missing(y)[0].shape
+    shape = y.shape if len(shape_of(y)) > 1 else cells_and_missing(y)[0].shape
     if len(shape) > 1:
         try:
             return LabelHead.read(y)

@@ -2,13 +2,14 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._data.labels import in_order, unknown_cells
 from .._data.mapped import is_mapped, rowwise
+from .._data.matrices import Array
 from .._data.targets import TargetTable
 from .._memory import check_fits
 
@@ -16,19 +17,21 @@ from .._memory import check_fits
 _BYTES_A_CELL = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Head(ABC):
     """The path from a user's ``y`` to columns of scores, and from scores back to predictions.
 
     In between, ``y`` is *codes* of shape (n, outputs): integers with -1 for unknown, or floats
-    with NaN. ``classes`` and ``names`` are the estimator's ``classes_`` and ``label_names_``, and
-    a subclass's further fields are plain values that the estimator keeps as ``state``.
+    with NaN. ``classes`` and ``names`` are the estimator's ``classes_`` and ``label_names_``.
+    A subclass is ``stored``, so its further fields are plain values.
     """
 
     classes: Any
     names: np.ndarray | None = None
 
     kind: ClassVar[str]
+    # Whether the labels are too many to hold densely, so that each row has only some candidates.
+    is_sparse: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -36,17 +39,32 @@ class Head(ABC):
         """A head for ``y``, and its codes."""
 
     def measured(self, codes: np.ndarray, weights: np.ndarray) -> "Head":
-        """With whatever it learns from the first training rows."""
+        """Return the head with whatever it learns from the first training rows."""
         return self
 
     @property
-    def state(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+    def n_implied(self) -> int:
+        """The leading columns that need no model: of two classes, the first."""
+        return int(self.cut_columns[:1].sum())
+
+    @property
+    def hierarchy(self) -> Any:
+        """The ``Hierarchy`` of a label matrix that has one."""
+        return None
 
     @property
     def is_number(self) -> Any:
         """Which columns are numbers rather than probabilities: one boolean, or one each."""
         return np.False_
+
+    @property
+    def n_columns(self) -> int:
+        return sum(self.class_counts) or len(self.classes)
+
+    @property
+    def number_columns(self) -> np.ndarray:
+        """``is_number``, with a flag for each column."""
+        return np.broadcast_to(self.is_number, self.n_columns)
 
     @property
     @abstractmethod
@@ -72,13 +90,14 @@ class Head(ABC):
         values, observed = rowwise(self.columns, codes, cells=sum(self.class_counts))
         return TargetTable(values, observed, weights)
 
-    def spread(self, outputs: np.ndarray) -> np.ndarray:
-        """Something of each output, on the last axis, for each of its columns."""
-        return np.repeat(outputs, self.class_counts, axis=-1) if self.class_counts else outputs
+    def per_column(self, outputs: Array) -> Array:
+        """Repeat an entry of each output, on the last axis, for each of that output's columns."""
+        counts = self.class_counts
+        return outputs[..., np.repeat(np.arange(len(counts)), counts)] if counts else outputs
 
     @abstractmethod
-    def spell(self, targets: TargetTable) -> np.ndarray:
-        """The user's ``y`` for these columns."""
+    def inverse_transform(self, targets: TargetTable) -> np.ndarray:
+        """Return the user's ``y`` for these columns."""
 
     def cell_classes(self) -> tuple[np.ndarray, Any]:
         """The class that a 0 and a 1 weigh as, (2, columns), and how many classes compete there."""
@@ -93,19 +112,19 @@ class Head(ABC):
         """The logits of columns whose negatives and positives have these (2, columns) weights."""
 
     @abstractmethod
-    def inverse_link(self, logits: np.ndarray) -> np.ndarray:
+    def inverse_link(self, logits: Array) -> Array:
         """Probabilities, or standardised numbers."""
 
-    def join(self, probabilities: np.ndarray) -> np.ndarray:
-        """Probabilities of columns that were learnt apart, made to agree."""
+    def normalise(self, probabilities: Array) -> Array:
+        """Make the probabilities of classes that were learned apart add up to one."""
         return probabilities
 
-    def finish(self, response: np.ndarray) -> np.ndarray:
-        """From a learner's estimate of the recorded ``y`` to the model's estimate of the truth."""
-        return response
+    def adjust(self, scores: Array) -> Array:
+        """Turn a learner's estimate of the recorded ``y`` into an estimate of the truth."""
+        return scores
 
-    def worth(self, targets: TargetTable) -> np.ndarray | None:
-        """How many true positives each cell stands for, unless that is simply its 0 or 1."""
+    def expected_positives(self, targets: TargetTable) -> np.ndarray | None:
+        """Return how many true positives each cell stands for, or None if that is its 0 or 1."""
         return None
 
     @abstractmethod
@@ -120,8 +139,8 @@ class Head(ABC):
         """Which columns get their prior whatever the scores, given ``TargetTable.counts``."""
         return np.zeros(counts.shape[1], dtype=bool)
 
-    def first(self, n_columns: int) -> "Head":
-        """The head of a learner that was fitted before further columns were added."""
+    def truncated(self, n_columns: int) -> "Head":
+        """Return the head of a learner that was fitted before further columns were added."""
         return self
 
     def of_labels(self, need: str) -> Any:

@@ -7,13 +7,16 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
 from .._data.labels import cells_and_missing
+from .._data.matrices import Array, look_up
 from .._data.targets import MULTICLASS
+from .._stored import stored
 from .base import Head
 from .outputs import OutputsHead, encode_column
 
 _MOST_SINGLE_ROWS = 100
 
 
+@stored("class_head")
 class ClassHead(OutputsHead):
     kind = MULTICLASS
 
@@ -37,9 +40,9 @@ class ClassHead(OutputsHead):
     def cut_columns(self) -> np.ndarray:
         return np.arange(1, 2) if len(self.classes) == 2 else np.arange(0)
 
-    def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
+    def decide(self, scores: Array, thresholds: np.ndarray | None) -> Array:
         chosen = scores.argmax(axis=1) if thresholds is None else scores[:, 1] > thresholds
-        return self.classes[chosen.astype(int)]
+        return look_up(chosen.astype(np.int64), self.classes)
 
     def arrange(self, probabilities: np.ndarray) -> Any:
         return probabilities

@@ -1,6 +1,6 @@
 """A label matrix: one sigmoid a label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,17 @@ from .._data.labels import (
     label_names,
     lacks_zeros,
     read_label_subset,
+    unknown_cells,
 )
-from .._data.lists import following, read_lists
+from .._data.lists import read_lists, tags_to_matrix
+from .._data.matrices import Array, as_dense, best_first, look_up
 from .._data.targets import MULTILABEL, TargetTable
+from .._duck import is_frame
+from .._stored import stored
 from .base import Head
 
 
-@dataclass(frozen=True)
+@stored("label_head")
 class LabelHead(Head):
     """``ancestors`` are a hierarchy's. ``recall`` is the share of each label's 1s on record."""
 
@@ -63,7 +67,7 @@ class LabelHead(Head):
                     "y holds lists of tags, but the model's labels have no names to match them "
                     "to. Pass a label matrix with the columns of the fit."
                 )
-            return following(y, positions)
+            return tags_to_matrix(y, positions)
         return lists.cells
 
     def checked(self, codes: Any) -> Any:
@@ -74,7 +78,7 @@ class LabelHead(Head):
             )
         return codes
 
-    def first(self, n_columns: int) -> Head:
+    def truncated(self, n_columns: int) -> Head:
         if n_columns == len(self.classes):
             return self
         names, recall = (p if p is None else p[:n_columns] for p in (self.names, self.recall))
@@ -91,14 +95,36 @@ class LabelHead(Head):
 
     def encode_known(self, known: Any) -> np.ndarray:
         """A label matrix for these columns, whatever kind of labels the model learned."""
-        return LabelHead(self.classes, self.names, self.ancestors)._encode_some(known)
+        return LabelHead(self.classes, self.names, self.ancestors).encode_some(known)
+
+    def with_labels_of(self, y: Any) -> tuple["LabelHead", Any]:
+        """Return the head with any new labels of ``y`` after its own, and ``y`` in its columns.
+
+        A data frame may hold any of the labels, in any order. A hierarchy is left off.
+        """
+        given, head = label_names(y), replace(self, ancestors=None, recall=None)
+        if self.names is None or given is None:
+            codes = self.read(y, self.classes)[1]
+            if codes.shape[1] != len(self.classes):
+                raise ValueError(
+                    f"y has {codes.shape[1]} labels and the model {len(self.classes)}. Labels are "
+                    "added by name, so both this y and that of the fit must be data frames."
+                )
+            return head, codes
+        new = _new_names(list(self.names), list(given))
+        names = np.array([*self.names, *new], dtype=object)
+        head = replace(head, classes=np.arange(len(names)).astype(object), names=names)
+        codes = check_signs(head.encode_some(y))
+        for name, column in zip(new, as_dense(codes[:, len(self.names) :]).T, strict=True):
+            known = column[~unknown_cells(column)]
+            if not ((known > 0).any() and (known < 1).any()):
+                raise ValueError(
+                    f"The new label {name!r} needs rows that have it and rows that do not."
+                )
+        return head, codes
 
     def encode_some(self, y: Any) -> np.ndarray:
-        """As ``encode``, but a data frame may hold any of the labels, in any order."""
-        return check_signs(self._encode_some(y))
-
-    def _encode_some(self, y: Any) -> np.ndarray:
-        if self.names is None or not hasattr(y, "columns"):
+        if self.names is None or not is_frame(y):
             return self._encode_all(y)
         places = {name: place for place, name in enumerate(self.names)}
         if strangers := [name for name in y.columns if name not in places]:
@@ -133,7 +159,7 @@ class LabelHead(Head):
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return Labels.from_matrix(codes)
 
-    def spell(self, targets: TargetTable) -> np.ndarray:
+    def inverse_transform(self, targets: TargetTable) -> np.ndarray:
         return targets.matrix
 
     def cell_classes(self) -> tuple[np.ndarray, Any]:
@@ -154,27 +180,29 @@ class LabelHead(Head):
     def inverse_link(self, logits: np.ndarray) -> np.ndarray:
         return expit(logits) if self.recall is None else self.recall * expit(logits)
 
-    def finish(self, response: np.ndarray) -> np.ndarray:
+    def adjust(self, scores: Array) -> Array:
         if self.recall is not None:
             # Those that would pass 1 stay just below it, in their order.
-            response = np.minimum(response / self.recall, 1 - 1e-6 * (1 - response) - 1e-12)
-        return response if self.hierarchy is None else self.hierarchy.cohere(response)
+            scores = np.minimum(scores / self.recall, 1 - 1e-6 * (1 - scores) - 1e-12)
+        return scores if self.hierarchy is None else self.hierarchy.cohere(scores)
 
-    def worth(self, targets: TargetTable) -> np.ndarray | None:
+    def expected_positives(self, targets: TargetTable) -> np.ndarray | None:
         if self.recall is not None:
             return targets.values / self.recall.astype(np.float32)
         return None if targets.is_boolean else targets.values
 
-    def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
+    def decide(self, scores: Array, thresholds: Array) -> Array:
         chosen = scores > thresholds
         if self.hierarchy is not None:
             chosen = self.hierarchy.least_above(chosen)
         return chosen.astype(np.int64)
 
-    def ranked(self, scores: np.ndarray, *first: np.ndarray) -> np.ndarray:
-        """Each row's labels, best ``first`` and then by score. A parent precedes its children."""
-        depths = 0 if self.hierarchy is None else self.hierarchy.depths
-        return np.lexsort([np.broadcast_to(depths, scores.shape), -scores, *(-f for f in first)])
+    def ranked(self, scores: Array, count: int) -> Array:
+        """Return each row's ``count`` best labels in order. A parent precedes its children."""
+        if self.hierarchy is None:
+            return best_first(scores, count)
+        downwards = np.argsort(self.hierarchy.depths, kind="stable")
+        return look_up(best_first(scores[:, downwards], count), downwards)
 
     def arrange(self, probabilities: np.ndarray) -> Any:
         # As in scikit-learn's forests, a list of classes goes with a list of probabilities.
@@ -193,3 +221,16 @@ class LabelHead(Head):
         """Without any, predicting every label for every row would be right in every known cell."""
         if lacks_zeros(codes) and codes.shape[0]:
             raise ambiguous_signs()
+
+
+def _new_names(old: list[Any], given: list[Any]) -> list[Any]:
+    spellings = {str(name).strip().casefold(): name for name in old}
+    known = set(old)
+    new = [name for name in given if name not in known]
+    for name in new:
+        if (twin := spellings.get(str(name).strip().casefold())) is not None:
+            raise ValueError(
+                f"y has the label {name!r}, and the model has {twin!r}. Spell it the same, or give "
+                "a new label a name that differs by more than case or spaces."
+            )
+    return new

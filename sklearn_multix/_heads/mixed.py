@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from .._data.labels import UNKNOWN, cells_and_missing, in_order
 from .._data.targets import TargetTable
+from .._stored import stored
 from .base import Head
 from .numbers import column_of_numbers, moments
 from .outputs import OutputsHead, encode_column
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 TYPES = ("binary", "multiclass", "continuous")
 
 
-@dataclass(frozen=True)
+@stored("mixed_head")
 class MixedHead(OutputsHead):
     """Codes are numbers and positions among ``classes``, with NaN for unknown.
 
@@ -75,15 +76,15 @@ class MixedHead(OutputsHead):
 
     @property
     def is_number(self) -> Any:
-        return self.spread(np.array(self.types) == "continuous")
+        return self.per_column(np.array(self.types) == "continuous")
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        observed = self.spread(~np.isnan(codes))
-        numbers = self.spread((codes - self.centre) / np.where(self.scale, self.scale, 1))
+        observed = self.per_column(~np.isnan(codes))
+        numbers = self.per_column((codes - self.centre) / np.where(self.scale, self.scale, 1))
         values = np.where(self.is_number, numbers, super().columns(codes)[0])
         return np.where(observed, values, 0), observed
 
-    def spell(self, targets: TargetTable) -> Any:
+    def inverse_transform(self, targets: TargetTable) -> Any:
         raise ValueError("A scoring callback cannot read mixed targets. Monitor valid_loss.")
 
     def loss(self, logits: Any, values: Any, weights: Any) -> Any:

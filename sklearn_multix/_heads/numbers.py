@@ -1,6 +1,6 @@
 """Numbers: one standardised column a target, and squared error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from sklearn.metrics import r2_score
 from .._data.labels import cells_and_missing, label_names
 from .._data.mapped import is_mapped, rowwise
 from .._data.targets import TargetTable
+from .._stored import stored
 from .base import Head
 
 
-@dataclass(frozen=True)
+@stored("number_head")
 class NumberHead(Head):
     """Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero."""
 
@@ -46,6 +47,10 @@ class NumberHead(Head):
         return []
 
     @property
+    def n_columns(self) -> int:
+        return np.size(self.centre)
+
+    @property
     def cut_columns(self) -> np.ndarray:
         return np.arange(0)
 
@@ -58,7 +63,7 @@ class NumberHead(Head):
         values = (codes - self.centre) / np.where(self.scale, self.scale, 1)
         return np.where(observed, values, 0), observed
 
-    def spell(self, targets: TargetTable) -> np.ndarray:
+    def inverse_transform(self, targets: TargetTable) -> np.ndarray:
         y = self.decide(targets.values)
         return np.where(targets.observed.reshape(y.shape), y, np.nan)
 

@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._data.bags import offsets_of
 from .._data.labels import UNKNOWN, cells_and_missing, in_order, label_names
+from .._data.matrices import Array, reduce_runs
 from .._data.targets import MULTIOUTPUT, TargetTable
+from .._stored import stored
 from .base import Head
 
 
+@stored("outputs_head")
 class OutputsHead(Head):
     kind = MULTIOUTPUT
 
@@ -45,11 +48,11 @@ class OutputsHead(Head):
         return np.arange(0)
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        codes = self.spread(codes)
+        codes = self.per_column(codes)
         positions = np.concatenate([np.arange(count) for count in self.class_counts])
         return codes == positions, codes != UNKNOWN
 
-    def spell(self, targets: TargetTable) -> np.ndarray:
+    def inverse_transform(self, targets: TargetTable) -> np.ndarray:
         y = self.decide(targets.values, None)
         unknown = ~targets.observed[:, np.cumsum(self.class_counts) - 1]
         return np.where(unknown.reshape(y.shape), np.array(None), y) if unknown.any() else y
@@ -66,13 +69,16 @@ class OutputsHead(Head):
     def link(self, weights: np.ndarray) -> np.ndarray:
         return np.log(weights[1])
 
-    def inverse_link(self, logits: np.ndarray) -> np.ndarray:
-        return np.hstack([softmax(output, axis=1) for output in self._split(logits)])
+    def inverse_link(self, logits: Array) -> Array:
+        return self.normalise(np.exp(logits - self._over_outputs(logits, np.maximum)))
 
-    def join(self, probabilities: np.ndarray) -> np.ndarray:
+    def normalise(self, probabilities: Array) -> Array:
         # Every class's own model may say 0, as trees do.
-        outputs = self._split(probabilities + np.finfo(probabilities.dtype).tiny)
-        return np.hstack([output / output.sum(axis=1, keepdims=True) for output in outputs])
+        probabilities = probabilities + np.finfo(probabilities.dtype).tiny
+        return probabilities / self._over_outputs(probabilities, np.add)
+
+    def _over_outputs(self, values: Array, function: np.ufunc) -> Array:
+        return self.per_column(reduce_runs(values, function, offsets_of(self.class_counts)))
 
     def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
         outputs = zip(self.classes, self._split(scores), strict=True)

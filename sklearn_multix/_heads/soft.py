@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.labels import UNKNOWN, label_names
 from .._data.targets import TargetTable
+from .._stored import stored
 from .base import Head
 from .labels import LabelHead
 from .numbers import read_numbers
@@ -13,6 +14,7 @@ from .numbers import read_numbers
 _ADVICE = "With target_type='soft', a cell is a probability from 0 to 1, or NaN for unknown."
 
 
+@stored("soft_head")
 class SoftHead(LabelHead):
     """Codes are the fractions, with NaN for unknown."""
 
@@ -42,7 +44,7 @@ class SoftHead(LabelHead):
         implied = super().filled(np.select([codes == 1, codes == 0], [1, 0], UNKNOWN))
         return np.where(np.isnan(codes) & (implied != UNKNOWN), implied, codes).astype(codes.dtype)
 
-    def spell(self, targets: TargetTable) -> np.ndarray:
+    def inverse_transform(self, targets: TargetTable) -> np.ndarray:
         return targets.cells
 
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from .._model.migrations import FORMAT
+from .._migrations import FORMAT
 from .trust import public_module
 
 _MANIFEST, _SCHEMA = "sklearn_multix.json", "schema.json"

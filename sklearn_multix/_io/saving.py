@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,8 +14,11 @@ from sklearn.base import BaseEstimator
 
 from .. import __version__
 from .._atomic import atomic_path
+from .._duck import is_estimator
 from .._optional import require
+from .._stored import is_stored
 from .archive import pack, unpack
+from .old_notes import upgrade_notes
 from .old_steps import LAST_OLD_FORMAT, upgrade_steps
 from .trust import untrusted
 
@@ -83,7 +87,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
 
 def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> None:
     """:func:`save`, with JSON ``notes`` in the manifest."""
-    if isinstance(model, type) or not hasattr(model, "get_params"):
+    if not is_estimator(model):
         raise TypeError(f"save takes (model, path), but the model is a {type(model).__name__}.")
     content = model_bytes(model, trusted, notes)
     with atomic_path(Path(path).expanduser(), private=True) as partial:
@@ -117,7 +121,7 @@ def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> by
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     """:func:`load`, and the notes."""
     _skops()
-    return model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted)
+    return upgrade_notes(*model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted))
 
 
 def model_from_bytes(
@@ -169,6 +173,8 @@ def _portable(value: Any) -> Any:
         clone = copy.copy(value)
         vars(clone).update(_portable(vars(clone)))
         return clone
+    if is_stored(value):
+        return replace(value, **_portable(vars(value)))
     if type(value) in (list, tuple):
         return type(value)(map(_portable, value))
     if type(value) is dict:

@@ -1,1 +1,1 @@
-"""The one fit, and what a fitted classifier does with its scores."""
+"""The one fit, the fitted model that it returns, and the bases of the estimators."""

@@ -1,79 +1,108 @@
-"""The one fit. Every estimator of the package runs it, and differs in ``_learn``."""
+"""The base of every estimator: parameters that make a plan, and the model that it fitted."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_consistent_length
 
-from .._data.containers import unmasked
-from .._data.folds import FoldPlan, check_groups
-from .._data.gaps import Truth
-from .._data.idle import rows_to_keep, take_rows
-from .._data.inputs import Inputs, admit_columns, check_matrix_inputs
-from .._data.mapped import beside
-from .._data.summary import Summary, summarise_inputs, with_later_rows
-from .._data.targets import TargetTable
-from .._data.used import Used
-from .._data.weights import by_row, check_weights, following_labels, per_label
-from .._heads import HEADS, Head, ShortlistHead, check_classes_are_meant, read_targets
+from .._data.encoder import InputOptions
+from .._data.used import as_array
+from .._data.weights import by_row
+from .._heads import Head
+from .._learners.base import Learner, innermost, with_fields
 from .._memory import TooLargeError
-from .._sklearn import check_method_params, check_sample_weight, fit_context, num_samples
-from .chance import warn_if_no_better_than_priors
-from .migrations import FORMAT, migrate
-from .packing import packed, unpacked
-from .task import Examples, HeldOut, Task
+from .._migrations import FORMAT, migrate
+from .._sklearn import check_sample_weight, fit_context, num_samples
+from .._stored import from_plain, to_plain
+from .decision import DecisionOptions
+from .fitted import FittedModel
+from .fitting import Plan
+from .parameters import CONSTRAINTS, DOCS
+from .targets import TargetOptions
+
+
+def fitted_attribute(read: Callable[[FittedModel], Any], *, optional: bool = False) -> Any:
+    """Return a property that reads the fitted model. An ``optional`` one is absent if None."""
+
+    def get(estimator: "Estimator") -> Any:
+        if (value := read(fitted_model(estimator))) is None and optional:
+            raise AttributeError(f"This {type(estimator).__name__} has no such attribute.")
+        return value
+
+    return property(get)
+
+
+def learned_attribute(name: str, *, by_feature: bool = False) -> Any:
+    """Return a property that reads a field of the innermost predictor.
+
+    One that is ``by_feature`` gets a column for each of the user's features, even unused ones.
+    """
+
+    def read(model: FittedModel) -> Any:
+        value = vars(innermost(model.predictor)).get(name)
+        return model.encoder.in_users_columns(value) if by_feature and value is not None else value
+
+    return fitted_attribute(read, optional=True)
 
 
 class Estimator(BaseEstimator):
-    """A learner is a subclass that writes ``_learn`` and ``_respond``."""
+    """A subclass declares its parameters as fields, and chooses a ``_learner``.
+
+    The lower-case attributes below are the values of parameters that a subclass may not have.
+    """
 
     __metadata_request__fit = {"groups": True}
-    # What inspection.explain and novelty know of the training inputs.
-    _keeps_summaries = False
-    _summaries: Sequence[Summary] = ()
-    _head_state: Mapping[str, Any] = {}
-    # Whether the learner reads ``TargetTable.emphasis``. If not, weights on cells are refused.
-    _weighs_cells = False
-    # Whether rows that weigh zero or have no known label reach the learner at all.
-    _reads_all_rows = False
-    # Whether the unused columns of a wide X are left out as it is read, and those that are not.
-    _skips_unused = True
-    _used: Used | None = None
+    _parameter_constraints, _shared_docs = CONSTRAINTS, DOCS
 
-    def _learn(self, task: Task) -> HeldOut | None:
-        """Train, and keep the result in plain attributes."""
+    views: Any = None
+    label_weight: Any = None
+    time_budget: float | None = None
+    warm_start: bool = False
+    random_state: Any = None
+
+    _reads: ClassVar[InputOptions] = InputOptions()
+    # As in ``Plan``.
+    _describes_data: ClassVar[bool] = False
+    _reads_all_rows: ClassVar[bool] = False
+    # Fields of the innermost predictor that follow the parameter of that name without a new fit.
+    _follows: ClassVar[tuple[str, ...]] = ()
+
+    _model: FittedModel
+
+    def _learner(self, head: Head) -> Learner:
         raise NotImplementedError
 
-    def _respond(self, inputs: Inputs) -> np.ndarray:
-        """A score for each sample and each of the head's columns."""
-        raise NotImplementedError
+    def _updater(self) -> Learner | None:
+        """Return the learner that absorbs further rows without the earlier ones, if any does."""
+        return None
 
-    def _answer(self, inputs: Inputs) -> np.ndarray:
-        """The scores that predictions rest on."""
-        return self._head.finish(self._respond(inputs))
+    def _input_options(self) -> InputOptions:
+        return replace(self._reads, views=self.views)
 
-    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
-        head, codes = read_targets(y, kind := getattr(self, "target_type", "auto"), classes)
-        if kind == "auto" and classes is None:
-            check_classes_are_meant(y, head)
-        return head, codes
+    def _target_options(self) -> TargetOptions:
+        return TargetOptions(label_weight=self.label_weight)
 
-    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
-        return check_matrix_inputs(self, X, reset=reset, truth=truth)
+    def _decision_options(self) -> DecisionOptions:
+        return DecisionOptions()
 
-    def _widen(self, inputs: Inputs) -> None:
-        """Make room for the columns that have joined these inputs, after all the others."""
-
-    def _plan_decisions(self) -> bool:
-        """Check how scores will become predictions, and say if that takes held-out scores."""
-        return False
-
-    def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
-        """Learn how scores become predictions."""
+    def _plan(self) -> Plan:
+        return Plan(
+            type(self).__name__,
+            self._input_options(),
+            self._target_options(),
+            self._decision_options(),
+            self._learner,
+            self.random_state,
+            self.time_budget,
+            self._describes_data,
+            self._reads_all_rows,
+        )
 
     @fit_context(prefer_skip_nested_validation=False)
     def fit(
@@ -106,160 +135,104 @@ class Estimator(BaseEstimator):
         -------
         self
         """
-        resumes = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
-        return self._run(X, y, sample_weight, groups, X_val, y_val, resumes=resumes)
+        return self._fit(X, y, sample_weight, groups, X_val, y_val, resumes=self.warm_start)
 
-    def _run(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        X_val: Any = None,
-        y_val: Any = None,
-        *,
-        classes: Any = None,
-        resumes: bool = False,
-        **options: Any,
-    ) -> Self:
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: pass both X_val and y_val, or neither.")
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        with self._unchanged_on_error():
-            if resumes:
-                codes = self._read_later_targets(y)
-                sample_weight = following_labels(sample_weight, y, self.label_names_)
-            else:
-                codes = self._read_targets(y, classes, sample_weight)
-            needs_held_out = self._plan_decisions()
-            X, groups = unmasked(X), check_groups(groups, codes.shape[0])
-            weights = check_weights(sample_weight, codes, self.label_names_)
-            if not self._reads_all_rows and (rows := rows_to_keep(X, codes, weights)) is not None:
-                options["params"] = check_method_params(weights, options.get("params", {}), rows)
-                X, groups = take_rows(X, rows), take_rows(groups, rows)
-                codes, weights = codes[rows], weights[rows]
-            if resumes:
-                self._admit_columns(X)
-            training = self._examples(X, codes, weights, reset=not resumes)
-            folds = FoldPlan(*training, check_groups(groups, codes.shape[0]))
-            encode = self._head.encode if resumes else self._head.encode_held_out
-            given = None if X_val is None else self._examples(X_val, encode(y_val))
-            task = Task(training, folds, given, needs_held_out, resumes, **options)
-            self._fit_task(task)
-            if self._keeps_summaries:
-                self._summaries = (
-                    with_later_rows(self._summaries, X, folds, streams=task.streams)
-                    if resumes
-                    else [summarise_inputs(X, folds)]
-                )
+    def _fit(self, *data: Any, resumes: bool = False, **options: Any) -> Self:
+        earlier = self._model if resumes and self.__sklearn_is_fitted__() else None
+        try:
+            self._model = self._plan().fit(*data, earlier=earlier, **options)
+        except TooLargeError:
+            raise
+        except MemoryError as error:
+            raise TooLargeError(
+                f"{type(self).__name__} ran out of memory. Fit it on fewer rows, features or "
+                f"labels, or pass X and y as sparse or memory-mapped arrays. {error}"
+            ) from error
         return self
 
-    def _fit_task(self, task: Task) -> None:
-        self._conclude(self._learn(task), task)
-
-    def _conclude(self, held_out: HeldOut | None, task: Task) -> None:
-        if held_out is not None:
-            if not task.streams:
-                warn_if_no_better_than_priors(held_out)
-            held_out = held_out._replace(response=self._head.finish(held_out.response))
-        self._tune_decisions(held_out, task)
+    def _update(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        if (learner := self._updater()) is None:
+            raise cannot_update(self)
+        self._validate_params()
+        self._model = self._plan().update(self._model, learner, X, y, sample_weight, groups)
+        return self
 
     @property
-    def _head(self) -> Head:
-        classes = getattr(self, "classes_", None)
-        kind = ShortlistHead if "size" in self._head_state else HEADS[self.target_type_]
-        return kind(classes, self.label_names_, **self._head_state)
-
-    def _set_head(self, head: Head) -> None:
-        self.target_type_, self.label_names_, self._head_state = head.kind, head.names, head.state
-        if head.classes is not None:
-            self.classes_ = head.classes
-
-    def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> np.ndarray:
-        head, codes = self._read_head(y, classes)
-        head.check_learnable(codes)
-        self._set_head(head)
-        return codes
-
-    def _read_later_targets(self, y: Any) -> np.ndarray:
-        return self._head.encode(y)
-
-    def _admit_columns(self, X: Any) -> None:
-        """Read from now on the columns that these further rows are the first to use."""
-        if self._used is not None and admit_columns(self, self._inputs_of(X)):
-            self._widen(self._inputs_of(X))
-
-    def _examples(
-        self, X: Any, codes: np.ndarray, sample_weight: Any = None, *, reset: bool = False
-    ) -> Examples:
-        weights = check_weights(sample_weight, codes, self.label_names_)
-        inputs = self._read_inputs(
-            unmasked(X), reset=reset, truth=Truth(self._head, codes, weights)
-        )
-        if len(inputs) != codes.shape[0]:
-            raise ValueError(
-                "Found input variables with inconsistent numbers of samples: "
-                f"X has {len(inputs)} and y has {codes.shape[0]}."
+    def _current(self) -> FittedModel:
+        """The fitted model, under the parameters that need no new fit."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
             )
-        if reset:
-            self._set_head(self._head.measured(codes, weights))
-        if (given := getattr(self, "label_weight", None)) is not None:
-            by_label = per_label("label_weight", given, codes.shape[1], self.label_names_)
-            weights = weights.reshape(codes.shape[0], -1) * by_label
-        targets = self._table(beside(inputs.parts[0].source, codes), weights)
-        if len(targets.rows) == 0:
-            raise ValueError("No row has both a non-zero sample weight and an observed label.")
-        return Examples(inputs, targets)
-
-    def _table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
-        head = self._head
-        if weights.ndim == 1:
-            return head.table(codes, weights)
-        table = head.table(codes, np.ones(len(codes))).weighted(head.spread(weights))
-        if table.emphasis is not None and not self._weighs_cells:
-            raise ValueError(
-                f"This {type(self).__name__} cannot weigh the cells of a row differently. Pass one "
-                "weight a row, or use ColumnBundleClassifier or MultixClassifier."
-            )
-        return table
+        model, own = self._model, vars(self)
+        fitted = vars(core := innermost(model.predictor))
+        if changed := {n: own[n] for n in self._follows if fitted.get(n, own[n]) != own[n]}:
+            return replace(model, predictor=with_fields(model.predictor, type(core), **changed))
+        return model
 
     def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
         check_consistent_length(predicted, y)
         y, sample_weight = by_row(y, sample_weight)
         weights = check_sample_weight(sample_weight, np.empty(num_samples(predicted)))
-        return self._head.score(y, predicted, weights)
+        return self._model.head.score(y, predicted, weights)
 
-    def _inputs_of(self, X: Any) -> Inputs:
-        """``X`` for a fitted model."""
-        check_is_fitted(self)
-        return self._read_inputs(unmasked(X), reset=False)
-
-    @contextmanager
-    def _unchanged_on_error(self) -> Iterator[None]:
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException as error:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            if isinstance(error, MemoryError) and not isinstance(error, TooLargeError):
-                raise TooLargeError(
-                    f"{type(self).__name__} ran out of memory. Fit it on fewer rows, features or "
-                    f"labels, or pass X and y as sparse or memory-mapped arrays. {error}"
-                ) from error
-            raise
+    n_features_in_ = fitted_attribute(lambda model: model.encoder.n_features, optional=True)
+    feature_names_in_ = fitted_attribute(lambda model: model.encoder.feature_names, optional=True)
+    classes_ = fitted_attribute(lambda model: model.head.classes, optional=True)
+    label_names_ = fitted_attribute(lambda model: model.head.names)
+    target_type_ = fitted_attribute(lambda model: model.head.kind)
+    view_transformer_ = fitted_attribute(lambda model: model.encoder.view_transformer)
+    views_ = fitted_attribute(
+        lambda model: (views := model.encoder.views) and {n: as_array(v) for n, v in views.items()}
+    )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "target_type_" in vars(self)
+        return "_model" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags, reads = super().__sklearn_tags__(), self._reads
         tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = reads.nan == "encode"
+        tags.input_tags.three_d_array = "bags" in reads.form and self.views is None
+        tags.input_tags.string = isinstance(self.views, ColumnTransformer)
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**packed(super().__getstate__()), "_format": FORMAT}
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            state["_model"] = to_plain(state["_model"])
+        return {**state, "_format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(unpacked(migrate(state)))
+        state = migrate(state, [cls.__name__ for cls in type(self).__mro__])
+        if "_model" in state:
+            state["_model"] = from_plain(state["_model"])
+        super().__setstate__(state)
+
+
+def fitted_model(estimator: Estimator) -> FittedModel:
+    """Return what the estimator has learned. This is the one way in for the rest of the package."""
+    return estimator._current  # noqa: SLF001
+
+
+def with_model(estimator: Estimator, model: FittedModel) -> Any:
+    """Return a copy of the estimator that predicts with this model."""
+    copied = object.__new__(type(estimator))
+    copied.__dict__.update(vars(estimator), _model=model)
+    return copied
+
+
+def target_options(estimator: Estimator) -> TargetOptions:
+    """Return how the estimator will read its ``y``."""
+    return estimator._target_options()  # noqa: SLF001
+
+
+def cannot_update(model: Any) -> ValueError:
+    advice = (
+        "What it learned from held-out rows would no longer hold. Update its estimator_, and wrap "
+        "the result again as a FrozenEstimator"
+        if hasattr(model, "estimator_")
+        else "Fit it again on all the rows, or use MultixClassifier or a network"
+    )
+    return ValueError(f"A {type(model).__name__} cannot be updated. {advice}.")

@@ -12,10 +12,10 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._learners.base import Task
 from .._sklearn import BaseSearchCV
 from .._unwrap import layers
 from .estimator import Estimator
-from .task import Task
 
 
 class Router(Estimator):

@@ -5,21 +5,23 @@ the shape. Each target is then scaled so that 90% of its held-out errors lie wit
 as in split conformal prediction with normalised residuals.
 """
 
-from typing import Any, TypedDict
-
 import numpy as np
 from scipy.special import ndtri
 from sklearn.linear_model import RidgeCV
 
 from .._data.flat import Flattening, fit_flattening, flatten
-from .._data.inputs import Inputs, as_dense
-from .task import HeldOut
+from .._data.inputs import Inputs
+from .._data.matrices import Array, as_dense, take_columns, values_of
+from .._heads import Head
+from .._learners.base import HeldOut
+from .._stored import stored
 
 _COVERAGE, _FEWEST_ROWS, _MOST_ROWS, _MOST_FEATURES = 0.9, 6, 4000, 50
 _PENALTIES = np.logspace(0, 5, 11)
 
 
-class Spread(TypedDict):
+@stored("spread")
+class Spread:
     """``features`` are the columns read. ``knots`` are theirs, then the predictions'."""
 
     flattening: Flattening
@@ -28,18 +30,25 @@ class Spread(TypedDict):
     coef: np.ndarray
     intercept: np.ndarray
 
+    def of(self, inputs: Inputs, predictions: Array) -> Array:
+        """Return the standard deviation of each of these standardised predictions."""
+        X, coef, n = flatten(inputs, self.flattening).source, self.coef, len(self.features)
+        ramps = _ramps(_columns(X, self.features, predictions), self.knots)
+        of_features = ramps[:, :n].reshape(-1, 4 * n) @ coef[:, :n].reshape(len(coef), -1).T
+        return np.exp(of_features + (ramps[:, n:] * coef[:, n]).sum(axis=2) + self.intercept)
 
-def fit_spread(inputs: Inputs, held_out: HeldOut) -> Spread | None:
-    some = np.unique(held_out.rows, return_index=True)[1]
-    some = some[:: 1 + len(some) // _MOST_ROWS]
-    if len(some) < _FEWEST_ROWS:
+
+def fit_spread(inputs: Inputs, held_out: HeldOut, head: Head) -> Spread | None:
+    """Learn from the columns that are numbers. Too few rows give None."""
+    rows, scores, targets = held_out.distinct(_MOST_ROWS)
+    if len(rows) < _FEWEST_ROWS:
         return None
-    response, targets = held_out.response[some], held_out.targets.take(some)
-    inputs, errors = inputs.take(held_out.rows[some]), np.abs(response - targets.values)
+    predictions, targets = scores[:, head.number_columns], targets.of_columns(head.number_columns)
+    inputs, errors = inputs.take(rows), np.abs(predictions - targets.values)
     flattening = fit_flattening(inputs)
     X = flatten(inputs, flattening).data
     features = _most_used(X)
-    columns = _columns(X, features, response)
+    columns = _columns(X, features, predictions)
     knots = np.quantile(columns, [0.02, 0.25, 0.5, 0.75, 0.98], axis=0)
     ramps = _ramps(columns, knots)
     coef, intercept = np.zeros((errors.shape[1], len(features) + 1, 4)), np.zeros(errors.shape[1])
@@ -48,16 +57,7 @@ def fit_spread(inputs: Inputs, held_out: HeldOut) -> Spread | None:
         if known.sum() >= _FEWEST_ROWS // 2:
             terms = ramps[known][:, [*range(len(features)), len(features) + target]]
             coef[target], intercept[target] = _fit_target(terms, errors[known, target])
-    return Spread(
-        flattening=flattening, features=features, knots=knots, coef=coef, intercept=intercept
-    )
-
-
-def spreads(model: Spread, inputs: Inputs, response: np.ndarray) -> np.ndarray:
-    X, coef, n = flatten(inputs, model["flattening"]).data, model["coef"], len(model["features"])
-    ramps = _ramps(_columns(X, model["features"], response), model["knots"])
-    of_features = np.einsum("nfk,tfk->nt", ramps[:, :n], coef[:, :n], optimize=True)
-    return np.exp(of_features + (ramps[:, n:] * coef[:, n]).sum(axis=2) + model["intercept"])
+    return Spread(flattening, features, knots, coef, intercept)
 
 
 def _fit_target(ramps: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:
@@ -75,17 +75,17 @@ def _fit_target(ramps: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, floa
     return ridge.coef_.reshape(ramps.shape[1:]) * gains, ridge.intercept_ + scale
 
 
-def _most_used(X: Any) -> np.ndarray:
+def _most_used(X: Array) -> np.ndarray:
     """Chosen without a look at the errors, which would flatter the left-out fit."""
     used = np.asarray((X != 0).sum(axis=0)).ravel()
     return np.sort(np.argsort(-used, kind="stable")[:_MOST_FEATURES])
 
 
-def _columns(X: Any, features: np.ndarray, response: np.ndarray) -> np.ndarray:
-    return np.hstack([as_dense(X[:, features]), response])
+def _columns(X: Array, features: np.ndarray, predictions: Array) -> Array:
+    return np.hstack([values_of(as_dense(take_columns(X, features))), predictions])
 
 
-def _ramps(columns: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def _ramps(columns: Array, knots: np.ndarray) -> Array:
     """(rows, columns, 4): how far each value has climbed from one knot to the next."""
     widths = np.diff(knots, axis=0).T
     return ((columns[:, :, None] - knots[:-1].T) / np.where(widths, widths, np.inf)).clip(0, 1)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.categories import as_codes, find_categories
+from .._duck import is_frame
 from ._stacking import as_indexable, as_native, for_each_instance, split_instances, stack_instances
 
 
@@ -79,14 +80,14 @@ def _as_sparse(table: Any) -> Any:
 
 def _as_frame(table: Any, other: Any, prefix: str) -> Any:
     """Its columns named by strings, without which scikit-learn refuses a mixture."""
-    if hasattr(table, "columns"):
+    if is_frame(table):
         return table.rename({n: f"{prefix}{n}" for n in table.columns if not isinstance(n, str)})
     return _named_like(other, table, [f"{prefix}{at}" for at in range(table.shape[1])])
 
 
 def _named_like(other: Any, cells: np.ndarray, names: list[str]) -> Any:
     """A frame of the same library as ``other``, if that is one."""
-    if not hasattr(other, "columns"):
+    if not is_frame(other):
         return cells
     columns = cells.T.tolist() if cells.dtype == object else cells.T
     return nw.from_dict(dict(zip(names, columns, strict=True)), backend=other.implementation)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import is_bag_sequence, offsets_of
+from .._duck import is_frame
 
 
 def as_indexable(table: Any) -> Any:
@@ -23,7 +24,7 @@ def as_native(table: Any) -> Any:
 
 def stack_instances(X: Any) -> tuple[Any, np.ndarray]:
     """All instances in one container of the bags' own type, and the bags' offsets."""
-    if sparse.issparse(X) or hasattr(X, "columns"):
+    if sparse.issparse(X) or is_frame(X):
         return X, np.arange(X.shape[0] + 1)
     bags = list(X)
     if not bags:
@@ -40,7 +41,7 @@ def stack_instances(X: Any) -> tuple[Any, np.ndarray]:
             f"Bag {sizes.index(0)} is empty. Drop it and its label, or give it an instance."
         )
     first = bags[0]
-    if not hasattr(first, "columns") and isinstance(next(iter(first)), str | bytes | dict):
+    if not is_frame(first) and isinstance(next(iter(first)), str | bytes | dict):
         return list(chain.from_iterable(bags)), offsets_of(sizes)
     if not is_bag_sequence(bags):
         return np.asarray(X), np.arange(len(bags) + 1)
@@ -48,7 +49,7 @@ def stack_instances(X: Any) -> tuple[Any, np.ndarray]:
 
 
 def _stack_matrices(bags: list[Any]) -> Any:
-    named = all(hasattr(bag, "columns") for bag in bags)
+    named = all(is_frame(bag) for bag in bags)
     for index, bag in enumerate(bags):
         if bag.shape[1:] != bags[0].shape[1:] or (named and bag.columns != bags[0].columns):
             raise ValueError(
@@ -57,7 +58,7 @@ def _stack_matrices(bags: list[Any]) -> Any:
             )
     if named:
         return nw.maybe_reset_index(nw.concat(bags)).to_native()
-    bags = [bag.to_numpy() if hasattr(bag, "columns") else bag for bag in bags]
+    bags = [bag.to_numpy() if is_frame(bag) else bag for bag in bags]
     if any(sparse.issparse(bag) for bag in bags):
         return sparse.vstack([sparse.csr_matrix(bag) for bag in bags], format="csr")
     return np.concatenate(bags)

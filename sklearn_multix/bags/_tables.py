@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from .._data.bags import offsets_of
 from .._data.labels import UNKNOWN, as_label_matrix, cells_and_missing, compact
+from .._duck import column_names
 from ._features import beside
 from ._stacking import as_indexable, as_native, for_each_instance, split_instances
 
@@ -63,7 +64,7 @@ def from_table(
     table = as_indexable(table)
     if len(table.shape) != 2 or table.shape[0] == 0:
         raise ValueError(f"table needs one row an instance, but has shape {table.shape}.")
-    names = list(getattr(table, "columns", range(table.shape[1])))
+    names = column_names(table)
     label_columns = [] if labels is None else _positions(names, labels, "labels")
     id_column = _positions(names, bag_id, "bag_id") if np.ndim(bag_id) == 0 else []
     features = sorted(set(range(len(names))) - {*label_columns, *id_column})
@@ -132,7 +133,7 @@ def _rows_of_bags(bag_features: Any, bag_id: Any, ids: np.ndarray) -> Any:
             "bag_features is a table that is matched by the column that bag_id names. For "
             "features that are in the order of the bags, use add_features."
         )
-    names = list(getattr(table, "columns", range(table.shape[1])))
+    names = column_names(table)
     if bag_id not in names:
         raise ValueError(f"bag_features lacks the column {bag_id!r} that names each row's bag.")
     at = names.index(bag_id)

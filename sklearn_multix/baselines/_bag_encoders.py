@@ -1,5 +1,6 @@
 """Multi-instance methods that describe a bag by one vector, and classify that."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import Tags, gen_batches
 
 from .._data.bags import Bags
-from .._data.inputs import Inputs, as_dense, check_bag_inputs
-from .._data.labels import Labels
-from .._data.used import Public, in_users_columns, kept
-from .._learners.classical import Size
-from .._model.inputs import TakesBags
-from .._model.parameters import (
-    COUNT,
-    estimator_class,
-)
+from .._data.encoder import InputOptions
+from .._data.inputs import Inputs, Matrix
+from .._data.matrices import as_dense
+from .._learners.base import Learned, Task
+from .._learners.sizes import Size
+from .._model.estimator import fitted_attribute
+from .._model.parameters import COUNT, estimator_class
+from .._stored import stored
+from ._base import BAGS
 from ._geometry import cluster_centres, nearest_centre
 from ._members import OneModelALabel
 
@@ -26,48 +27,55 @@ from ._members import OneModelALabel
 _MAX_DENSE_CELLS = 2**24
 
 
+@stored("bag_vectors")
+class OnBagVectors:
+    """``inner`` reads one vector a bag. The ``components`` are centres, or a Gaussian mixture."""
+
+    inner: Any
+    components: np.ndarray | GaussianMixture
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        return self.inner.scores(self.vectors(inputs.data))
+
+    def vectors(self, bags: Bags) -> Inputs:
+        describe: Any = _vlad if isinstance(self.components, np.ndarray) else _fisher_vectors
+        found = describe(bags, self.components)
+        roots = np.copysign(np.sqrt(np.abs(found)), found, out=found)
+        return Inputs([Matrix(normalize(roots, copy=False))])
+
+
 @estimator_class
-class BagEncoder(TakesBags, OneModelALabel):
-    """Base of the bag encoders, which differ in ``_fit_components`` and ``_describe``."""
+class BagEncoder(OneModelALabel):
+    """Base of the bag encoders, which differ in their ``_components``."""
 
     n_components: int = 2
 
     _parameter_constraints = {"n_components": [COUNT]}
+    _reads = BAGS
 
-    def _fit_components(self, instances: Any, seed: int) -> None:
-        raise NotImplementedError
-
-    def _describe(self, bags: Bags) -> np.ndarray:
+    def _components(self, instances: Any, seed: int) -> np.ndarray | GaussianMixture:
         raise NotImplementedError
 
     def _member(self) -> Any:
         return LinearSVC(dual=False) if self.estimator is None else self.estimator
 
-    @property
-    def _skips_unused(self) -> bool:  # type: ignore[override]
-        return self.estimator is None
+    def _input_options(self) -> InputOptions:
+        return replace(self._reads, skips_unused=self.estimator is None)
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         way_out = "Each bag becomes a dense vector: lower n_components, or use fewer features."
         n_cells = 3 * size.n_rows * self.n_components * size.n_features
         return {**super()._large_arrays(size), way_out: n_cells}
 
-    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
-        return check_bag_inputs(self, X, reset=reset, dtype=np.float64, truth=truth)
-
-    def _fit(self, X: Bags, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
+    def _learn(self, task: Task) -> Learned:
+        bags = task.training.inputs.data
         # Clustering depends on the order of its input, so give it one that the bags' own
         # order cannot change.
-        direction = np.random.default_rng(seed).normal(size=X.instances.shape[1])
-        self._fit_components(X.instances[np.argsort(X.instances @ direction)], seed)
-        super()._fit(self._encode(X), labels, weights, seed, **params)
-
-    def _scores(self, X: Bags) -> np.ndarray:
-        return super()._scores(self._encode(X))
-
-    def _encode(self, bags: Bags) -> np.ndarray:
-        vectors = self._describe(bags)
-        return normalize(np.copysign(np.sqrt(np.abs(vectors)), vectors, out=vectors), copy=False)
+        direction = np.random.default_rng(task.seed).normal(size=bags.instances.shape[1])
+        ordered = bags.instances[np.argsort(bags.instances @ direction)]
+        model = OnBagVectors(None, self._components(ordered, task.seed))
+        task = replace(task, training=task.training._replace(inputs=model.vectors(bags)))
+        return Learned(replace(model, inner=super()._learn(task).predictor))
 
 
 @estimator_class
@@ -108,18 +116,12 @@ class MiVLAD(BagEncoder):
     ['hit', 'miss']
     """
 
-    centres_ = Public(in_users_columns)
+    centres_ = fitted_attribute(
+        lambda model: model.encoder.in_users_columns(model.predictor.inner.components)
+    )
 
-    def _fit_components(self, instances: Any, seed: int) -> None:
-        self.centres_ = cluster_centres(instances, self.n_components, seed)
-
-    def _describe(self, bags: Bags) -> np.ndarray:
-        centres = kept(self, "centres_")
-        homes, blocks = nearest_centre(centres, bags.instances), []
-        for home, centre in enumerate(centres):
-            count, total = _weighted_sums(bags, homes == home, bags.instances)
-            blocks.append(total - count * centre)
-        return np.hstack(blocks)
+    def _components(self, instances: Any, seed: int) -> np.ndarray:
+        return cluster_centres(instances, self.n_components, seed)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -160,11 +162,13 @@ class MiFV(BagEncoder):
     on the variances. A bag's vector is dense, so reduce very wide instances first.
     """
 
-    def _fit_components(self, instances: Any, seed: int) -> None:
+    mixture_ = fitted_attribute(lambda model: model.predictor.inner.components)
+
+    def _components(self, instances: Any, seed: int) -> GaussianMixture:
         n_instances, n_features = instances.shape
         size = min(n_instances, max(_MAX_DENSE_CELLS // n_features, 2))
         sample = as_dense(instances[np.random.default_rng(seed).permutation(n_instances)[:size]])
-        self.mixture_ = GaussianMixture(
+        return GaussianMixture(
             min(self.n_components, size),
             covariance_type="diag",
             # Without a floor, a feature that one component never saw vary swamps the vector.
@@ -172,23 +176,32 @@ class MiFV(BagEncoder):
             random_state=seed,
         ).fit(sample)
 
-    def _describe(self, bags: Bags) -> np.ndarray:
-        X, mixture, blocks = bags.instances, self.mixture_, []
-        chunks = gen_batches(X.shape[0], _MAX_DENSE_CELLS // X.shape[1] + 1)
-        shares = np.vstack([mixture.predict_proba(as_dense(X[rows])) for rows in chunks])
-        shares /= np.repeat(bags.sizes, bags.sizes)[:, None]
-        squares = X.power(2) if sparse.issparse(X) else X**2
-        for share, weight, mean, variance in zip(
-            shares.T, mixture.weights_, mixture.means_, mixture.covariances_, strict=True
-        ):
-            mass, first, second = _weighted_sums(bags, share, X, squares)
-            spread = (second - 2 * mean * first + mass * mean**2) / variance
-            blocks += [
-                (mass - weight) / np.sqrt(weight),
-                (first - mass * mean) / np.sqrt(weight * variance),
-                (spread - mass) / np.sqrt(2 * weight),
-            ]
-        return np.hstack(blocks)
+
+def _vlad(bags: Bags, centres: np.ndarray) -> np.ndarray:
+    homes, blocks = nearest_centre(centres, bags.instances), []
+    for home, centre in enumerate(centres):
+        count, total = _weighted_sums(bags, homes == home, bags.instances)
+        blocks.append(total - count * centre)
+    return np.hstack(blocks)
+
+
+def _fisher_vectors(bags: Bags, mixture: GaussianMixture) -> np.ndarray:
+    X, blocks = bags.instances, []
+    chunks = gen_batches(X.shape[0], _MAX_DENSE_CELLS // X.shape[1] + 1)
+    shares = np.vstack([mixture.predict_proba(as_dense(X[rows])) for rows in chunks])
+    shares /= np.repeat(bags.sizes, bags.sizes)[:, None]
+    squares = X.power(2) if sparse.issparse(X) else X**2
+    for share, weight, mean, variance in zip(
+        shares.T, mixture.weights_, mixture.means_, mixture.covariances_, strict=True
+    ):
+        mass, first, second = _weighted_sums(bags, share, X, squares)
+        spread = (second - 2 * mean * first + mass * mean**2) / variance
+        blocks += [
+            (mass - weight) / np.sqrt(weight),
+            (first - mass * mean) / np.sqrt(weight * variance),
+            (spread - mass) / np.sqrt(2 * weight),
+        ]
+    return np.hstack(blocks)
 
 
 def _weighted_sums(bags: Bags, weights: np.ndarray, *values: Any) -> list[np.ndarray]:

@@ -1,11 +1,9 @@
 """Networks that encode each instance, pool the encodings over the bag, and classify the result."""
 
-from typing import Any
-
 from torch import Tensor, nn
 
-from .._learners.network.defaults import Problem, Settings
-from .._model.inputs import TakesBags
+from .._data.encoder import InputOptions
+from .._learners.network.defaults import NETWORK_RULES
 from .._model.parameters import AUTO, COUNT, estimator_class
 from .._sklearn import StrOptions
 from ..nn import BagBatch, RandomSource
@@ -14,7 +12,7 @@ from ..nn._layers import Dense, Dropout
 from ..nn._pieces import Piece, Pieces
 from ._feedforward import hidden_layers
 from ._highway import HighwayColumns
-from ._networks import NetworkBaseline
+from ._networks import BaselineDesign, NetworkBaseline
 
 
 class PooledInstances(nn.Module):
@@ -32,7 +30,7 @@ class PooledInstances(nn.Module):
         encoder: str,
         hidden_size: int,
         n_layers: int,
-        pooling: str,
+        pooling: str = "attention",
         attention_size: int = 0,
         dropout: float,
         input_dropout: float,
@@ -77,7 +75,7 @@ class PooledInstances(nn.Module):
         x = batch.instances
         if not isinstance(x, Pieces):
             states = self.encoder(self.input_dropout(x))
-            return self.head(self.pool(states, Ragged(batch.sizes, len(x))))
+            return self.head(self.pool(states, Ragged(batch.sizes, states.shape[1])))
 
         def encoded(piece: Piece) -> tuple[Tensor, Tensor | None]:
             states = self.encoder(self.input_dropout(x.read(piece)))
@@ -86,8 +84,21 @@ class PooledInstances(nn.Module):
         return self.head(x.pool(encoded, self.pooling, self.input_dropout.random))
 
 
+class PoolingDesign(BaselineDesign):
+    """``pooled_by`` is the parameter that says how the instances are pooled."""
+
+    module = PooledInstances
+    rules = NETWORK_RULES | {
+        "hidden_size": lambda _, settings: 50 if settings["encoder"] == "highway" else 256,
+        "n_layers": lambda _, settings: 11 if settings["encoder"] == "highway" else 3,
+    }
+
+    def __init__(self, pooled_by: str) -> None:
+        self.arguments = ("encoder", "n_layers", pooled_by)
+
+
 @estimator_class
-class BagNetwork(TakesBags, NetworkBaseline):
+class BagNetwork(NetworkBaseline):
     """Base of :class:`MINet` and :class:`AttentionMIL`."""
 
     encoder: str = "highway"
@@ -99,12 +110,7 @@ class BagNetwork(TakesBags, NetworkBaseline):
         "encoder": [StrOptions({"highway", "dense"})],
         "n_layers": [COUNT, AUTO],
     }
-    _network = PooledInstances
-    _rules = {
-        **NetworkBaseline._rules,
-        "hidden_size": lambda _, settings: 50 if settings["encoder"] == "highway" else 256,
-        "n_layers": lambda _, settings: 11 if settings["encoder"] == "highway" else 3,
-    }
+    _reads = InputOptions("bags")
 
 
 @estimator_class
@@ -137,12 +143,8 @@ class MINet(BagNetwork):
 
     pooling: str = "mean"
 
-    _parameter_constraints = {
-        "pooling": [StrOptions({"mean", "max", "log_mean_exp"})],
-    }
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        return self._shape(problem, settings, "encoder", "n_layers", "pooling")
+    _parameter_constraints = {"pooling": [StrOptions({"mean", "max", "log_mean_exp"})]}
+    _design = PoolingDesign("pooling")
 
 
 @estimator_class
@@ -171,7 +173,4 @@ class AttentionMIL(BagNetwork):
     attention_size: int = 128
 
     _parameter_constraints = {"attention_size": [COUNT]}
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        shape = self._shape(problem, settings, "encoder", "n_layers", "attention_size")
-        return {**shape, "pooling": "attention"}
+    _design = PoolingDesign("attention_size")

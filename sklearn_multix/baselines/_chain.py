@@ -1,31 +1,30 @@
 """The probabilistic classifier chain."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import field
+from dataclasses import field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, gen_batches, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._data.inputs import Inputs
+from .._data.encoder import InputOptions
 from .._data.labels import Labels
-from .._data.used import Public, kept
-from .._learners.classical import FEWER_LABELS, MetaBaseline, Size
-from .._model.parameters import (
-    COUNT,
-    estimator_class,
-)
+from .._data.matrices import Array
+from .._learners.base import Learned, Task
+from .._learners.sizes import FEWER_LABELS, Size
+from .._model.estimator import fitted_attribute
+from .._model.fitted import FittedModel
+from .._model.parameters import COUNT, estimator_class
 from .._sklearn import HasMethods, Interval, StrOptions
-from . import _chain_inference as search
-from ._members import N_JOBS, fit_label, in_users_features, logistic_unless, positive_score
+from ._base import MetaBaseline
+from ._chain_inference import Chain, with_labels
+from ._members import fit_label, fitted_members, logistic_unless, positive_score
 
-_AUTO_EXACT_LABELS = 10
-_MAX_EXACT_LABELS = 20
-_PATHS_A_CHUNK = 2**16
-_F1_CELLS_A_CHUNK = 2**22
+
+def _order(model: FittedModel) -> np.ndarray:
+    columns, chain = model.predictor.columns, model.predictor.inner
+    return columns if chain is None else columns[chain.order]
 
 
 @estimator_class
@@ -105,17 +104,17 @@ class ProbabilisticClassifierChain(MetaBaseline):
         "order": ["array-like", StrOptions({"random"}), None],
         "inference": [StrOptions({"auto", "exact", "beam", "epsilon", "monte_carlo"})],
         "loss": [StrOptions({"auto", "hamming", "subset", "f1"})],
-        "beam_width": [COUNT],
         "epsilon": [Interval(Real, 0, 0.5, closed="both")],
         "n_draws": [COUNT],
-        "n_jobs": N_JOBS,
     }
+    _follows = ("inference", "beam_width", "epsilon", "n_draws", "n_jobs")
 
-    estimators_ = Public(in_users_features)
+    order_ = fitted_attribute(_order)
+    estimators_ = fitted_attribute(fitted_members)
 
-    @property
-    def _skips_unused(self) -> bool:  # type: ignore[override]
-        return self.estimator is None
+    def _input_options(self) -> InputOptions:
+        nan = "pass" if get_tags(self).input_tags.allow_nan else "refuse"
+        return replace(self._reads, nan=nan, skips_unused=self.estimator is None)
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         n_weights = (size.n_features + size.n_labels / 2) * size.n_labels
@@ -127,102 +126,50 @@ class ProbabilisticClassifierChain(MetaBaseline):
     def _member(self) -> Any:
         return logistic_unless(self.estimator)
 
-    def _forget(self, seed: int) -> None:
-        self.order_, self.draw_seed_ = np.arange(0), seed
-        self.estimators_ = []
-
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
-        order = self._label_order(seed)
-        self.order_ = order[np.isin(order, self.learned_labels_)]
-        self._pruning(for_mode=True)  # Refuses a search that is too large, before the training.
-        labels = labels.take(np.s_[:, np.searchsorted(self.learned_labels_, self.order_)])
-        estimator, links = self._member(), kept(self, "estimators_")
-        filled = labels.positive.astype(np.float64)
+    def _learn(self, task: Task) -> Learned:
+        (X, labels, weights), links = task.arrays, list[Any]()
+        order, options = self._label_order(task), [vars(self)[name] for name in self._follows]
+        chain = Chain(links, order, task.seed, *options)
+        chain.pruning(for_mode=True)  # Refuses a search that is too large, before the training.
+        labels = labels.take(np.s_[:, order])
+        given, filled = (labels, weights, task.seed, task.params), labels.positive.astype(float)
         incomplete = np.flatnonzero(~labels.observed[:, :-1].all(axis=0))
         with Parallel(self.n_jobs) as parallel:
-            for last in [*incomplete, len(self.order_) - 1]:
+            for last in [*incomplete, len(order) - 1]:
                 links += parallel(
-                    delayed(_fit_link)(
-                        estimator, X, filled[:, :link], labels, weights, seed, params
-                    )
+                    delayed(_fit_link)(self._member(), X, filled[:, :link], *given)
                     for link in range(len(links), last + 1)
                 )
                 if last in incomplete:
                     unknown = np.flatnonzero(~labels.observed[:, last])
-                    inputs = search.with_labels(X[unknown], filled[unknown, :last])
-                    filled[unknown, last] = positive_score(links[last], inputs)
+                    earlier = with_labels(X[unknown], filled[unknown, :last])
+                    filled[unknown, last] = positive_score(earlier, links[last])
+        return Learned(chain)
 
-    def _label_order(self, seed: int) -> np.ndarray:
-        columns = np.arange(len(self.label_priors_))
-        if self.order is None:
-            return columns
+    def _label_order(self, task: Task) -> np.ndarray:
+        """Return the order of the task's columns, which are those of the labels that vary."""
+        order = labels = np.arange(task.head.n_columns - task.head.n_implied)
         if isinstance(self.order, str):
-            return np.random.default_rng(seed).permutation(columns)
-        order = np.asarray(self.order)
-        if order.dtype.kind not in "iu" or not np.array_equal(np.sort(order), columns):
+            order = np.random.default_rng(task.seed).permutation(labels)
+        elif self.order is not None:
+            order = np.asarray(self.order)
+        if order.dtype.kind not in "iu" or not np.array_equal(np.sort(order), labels):
             raise ValueError(
-                f"order must list each label column, 0 to {columns[-1]}, once; got {self.order!r}."
+                f"order must list each label column, 0 to {labels[-1]}, once; got {self.order!r}."
             )
-        return order
+        columns = labels if task.columns is None else task.columns
+        return np.searchsorted(columns, order[np.isin(order, columns)])
 
-    def _pruning(self, *, for_mode: bool) -> tuple[search.Pruning, int]:
-        """The rule that stands for the inference method, and the most paths it keeps a row."""
-        method, n_links = self.inference, len(self.order_)
-        if method == "auto" or (method in {"beam", "epsilon"} and not for_mode):
-            approximate = "beam" if for_mode else "monte_carlo"
-            method = "exact" if n_links <= _AUTO_EXACT_LABELS else approximate
-        if method == "beam":
-            return search.keep_best(self.beam_width), min(self.beam_width, 2**n_links)
-        if method == "monte_carlo":
-            pruning = search.keep_sampled(self.n_draws, self.draw_seed_)
-            return pruning, min(self.n_draws, 2**n_links)
-        epsilon = self.epsilon if method == "epsilon" else 0
-        n_paths = min(1 / epsilon, 2**n_links) if epsilon else 2**n_links
-        if n_paths > 2**_MAX_EXACT_LABELS:
-            raise ValueError(
-                f"{n_links} labels have too many combinations to enumerate; the limit is "
-                f"{_MAX_EXACT_LABELS} labels. Set inference to 'auto', 'beam' or 'monte_carlo', "
-                "or to 'epsilon' with an epsilon of 1e-6 or more."
-            )
-        return search.keep_likely(epsilon), int(n_paths)
-
-    def _in_chunks(self, infer: Callable[[Any], np.ndarray], X: Any, n_rows: int) -> np.ndarray:
-        """Run ``infer`` on ``n_rows`` at a time, and put its columns back in label order."""
-        chunks = Parallel(self.n_jobs, prefer="threads")(
-            delayed(infer)(X[rows]) for rows in gen_batches(X.shape[0], max(n_rows, 1))
-        )
-        return np.vstack(chunks)[:, np.argsort(self.order_)]
-
-    def _scores(self, X: Any) -> np.ndarray:
-        pruning, n_paths = self._pruning(for_mode=False)
-
-        def marginals(chunk: Any) -> np.ndarray:
-            steps = search.walk(kept(self, "estimators_"), chunk, pruning)
-            return np.column_stack([marginal for _, marginal in steps])
-
-        return self._in_chunks(marginals, X, _PATHS_A_CHUNK // n_paths)
-
-    def _decide(self, inputs: Inputs) -> np.ndarray:
-        loss = self.loss
+    def _decide(self, X: Any, known: Any = None) -> Array:
+        model, loss = self._current, self.loss
         if loss == "auto":
             loss = "subset" if self.inference in {"beam", "epsilon"} else "hamming"
-        if loss == "hamming" or not len(self.order_) or len(self._head.cut_columns) == 0:
-            return super()._decide(inputs)
-        n_certain = np.delete(self.label_priors_ > 0.5, self.learned_labels_).sum()
-        pruning, n_paths = self._pruning(for_mode=loss == "subset")
-        n_rows = _PATHS_A_CHUNK // n_paths
-        if loss == "f1":
-            n_rows = min(n_rows, _F1_CELLS_A_CHUNK // len(self.order_) ** 2)
-
-        def decide(chunk: Any) -> np.ndarray:
-            steps = search.walk(kept(self, "estimators_"), chunk, pruning)
-            paths, _ = deque(steps, maxlen=1).pop()
-            if loss == "subset":
-                return search.likeliest(paths)
-            return search.best_for_f1(paths, n_certain)
-
-        decisions = self._all_columns(self._in_chunks(decide, inputs.data, n_rows), len(inputs))
-        return self._head.decide(decisions, np.array(0.5))
+        predictor, is_cut = model.predictor, len(model.head.cut_columns) > 0
+        if loss == "hamming" or known is not None or not (predictor.inner and is_cut):
+            return super()._decide(X, known)
+        n_certain = np.delete(predictor.constants > 0.5, predictor.columns).sum()
+        chosen = predictor.inner.best_sets(model.encoder.transform(X).data, loss, n_certain)
+        return model.head.decide(predictor.completed(chosen), np.array(0.5))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -232,5 +179,5 @@ class ProbabilisticClassifierChain(MetaBaseline):
 
 
 def _fit_link(estimator: Any, X: Any, earlier: np.ndarray, labels: Labels, *rest: Any) -> Any:
-    inputs = search.with_labels(X, earlier)
+    inputs = with_labels(X, earlier)
     return fit_label(estimator, inputs, labels, earlier.shape[1], *rest)

@@ -3,6 +3,7 @@
 Enumeration, beam search, epsilon search and sampling differ only in which children they keep.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,10 +12,14 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import gen_batches
+from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.inputs import Inputs
+from .._stored import stored
 from ._members import positive_score
 
-_CELLS_A_CALL = 2**22
+_CELLS_A_CALL, _PATHS_A_CHUNK, _F1_CELLS_A_CHUNK = 2**22, 2**16, 2**22
+_AUTO_EXACT_LABELS, _MAX_EXACT_LABELS = 10, 20
 
 
 class Paths(NamedTuple):
@@ -33,6 +38,69 @@ class Paths(NamedTuple):
 # From the paths and the (paths, 2) probabilities of a 0 and a 1 next: which children to keep, and
 # their mass.
 Pruning = Callable[[Paths, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+@stored("chain")
+class Chain:
+    """The ``members`` are the links, which predict the columns in this ``order``.
+
+    The further fields are the estimator's parameters, and the ``seed`` of its draws.
+    """
+
+    members: list[Any]
+    order: np.ndarray
+    seed: int
+    inference: str
+    beam_width: int
+    epsilon: float
+    n_draws: int
+    n_jobs: int | None
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        pruning, n_paths = self.pruning(for_mode=False)
+
+        def marginals(X: Any) -> np.ndarray:
+            return np.column_stack([marginal for _, marginal in walk(self.members, X, pruning)])
+
+        return self._in_chunks(marginals, inputs.data, _PATHS_A_CHUNK // n_paths)
+
+    def best_sets(self, X: Any, loss: str, n_certain: int) -> np.ndarray:
+        """Return the best decisions under the "subset" or the "f1" loss."""
+        pruning, n_paths = self.pruning(for_mode=loss == "subset")
+        n_rows = _PATHS_A_CHUNK // n_paths
+        if loss == "f1":
+            n_rows = min(n_rows, _F1_CELLS_A_CHUNK // len(self.order) ** 2)
+
+        def decide(chunk: Any) -> np.ndarray:
+            paths, _ = deque(walk(self.members, chunk, pruning), maxlen=1).pop()
+            return likeliest(paths) if loss == "subset" else best_for_f1(paths, n_certain)
+
+        return self._in_chunks(decide, X, n_rows)
+
+    def pruning(self, *, for_mode: bool) -> tuple[Pruning, int]:
+        """Return the rule that stands for the inference method, and the most paths a row keeps."""
+        method, n_links = self.inference, len(self.order)
+        if method == "auto" or (method in {"beam", "epsilon"} and not for_mode):
+            approximate = "beam" if for_mode else "monte_carlo"
+            method = "exact" if n_links <= _AUTO_EXACT_LABELS else approximate
+        if method == "beam":
+            return keep_best(self.beam_width), min(self.beam_width, 2**n_links)
+        if method == "monte_carlo":
+            return keep_sampled(self.n_draws, self.seed), min(self.n_draws, 2**n_links)
+        epsilon = self.epsilon if method == "epsilon" else 0
+        n_paths = min(1 / epsilon, 2**n_links) if epsilon else 2**n_links
+        if n_paths > 2**_MAX_EXACT_LABELS:
+            raise ValueError(
+                f"{n_links} labels have too many combinations to enumerate; the limit is "
+                f"{_MAX_EXACT_LABELS} labels. Set inference to 'auto', 'beam' or 'monte_carlo', "
+                "or to 'epsilon' with an epsilon of 1e-6 or more."
+            )
+        return keep_likely(epsilon), int(n_paths)
+
+    def _in_chunks(self, infer: Callable[[Any], np.ndarray], X: Any, n_rows: int) -> np.ndarray:
+        """Run ``infer`` on ``n_rows`` at a time, and put its columns back in label order."""
+        jobs = (delayed(infer)(X[rows]) for rows in gen_batches(X.shape[0], max(n_rows, 1)))
+        return np.vstack(Parallel(self.n_jobs, prefer="threads")(jobs))[:, np.argsort(self.order)]
 
 
 def keep_likely(epsilon: float) -> Pruning:
@@ -144,7 +212,7 @@ def with_labels(X: Any, labels: Any) -> Any:
 
 def _link_probability(link: Any, X: Any, paths: Paths) -> np.ndarray:
     n_features = X.shape[1]
-    if type(link) is LogisticRegression and getattr(link, "multi_class", "") != "multinomial":
+    if type(link) is LogisticRegression and vars(link).get("multi_class") != "multinomial":
         # A linear link reads each row's features once, however many paths the row has.
         weights = link.coef_[0]
         from_features = X @ weights[:n_features] + link.intercept_
@@ -152,7 +220,7 @@ def _link_probability(link: Any, X: Any, paths: Paths) -> np.ndarray:
     width = (X.nnz // X.shape[0] if sparse.issparse(X) else n_features) + paths.labels.shape[1] + 1
     return np.concatenate(
         [
-            positive_score(link, with_labels(X[paths.rows[batch]], paths.labels[batch]))
+            positive_score(with_labels(X[paths.rows[batch]], paths.labels[batch]), link)
             for batch in gen_batches(len(paths.rows), _CELLS_A_CALL // width + 1)
         ],
         dtype=np.float64,

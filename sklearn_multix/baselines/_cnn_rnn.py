@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._data.inputs import Inputs
-from .._data.targets import TargetTable
+from .._learners.base import Examples, innermost
 from .._learners.network.defaults import Problem, Settings
 from .._learners.network.outputs import Target
-from .._model.parameters import COUNT, estimator_class
+from .._model.estimator import fitted_attribute
+from .._model.parameters import estimator_class
 from ..nn import RandomSource
 from ..nn._layers import Dense, Dropout, Features
-from ._networks import COSTS_ONLY, NetworkBaseline
+from ._networks import COSTS_ONLY, BaselineDesign, NetworkBaseline
 
 _LOG_CERTAIN = -1e-6
 
@@ -143,6 +143,28 @@ def _along(index: Tensor, values: Tensor) -> Tensor:
     return index[..., None].expand(*index.shape, values.shape[-1])
 
 
+class SequenceDesign(BaselineDesign):
+    module = LabelSequence
+    arguments = ("embedding_size", "beam_width", "longest")
+
+    def prepare(self, examples: Examples, params: Settings, earlier: Settings | None) -> Settings:
+        targets = examples.targets
+        return earlier or {
+            "label_order": np.argsort(-targets.counts[1], kind="stable"),
+            "longest": int(targets.values[targets.rows].sum(axis=1).max()),
+        }
+
+    def gives_logits(self, settings: Settings) -> bool:
+        return False
+
+    def loss(
+        self, module: Any, batch: Any, target: Target, problem: Problem, settings: Settings
+    ) -> tuple[Tensor, Tensor]:
+        order = torch.tensor(settings["label_order"], device=target.positive.device)
+        losses, scores = module.sequence_loss(batch, target.positive, target.observed, order)
+        return target.mean(losses), scores
+
+
 @estimator_class
 class CNNRNN(NetworkBaseline):
     """The recurrent half of CNN-RNN (Wang et al., 2016), on features that are already extracted.
@@ -177,27 +199,9 @@ class CNNRNN(NetworkBaseline):
     embedding_size: int = 64
     beam_width: int = 3
 
-    _parameter_constraints = {
-        **COSTS_ONLY,
-        "embedding_size": [COUNT],
-        "beam_width": [COUNT],
-    }
-    _network = LabelSequence
+    _parameter_constraints = COSTS_ONLY
+    _design = SequenceDesign()
 
-    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
-        self.label_order_ = np.argsort(-targets.counts[1], kind="stable")
-        self._longest = int(targets.values[targets.rows].sum(axis=1).max())
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        shape = self._shape(problem, settings, "embedding_size", "beam_width")
-        return {**shape, "longest": self._longest}
-
-    def _scores_are_logits(self) -> bool:
-        return False
-
-    def _objective(
-        self, network: Any, batch: Any, target: Target, problem: Problem, settings: Settings
-    ) -> tuple[Tensor, Tensor]:
-        order = torch.tensor(self.label_order_, device=target.positive.device)
-        losses, scores = network.sequence_loss(batch, target.positive, target.observed, order)
-        return target.mean(losses), scores
+    label_order_ = fitted_attribute(
+        lambda model: innermost(model.predictor).training["prepared"]["label_order"]
+    )

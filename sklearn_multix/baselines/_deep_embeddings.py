@@ -1,32 +1,27 @@
 """CPLST and FaIE with a network in place of their ridge regression."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.inputs import Inputs
 from .._data.mapped import rows_in_memory
 from .._data.scaling import apply_scaling, fit_scaling
-from .._data.targets import TargetTable
 from .._data.typical import spaced
+from .._learners.base import Examples
+from .._learners.label_space import latent_count, mean_filled, positive_rates
 from .._learners.network.defaults import Problem, Settings
 from .._learners.network.outputs import Target
-from .._model.parameters import (
-    COUNT,
-    NON_NEGATIVE,
-    SHARE,
-    estimator_class,
-)
+from .._model.parameters import estimator_class
 from ..nn import SparseRows
 from ..nn._layers import Features
 from ..nn._sparse import sparse_product
 from ._embeddings import Embedding, cplst_embedding, faie_embedding
-from ._feedforward import FeedForward, Perceptron
-from ._label_space import latent_count, mean_filled, positive_rates
+from ._feedforward import FeedForward, Perceptron, PerceptronDesign
 from ._networks import COSTS_ONLY
-from ._ridge import L2_PENALTY, Design
+from ._ridge import Design
 
 
 class CodeRegressor(Perceptron):
@@ -53,31 +48,27 @@ class CodeRegressor(Perceptron):
         return self.decode(self.codes(x))
 
 
-@estimator_class
-class DeepEmbedding(FeedForward):
-    """Base of the deep embeddings, which differ in ``_embed``."""
+class EmbeddingDesign(PerceptronDesign):
+    """Regresses the codes of a linear method, which ``embed`` finds with the ``named`` settings."""
 
-    latent_size: float = 0.8
-    l2_penalty: float | str = "auto"
+    module = CodeRegressor
+    arguments = ("n_layers", "decoder")
+    activation = "leaky_relu"
 
-    _parameter_constraints = {
-        **COSTS_ONLY,
-        "latent_size": [COUNT, SHARE],
-        "l2_penalty": L2_PENALTY,
-    }
-    _network = CodeRegressor
-    _prepared_from: ClassVar[tuple[str, ...]] = ("latent_size", "l2_penalty")
-    _activation = "leaky_relu"
+    def __init__(self, embed: Callable[..., Embedding], *named: str) -> None:
+        self.embed, self.named, self.settled = embed, named, ("latent_size", "l2_penalty", *named)
 
-    def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
-        raise NotImplementedError
-
-    def _scores_are_logits(self) -> bool:
+    def gives_logits(self, settings: Settings) -> bool:
         return False
 
-    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
+    def prepare(self, examples: Examples, params: Settings, earlier: Settings | None) -> Settings:
         """Fit the linear method's encoder and decoder, on the features as the network sees them."""
-        rows, matrix = targets.rows, inputs.parts[0]
+        targets, rows, matrix = examples.targets, examples.targets.rows, examples.inputs.parts[0]
+        if earlier is not None:
+            # The features that joined since count for nothing in the codes.
+            known = earlier["encoder"]["from_features"]
+            known = np.pad(known, ((0, len(known) and matrix.width - len(known)), (0, 0)))
+            return earlier | {"encoder": earlier["encoder"] | {"from_features": known}}
         if matrix.is_mapped:
             rows = spaced(rows, rows_in_memory(matrix.cells_per_row + targets.values.shape[1]))
         labels, weights = targets.labels.take(rows), targets.weights[rows]
@@ -88,53 +79,53 @@ class DeepEmbedding(FeedForward):
                 "Nothing to embed: no label or class has both a positive and a negative."
             )
         labels = labels.take(np.s_[:, learned])
-        X = apply_scaling(matrix.take(rows), fit_scaling(matrix, rows, self.scaling))
-        embedding = self._embed(
-            Design(X, weights, self.l2_penalty),
+        X = apply_scaling(matrix.take(rows), fit_scaling(matrix, rows, params["scaling"]))
+        embedding = self.embed(
+            Design(X, weights, params["l2_penalty"]),
             2 * mean_filled(labels, weights) - 1,
-            latent_count(self.latent_size, len(learned)),
+            latent_count(params["latent_size"], len(learned)),
+            *(params[name] for name in self.named),
         )
         decoder = np.zeros((len(embedding.decoder) + 1, n_labels), dtype="<f4")
         decoder[:, learned] = np.vstack([embedding.decoder, embedding.decoder_offset])
-        self._decoder = decoder.tobytes()
-        self._encoder: dict[str, Any] = {
+        encoder = {
             "learned": learned,
             "rates": positive_rates(labels, weights).astype(np.float32),
             "from_signs": embedding.from_signs.astype(np.float32),
             "from_features": embedding.from_features.astype(np.float32),
             "offset": embedding.code_offset.astype(np.float32),
         }
+        return {"decoder": decoder.tobytes(), "encoder": encoder}
 
-    def _widen(self, inputs: Inputs) -> None:
-        super()._widen(inputs)
-        if n_known := len(matrix := self._encoder["from_features"]):
-            matrix = np.pad(matrix, ((0, inputs.parts[0].width - n_known), (0, 0)))
-            self._encoder = {**self._encoder, "from_features": matrix}
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        shape = super()._architecture(problem, settings)
-        return {**shape, "decoder": self._decoder}
-
-    def _codes(self, x: Features, positive: Tensor, observed: Tensor) -> Tensor:
-        """The regression targets of a batch, as (B, latent_size)."""
-        encoder = {
-            name: torch.tensor(part, device=positive.device) for name, part in self._encoder.items()
-        }
-        known, learned = observed[:, encoder["learned"]] > 0, positive[:, encoder["learned"]]
-        signs = 2 * torch.where(known, learned, encoder["rates"]) - 1
-        codes = signs @ encoder["from_signs"] + encoder["offset"]
-        if not len(encoder["from_features"]):
-            return codes
-        if isinstance(x, SparseRows):
-            return codes + sparse_product(x, encoder["from_features"][None], False)[0]
-        return codes + x @ encoder["from_features"]
-
-    def _objective(
-        self, network: Any, batch: Any, target: Target, problem: Problem, settings: Settings
+    def loss(
+        self, module: Any, batch: Any, target: Target, problem: Problem, settings: Settings
     ) -> tuple[Tensor, Tensor]:
-        codes = network.codes(batch)
-        errors = codes - self._codes(batch, target.positive, target.observed)
-        return target.mean(errors.square().sum(-1)), network.decode(codes.detach())
+        codes = module.codes(batch)
+        errors = codes - _true_codes(settings["encoder"], batch, target.positive, target.observed)
+        return target.mean(errors.square().sum(-1)), module.decode(codes.detach())
+
+
+def _true_codes(arrays: dict[str, Any], x: Features, positive: Tensor, observed: Tensor) -> Tensor:
+    """Return the regression targets of a batch, as (B, latent_size)."""
+    encoder = {name: torch.tensor(part, device=positive.device) for name, part in arrays.items()}
+    known, learned = observed[:, encoder["learned"]] > 0, positive[:, encoder["learned"]]
+    signs = 2 * torch.where(known, learned, encoder["rates"]) - 1
+    codes = signs @ encoder["from_signs"] + encoder["offset"]
+    if not len(encoder["from_features"]):
+        return codes
+    if isinstance(x, SparseRows):
+        return codes + sparse_product(x, encoder["from_features"][None], False)[0]
+    return codes + x @ encoder["from_features"]
+
+
+@estimator_class
+class DeepEmbedding(FeedForward):
+    """Base of the deep embeddings."""
+
+    latent_size: float = 0.8
+    l2_penalty: float | str = "auto"
+
+    _parameter_constraints = COSTS_ONLY
 
 
 @estimator_class
@@ -164,8 +155,7 @@ class DeepCPLST(DeepEmbedding):
     The C2AE paper gives no sizes, so they are chosen here. Codes come from the scaled features.
     """
 
-    def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
-        return cplst_embedding(design, signs, size)
+    _design = EmbeddingDesign(cplst_embedding)
 
 
 @estimator_class
@@ -199,10 +189,4 @@ class DeepFaIE(DeepEmbedding):
 
     predictability: float = 0.1
 
-    _parameter_constraints = {
-        "predictability": [NON_NEGATIVE],
-    }
-    _prepared_from = (*DeepEmbedding._prepared_from, "predictability")
-
-    def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
-        return faie_embedding(design, signs, size, self.predictability)
+    _design = EmbeddingDesign(faie_embedding, "predictability")

@@ -1,22 +1,24 @@
 """Label embeddings: compress the labels to a code, regress the code, and decode linearly."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.labels import Labels
-from .._learners.classical import FEWER_LABELS, FEWER_ROWS, MetaBaseline, Size
-from .._model.parameters import (
-    COUNT,
-    NON_NEGATIVE,
-    SHARE,
-    estimator_class,
-)
+from .._data.encoder import InputOptions
+from .._data.inputs import Inputs
+from .._data.matrices import Array
+from .._learners.base import Learned, Predictor, Task
+from .._learners.label_space import latent_count, mean_filled, top_eigenpairs
+from .._learners.ridge import Linear
+from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
+from .._model.estimator import fitted_attribute
+from .._model.parameters import estimator_class
 from .._sklearn import HasMethods
-from ._label_space import latent_count, mean_filled, top_eigenpairs
+from .._stored import stored
+from ._base import MetaBaseline
 from ._members import fit_member
-from ._ridge import L2_PENALTY, Design
+from ._ridge import Design
 
 
 class Embedding(NamedTuple):
@@ -59,6 +61,26 @@ def faie_embedding(
     return Embedding(from_signs, from_features, offset, decoder, np.zeros(n_labels))
 
 
+@stored("regressed_codes")
+class RegressedCodes:
+    regressor: Any
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        return self.regressor.predict(inputs.data).reshape(len(inputs), -1)
+
+
+@stored("decoded")
+class Decoded:
+    """Maps the codes that ``inner`` predicts to scores."""
+
+    inner: Predictor
+    decoder: np.ndarray
+    offset: np.ndarray
+
+    def scores(self, inputs: Inputs) -> Array:
+        return self.inner.scores(inputs) @ self.decoder + self.offset
+
+
 @estimator_class
 class LabelEmbedding(MetaBaseline):
     """Base of the embeddings, which differ in ``_embed``."""
@@ -67,18 +89,15 @@ class LabelEmbedding(MetaBaseline):
     latent_size: float = 0.8
     l2_penalty: float | str = "auto"
 
-    _parameter_constraints = {
-        "regressor": [HasMethods(["fit", "predict"]), None],
-        "latent_size": [COUNT, SHARE],
-        "l2_penalty": L2_PENALTY,
-    }
+    _parameter_constraints = {"regressor": [HasMethods(["fit", "predict"]), None]}
+
+    decoder_ = fitted_attribute(lambda model: model.predictor.inner.decoder)
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         raise NotImplementedError
 
-    @property
-    def _skips_unused(self) -> bool:  # type: ignore[override]
-        return self.regressor is None
+    def _input_options(self) -> InputOptions:
+        return replace(self._reads, skips_unused=self.regressor is None)
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         return {
@@ -89,28 +108,24 @@ class LabelEmbedding(MetaBaseline):
     def _member(self) -> Any:
         return self.regressor
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         design = Design(X, weights, self.l2_penalty)
         signs = 2 * mean_filled(labels, weights) - 1
         embedding = self._embed(design, signs, latent_count(self.latent_size, signs.shape[1]))
-        self.decoder_, self.decoder_offset_ = embedding.decoder, embedding.decoder_offset
         codes = signs @ embedding.from_signs + embedding.code_offset
         if len(embedding.from_features):
             codes += X @ embedding.from_features
+        inner: Predictor
         if self.regressor is None:
-            self.regressor_ = None
-            self.encoder_ = design.solve(codes)
-            self.encoder_offset_ = design.intercept(codes, self.encoder_)
+            encoder = design.solve(codes)
+            inner = Linear(encoder.T, design.intercept(codes, encoder))
         else:
-            targets = codes[:, 0] if codes.shape[1] == 1 else codes
-            self.regressor_ = fit_member(self.regressor, X, targets, weights, seed, params)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        if self.regressor_ is None:
-            codes = X @ self.encoder_ + self.encoder_offset_
-        else:
-            codes = self.regressor_.predict(X).reshape(X.shape[0], -1)
-        return codes @ self.decoder_ + self.decoder_offset_
+            y = codes[:, 0] if codes.shape[1] == 1 else codes
+            inner = RegressedCodes(
+                fit_member(self.regressor, X, y, weights, task.seed, task.params)
+            )
+        return Learned(Decoded(inner, embedding.decoder, embedding.decoder_offset))
 
 
 @estimator_class
@@ -186,10 +201,6 @@ class FaIE(LabelEmbedding):
     """
 
     predictability: float = 0.1
-
-    _parameter_constraints = {
-        "predictability": [NON_NEGATIVE],
-    }
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         return faie_embedding(design, signs, size, self.predictability)

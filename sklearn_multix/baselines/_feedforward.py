@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, ClassVar
 
 import torch
@@ -10,11 +9,10 @@ from torch import Tensor, nn
 
 from .._learners.network.defaults import Problem, Settings
 from .._learners.network.outputs import Target
-from .._model.parameters import estimator_class
-from .._sklearn import Interval
+from .._model.parameters import WHOLE, estimator_class
 from ..nn import RandomSource, pairwise_ranking_loss
 from ..nn._layers import Dense, Dropout, Features
-from ._networks import COSTS_ONLY, NetworkBaseline
+from ._networks import COSTS_ONLY, BaselineDesign, NetworkBaseline
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -78,20 +76,55 @@ def warp_loss(scores: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
     return torch.zeros_like(scores[..., 0]).index_add(1, rows, weights * violations.sum(-1))
 
 
+class PerceptronDesign(BaselineDesign):
+    module: ClassVar[type[Perceptron]] = Perceptron
+    arguments: tuple[str, ...] = ("n_layers",)
+    activation = "relu"
+
+    def architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
+        return super().architecture(problem, settings) | {"activation": self.activation}
+
+
+class RankingDesign(PerceptronDesign):
+    """Ranks each row's known positives above its known negatives, by these ``row_losses``."""
+
+    def __init__(self, row_losses: Callable[[Tensor, Tensor, Tensor], Tensor]) -> None:
+        self.row_losses = row_losses
+
+    def gives_logits(self, settings: Settings) -> bool:
+        return False
+
+    def architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
+        if problem.n_outputs == 1:
+            raise ValueError("One label has no pairs to rank. Pass it as a 1-d y, or use DNNBCE.")
+        return super().architecture(problem, settings)
+
+    def loss(
+        self, module: Any, batch: Any, target: Target, problem: Problem, settings: Settings
+    ) -> tuple[Tensor, Tensor]:
+        scores = module(batch)
+        return target.mean(self.row_losses(scores, target.positive, target.observed)), scores
+
+
+class SquaredErrorDesign(PerceptronDesign):
+    activation = "sigmoid"
+
+    def loss(
+        self, module: Any, batch: Any, target: Target, problem: Problem, settings: Settings
+    ) -> tuple[Tensor, Tensor]:
+        logits = module(batch)
+        errors = (logits.sigmoid() - target.positive).square() * target.cell_weights
+        return target.mean(errors.sum(-1) / 2), logits
+
+
 @estimator_class
 class FeedForward(NetworkBaseline):
     """Base of the estimators that train a :class:`Perceptron`."""
 
     n_layers: int = 2
 
-    _parameter_constraints = {
-        "n_layers": [Interval(Integral, 0, None, closed="left")],
-    }
-    _network: ClassVar[type[Perceptron]] = Perceptron
-    _activation = "relu"
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        return {**self._shape(problem, settings, "n_layers"), "activation": self._activation}
+    _parameter_constraints = {"n_layers": [WHOLE]}
+    _design = PerceptronDesign()
 
 
 @estimator_class
@@ -123,31 +156,8 @@ class DNNBCE(FeedForward):
     """
 
 
-class Ranker(FeedForward):
-    """Base of the networks that rank each row's known positives above its known negatives."""
-
-    _parameter_constraints = {**COSTS_ONLY}
-
-    def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
-        raise NotImplementedError
-
-    def _scores_are_logits(self) -> bool:
-        return False
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        if problem.n_outputs == 1:
-            raise ValueError("One label has no pairs to rank. Pass it as a 1-d y, or use DNNBCE.")
-        return super()._architecture(problem, settings)
-
-    def _objective(
-        self, network: Perceptron, batch: Any, target: Target, problem: Problem, settings: Settings
-    ) -> tuple[Tensor, Tensor]:
-        scores = network(batch)
-        return target.mean(self._row_losses(scores, target)), scores
-
-
 @estimator_class
-class BPMLL(Ranker):
+class BPMLL(FeedForward):
     """A ReLU network trained on Zhang and Zhou's (2006) exponential ranking loss.
 
     A row's loss is the mean of ``exp(tanh(s_q) - tanh(s_p))`` over its known positives p and
@@ -172,12 +182,12 @@ class BPMLL(Ranker):
     function.
     """
 
-    def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
-        return pairwise_ranking_loss(scores.tanh(), target.positive, target.observed)
+    _parameter_constraints = COSTS_ONLY
+    _design = RankingDesign(lambda scores, *labels: pairwise_ranking_loss(scores.tanh(), *labels))
 
 
 @estimator_class
-class WARP(Ranker):
+class WARP(FeedForward):
     """A ReLU network trained on the weighted pairwise ranking loss (Gong et al., 2013).
 
     A known positive pays a hinge for each known negative within a margin of it, and pays more
@@ -203,8 +213,8 @@ class WARP(Ranker):
     unconfirmed.
     """
 
-    def _row_losses(self, scores: Tensor, target: Target) -> Tensor:
-        return warp_loss(scores, target.positive, target.observed)
+    _parameter_constraints = COSTS_ONLY
+    _design = RankingDesign(warp_loss)
 
 
 @estimator_class
@@ -238,11 +248,4 @@ class BPNN(FeedForward):
     dropout: float | str = 0.0
     learning_rate: float | str = 1e-2
 
-    _activation = "sigmoid"
-
-    def _objective(
-        self, network: Perceptron, batch: Any, target: Target, problem: Problem, settings: Settings
-    ) -> tuple[Tensor, Tensor]:
-        logits = network(batch)
-        errors = (logits.sigmoid() - target.positive).square() * target.cell_weights
-        return target.mean(errors.sum(-1) / 2), logits
+    _design = SquaredErrorDesign()

@@ -1,5 +1,6 @@
 """Methods that complete the label matrix by smoothing it over graphs of the rows and labels."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,49 @@ from scipy.sparse.csgraph import laplacian
 from scipy.special import softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
+from .._data.inputs import Inputs
 from .._data.labels import Labels
-from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
+from .._data.matrices import Array
+from .._learners.base import Learned, Task
+from .._learners.label_space import signs
+from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
+from .._model.estimator import learned_attribute
 from .._model.parameters import COUNT, NON_NEGATIVE, POSITIVE, estimator_class
+from .._stored import stored
+from ._base import ALL_STEPS, Baseline
 from ._geometry import nearest, neighbour_graph
-from ._label_space import signs
 from ._solvers import solve_positive_definite
 
 _BANDWIDTH_NEIGHBOUR = 7
+
+
+@stored("completed_labels")
+class CompletedLabels:
+    """A query takes the weighted mean of the ``completed`` labels of its nearest ``rows``."""
+
+    rows: Array
+    weights: np.ndarray
+    completed: np.ndarray
+    n_neighbors: int
+    bandwidths: np.ndarray
+    least_bandwidth: float
+
+    holds_rows = True
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        neighbours, distances = nearest(self.rows, self.n_neighbors, inputs.data)
+        votes = self.log_affinities(neighbours, distances) + np.log(self.weights[neighbours])
+        return (
+            neighbour_graph(neighbours, softmax(votes, axis=1), len(self.weights)) @ self.completed
+        )
+
+    def log_affinities(self, neighbours: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        own = _bandwidths(distances, self.least_bandwidth)
+        return -(distances**2) / (own[:, None] * self.bandwidths[neighbours])
+
+
+def _bandwidths(distances: np.ndarray, least: float) -> np.ndarray:
+    return distances[:, :_BANDWIDTH_NEIGHBOUR][:, -1].clip(least)
 
 
 @estimator_class
@@ -25,13 +61,16 @@ class GraphBaseline(Baseline):
     neighbours' completed labels, so that it does not depend on the other queries.
     """
 
-    _parameter_constraints = {
-        "n_neighbors": [COUNT],
-        "row_smoothness": [POSITIVE],
-        "label_smoothness": [NON_NEGATIVE],
-    }
+    n_neighbors: int = 20
+    row_smoothness: float = 1.0
+    label_smoothness: float = 0.1
+
+    _parameter_constraints = {"row_smoothness": [POSITIVE], "label_smoothness": [NON_NEGATIVE]}
+
     # An unlabelled row is a node of the graph, and has its place in completed_.
     _reads_all_rows = True
+
+    completed_ = learned_attribute("completed")
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         raise NotImplementedError
@@ -42,29 +81,23 @@ class GraphBaseline(Baseline):
             FEWER_LABELS: 3 * size.n_labels**2,
         }
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
-        self.X_train_, self.row_weights_ = X.copy(), weights.copy()
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         neighbours, distances = nearest(X, self.n_neighbors)
         # Duplicated rows would otherwise have a bandwidth of zero.
-        self.min_bandwidth_ = 1e-3 * distances.mean() or 1.0
-        self.bandwidths_ = self._bandwidths(distances)
-        affinities = np.exp(self._log_affinities(neighbours, distances))
+        least = 1e-3 * distances.mean() or 1.0
+        model = CompletedLabels(
+            X.copy(),
+            weights.copy(),
+            signs(labels),
+            self.n_neighbors,
+            _bandwidths(distances, least),
+            least,
+        )
+        affinities = np.exp(model.log_affinities(neighbours, distances))
         graph = neighbour_graph(neighbours, affinities, len(weights))
         row_laplacian = laplacian(graph.maximum(graph.T), normed=True).tocsr()
-        self.completed_ = self._complete(labels, row_laplacian)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        neighbours, distances = nearest(self.X_train_, self.n_neighbors, X)
-        votes = self._log_affinities(neighbours, distances) + np.log(self.row_weights_[neighbours])
-        graph = neighbour_graph(neighbours, softmax(votes, axis=1), len(self.completed_))
-        return graph @ self.completed_
-
-    def _bandwidths(self, distances: np.ndarray) -> np.ndarray:
-        return distances[:, :_BANDWIDTH_NEIGHBOUR][:, -1].clip(self.min_bandwidth_)
-
-    def _log_affinities(self, neighbours: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        bandwidths = self._bandwidths(distances)[:, None] * self.bandwidths_[neighbours]
-        return -(distances**2) / bandwidths
+        return Learned(replace(model, completed=self._complete(labels, row_laplacian)))
 
 
 @estimator_class
@@ -95,10 +128,6 @@ class MLML(GraphBaseline):
     seventh, label weights); the objective and the kernel's exact form are unconfirmed. This one is
     solved exactly, and queries stay out of the graph.
     """
-
-    n_neighbors: int = 20
-    row_smoothness: float = 1.0
-    label_smoothness: float = 0.1
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         S = signs(labels)
@@ -147,18 +176,15 @@ class MLMG(GraphBaseline):
     ±1 labels, the step is fixed, and queries stay out of the graph.
     """
 
-    n_neighbors: int = 20
     n_label_neighbors: int = 10
     row_smoothness: float = 0.1
     label_smoothness: float = 0.01
     positive_weight: float = 100.0
     max_iter: int = 100
 
-    _parameter_constraints = {
-        "n_label_neighbors": [COUNT],
-        "positive_weight": [POSITIVE],
-        "max_iter": [COUNT],
-    }
+    _parameter_constraints = {"n_label_neighbors": [COUNT], "positive_weight": [POSITIVE]}
+
+    n_iter_ = ALL_STEPS
 
     def _complete(self, labels: Labels, row_laplacian: Any) -> np.ndarray:
         Z = labels.positive.astype(np.float64)
@@ -170,7 +196,6 @@ class MLMG(GraphBaseline):
             rough_rows, rough_labels = row_laplacian @ Z, Z @ label_laplacian
             slope = self.row_smoothness * rough_rows + self.label_smoothness * rough_labels - reward
             Z = (Z - step * slope).clip(0, 1)
-        self.n_iter_ = self.max_iter
         return 2 * Z - 1
 
     def _label_graph(self, positives: np.ndarray) -> np.ndarray:

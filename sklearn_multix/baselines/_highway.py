@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from .._learners.network.defaults import Problem, Settings
-from .._model.parameters import COUNT, estimator_class
+from .._model.parameters import estimator_class
 from ..nn import RandomSource
 from ..nn._layers import Dense, Dropout, Features, highway
-from ._networks import NetworkBaseline
+from ._networks import BaselineDesign, NetworkBaseline
 
 
 class HighwayColumns(nn.Module):
@@ -79,6 +79,17 @@ class Highway(nn.Module):
         return logits.transpose(1, 2).flatten(2) + self.output_bias
 
 
+class HighwayDesign(BaselineDesign):
+    module = Highway
+    arguments = ("n_layers",)
+
+    def architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
+        # Prediction sizes its chunks by column_size, the room that each output takes.
+        separate = settings["per_label"] and not problem.class_counts
+        column_size = settings["hidden_size"] if separate else 0
+        return super().architecture(problem, settings) | {"column_size": column_size}
+
+
 @estimator_class
 class HighwayNetwork(NetworkBaseline):
     """A deep, thin network of gated layers that share their weights, for each label or for all.
@@ -108,14 +119,5 @@ class HighwayNetwork(NetworkBaseline):
     hidden_size: int | str = 50
     n_layers: int = 11
 
-    _parameter_constraints = {
-        "per_label": ["boolean"],
-        "n_layers": [COUNT],
-    }
-    _network = Highway
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        # Prediction sizes its chunks by column_size, the room that each output takes.
-        separate = self.per_label and not problem.class_counts
-        column_size = settings["hidden_size"] if separate else 0
-        return {**self._shape(problem, settings, "n_layers"), "column_size": column_size}
+    _parameter_constraints = {"per_label": ["boolean"]}
+    _design = HighwayDesign()

@@ -5,12 +5,20 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from .._data.labels import Labels
-from .._data.used import Public, in_users_columns, kept
-from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
-from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, SHARE, estimator_class
-from ._label_space import label_cosines, latent_count, mean_filled, positive_rates, top_eigenpairs
-from ._ridge import L2_PENALTY, Design
+from .._learners.base import Learned, Task
+from .._learners.label_space import (
+    label_cosines,
+    latent_count,
+    mean_filled,
+    positive_rates,
+    top_eigenpairs,
+)
+from .._learners.ridge import Linear
+from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
+from .._model.estimator import learned_attribute
+from .._model.parameters import AUTO, NON_NEGATIVE, estimator_class
+from ._base import ALL_STEPS, Baseline
+from ._ridge import Design
 from ._solvers import solve_positive_definite
 
 # Each alternation starts from the last, so a rough solution is enough.
@@ -21,7 +29,9 @@ _INNER_SOLVE: dict[str, Any] = {"rtol": 1e-6, "max_steps": 10}
 class LinearBaseline(Baseline):
     """Base of the models whose score is ``X @ coef_.T + intercept_``."""
 
-    coef_ = Public(in_users_columns)
+    coef_ = learned_attribute("coef", by_feature=True)
+    intercept_ = learned_attribute("intercept")
+    n_iter_ = ALL_STEPS
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         return {
@@ -29,13 +39,10 @@ class LinearBaseline(Baseline):
             FEWER_LABELS: (6 * size.n_features + 4 * size.n_labels) * size.n_labels,
         }
 
-    def _set_coefficients(self, design: Design, coefficients: np.ndarray, rates: Any) -> None:
-        """From the (features, labels) coefficients of centred 0/1 labels, to the ±1 scale."""
-        self.coef_ = 2 * coefficients.T
-        self.intercept_ = 2 * rates - 1 - kept(self, "coef_") @ design.mean
 
-    def _scores(self, X: Any) -> np.ndarray:
-        return X @ kept(self, "coef_").T + self.intercept_
+def _on_sign_scale(design: Design, coefficients: np.ndarray, rates: np.ndarray) -> Learned:
+    """Turn the (features, labels) coefficients of centred 0/1 labels into those of ±1 scores."""
+    return Learned(Linear(2 * coefficients.T, 2 * (rates - design.mean @ coefficients) - 1))
 
 
 @estimator_class
@@ -73,13 +80,8 @@ class LEML(LinearBaseline):
     l2_penalty: float | str = "auto"
     max_iter: int = 20
 
-    _parameter_constraints = {
-        "latent_size": [COUNT, SHARE],
-        "l2_penalty": L2_PENALTY,
-        "max_iter": [COUNT],
-    }
-
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         design, rates = Design(X, weights, self.l2_penalty), positive_rates(labels, weights)
         if self.l2_penalty == "auto":
             # This penalty acts on singular values, not their squares, so it grows as noise does.
@@ -91,8 +93,7 @@ class LEML(LinearBaseline):
         for _ in range(self.max_iter):
             B = _update_label_factor(design, labels.observed, targets, A, B)
             A = _update_feature_factor(design, labels.observed, targets, A, B)
-        self.n_iter_ = self.max_iter
-        self._set_coefficients(design, A @ B.T / 2, rates)
+        return _on_sign_scale(design, A @ B.T / 2, rates)
 
 
 def _update_feature_factor(
@@ -162,10 +163,10 @@ class LLSF(LinearBaseline):
     _parameter_constraints = {
         "correlation_penalty": [NON_NEGATIVE, AUTO],
         "l1_penalty": [NON_NEGATIVE],
-        "max_iter": [COUNT],
     }
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         design, rates = Design(X, weights, "auto"), positive_rates(labels, weights)
         targets = mean_filled(labels, weights) - rates
         unrelated = 1 - label_cosines(labels, weights)
@@ -183,5 +184,4 @@ class LLSF(LinearBaseline):
             previous, W = W, np.sign(moved) * (np.abs(moved) - step * self.l1_penalty).clip(0)
             last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
             ahead = W + (last - 1) / momentum * (W - previous)
-        self.n_iter_ = self.max_iter
-        self._set_coefficients(design, W, rates)
+        return _on_sign_scale(design, W, rates)

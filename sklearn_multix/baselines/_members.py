@@ -2,39 +2,59 @@
 
 import copy
 from dataclasses import field
-from numbers import Integral
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.inputs import Inputs
 from .._data.labels import Labels
-from .._data.used import in_users_columns, kept, used_of
-from .._learners.classical import FEWER_LABELS, MetaBaseline, Size
-from .._model.parameters import (
-    estimator_class,
-    seeded_clone,
-)
+from .._data.matrices import Array
+from .._duck import gives_probabilities
+from .._learners.base import Learned, Task, innermost
+from .._learners.sizes import FEWER_LABELS, Size
+from .._model.estimator import fitted_attribute
+from .._model.fitted import FittedModel
+from .._model.parameters import estimator_class, seeded_clone
 from .._model.routing import weight_params
 from .._sklearn import HasMethods, check_method_params, safe_indexing
+from .._stored import stored
+from ._base import MetaBaseline
 
-N_JOBS = [Integral, None]
+
+@stored("per_label")
+class PerLabel:
+    """A binary classifier for each label."""
+
+    members: list[Any]
+    n_jobs: int | None
+
+    def scores(self, inputs: Inputs) -> Array:
+        jobs = (delayed(positive_score)(inputs.data, member) for member in self.members)
+        return np.stack(Parallel(self.n_jobs, require="sharedmem")(jobs), axis=1)
 
 
 def logistic_unless(estimator: Any) -> Any:
     return LogisticRegression(max_iter=1000) if estimator is None else estimator
 
 
-def in_users_features(model: Any, members: list[Any]) -> list[Any]:
-    """The default logistic regressions, as they would be had they read the unused columns too."""
-    if used_of(model) is None:
+def fitted_members(model: FittedModel) -> list[Any]:
+    """Return the members, as they would be had they read the unused columns too."""
+    members = vars(innermost(model.predictor)).get("members", [])
+    if model.encoder.used is None or model.encoder.form == "bags":
         return members
     members = list(map(copy.copy, members))
-    for member in filter(None, members):
-        member.coef_ = in_users_columns(model, member.coef_)
+    for member in members:
+        member.coef_ = model.encoder.in_users_columns(member.coef_)
         member.n_features_in_ = member.coef_.shape[1]
     return members
+
+
+def _member_of_each_label(model: FittedModel) -> list[Any]:
+    members = dict(zip(model.predictor.columns, fitted_members(model), strict=True))
+    return list(map(members.get, range(len(model.predictor.constants))))
 
 
 def fit_member(
@@ -58,9 +78,10 @@ def fit_label(
     return fit_member(estimator, X, y, weights[rows], seed + label, params)
 
 
-def positive_score(member: Any, X: Any) -> np.ndarray:
-    """The best that a binary classifier offers: a probability, a decision value, or ±1."""
-    if hasattr(member, "predict_proba"):
+@singledispatch
+def positive_score(X: Any, member: Any) -> Array:
+    """Return the best that a binary classifier offers: a probability, a decision value, or ±1."""
+    if gives_probabilities(member):
         return np.asarray(member.predict_proba(X))[:, 1]
     if hasattr(member, "decision_function"):
         return member.decision_function(X)
@@ -75,35 +96,25 @@ class OneModelALabel(MetaBaseline):
     threshold: Any = "auto"
     n_jobs: int | None = None
 
-    _parameter_constraints = {
-        "estimator": [HasMethods(["fit", "predict"]), None],
-        "n_jobs": N_JOBS,
-    }
+    _parameter_constraints = {"estimator": [HasMethods(["fit", "predict"]), None]}
+    _follows = ("n_jobs",)
+
+    estimators_ = fitted_attribute(_member_of_each_label)
 
     def _member(self) -> Any:
         return logistic_unless(self.estimator)
 
     def _gives_probabilities(self) -> bool:
-        return hasattr(self._member(), "predict_proba")
+        return gives_probabilities(self._member())
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         n_weights = size.n_features * size.n_labels if self.estimator is None else 0
         return {**super()._large_arrays(size), FEWER_LABELS: n_weights}
 
-    def _forget(self, seed: int) -> None:
-        self.estimators_: list[Any] = [None] * len(self.label_priors_)
-
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int, **params: Any) -> None:
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         members = Parallel(self.n_jobs)(
-            delayed(fit_label)(self._member(), X, labels, label, weights, seed, params)
-            for label in range(len(self.learned_labels_))
+            delayed(fit_label)(self._member(), X, labels, label, weights, task.seed, task.params)
+            for label in range(labels.positive.shape[1])
         )
-        for label, member in zip(self.learned_labels_, members, strict=True):
-            kept(self, "estimators_")[label] = member
-
-    def _scores(self, X: Any) -> np.ndarray:
-        members = kept(self, "estimators_")
-        columns = Parallel(self.n_jobs, prefer="threads")(
-            delayed(positive_score)(members[label], X) for label in self.learned_labels_
-        )
-        return np.column_stack(columns)
+        return Learned(PerLabel(members, self.n_jobs))

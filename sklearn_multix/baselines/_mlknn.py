@@ -1,13 +1,42 @@
 """Multi-label k nearest neighbours."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._data.labels import Labels
-from .._learners.classical import Baseline
-from .._model.parameters import COUNT, POSITIVE, estimator_class
+from .._data.inputs import Inputs
+from .._data.matrices import Array
+from .._learners.base import Learned, Task
+from .._model.estimator import learned_attribute
+from .._model.parameters import POSITIVE, estimator_class
+from .._stored import stored
+from ._base import Baseline
 from ._geometry import nearest, neighbour_graph
+
+
+@stored("neighbour_counts")
+class NeighbourCounts:
+    """Looks up each label's count among the nearest training ``rows`` in the ``posteriors``."""
+
+    rows: Array
+    positive: np.ndarray
+    observed: np.ndarray
+    n_neighbors: int
+    posteriors: np.ndarray
+
+    holds_rows = True
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        neighbours, _ = nearest(self.rows, self.n_neighbors, inputs.data)
+        return np.take_along_axis(self.posteriors, self.counts(neighbours), axis=0)
+
+    def counts(self, neighbours: np.ndarray) -> np.ndarray:
+        """Return the positive neighbours out of ``n_neighbors``, or -1 if none knows the label."""
+        graph = neighbour_graph(neighbours, 1, len(self.positive))
+        positives, observed = graph @ self.positive, graph @ self.observed
+        scaled = np.rint(self.n_neighbors * positives / np.maximum(observed, 1))
+        return np.where(observed > 0, scaled, -1).astype(np.int32)
 
 
 @estimator_class
@@ -47,35 +76,22 @@ class MLkNN(Baseline):
     smoothing: float = 1.0
     threshold: Any = 0.5
 
-    _parameter_constraints = {
-        "n_neighbors": [COUNT],
-        "smoothing": [POSITIVE],
-    }
+    _parameter_constraints = {"smoothing": [POSITIVE]}
+
+    posteriors_ = learned_attribute("posteriors")
 
     def _gives_probabilities(self) -> bool:
         return True
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
-        self.X_train_ = X.copy()
-        self.positive_, self.observed_ = labels
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         neighbours, _ = nearest(X, self.n_neighbors)
-        self.n_neighbors_ = neighbours.shape[1]
-        counts = self._counts(neighbours)
-        priors, joint = [], []
+        model = NeighbourCounts(X.copy(), *labels, neighbours.shape[1], np.empty(0))
+        counts, priors, joint = model.counts(neighbours), [], []
         for outcome in (labels.negative, labels.positive):
-            tally = [weights @ (outcome & (counts == c)) for c in range(self.n_neighbors_ + 1)]
+            tally = [weights @ (outcome & (counts == c)) for c in range(model.n_neighbors + 1)]
             smoothed = np.array(tally) + self.smoothing
             priors.append(weights @ outcome + self.smoothing)
             joint.append(priors[-1] * smoothed / smoothed.sum(axis=0))
-        self.posteriors_ = np.vstack([joint[1] / sum(joint), priors[1] / sum(priors)])
-
-    def _scores(self, X: Any) -> np.ndarray:
-        neighbours, _ = nearest(self.X_train_, self.n_neighbors_, X)
-        return np.take_along_axis(self.posteriors_, self._counts(neighbours), axis=0)
-
-    def _counts(self, neighbours: np.ndarray) -> np.ndarray:
-        """Positive neighbours out of ``n_neighbors_``, or -1 if none observes the label."""
-        graph = neighbour_graph(neighbours, 1, len(self.positive_))
-        positives, observed = graph @ self.positive_, graph @ self.observed_
-        scaled = np.rint(self.n_neighbors_ * positives / np.maximum(observed, 1))
-        return np.where(observed > 0, scaled, -1).astype(np.int32)
+        posteriors = np.vstack([joint[1] / sum(joint), priors[1] / sum(priors)])
+        return Learned(replace(model, posteriors=posteriors))

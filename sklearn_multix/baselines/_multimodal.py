@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import check_random_state
 
 from .._data.inputs import Inputs, Matrix
 from .._data.mapped import in_file
+from .._data.matrices import as_dense
 from .._data.scaling import mean_and_deviation
-from .._data.targets import TargetTable
+from .._heads import Head
+from .._learners.base import Examples, Learned, Learner, Task, find
 from .._memory import check_fits
-from .._model.inputs import VIEWS, TakesViews
-from .._model.parameters import (
-    AUTO,
-    COUNT,
-    MAX_SEED,
-    POSITIVE,
-    estimator_class,
-)
+from .._model.estimator import fitted_attribute
+from .._model.parameters import AUTO, COUNT, POSITIVE, estimator_class
+from .._stored import stored
 from ._boltzmann import BINARY, COUNTS, GAUSSIAN, Batch, fit_machine, mean_field
-from ._highway import HighwayNetwork
+from ._highway import HighwayDesign, HighwayNetwork
 
 _BATCH_SIZE = 100
 _CHUNK_SIZE = 500
@@ -42,8 +38,98 @@ class Coding(TypedDict):
     mean: np.ndarray
 
 
+@stored("boltzmann_machine")
+class OnJointLayer:
+    """``inner`` reads only the probabilities of the ``machine``'s joint layer."""
+
+    inner: Any
+    machine: Any
+    codings: list[Coding]
+    n_sweeps: int
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        return self.inner.scores(self.joint(inputs))
+
+    def joint(self, inputs: Inputs) -> Inputs:
+        # In double precision a result does not depend on the rows that share its chunk.
+        batches = (self.batch(inputs, r, np.float64) for r in _chunks(np.arange(len(inputs))))
+        joints = (mean_field(self.machine, batch, self.n_sweeps).joint for batch in batches)
+        blocks = (joint.astype(np.float32) for joint in joints)
+        joint = in_file(blocks) if inputs.parts[0].is_mapped else np.vstack([*blocks])
+        return Inputs([Matrix(joint)])
+
+    def batch(self, inputs: Inputs, rows: np.ndarray, dtype: type) -> Batch:
+        present = _presence(inputs, rows).T[:, :, None]
+        views: list[np.ndarray] = []
+        for part, coding, here in zip(inputs.parts, self.codings, present, strict=True):
+            # The machine has no units for features that joined in further training.
+            block = as_dense(part.truncated(len(coding["centre"])).take(rows))
+            view = np.where(here, (block - coding["centre"]) / coding["spread"], 0)
+            limit = _FARTHEST if coding["units"] == GAUSSIAN else np.inf
+            views.append(view.clip(-limit, limit).astype(dtype))
+        return Batch(views, list(present))
+
+
+@dataclass(frozen=True)
+class MachineLearner:
+    """Trains a machine in a first fit, and hands its joint layer to ``inner``."""
+
+    inner: Learner
+    params: dict[str, Any]
+
+    def __call__(self, task: Task) -> Learned:
+        model = task.start or self._machine(task)
+        if not isinstance(model, OnJointLayer):
+            return self.inner(task)
+
+        def encoded(examples: Examples) -> Examples:
+            return examples._replace(inputs=model.joint(examples.inputs))
+
+        given = task.validation and encoded(task.validation)
+        task = replace(task, training=encoded(task.training), validation=given, start=model.inner)
+        inner, held_out = self.inner(task)
+        return Learned(replace(model, inner=inner), held_out)
+
+    def _machine(self, task: Task) -> OnJointLayer:
+        inputs, weights, params = task.training.inputs, task.training.targets.weights, self.params
+        rows, width = np.flatnonzero(weights), sum(part.width for part in inputs.parts)
+        check_fits(
+            width * (16 * params["pathway_size"] + 24 * min(len(inputs), _CHUNK_SIZE)),
+            f"A Boltzmann machine on {width:,} features",
+            "Lower pathway_size, or use fewer features.",
+        )
+        codings = [
+            _choose_coding(part, rows[_presence(inputs, rows)[:, view]])
+            for view, part in enumerate(inputs.parts)
+        ]
+        model = OnJointLayer(None, None, codings, params["n_sweeps"])
+        n_shown = min(20 * len(rows), _MOST_ROWS_A_STAGE)
+        if not isinstance(params["machine_epochs"], str):
+            n_shown = params["machine_epochs"] * len(rows)
+        rng, shares = np.random.default_rng(task.seed), weights[rows] / weights[rows].sum()
+
+        def stage() -> Iterator[Batch]:
+            for drawn in rng.choice(
+                rows, (math.ceil(n_shown / _BATCH_SIZE), _BATCH_SIZE), p=shares
+            ):
+                yield model.batch(inputs, drawn, np.float32)
+
+        units, means = [c["units"] for c in codings], [c["mean"] for c in codings]
+        sizes, rate = (params["pathway_size"], params["joint_size"]), params["machine_rate"]
+        with np.errstate(over="raise", invalid="raise"):
+            try:
+                machine = fit_machine(units, means, sizes, stage, rate, model.n_sweeps, rng)
+            except FloatingPointError as error:
+                raise ValueError("The Boltzmann machine diverged. Lower machine_rate.") from error
+        return replace(model, machine=machine)
+
+
+class JointLayerDesign(HighwayDesign):
+    settled = ("pathway_size", "joint_size", "machine_epochs", "machine_rate", "n_sweeps")
+
+
 @estimator_class
-class MultimodalDBM(TakesViews, HighwayNetwork):
+class MultimodalDBM(HighwayNetwork):
     """Srivastava and Salakhutdinov's (2014) Boltzmann machine, read by a :class:`HighwayNetwork`.
 
     The machine learns without labels, so from unlabelled rows too, on the CPU. Each view has two
@@ -96,7 +182,6 @@ class MultimodalDBM(TakesViews, HighwayNetwork):
     n_sweeps: int = 10
 
     _parameter_constraints = {
-        "views": VIEWS,
         "pathway_size": [COUNT],
         "joint_size": [COUNT],
         "machine_epochs": [COUNT, AUTO],
@@ -104,66 +189,17 @@ class MultimodalDBM(TakesViews, HighwayNetwork):
         "n_sweeps": [COUNT],
     }
     _reads_all_rows = True
-    _prepared_from = ("pathway_size", "joint_size", "machine_epochs", "machine_rate", "n_sweeps")
+    _design = JointLayerDesign()
 
-    def _encode(self, inputs: Inputs) -> Inputs:
-        """The joint layer's probabilities, which are all that the highway network sees."""
-        # In double precision a result does not depend on the rows that share its chunk.
-        batches = (self._batch(inputs, r, np.float64) for r in _chunks(np.arange(len(inputs))))
-        joints = (mean_field(self._machine, batch, self._n_sweeps).joint for batch in batches)
-        blocks = (joint.astype(np.float32) for joint in joints)
-        return Inputs(
-            [Matrix(in_file(blocks) if inputs.parts[0].is_mapped else np.vstack([*blocks]))]
-        )
+    visible_units_ = fitted_attribute(
+        lambda model: [c["units"] for c in vars(find(model.predictor, OnJointLayer))["codings"]]
+    )
 
-    def _admit_columns(self, X: Any) -> None:
-        """The machine stays as it is, and has no units for them."""
+    def _learner(self, head: Head) -> Learner:
+        return MachineLearner(super()._learner(head), self.get_params())
 
-    def _prepare(self, inputs: Inputs, targets: TargetTable) -> None:
-        weights, rows = targets.weights, np.flatnonzero(targets.weights)
-        width = sum(part.width for part in inputs.parts)
-        check_fits(
-            width * (16 * self.pathway_size + 24 * min(len(inputs), _CHUNK_SIZE)),
-            f"A Boltzmann machine on {width:,} features",
-            "Lower pathway_size, or use fewer features.",
-        )
-        self._codings = [
-            _choose_coding(part, rows[_presence(inputs, rows)[:, view]])
-            for view, part in enumerate(inputs.parts)
-        ]
-        self.visible_units_ = [coding["units"] for coding in self._codings]
-        self._n_sweeps = self.n_sweeps
-        n_shown = min(20 * len(rows), _MOST_ROWS_A_STAGE)
-        if not isinstance(self.machine_epochs, str):
-            n_shown = self.machine_epochs * len(rows)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(MAX_SEED))
-        shares = weights[rows] / weights[rows].sum()
-
-        def stage() -> Iterator[Batch]:
-            shape = math.ceil(n_shown / _BATCH_SIZE), _BATCH_SIZE
-            for drawn in rng.choice(rows, shape, p=shares):
-                yield self._batch(inputs, drawn, np.float32)
-
-        means = [coding["mean"] for coding in self._codings]
-        sizes = self.pathway_size, self.joint_size
-        with np.errstate(over="raise", invalid="raise"):
-            try:
-                self._machine = fit_machine(
-                    self.visible_units_, means, sizes, stage, self.machine_rate, self.n_sweeps, rng
-                )
-            except FloatingPointError as error:
-                raise ValueError("The Boltzmann machine diverged. Lower machine_rate.") from error
-
-    def _batch(self, inputs: Inputs, rows: np.ndarray, dtype: type) -> Batch:
-        present = _presence(inputs, rows).T[:, :, None]
-        views = [
-            np.where(here, (_dense(part, rows) - coding["centre"]) / coding["spread"], 0)
-            for part, coding, here in zip(inputs.parts, self._codings, present, strict=True)
-        ]
-        for view, coding in zip(views, self._codings, strict=True):
-            if coding["units"] == GAUSSIAN:
-                view.clip(-_FARTHEST, _FARTHEST, out=view)
-        return Batch([view.astype(dtype) for view in views], list(present))
+    def _updater(self) -> Learner:
+        return MachineLearner(super()._updater(), self.get_params())
 
 
 def _presence(inputs: Inputs, rows: np.ndarray) -> np.ndarray:
@@ -174,16 +210,11 @@ def _chunks(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + _CHUNK_SIZE] for start in range(0, len(rows), _CHUNK_SIZE)]
 
 
-def _dense(part: Matrix, rows: np.ndarray) -> np.ndarray:
-    block = part.take(rows)
-    return block.toarray() if sparse.issparse(block) else block
-
-
 def _choose_coding(part: Matrix, rows: np.ndarray) -> Coding:
     if len(rows) == 0:
         raise ValueError("A view is absent from every training row. Remove it from X and views.")
     total, whole, largest, n_nonzero = np.zeros(part.width), True, 0.0, 0
-    for block in (_dense(part, chunk) for chunk in _chunks(rows)):
+    for block in (as_dense(part.take(chunk)) for chunk in _chunks(rows)):
         total += block.sum(axis=0)
         whole = whole and np.array_equal(block, np.abs(np.rint(block)))
         largest, n_nonzero = max(largest, block.max()), n_nonzero + int(np.count_nonzero(block))

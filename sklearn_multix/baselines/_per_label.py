@@ -1,23 +1,24 @@
 """Methods that treat each label as a problem of its own."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import validate_data
 
-from .._data.inputs import Inputs, unchecked_inputs
-from .._data.labels import Labels
-from .._data.used import Public, in_users_columns, kept
-from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
-from .._model.parameters import (
-    COUNT,
-    SHARE,
-    estimator_class,
-)
-from ._label_space import latent_count, signs
-from ._members import OneModelALabel, in_users_features
-from ._ridge import L2_PENALTY, Design
+from .._data.encoder import InputOptions
+from .._learners.base import Learned, Task
+from .._learners.label_space import latent_count, signs
+from .._learners.ridge import Linear
+from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
+from .._model.decision import Rule, Thresholding
+from .._model.estimator import fitted_attribute, learned_attribute
+from .._model.fitted import FittedModel
+from .._model.parameters import estimator_class
+from .._stored import stored
+from ._base import Baseline
+from ._members import OneModelALabel
+from ._ridge import Design
 
 
 @estimator_class
@@ -49,20 +50,26 @@ class BinaryRelevance(OneModelALabel):
     [[1, 0], [0, 1]]
     """
 
-    estimators_ = Public(in_users_features)
-
-    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
-        if self.estimator is None:
-            return super()._read_inputs(X, reset=reset, truth=truth)
-        if reset:
-            self._used = None
-        return unchecked_inputs(validate_data(self, X, reset=reset, skip_check_array=True))
+    def _input_options(self) -> InputOptions:
+        return self._reads if self.estimator is None else replace(self._reads, form="table")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         accepted = get_tags(self._member()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = accepted.sparse, accepted.allow_nan
         return tags
+
+
+@stored("partial_linear")
+class PartialLinear(Linear):
+    """Only the ``drawn`` rows of ``coef`` were fitted."""
+
+    drawn: Any = None
+
+
+def _selected_labels(model: FittedModel) -> np.ndarray:
+    columns, inner = model.predictor.columns, model.predictor.inner
+    return columns if inner is None else columns[inner.drawn]
 
 
 @estimator_class
@@ -96,11 +103,9 @@ class PartialBinaryRelevance(Baseline):
     latent_size: float = 0.8
     l2_penalty: float | str = "auto"
 
-    _parameter_constraints = {
-        "latent_size": [COUNT, SHARE],
-        "l2_penalty": L2_PENALTY,
-    }
-    coef_ = Public(in_users_columns)
+    coef_ = learned_attribute("coef", by_feature=True)
+    intercept_ = learned_attribute("intercept")
+    selected_labels_ = fitted_attribute(_selected_labels)
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         return {
@@ -108,16 +113,12 @@ class PartialBinaryRelevance(Baseline):
             FEWER_LABELS: 2 * size.n_features * size.n_labels,
         }
 
-    def _forget(self, seed: int) -> None:
-        self.selected_labels_ = np.arange(0)
-
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
-        n_labels = len(self.learned_labels_)
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
+        n_labels = labels.positive.shape[1]
         size = latent_count(self.latent_size, n_labels)
-        drawn = np.sort(np.random.default_rng(seed).permutation(n_labels)[:size])
-        self.selected_labels_ = self.learned_labels_[drawn]
-        self.coef_ = coef = np.zeros((n_labels, X.shape[1]))
-        self.intercept_ = np.full(n_labels, -1.0)
+        drawn = np.sort(np.random.default_rng(task.seed).permutation(n_labels)[:size])
+        coef, intercept = np.zeros((n_labels, X.shape[1])), np.full(n_labels, -1.0)
         # The labels without an unknown cell share one regression.
         complete = labels.observed[:, drawn].all(axis=0)
         for group in filter(len, [drawn[complete], *drawn[~complete, None]]):
@@ -126,14 +127,13 @@ class PartialBinaryRelevance(Baseline):
             targets = signs(labels.take(np.ix_(rows, group)))
             coefficients = design.solve(targets)
             coef[group] = coefficients.T
-            self.intercept_[group] = design.intercept(targets, coefficients)
+            intercept[group] = design.intercept(targets, coefficients)
+        return Learned(PartialLinear(coef, intercept, drawn=drawn))
 
-    def _scores(self, X: Any) -> np.ndarray:
-        return X @ kept(self, "coef_").T + self.intercept_
-
-    def _decide(self, inputs: Inputs) -> np.ndarray:
-        response = self._respond(inputs)
-        # A tuned threshold can be below -1.
+    def _rule(self) -> Rule:
+        """A tuned threshold can be below -1, the score of the labels that were left out."""
+        thresholds: Any = self.thresholds_
         left_out = np.setdiff1d(self.learned_labels_, self.selected_labels_)
-        response[:, self._n_implied + left_out] = -np.inf
-        return self._head.decide(response, self.thresholds_)
+        if thresholds is not None:
+            thresholds = np.where(np.isin(np.arange(len(thresholds)), left_out), np.inf, thresholds)
+        return Thresholding(thresholds, None)

@@ -9,10 +9,6 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.linear_model import Ridge
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from .._model.parameters import AUTO, POSITIVE
-
-L2_PENALTY = [POSITIVE, AUTO]
-
 # Up to this width a features x features matrix is cheaper than an iterative solver.
 _MAX_GRAM_FEATURES = 2048
 

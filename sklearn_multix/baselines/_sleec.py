@@ -6,14 +6,48 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.utils import gen_batches
 
-from .._data.labels import Labels
-from .._learners.classical import FEWER_LABELS, FEWER_ROWS, Baseline, Size
-from .._model.parameters import COUNT, MAX_SEED, SHARE, estimator_class
+from .._data.inputs import Inputs
+from .._learners.base import MAX_SEED, Learned, Task
+from .._learners.label_space import latent_count, mean_filled, positive_rates, top_eigenpairs
+from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
+from .._model.estimator import learned_attribute
+from .._model.parameters import COUNT, estimator_class
+from .._stored import stored
+from ._base import Baseline
 from ._geometry import cluster_centres, nearest, nearest_centre, neighbour_graph
-from ._label_space import latent_count, mean_filled, positive_rates, top_eigenpairs
-from ._ridge import L2_PENALTY, Design
+from ._ridge import Design
 
 _CELLS_A_CHUNK = 2**18
+
+
+@stored("local_embeddings")
+class LocalEmbeddings:
+    """In each of the ``members``, a query's nearest rows in its cluster's embedding vote."""
+
+    members: list[dict[str, Any]]
+    positive: np.ndarray
+    observed: np.ndarray
+    weights: np.ndarray
+    rates: np.ndarray
+    n_neighbors: int
+    n_iter: int
+
+    holds_rows = True
+
+    def scores(self, inputs: Inputs) -> np.ndarray:
+        X = inputs.data
+        positives, observed = np.zeros((2, X.shape[0], self.positive.shape[1]))
+        for member in self.members:
+            homes = nearest_centre(member["centres"], X)
+            for home in np.unique(homes):
+                cluster, queries = member["clusters"][home], np.flatnonzero(homes == home)
+                rows, codes = cluster["rows"], X[queries] @ cluster["encoder"]
+                voters, _ = nearest(cluster["codes"], self.n_neighbors, codes)
+                votes = neighbour_graph(voters, self.weights[rows[voters]], len(rows))
+                positives[queries] += votes @ self.positive[rows]
+                observed[queries] += votes @ self.observed[rows]
+        shares = np.tile(self.rates, (X.shape[0], 1))
+        return 2 * np.divide(positives, observed, out=shares, where=observed > 0) - 1
 
 
 @estimator_class
@@ -65,14 +99,13 @@ class SLEEC(Baseline):
     max_iter: int = 50
 
     _parameter_constraints = {
-        "latent_size": [COUNT, SHARE],
-        "n_neighbors": [COUNT],
         "n_label_neighbors": [COUNT],
         "cluster_size": [COUNT],
         "n_members": [COUNT],
-        "l2_penalty": L2_PENALTY,
-        "max_iter": [COUNT],
     }
+
+    members_ = learned_attribute("members")
+    n_iter_ = learned_attribute("n_iter")
 
     def _large_arrays(self, size: Size) -> dict[str, float]:
         n_clusters = max(round(size.n_rows / self.cluster_size), 1)
@@ -85,48 +118,28 @@ class SLEEC(Baseline):
             smaller: n_encoders * size.n_features * (n_codes + 1),
         }
 
-    def _fit(self, X: Any, labels: Labels, weights: np.ndarray, seed: int) -> None:
-        self.positive_, self.observed_ = labels
-        self.row_weights_, self.positive_rates_ = weights.copy(), positive_rates(labels, weights)
+    def _learn(self, task: Task) -> Learned:
+        X, labels, weights = task.arrays
         filled = mean_filled(labels, weights)
         # A row with no known positive stays short, rather than passing for a sure one.
         directions = filled / np.linalg.norm(filled, axis=1, keepdims=True).clip(1)
         n_clusters = max(round(len(weights) / self.cluster_size), 1)
         n_members = self.n_members if n_clusters > 1 else 1
-        self.n_iter_ = 1
-        self.members_: list[dict[str, Any]] = []
-        for member_seed in np.random.default_rng(seed).integers(MAX_SEED, size=n_members):
-            centres = cluster_centres(X, n_clusters, member_seed)
+        size, members, n_iter = latent_count(self.latent_size, directions.shape[1]), [], 1
+        for seed in np.random.default_rng(task.seed).integers(MAX_SEED, size=n_members):
+            centres, clusters = cluster_centres(X, n_clusters, seed), []
             homes = nearest_centre(centres, X)
-            clusters = [
-                self._fit_cluster(X, directions, weights, np.flatnonzero(homes == home))
-                for home in range(len(centres))
-            ]
-            self.members_.append({"centres": centres, "clusters": clusters})
-
-    def _fit_cluster(
-        self, X: Any, directions: np.ndarray, weights: np.ndarray, rows: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        size = latent_count(self.latent_size, directions.shape[1])
-        codes, n_iter = embed(directions[rows], size, self.n_label_neighbors, self.max_iter)
-        self.n_iter_ = max(self.n_iter_, n_iter)
-        encoder = Design(X[rows], weights[rows], self.l2_penalty).solve(codes)
-        # An intercept would move rows and queries alike.
-        return {"rows": rows, "encoder": encoder, "codes": X[rows] @ encoder}
-
-    def _scores(self, X: Any) -> np.ndarray:
-        positives, observed = np.zeros((2, X.shape[0], self.positive_.shape[1]))
-        for member in self.members_:
-            homes = nearest_centre(member["centres"], X)
-            for home in np.unique(homes):
-                cluster, queries = member["clusters"][home], np.flatnonzero(homes == home)
-                rows, codes = cluster["rows"], X[queries] @ cluster["encoder"]
-                voters, _ = nearest(cluster["codes"], self.n_neighbors, codes)
-                votes = neighbour_graph(voters, self.row_weights_[rows[voters]], len(rows))
-                positives[queries] += votes @ self.positive_[rows]
-                observed[queries] += votes @ self.observed_[rows]
-        shares = np.tile(self.positive_rates_, (X.shape[0], 1))
-        return 2 * np.divide(positives, observed, out=shares, where=observed > 0) - 1
+            for rows in (np.flatnonzero(homes == home) for home in range(len(centres))):
+                codes, n_steps = embed(
+                    directions[rows], size, self.n_label_neighbors, self.max_iter
+                )
+                n_iter = max(n_iter, n_steps)
+                encoder = Design(X[rows], weights[rows], self.l2_penalty).solve(codes)
+                # An intercept would move rows and queries alike.
+                clusters.append({"rows": rows, "encoder": encoder, "codes": X[rows] @ encoder})
+            members.append({"centres": centres, "clusters": clusters})
+        voters = *labels, weights.copy(), positive_rates(labels, weights)
+        return Learned(LocalEmbeddings(members, *voters, self.n_neighbors, n_iter))
 
 
 def embed(Y: np.ndarray, size: int, n_neighbors: int, max_iter: int) -> tuple[np.ndarray, int]:

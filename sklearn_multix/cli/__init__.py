@@ -1,4 +1,4 @@
-"""The ``sklearn-multix`` command. ``_fit.py`` runs ``fit``, and so on."""
+"""The ``sklearn-multix`` command, a thin client of :mod:`sklearn_multix.files`."""
 
 from ._main import main
 

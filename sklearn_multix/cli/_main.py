@@ -2,8 +2,10 @@
 
 import errno
 import io
+import logging
 import os
 import re
+import shlex
 import signal
 import sys
 import threading
@@ -11,15 +13,16 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
-from ._keywords import BOUNDS, FILE_OPTIONS, GOALS, TEXT_OPTIONS, flag, given
+from ._flags import COMMANDS
 from ._parser import PROGRAM, make_parser
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_KEYWORDS = (*FILE_OPTIONS, *BOUNDS, *GOALS, "min_count", "background", "by", "dtype")
-_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(_KEYWORDS)})=")
+_FLAGS = {name for _, flags in COMMANDS.values() for each in flags for name in each.split()}
+_RENAMED = {"outputs": "for", "target_types": "target_type", "return_std": "std"}
+# A keyword in a message, with any value: a string, a list, a dict, a number, True or False.
+_KEYWORD = re.compile(r"(?<![\w'(-])([a-z_]+)=('.*?'|\[.*?\]|\{.*?\}|-?[\w.]*\w)?")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,18 +39,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         The exit status: 0 for success, 1 for a failure and 130 for an interrupt. Wrong usage
         exits with 2, and SIGTERM with 143.
     """
-    args = make_parser().parse_args(argv)
-    args.options, args.text_options = given(args, FILE_OPTIONS), given(args, TEXT_OPTIONS)
+    options = vars(make_parser().parse_args(argv))
+    debug, quiet = options.pop("debug", False), options.pop("quiet", False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     # Each chunk of a file would repeat its warnings.
     say_once = cache(_say)
     try:
-        # Each command imports only what it needs, since torch takes seconds.
-        command = import_module(f"._{args.command.replace('-', '_')}", __package__)
-        with warnings.catch_warnings(), _stopping_cleanly():
+        # The libraries take a second to import, which wrong usage and --help should not wait for.
+        from ._commands import log, run
+
+        with warnings.catch_warnings(), _stopping_cleanly(), _showing(log, quiet):
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
-            command.run(args)
+            run(**options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         _say("interrupted")
@@ -57,11 +61,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        if args.debug:
+        if debug:
             raise
-        _say(f"error: {_explain(error, vars(args).get('output'))}")
+        _say(f"error: {_explain(error, options.get('output'))}")
         return 1
     return 0
+
+
+@contextmanager
+def _showing(log: logging.Logger, quiet: bool) -> Iterator[None]:
+    """Write the library's progress to stderr."""
+    handler, level = logging.StreamHandler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 @contextmanager
@@ -95,13 +112,19 @@ def _explain(error: Exception, output: Path | None) -> str:
 
 
 def _say(message: str) -> None:
-    """One line on stderr, with the library's keywords spelled as flags."""
-    message = re.sub(
-        r"\btrusted=\[(.*?)\]", lambda m: f"--trusted {m[1].replace(', ', ',')}", message
-    )
-    message = re.sub(r"\btarget_types?=\{'(.*?)': '?(\w+)'?\}", r"--target-type '\1=\2'", message)
-    message = message.replace("training_rows=True", "--training-rows")
-    message = re.sub(r"\b(learners=\[.*?\])", r'--set "\1"', message)
-    message = _KEYWORD.sub(lambda m: f"{flag(m[1])}=", " ".join(message.split()))
-    message = re.sub(r"(--[a-z-]+)=(?![\w'\"-])", r"\1", message)
-    print(f"{PROGRAM}: {message}", file=sys.stderr)
+    """Write one line to stderr, with the library's keywords spelled as flags."""
+    print(f"{PROGRAM}: {_KEYWORD.sub(_as_flag, ' '.join(message.split()))}", file=sys.stderr)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    """Turn ``top_k=5`` into ``--top-k 5``, if there is such a flag."""
+    name, value = _RENAMED.get(match[1], match[1]).replace("_", "-"), match[2]
+    if name == "learners" and value:
+        return f'--set "{match[0]}"'
+    if f"--{name}" not in _FLAGS:
+        return match[0]
+    if value in (None, "True"):
+        return f"--{name}"
+    if value[0] in "[{":
+        value = value[1:-1].replace("': ", "'=").replace(", ", ",").replace("'", "")
+    return f"--{name} " + shlex.quote(value.strip("'"))

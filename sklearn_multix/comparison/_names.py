@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 from sklearn.pipeline import Pipeline
 
+from .._duck import is_estimator
 from .._unwrap import layers
 
 _PACKAGE = __name__.partition(".")[0]
@@ -78,7 +79,7 @@ def titled(estimators: Any) -> dict[str, Any]:
     for title, model in pairs:
         if title in found:
             raise ValueError(f"Two estimators are called {title!r}. Name them in a dict.")
-        if not isinstance(model, str) and (isinstance(model, type) or not hasattr(model, "fit")):
+        if not isinstance(model, str) and not is_estimator(model):
             raise TypeError(
                 f"{title!r} is not an estimator instance or a name. The arguments are "
                 "(estimators, X, Y), with None for the default estimators."

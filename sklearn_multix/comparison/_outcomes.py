@@ -85,7 +85,7 @@ class Outcomes:
         return {test.model_b: test.p_holm for test in tests if test.model_a == tests[0].model_a}
 
     def interval(
-        self, metric: str, model: str, rival: str | None = None, confidence: float = CONFIDENCE
+        self, metric: str, model: str, rival: str | None = None, *, confidence: float = CONFIDENCE
     ) -> np.ndarray:
         """A model's mean score, or its lead over a rival, and the two ends of the interval."""
         table = self._with_resamples(metric, model)

@@ -111,7 +111,7 @@ class Comparison(Report):
         """
         metric = self._check_metric(metric)
         ranked = self._outcomes.ranked(metric)
-        rows = [(m, *self._outcomes.interval(metric, m, None, confidence)) for m in ranked]
+        rows = [(m, *self._outcomes.interval(metric, m, confidence=confidence)) for m in ranked]
         return data_frame(rows, ["model", "score", "low", "high"]).set_index("model")
 
     def differences(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
@@ -129,7 +129,9 @@ class Comparison(Report):
         """
         metric = self._check_metric(metric)
         pairs = combinations(self._outcomes.ranked(metric), 2)
-        rows = [(a, b, *self._outcomes.interval(metric, a, b, confidence)) for a, b in pairs]
+        rows = [
+            (a, b, *self._outcomes.interval(metric, a, b, confidence=confidence)) for a, b in pairs
+        ]
         return data_frame(rows, ["model_a", "model_b", "difference", "low", "high"])
 
     def per_label(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:

@@ -34,10 +34,10 @@ from ._setup import code_name, describe_setup
 from ._targets import describe_target, read_target
 from ._trial import HELD_OUT_SHARE, Data, Protocol, Trial
 
-_LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
-_MANY_LABELS_SCORING = ("f1_micro", "f1_macro", "precision_at_1", "precision_at_5", "ndcg_at_5")
-_CLASS_SCORING = ("accuracy", "f1_macro")
-_NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
+LABEL_SCORING = ("f1_micro", "f1_macro", "neg_hamming_loss", "roc_auc")
+MANY_LABELS_SCORING = ("f1_micro", "f1_macro", "precision_at_1", "precision_at_5", "ndcg_at_5")
+CLASS_SCORING = ("accuracy", "f1_macro")
+NUMBER_SCORING = ("neg_arrmse", "r2", "neg_root_mean_squared_error")
 
 
 class Study(NamedTuple):
@@ -97,11 +97,11 @@ def check_protocol(
     if any(soft) and threshold in OBJECTIVES:
         raise ValueError("Thresholds are not tuned on soft labels. Pass a number, or None.")
     if scoring is None:
-        scoring = _LABEL_SCORING if all(matrices) else _CLASS_SCORING
-        scoring = _NUMBER_SCORING if all(numbers) else scoring
+        scoring = LABEL_SCORING if all(matrices) else CLASS_SCORING
+        scoring = NUMBER_SCORING if all(numbers) else scoring
         scoring = (*scoring, "neg_log_loss") if all(soft) else scoring
         if all(sparse.issparse(data.y) for data in datasets):
-            scoring = _MANY_LABELS_SCORING
+            scoring = MANY_LABELS_SCORING
     scorers = _name_scorers(scoring)
     for name, scorer in scorers.items():
         if list(inspect.signature(scorer).parameters)[:1] == ["y_true"]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._data.labels import UNKNOWN, NotALabelError
-from .._data.sparse_labels import as_sparse_labels
+from .._data.sparse_labels import as_sparse_labels, is_extreme
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
 from ..metrics._kinds import (
@@ -19,7 +19,6 @@ from ..metrics._kinds import (
     declared_kind,
     holds_fractions,
 )
-from ..metrics._responses import are_many_labels
 from ._names import REGRESSOR_ALIASES, make_estimator, titled
 
 
@@ -46,7 +45,7 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
         return SOFT, y
     classifiers = [name for kind, name in takers.items() if kind != CONTINUOUS]
     are_numbers = target_type == CONTINUOUS or (takers and not classifiers)
-    if not are_numbers and are_many_labels(Y):
+    if not are_numbers and is_extreme(Y):
         return MULTILABEL, as_sparse_labels(Y)
     if are_numbers or holds_fractions(Y):
         if classifiers:

@@ -22,10 +22,15 @@ from ..metrics import MaskedScorer
 from ..metrics._inputs import CheckedLabels, defined_mean
 from ..metrics._kinds import CONTINUOUS, SOFT, declared_kind
 from ..metrics._predictions import Predictions
-from ..metrics._responses import SCORE_METHODS, available, keeps_labels_sparse
+from ..metrics._responses import SCORE_METHODS, available
 from ..metrics._scorers import reads_decisions, score_predictions
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..model_selection._fitting import (
+    check_takes_unknown,
+    fit_on_rows,
+    keeps_labels_sparse,
+    with_names,
+)
 from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds, with_grouped_searches
 from ._decision_rules import has_own_rule

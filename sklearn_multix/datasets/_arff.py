@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.targets import MULTIOUTPUT
+from .._duck import by_position
 from .._optional import require
 from ._arff_syntax import (
     HIERARCHICAL,
@@ -382,8 +383,7 @@ def _bags(
         offsets.append(len(instances.line_numbers))
     kept = [i for i in range(len(bag.children)) if i + len(attributes) not in dropped]
     found = _features(bag.children, instances.matrix(), kept, source)
-    by_position = getattr(found["data"], "iloc", found["data"])
-    found["data"] = [by_position[start:end] for start, end in pairwise(offsets)]
+    found["data"] = [by_position(found["data"])[start:end] for start, end in pairwise(offsets)]
     ids = attributes[id_column]
     # When the labels are not read, the attribute before the bag may be one of them.
     if id_column in others and not (source.unlabelled and ids.kind == NOMINAL and _is_label(ids)):

@@ -68,7 +68,7 @@ def _merged_ranges(source: Source, title: str) -> list[tuple[int, int, int, int]
     openpyxl = require("openpyxl", "files")
     with source.open_bytes() as file, closing(openpyxl.load_workbook(file, read_only=True)) as book:
         # openpyxl lists them only if it holds every cell of every sheet in memory.
-        xml = book[title]._get_source().read()
+        xml = book[title]._get_source().read()  # noqa: SLF001
     found = re.findall(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]{1,3}[0-9]+:[A-Z]{1,3}[0-9]+)", xml)
     return [openpyxl.utils.range_boundaries(reference.decode()) for reference in found]
 

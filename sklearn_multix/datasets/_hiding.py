@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state, gen_batches
 
 from .._data.labels import UNKNOWN, NotALabelError, as_label_matrix, compact, unknown_cells
 from .._data.sparse_labels import as_sparse_labels
+from .._duck import is_pandas
 from .._memory import check_fits
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels
 from ._label_matrix import BYTES_PER_STORED_CELL, is_too_large
@@ -72,7 +73,7 @@ def hide_labels(
         # A gap would turn a plain boolean column into one of objects.
         nullable = dict.fromkeys(Y.select_dtypes(bool), "boolean")
         return Y.astype(nullable).mask(np.isnan(matrix))
-    if hasattr(Y, "iloc"):
+    if is_pandas(Y):
         names = {"columns": Y.columns} if Y.ndim == 2 else {"name": Y.name}
         return type(Y)(matrix, index=Y.index, **names)
     return matrix

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
+from .._duck import has_column_types, is_frame
 from .._optional import require
 from ..metrics._kinds import CONTINUOUS, MIXED
 from ._columns import as_list, listed, loosely
@@ -50,9 +51,6 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
     options: dict[str, Any] = {
         name: earlier.get(name) for name in shared if getattr(source, name) is None
     }
-    if earlier.get("format") and "blank" not in earlier and not source.blank:
-        # Models saved before the reader asked about blanks took them for unknown.
-        options["blank"] = "unknown"
     if source.sparse_labels == "auto":
         options["sparse_labels"] = earlier.get("sparse_labels", "auto")
     if like.target_type == MULTIOUTPUT and earlier.get("tag_separator") is None:
@@ -90,7 +88,7 @@ def follow(found: dict[str, Any], source: Source, like: Like) -> dict[str, Any]:
                 f"{len(names):,}."
             )
         for part in found["data"] if isinstance(found["data"], list) else [found["data"]]:
-            if hasattr(part, "columns") and isinstance(names, list):
+            if is_frame(part) and isinstance(names, list):
                 part.columns = names
         if isinstance(names, list) or isinstance(found["feature_names"], range):
             found["feature_names"] = names
@@ -185,7 +183,7 @@ def _names(names: Any) -> Any:
 
 
 def _classes(target: Any) -> list[list[Any]]:
-    if hasattr(target, "dtypes"):
+    if has_column_types(target):
         return [dtype.categories.tolist() if dtype == "category" else [] for dtype in target.dtypes]
     columns = target.reshape(len(target), -1).T.tolist()
     return [sorted(set(column) - {None}, key=str) for column in columns]

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io.matlab import matfile_version
 
+from .._duck import has_shape
 from .._optional import require
 from ._arrays import check_sparse, is_numeric
 from ._source import LIMITS, FileError, Source, check_size, unreadable_as
@@ -86,9 +87,9 @@ def _from_hdf5(node: Any, in_cell: bool = False) -> Any:
         parts = _read_dataset(node["data"]), _read_dataset(node["ir"]), pointers
         return check_sparse(sparse.csc_matrix(parts, shape=shape))
     kind = node.attrs.get("MATLAB_class")
-    if kind == b"struct" and not hasattr(node, "shape") and not in_cell:
+    if kind == b"struct" and not has_shape(node) and not in_cell:
         return {field: _from_hdf5(node[field]) for field in node}
-    if not hasattr(node, "shape") or "MATLAB_empty" in node.attrs:
+    if not has_shape(node) or "MATLAB_empty" in node.attrs:
         return None
     if node.dtype == object and in_cell:
         return None

@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from .._data.bags import is_bag_sequence
 from .._data.labels import cells_and_missing
 from .._data.missing import is_missing
+from .._duck import is_estimator, is_frame, shape_of
 from ..bags import BagSummary, InstanceTransformer
 from ._encoder import TextEncoder
 from ._ids import find_ids, without_columns
@@ -109,7 +110,7 @@ def _text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
     ngrams = [("text", TextVectorizer(**options))]
     if text_encoder is None:
         return ngrams
-    encoder = clone(text_encoder) if hasattr(text_encoder, "fit") else TextEncoder(text_encoder)
+    encoder = clone(text_encoder) if is_estimator(text_encoder) else TextEncoder(text_encoder)
     is_alone = ngrams[0][1].word_ngrams is None and ngrams[0][1].char_ngrams is None
     return [("encoder", encoder), *([] if is_alone else ngrams)]
 
@@ -140,13 +141,13 @@ def preprocessing_steps(
 
 def holds_bags(X: Any) -> bool:
     """Whether each sample is a matrix, or a sequence of texts."""
-    row: Any = _first_row(X) if getattr(X, "ndim", 1) == 1 else None
+    row: Any = _first_row(X) if len(shape_of(X)) < 2 else None
     return is_bag_sequence(X) or (np.ndim(row) == 1 and isinstance(_first_row(row), str))
 
 
 def holds_texts(X: Any) -> bool:
     """Whether each sample is a string, but for missing ones."""
-    if X is None or getattr(X, "ndim", 1) != 1 or hasattr(X, "columns"):
+    if X is None or len(shape_of(X)) > 1:
         return False
     return isinstance(next((row for row in X if not is_missing(row)), None), str)
 
@@ -177,4 +178,4 @@ def count_blanks(X: Any) -> int:
 
 def _first_row(X: Any) -> Any:
     """The first item of a sequence; None for a sparse matrix or a DataFrame."""
-    return None if sparse.issparse(X) or hasattr(X, "columns") else next(iter(X), None)
+    return None if sparse.issparse(X) or is_frame(X) else next(iter(X), None)

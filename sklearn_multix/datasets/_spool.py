@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._duck import by_position, is_pandas
 from .._optional import require
 
 # More would mean more open files, and pieces too small to be worth pickling.
@@ -28,7 +29,7 @@ class Chunk(NamedTuple):
         return self.X.shape[0]
 
     def take(self, rows: np.ndarray) -> "Chunk":
-        return Chunk(*(getattr(part, "iloc", part)[rows] for part in self))
+        return Chunk(*(by_position(part)[rows] for part in self))
 
 
 class Spool:
@@ -36,6 +37,7 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self._file = TemporaryFile(dir=folder)  # noqa: SIM115
+        self.folder = folder
         self._starts = [0]
         self.n_rows = 0
 
@@ -97,7 +99,7 @@ def _stacked(parts: Sequence[Any]) -> Any:
     if sparse.issparse(parts[0]):
         width = max(part.shape[1] for part in parts)
         return sparse.vstack([widened(part, width) for part in parts], "csr")
-    if hasattr(parts[0], "iloc"):
+    if is_pandas(parts[0]):
         return require("pandas", "pandas").concat(parts, ignore_index=True)
     return np.concatenate(parts)
 

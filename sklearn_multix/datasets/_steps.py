@@ -215,7 +215,7 @@ class TablePreprocessor(ColumnTransformer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The inherited parameters get the defaults of the scikit-learn that is installed.
-        vars(self).update(vars(ColumnTransformer([])) | state)
+        self.__dict__.update(vars(ColumnTransformer([])) | state)
 
 
 def as_category(cell: object) -> str | float | None:

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import stored_rows, where_stored
+from .._data.matrices import stored_rows
+from .._data.sparse_labels import where_stored
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
 from ..bags import from_table

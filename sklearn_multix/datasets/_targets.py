@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import with_values
+from .._data.matrices import with_values
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
 from ._columns import loosely, warn_of_spellings

@@ -18,6 +18,7 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.labels import cells_and_missing
+from .._duck import has_shape
 from .._sklearn import Interval, fit_context
 
 MAX_FEATURES = 150_000
@@ -124,7 +125,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         check_is_fitted(self)
         texts = self._texts(X)
         factors = {
-            block: _factors(texts, block, sizes, _index(self._terms[block]), grow=False)
+            block: _factors(texts, block, sizes, self._lookup(self._terms[block]), grow=False)
             for block, sizes in self._ranges().items()
         }
         return self._weigh(factors, len(texts))
@@ -134,6 +135,10 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         check_is_fitted(self)
         names = [f"{block}:{term}" for block in self.idf_ for term in _index(self._terms[block])]
         return np.array(names or ["empty"], dtype=object)
+
+    def _lookup(self, terms: str) -> dict[str, int]:
+        """Return each term's column. In an export, which holds only hashes, this is replaced."""
+        return _index(terms)
 
     def _ranges(self) -> dict[str, range]:
         ranges = {}
@@ -174,7 +179,7 @@ def as_texts(X: Any) -> list[str]:
     if isinstance(X, str | bytes):
         raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
     # NumPy would pad every string of a list to the length of the longest.
-    cells, missing = cells_and_missing(X if hasattr(X, "shape") else np.fromiter(X, object))
+    cells, missing = cells_and_missing(X if has_shape(X) else np.fromiter(X, object))
     if cells.shape[1:] not in ((), (1,)):
         raise ValueError(f"X is one column of texts; got shape {cells.shape}.")
     return [

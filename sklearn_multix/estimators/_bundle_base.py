@@ -1,21 +1,34 @@
 """What the Column Bundle estimators share."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
-from .._heads import TARGET_TYPES
-from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
-from .._learners.network.parameters import BINS
-from .._learners.network.roles import NetworkClassifier
-from .._model.label_options import LabelOptions
+from .._learners.base import innermost
+from .._model.network import NetworkEstimator, network_and_inputs
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
-from .._sklearn import StrOptions
-from ..nn import ColumnBundle
-from ._adaptive_depth import AdaptiveDepth
-from ._attribution import AttentionMixin
+from .._model.targets import TargetOptions
+from .._sklearn import StrOptions, fit_context
+from . import _attribution
 
-_PAPER = {
+# Candidate labels share their mini-columns and each has its own readout, so these cannot apply.
+_NEED_EVERY_LABEL = {
+    "share_columns": False,
+    "central_readout": False,
+    "linear_path": True,
+    "adaptive_depth": True,
+}
+
+# The paper lists no sizes, but for the mini-columns of 50 in its Figure 4.
+PAPER_GRID: dict[str, tuple[Any, ...]] = {
+    "hidden_size": (50, 100, 200),
+    "column_size": (16, 32, 50),
+    "embedding_size": (16, 32, 64),
+    "optimizer": ("adam", "rmsprop"),
+}
+
+PAPER: dict[str, Any] = {
     "hidden_size": 50,
     "column_size": 50,
     "threshold": 0.5,
@@ -77,10 +90,33 @@ target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "so
         probabilities, such as shares of votes. In those two, NaN and None are unknown."""
 
 
-@estimator_class
-class Bundle(AttentionMixin, AdaptiveDepth):
-    """The network's own settings."""
+_VIEWS = """views : list of int, dict, ColumnTransformer or None
+        The widths of consecutive views; or a dict of view name to columns (names, indices or a
+        slice); or a transformer, cloned and fitted inside ``fit``, whose parts are the views. A
+        view that is all NaN in a row is absent there.
+    view_dropout : float
+        The share of rows that lose some views, up to all but one, in each step of training. It
+        teaches the network to answer when views are absent.
+    linear_path : bool or "auto"
+        Whether a linear function of the features is added to the outputs."""
 
+_VIEW_ATTRIBUTES = """views_ : dict or None
+        The column positions of each view, by name.
+    view_transformer_ : ColumnTransformer or None
+        The fitted clone of ``views``."""
+
+_BAGS = """bag_extremes : bool
+        Whether the central column starts from each feature's minimum and maximum over the bag as
+        well as its mean. Mostly-zero features always give the mean alone."""
+
+
+@estimator_class
+class Bundle(NetworkEstimator):
+    """The network's own settings, and the methods that look inside it."""
+
+    label_weight: Any = None
+    adaptive_depth: bool = False
+    ponder_cost: float = 1e-3
     column_size: int | str = "auto"
     n_layers: int = 2
     share_layers: bool = True
@@ -92,24 +128,26 @@ class Bundle(AttentionMixin, AdaptiveDepth):
     n_bins: int | str = "auto"
 
     _parameter_constraints = {
+        "adaptive_depth": ["boolean"],
+        "ponder_cost": [NON_NEGATIVE],
         "column_size": [COUNT, AUTO],
-        "n_layers": [COUNT],
         "share_layers": ["boolean"],
         "pooling": [StrOptions({"mean", "max", "attention"})],
         "share_columns": ["boolean", AUTO],
-        "embedding_size": [COUNT],
         "central_readout": ["boolean"],
         "lasso": [NON_NEGATIVE],
-        "n_bins": BINS,
     }
-    _prepared_from: ClassVar[tuple[str, ...]] = ("n_bins",)
-    _network = ColumnBundle
-    _rules = {
-        **NETWORK_RULES,
-        "column_size": lambda problem, _: 16,
-        "share_columns": lambda problem, _: True,
+    _shared_docs = {
+        "bundle_parameters": _PARAMETERS,
+        "target_type": _TARGET_TYPE,
+        "view_parameters": _VIEWS,
+        "view_attributes": _VIEW_ATTRIBUTES,
+        "bag_parameters": _BAGS,
     }
-    _shared_docs = {"bundle_parameters": _PARAMETERS}
+
+    def _target_options(self) -> TargetOptions:
+        dense = [name for name, value in _NEED_EVERY_LABEL.items() if vars(self).get(name) == value]
+        return replace(super()._target_options(), weighs_cells=True, also_dense=tuple(dense))
 
     @property
     def label_embeddings_(self) -> np.ndarray:
@@ -118,7 +156,7 @@ class Bundle(AttentionMixin, AdaptiveDepth):
         Members learn unrelated axes, so their embeddings stand side by side. Only a fitted model
         whose output columns are shared has this attribute.
         """
-        weights = self._state["weights"] if self.__sklearn_is_fitted__() else {}
+        weights = innermost(self._current.predictor).weights
         if "output_bundle.embeddings" not in weights:
             raise AttributeError(
                 "label_embeddings_ needs a model fitted on several labels with share_columns=True, "
@@ -126,67 +164,68 @@ class Bundle(AttentionMixin, AdaptiveDepth):
             )
         return np.hstack([*weights["output_bundle.embeddings"]])
 
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        names = (
-            *("n_members", "hidden_size", "column_size", "n_layers", "share_layers", "pooling"),
-            *("share_columns", "embedding_size", "central_readout", "dropout", "input_dropout"),
-        )
-        return {
-            "inputs": problem.kind,
-            "adaptive_depth": self.adaptive_depth,
-            "widths": problem.widths,
-            "n_outputs": problem.n_outputs,
-            "class_counts": problem.class_counts,
-            **{name: settings[name] for name in names},
-        }
+    def attention_weights(self, X: Any) -> np.ndarray | list[np.ndarray]:
+        """Return each instance's or view's share in the pooling, averaged over members and layers.
 
-
-@estimator_class
-class BundleClassifier(NetworkClassifier, LabelOptions):
-    """What :class:`ColumnBundleClassifier` and :class:`MultiInstanceCLB` add to a bundle."""
-
-    target_type: str = "auto"
-
-    _parameter_constraints = {"target_type": [StrOptions(TARGET_TYPES)]}
-    _shared_docs = {"target_type": _TARGET_TYPE}
-    _paper = _PAPER
-
-    @classmethod
-    def from_paper(cls, **overrides: Any) -> Self:
-        """The architecture, loss and schedule of Pham, Tran and Venkatesh (2017).
-
-        Ten tied highway layers, mean pooling, log class weights, Adam from 0.001 with the
-        halving schedule, and one network. The paper searches the widths and does not state the
-        dropout rate or batch size; those are from its authors' earlier Column Networks. The
-        recipe learns little from raw features, so they are scaled unless ``scaling=None``.
+        With ``pooling="attention"`` these are the softmax weights. With "max" they are the shares
+        of units in which each is the largest, and with "mean" they are equal. All labels share
+        them; :func:`~sklearn_multix.inspection.explain` gives the credit for one label.
 
         Parameters
         ----------
-        **overrides
-            Any constructor parameters.
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            As in :meth:`fit`.
 
         Returns
         -------
-        estimator
+        ndarray of shape (n_samples, n_views), or list of ndarray of shape (n_instances,)
+            A sample's weights add up to one. Views are in the order of ``views_``, and an absent
+            one gets zero.
         """
-        return cls(**{**cls._paper, **overrides})
+        return _attribution.attention_weights(*network_and_inputs(self, X))
 
-    @classmethod
-    def paper_grid(cls) -> dict[str, list[Any]]:
-        """The search of Pham, Tran and Venkatesh (2017), to run on :meth:`from_paper`.
+    def layers_used(self, X: Any) -> dict[str, Any]:
+        """Return how many layers each mini-column takes for each sample, averaged over the members.
 
-        The four parameters and the two optimisers are the paper's. It lists no sizes, so those
-        are chosen here, but for the mini-columns of 50 in its Figure 4. ``embedding_size`` has no
-        effect on a 1-d ``y`` or with ``share_columns=False``; drop it there.
+        A sample's central column goes on until the last of its mini-columns has halted. Without
+        ``adaptive_depth``, they all take ``n_layers``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of bags
+            As in :meth:`fit`.
 
         Returns
         -------
-        dict of str to list
-            A ``param_grid`` for :class:`~sklearn.model_selection.GridSearchCV`.
+        dict
+            "inputs", for views or bags: an array (n_samples, n_views) with 0 for an absent view,
+            or a list of arrays (n_instances,). "outputs", for a matrix or several targets: an
+            array (n_samples, n_targets).
         """
-        return {
-            "hidden_size": [50, 100, 200],
-            "column_size": [16, 32, 50],
-            "embedding_size": [16, 32, 64],
-            "optimizer": ["adam", "rmsprop"],
-        }
+        return _attribution.layers_used(*network_and_inputs(self, X))
+
+
+@estimator_class
+class NumberBundle(Bundle):
+    """A bundle of which some or all targets are numbers, and which so takes no ``classes``."""
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Train for one epoch on a chunk of the data, keeping the optimiser's state.
+
+        The first chunk settles the scaling and every "auto", so it should be a fair sample.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`fit`.
+        X_val, y_val : array-like, default=None
+            Rows for calibration, and for the errors that ``return_std`` learns from.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, None, X_val, y_val, resumes=True, streams=True)

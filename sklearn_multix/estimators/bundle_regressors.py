@@ -1,13 +1,17 @@
 """The Column Bundle for numbers."""
 
+from typing import Any
+
+from .._data.encoder import InputOptions
 from .._learners.network.defaults import NUMBER_RULES
-from .._learners.network.roles import NetworkRegressor
 from .._model.parameters import estimator_class
-from ._bundle_variants import BagBundle, FeatureBundle
+from .._model.regressor import Regressor
+from ._bundle_base import NumberBundle
+from ._bundle_designs import FOR_BAGS, BundleDesign
 
 
 @estimator_class
-class ColumnBundleRegressor(FeatureBundle, NetworkRegressor):
+class ColumnBundleRegressor(NumberBundle, Regressor):
     """A Column Bundle for one or many numeric targets, from a matrix or views.
 
     NaN in ``y`` is unknown, and is left out of the loss. Each target is standardised inside, so
@@ -17,12 +21,13 @@ class ColumnBundleRegressor(FeatureBundle, NetworkRegressor):
     ----------
     {view_parameters}
     {bundle_parameters}
-    {shared_parameters}
+    {label_weight}
+    {network_parameters}
 
     Attributes
     ----------
     {view_attributes}
-    {shared_attributes}
+    {network_attributes}
 
     Examples
     --------
@@ -36,11 +41,15 @@ class ColumnBundleRegressor(FeatureBundle, NetworkRegressor):
     ((100, 2), (100, 2))
     """
 
-    _rules = {**FeatureBundle._rules, **NUMBER_RULES}
+    views: Any = None
+    view_dropout: float = 0.5
+    linear_path: bool | str = "auto"
+
+    _design = BundleDesign(NUMBER_RULES)
 
 
 @estimator_class
-class MultiInstanceRegressor(BagBundle, NetworkRegressor):
+class MultiInstanceRegressor(NumberBundle, Regressor):
     """A Column Bundle that predicts numbers for bags, with one mini-column an instance.
 
     ``X`` is as in :class:`MultiInstanceCLB`, and ``y`` as in :class:`ColumnBundleRegressor`.
@@ -49,11 +58,12 @@ class MultiInstanceRegressor(BagBundle, NetworkRegressor):
     ----------
     {bundle_parameters}
     {bag_parameters}
-    {shared_parameters}
+    {label_weight}
+    {network_parameters}
 
     Attributes
     ----------
-    {shared_attributes}
+    {network_attributes}
 
     Examples
     --------
@@ -65,4 +75,9 @@ class MultiInstanceRegressor(BagBundle, NetworkRegressor):
     (60,)
     """
 
-    _rules = {**BagBundle._rules, **NUMBER_RULES}
+    pooling: str = "max"
+    lasso: float = 0.1
+    bag_extremes: bool = True
+
+    _reads = InputOptions("bags")
+    _design = BundleDesign(FOR_BAGS | NUMBER_RULES)

@@ -1,6 +1,8 @@
 """The Canonical Correlated AutoEncoder as a classifier."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -8,13 +10,15 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor
 
+from .._learners.base import innermost
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
+from .._learners.network.design import Design
 from .._learners.network.outputs import Target
-from .._learners.network.parameters import BINS
-from .._learners.network.roles import NetworkClassifier
-from .._model.label_options import LabelOptions
-from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
-from .._sklearn import Interval, RealNotInt, StrOptions
+from .._model.classifier import Classifier
+from .._model.network import NetworkEstimator, network_and_inputs
+from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, SHARE, estimator_class
+from .._model.targets import TargetOptions
+from .._sklearn import StrOptions
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
 
 _PAPER = {
@@ -43,9 +47,49 @@ _PAPER = {
 }
 
 
+class C2AEDesign(Design):
+    module = C2AE
+    settled = ("n_bins",)
+    rules = NETWORK_RULES | {
+        "latent_size": lambda problem, _: 32,
+        "feature_loss": lambda problem, _: 100.0,
+        "lasso": lambda _, settings: settings["feature_loss"],
+    }
+
+    def architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
+        if not self.gives_logits(settings) and problem.n_outputs == 1:
+            raise ValueError("One label has no pairs to rank. Set feature_loss above 0.")
+        latent_size = settings["latent_size"]
+        if not isinstance(latent_size, Integral):
+            latent_size = math.ceil(round(latent_size * problem.n_outputs, 6))
+        names = ("n_members", "hidden_size", "n_layers", "dropout", "input_dropout", "linear_path")
+        sizes = {"n_features": problem.n_features, "n_labels": problem.n_outputs}
+        return {**sizes, "latent_size": latent_size, **{name: settings[name] for name in names}}
+
+    def gives_logits(self, settings: Settings) -> bool:
+        return settings["feature_loss"] != 0
+
+    def loss(
+        self, module: C2AE, batch: Any, target: Target, problem: Problem, settings: Settings
+    ) -> tuple[Tensor, Tensor]:
+        positive, observed = target.positive, target.observed
+        feature_code, scores = module.code_and_scores(batch)
+        labels = encode_missing_labels(positive, observed) if problem.has_unknown else positive
+        label_code = module.label_encoder(labels)
+        ranking = pairwise_ranking_loss(module.decoder(label_code), positive, observed)
+        row_losses = settings["alpha"] * ranking
+        if settings["feature_loss"]:
+            row_losses = row_losses + settings["feature_loss"] * target.cross_entropy(scores)
+        # The codes' second moments are compared with the identity, so their shares must sum to 1.
+        total = target.shares.sum(-1)
+        shares = target.shares / total.clamp(min=1e-30)[:, None]
+        alignment = alignment_loss(feature_code, label_code, settings["orthogonality"], shares)
+        return total * alignment + target.mean(row_losses), scores
+
+
 @estimator_class
 class C2AEClassifier(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkClassifier, LabelOptions
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator, Classifier
 ):
     """Encodes features and labels into one latent space, and decodes labels from it.
 
@@ -107,26 +151,28 @@ class C2AEClassifier(
     linear_path: bool | str = "auto"
     lasso: float | str = "auto"
     n_bins: int | str = "auto"
+    hierarchy: Mapping[Any, Any] | None = None
+    label_weight: Any = None
+    label_recall: Any = None
+    class_weight: str | Mapping[Any, float] | None = None
+    threshold: Any = "auto"
+    min_labels: int | None = None
+    max_labels: int | None = None
+    sparse_output: bool = False
 
     _parameter_constraints = {
         "target_type": [StrOptions({"auto", "soft"})],
-        "n_layers": [COUNT],
-        "latent_size": [COUNT, Interval(RealNotInt, 0, 1, closed="right"), AUTO],
+        "latent_size": [COUNT, SHARE, AUTO],
         "alpha": [NON_NEGATIVE],
         "orthogonality": [NON_NEGATIVE],
         "feature_loss": [NON_NEGATIVE, AUTO],
-        "linear_path": ["boolean", AUTO],
         "lasso": [NON_NEGATIVE, AUTO],
-        "n_bins": BINS,
     }
-    _prepared_from = ("n_bins",)
-    _network = C2AE
-    _rules = {
-        **NETWORK_RULES,
-        "latent_size": lambda problem, _: 32,
-        "feature_loss": lambda problem, _: 100.0,
-        "lasso": lambda _, settings: settings["feature_loss"],
-    }
+    _design = C2AEDesign()
+
+    def _target_options(self) -> TargetOptions:
+        # The ranking loss has no term of a single cell.
+        return replace(super()._target_options(), weighs_cells=self.feature_loss != 0)
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:
@@ -175,50 +221,11 @@ class C2AEClassifier(
         ndarray of shape (n_samples, n_members * latent_size)
             Members learn unrelated axes, so their codes stand side by side.
         """
-        inputs = self._inputs_of(X)
-        chunks = self._evaluate(inputs, lambda network, batch: network.feature_encoder(batch))
+        network, inputs = network_and_inputs(self, X)
+        chunks = network.evaluate(inputs, lambda module, batch: module.feature_encoder(batch))
         return np.concatenate([np.hstack([*codes]) for codes in chunks])
 
     @property
     def _n_features_out(self) -> int:
-        architecture = self._state["architecture"]
+        architecture = innermost(self._current.predictor).architecture
         return architecture["n_members"] * architecture["latent_size"]
-
-    def _architecture(self, problem: Problem, settings: Settings) -> dict[str, Any]:
-        if not self._scores_are_logits() and problem.n_outputs == 1:
-            raise ValueError("One label has no pairs to rank. Set feature_loss above 0.")
-        latent_size = settings["latent_size"]
-        if not isinstance(latent_size, Integral):
-            latent_size = math.ceil(round(latent_size * problem.n_outputs, 6))
-        names = ("n_members", "hidden_size", "n_layers", "dropout", "input_dropout", "linear_path")
-        return {
-            "n_features": problem.n_features,
-            "n_labels": problem.n_outputs,
-            "latent_size": latent_size,
-            **{name: settings[name] for name in names},
-        }
-
-    @property
-    def _weighs_cells(self) -> bool:  # type: ignore[override]
-        # The ranking loss has no term of a single cell.
-        return self.feature_loss != 0
-
-    def _scores_are_logits(self) -> bool:
-        return self.feature_loss != 0
-
-    def _objective(
-        self, network: C2AE, batch: Any, target: Target, problem: Problem, settings: Settings
-    ) -> tuple[Tensor, Tensor]:
-        positive, observed = target.positive, target.observed
-        feature_code, scores = network.code_and_scores(batch)
-        labels = encode_missing_labels(positive, observed) if problem.has_unknown else positive
-        label_code = network.label_encoder(labels)
-        ranking = pairwise_ranking_loss(network.decoder(label_code), positive, observed)
-        row_losses = self.alpha * ranking
-        if settings["feature_loss"]:
-            row_losses = row_losses + settings["feature_loss"] * target.cross_entropy(scores)
-        # The codes' second moments are compared with the identity, so their shares must sum to 1.
-        total = target.shares.sum(-1)
-        shares = target.shares / total.clamp(min=1e-30)[:, None]
-        alignment = alignment_loss(feature_code, label_code, self.orthogonality, shares)
-        return total * alignment + target.mean(row_losses), scores

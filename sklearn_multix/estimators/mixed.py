@@ -1,21 +1,24 @@
 """The Column Bundle for a table of classes and numbers."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
-from .._heads import Head, MixedHead
-from .._learners.network.roles import NumberNetwork
-from .._model.any_input import TakesAnyInput
+from .._data.encoder import InputOptions
+from .._duck import is_pandas
+from .._heads import MixedHead
+from .._model.estimator import fitted_attribute
 from .._model.parameters import AUTO, estimator_class
-from ._bundle_variants import FeatureBundle
+from .._model.targets import TargetOptions
+from ._bundle_base import NumberBundle
+from ._bundle_designs import BundleDesign
 
 
 @estimator_class
-class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
+class MixedColumnBundle(NumberBundle):
     """One Column Bundle for a data frame of binary, categorical and numeric targets.
 
     Each target has its own mini-column and loss, and any cell may be missing. ``X`` is a matrix,
@@ -29,7 +32,8 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
         continuous.
     {view_parameters}
     {bundle_parameters}
-    {shared_parameters}
+    {label_weight}
+    {network_parameters}
 
     Attributes
     ----------
@@ -38,7 +42,7 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
     classes_ : list
         The classes of each column, or None for a number.
     {view_attributes}
-    {shared_attributes}
+    {network_attributes}
 
     Examples
     --------
@@ -51,15 +55,21 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
     """
 
     target_types: Any = field(default="auto", kw_only=False)
+    views: Any = None
+    view_dropout: float = 0.5
+    linear_path: bool | str = "auto"
 
     _parameter_constraints = {"target_types": [AUTO, Mapping]}
-    _rules = {**FeatureBundle._rules, "dropout": lambda problem, _: 0.1}
-    _prepared_from = (*FeatureBundle._prepared_from, "target_types")
+    _reads = InputOptions("matrix or bags")
+    _design = BundleDesign({"dropout": lambda problem, _: 0.1}, settled=("target_types",))
 
-    @property
-    def target_types_(self) -> dict[Any, str]:
-        """How each column was read."""
-        return dict(zip(np.asarray(self.label_names_), self._head_state["types"], strict=True))
+    target_types_ = fitted_attribute(
+        lambda model: dict(zip(vars(model.head)["names"], vars(model.head)["types"], strict=True))
+    )
+
+    def _target_options(self) -> TargetOptions:
+        options = super()._target_options()
+        return replace(options, target_type=MixedHead.kind, target_types=self.target_types)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The likeliest class or the expected value of each target.
@@ -76,9 +86,10 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
         DataFrame, or a pair of them
             Of the library and with the columns that ``y`` had, and with the index of ``X``.
         """
-        found = self._predict(self._inputs_of(X), return_std)
+        model = self._current
+        found = model.predict_numbers(model.encoder.transform(X), return_std)
         for frame in found if return_std else [found]:
-            if hasattr(X, "iloc") and hasattr(frame, "iloc"):
+            if is_pandas(X) and is_pandas(frame):
                 frame.index = X.index
         return found
 
@@ -95,8 +106,8 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
         dict of column name to ndarray of shape (n_samples, n_classes)
             In the order of that column's ``classes_``.
         """
-        probabilities = self._answer(self._inputs_of(X))
-        return self._head.arrange(probabilities)
+        model = self._current
+        return model.head.arrange(model.scores(model.encoder.transform(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean over targets of accuracy or R², each on its known cells.
@@ -115,9 +126,6 @@ class MixedColumnBundle(TakesAnyInput, FeatureBundle, NumberNetwork):
         float
         """
         return self._score(self.predict(X), y, sample_weight)
-
-    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
-        return MixedHead.read(y, classes, self.target_types)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,26 +1,18 @@
 """The blend of learners from different families."""
 
 from collections.abc import Mapping
-from dataclasses import field, replace
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any
 
-from .._data.inputs import Inputs
-from .._heads import TARGET_TYPES
-from .._learners.ensemble import Candidate
-from .._learners.label_ensemble import LabelEnsemble
-from .._model.any_input import TakesAnyInput
-from .._model.inputs import VIEWS
-from .._model.parameters import AUTO, POSITIVE, estimator_class
-from .._model.shortlisting import Shortlisting
-from .._model.task import Task
-from .._sklearn import Interval, StrOptions
-from ..metrics._thresholds import OBJECTIVES
-from ._roster import Shape, chosen_learners
+from .._model.classifier import Classifier
+from .._model.decision import DecisionOptions
+from .._model.parameters import estimator_class
+from .._model.targets import TargetOptions
+from ._blend_base import BlendEstimator
 
 
 @estimator_class
-class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
+class MultixClassifier(BlendEstimator, Classifier):
     """The most accurate model here: a blend of networks, kernels, trees and linear models.
 
     Each learner scores rows that it did not train on, and those scores decide how much it counts.
@@ -89,41 +81,20 @@ class MultixClassifier(TakesAnyInput, LabelEnsemble, Shortlisting):
     (['kernel', 'linear'], (100, 5))
     """
 
-    learners: Any = field(default="auto", kw_only=False)
-    time_budget: float | None = None
-    views: Any = None
-    threshold: Any = "auto"
     target_type: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: int = 0
+    hierarchy: Mapping[Any, Any] | None = None
+    label_recall: Any = None
+    shortlist: int | str | None = "auto"
+    threshold: Any = "auto"
+    min_labels: int | None = None
+    max_labels: int | None = None
+    sparse_output: bool = False
 
-    _parameter_constraints = {
-        "learners": [AUTO, list, tuple],
-        "time_budget": [POSITIVE, None],
-        "views": VIEWS,
-        "threshold": [
-            Interval(Real, 0, 1, closed="both"),
-            StrOptions({"auto", *OBJECTIVES}),
-            Mapping,
-            "array-like",
-        ],
-        "target_type": [StrOptions(TARGET_TYPES)],
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-    }
-
-    _scales_features = _tunes_auto = True
-
-    def _obstacles(self) -> list[str]:
-        """Only the network reads a shortlist."""
+    def _target_options(self) -> TargetOptions:
+        # Only the network scores a row's candidates.
         is_able = isinstance(self.learners, str) or list(self.learners) == ["network"]
-        return super()._obstacles() + ([] if is_able else ["learners"])
+        also_dense = () if is_able else ("learners",)
+        return replace(super()._target_options(), weighs_cells=True, also_dense=also_dense)
 
-    def _fit_task(self, task: Task) -> None:
-        """Making the shortlists counts against the budget."""
-        super()._fit_task(replace(task, deadline=self._deadline()) if self.shortlist_ else task)
-
-    def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
-        return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))
+    def _decision_options(self) -> DecisionOptions:
+        return replace(super()._decision_options(), tunes_auto=True, is_calibrated=True)

@@ -1,22 +1,12 @@
 """The blend of learners from different families, for numbers."""
 
-from dataclasses import field
-from numbers import Integral
-from typing import Any
-
-from .._data.inputs import Inputs
-from .._learners.ensemble import Candidate
-from .._learners.number_ensemble import NumberEnsemble
-from .._model.any_input import TakesAnyInput
-from .._model.inputs import VIEWS
-from .._model.label_options import LABEL_WEIGHT, LABEL_WEIGHT_DOC
-from .._model.parameters import AUTO, POSITIVE, estimator_class
-from ._numbers.roster import FORMS, chosen_learners
-from ._roster import Shape
+from .._model.parameters import estimator_class
+from .._model.regressor import Regressor
+from ._blend_base import BlendEstimator
 
 
 @estimator_class
-class MultixRegressor(TakesAnyInput, NumberEnsemble):
+class MultixRegressor(BlendEstimator, Regressor):
     """The most accurate regressor here: a blend of kernels, trees, networks and linear models.
 
     Each learner predicts rows that it did not train on, and those predictions decide how much it
@@ -80,27 +70,3 @@ class MultixRegressor(TakesAnyInput, NumberEnsemble):
     >>> mean.round(1).tolist(), std.shape
     ([[0.8, 5.0]], (1, 2))
     """
-
-    learners: Any = field(default="auto", kw_only=False)
-    time_budget: float | None = None
-    views: Any = None
-    label_weight: Any = None
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: int = 0
-
-    _parameter_constraints = {
-        "learners": [AUTO, list, tuple],
-        "time_budget": [POSITIVE, None],
-        "views": VIEWS,
-        "label_weight": LABEL_WEIGHT,
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-    }
-    _shared_docs = {"label_weight": LABEL_WEIGHT_DOC}
-    _scales_features = _weighs_cells = True
-    _forms = FORMS
-
-    def _candidates(self, inputs: Inputs, flat: Inputs, n_columns: int) -> dict[str, Candidate]:
-        return chosen_learners(self.learners, Shape.of(inputs, flat, n_columns))

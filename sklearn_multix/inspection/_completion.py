@@ -1,7 +1,5 @@
 """Fill in the unknown cells of a label matrix, and find the known ones that look wrong."""
 
-from contextlib import suppress
-from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -14,9 +12,9 @@ from .._data.labels import UNKNOWN, as_label_matrix, label_names, read_label_sub
 from .._data.lists import read_lists
 from .._data.targets import TargetTable
 from .._heads import LabelHead
-from .._model.conditioning import conditioned, fit_conditioning
-from .._model.estimator import Estimator
-from .._model.task import HeldOut
+from .._learners.base import HeldOut
+from .._model.conditioning import fit_conditioning
+from .._model.estimator import Estimator, fitted_model
 from .._unwrap import layers
 from ..baselines import BinaryRelevance
 from ..metrics._names import match_columns
@@ -171,12 +169,10 @@ def _named(estimator: Any, Y: Any) -> tuple[Any, np.ndarray | None]:
 def _completed_by_fitted(frozen: Any, X: Any, matrix: np.ndarray, names: Any) -> np.ndarray:
     """A fitted model is calibrated on more rows than these, so its own probabilities stand."""
     model, features = unwrap(frozen, X, wrappers=False)
-    if "known" in signature(model.predict_proba).parameters:
+    if isinstance(model, Estimator) and fitted_model(model).takes_known:
         cells = np.where(matrix == UNKNOWN, np.nan, matrix)
         known = match_columns(cells, names, fitted_label_names(model))
-        # A model that held no rows out refuses known=. Any other error recurs below.
-        with suppress(ValueError):
-            return in_label_order(model.predict_proba(features, known=known), model, names)
+        return in_label_order(model.predict_proba(features, known=known), model, names)
     scores = label_response(frozen, "predict_proba", X, matrix.shape[1], names)
     if len(scores) != len(matrix):
         raise ValueError(f"X has {len(scores)} rows, but Y has {len(matrix)}.")
@@ -198,7 +194,7 @@ def _given_other_labels(probabilities: np.ndarray, taught: np.ndarray, Y: np.nda
     if not len(rows):
         return probabilities
     held_out = HeldOut(rows, probabilities[rows], TargetTable.from_cells(taught[rows]))
-    return conditioned(fit_conditioning(held_out, LabelHead(None), np.inf), probabilities, Y)
+    return fit_conditioning(held_out, LabelHead(None)).conditioned(probabilities, Y)
 
 
 def _check_labels(Y: Any) -> np.ndarray:

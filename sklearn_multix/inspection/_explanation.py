@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar, indexable
 
+from .._data.inputs import Inputs
 from .._data.typical import find_typical
-from .._model.estimator import Estimator
-from .._model.parameters import MAX_SEED
+from .._learners.base import MAX_SEED
+from .._model.estimator import Estimator, fitted_model
+from .._model.fitted import FittedModel
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import layers
 from ..model_selection import CalibratedLabels
@@ -154,11 +156,12 @@ def explain(
             "CalibratedLabels changes the probabilities of the model inside. Explain that model: "
             "it is the wrapper's estimator_."
         )
-    typical = model._summaries[0]["typical"] if getattr(model, "_summaries", ()) else None
+    fitted = fitted_model(model)
+    typical = fitted.summaries[0]["typical"] if fitted.summaries else None
     if background is not None:
-        typical = find_typical(background, np.arange(len(model._inputs_of(background))))
+        typical = find_typical(background, np.arange(len(fitted.encoder.transform(background))))
     reader, (X,) = Reader(estimator, X, typical, reads_words=by != "feature"), indexable(X)
-    predictions = _outputs(model, model._inputs_of(reader.transform(X)))
+    predictions = _outputs(fitted, fitted.encoder.transform(reader.transform(X)))
     names = output_names(estimator, predictions.shape[1], None)
     shown = np.arange(len(names)) if labels is None else positions_of(labels, names)
     names, seed = [names[i] for i in shown], check_random_state(random_state).randint(MAX_SEED)
@@ -167,7 +170,7 @@ def explain(
         parts = _PARTS[by](safe_indexing(X, [row]), reader)
         n_active = int(parts.active.sum())
         baseline, *effects = shapley_values(
-            lambda kept: _outputs(model, parts.keeping(kept))[:, shown],
+            lambda kept: _outputs(fitted, parts.keeping(kept))[:, shown],
             n_active,
             max_evals,
             1 + _CELLS_AT_ONCE // (parts.n_cells + n_active + predictions.shape[1]),
@@ -180,10 +183,11 @@ def explain(
     return [one(row) for row in range(num_samples(X))]
 
 
-def _outputs(model: Any, inputs: Any) -> np.ndarray:
+def _outputs(model: FittedModel, inputs: Inputs) -> np.ndarray:
     """Probabilities, and numbers in their own units."""
-    head, scores = model._head, np.asarray(model._answer(inputs), dtype=float)
+    head: Any = model.head
+    scores = np.asarray(model.scores(inputs), dtype=float)
     if not head.is_number.any():
         return scores
-    centre, scale = head.spread(head.centre), head.spread(head.scale)
+    centre, scale = head.per_column(head.centre), head.per_column(head.scale)
     return np.where(head.is_number, centre + scale * scores, scores)

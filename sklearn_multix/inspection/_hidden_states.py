@@ -5,6 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.targets import MULTILABEL
+from .._learners.base import innermost
+from .._model.estimator import fitted_model
 from ._drawing import height_for, name_ticks, new_axes, one_sample, shown_labels
 from ._models import names_of, require_model, unwrap
 
@@ -151,5 +153,6 @@ def _first_member_states(model: Any, one: Any) -> dict[str, np.ndarray]:
             states["present"] = batch.present[0].cpu().numpy()
         return layers[-1]
 
-    model._evaluate(model._inputs_of(one), record)
+    fitted = fitted_model(model)
+    innermost(fitted.predictor).evaluate(fitted.encoder.transform(one), record)
     return states

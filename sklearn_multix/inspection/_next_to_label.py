@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch, check_scalar
 
 from .._data.labels import UNKNOWN, read_label_subset
-from .._data.lists import following
+from .._data.lists import tags_to_matrix
 from .._sklearn import num_samples
 from ..metrics._responses import first_method, fitted_label_names, label_response
 from ._models import check_same_labels, names_of, unwrap
@@ -56,7 +56,7 @@ def next_to_label(estimator: Any, X: Any, Y: Any = None, *, top_k: int | None = 
     shape = num_samples(X), len(model.classes_)
     cells = np.full(shape, UNKNOWN, dtype=np.int8)
     if Y is not None:
-        Y = following(Y, fitted_label_names(estimator))
+        Y = tags_to_matrix(Y, fitted_label_names(estimator))
         cells = read_label_subset(Y)
         check_same_labels(estimator, Y, shape[1], cells.shape[1])
     if len(cells) != shape[0]:

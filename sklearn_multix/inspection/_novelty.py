@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_scalar
 
+from .._data.encoder import InputEncoder
 from .._data.folds import FoldPlan
-from .._data.summary import FEWEST_ROWS, Summary, oddness, summarise_inputs
+from .._data.summary import FEWEST_ROWS, Summary, novelty_scores, summarise_inputs
 from .._data.targets import TargetTable
-from ._models import require_model, unwrap
+from .._model.estimator import Estimator, fitted_model
+from ._models import unwrap
 from ._parts import no_summary
 
 
@@ -65,10 +67,11 @@ def novelty(
         include_boundaries="neither",
     )
     model, X = unwrap(estimator, X)
-    require_model(model, "_inputs_of", "a model of this package")
-    summaries = getattr(model, "_summaries", ())
+    if not isinstance(model, Estimator):
+        raise ValueError(f"This needs a model of this package; got {type(model).__name__}.")
+    encoder, summaries = fitted_model(model).encoder, fitted_model(model).summaries
     if background is not None:
-        summaries = [_summary_of(model, unwrap(estimator, background)[1])]
+        summaries = [_summary_of(encoder, unwrap(estimator, background)[1])]
     if not summaries:
         raise ValueError(no_summary(model))
     if not summaries[0]["profiles"]:
@@ -82,12 +85,12 @@ def novelty(
             f"No row could be flagged: the summary rests on {len(ordinary)} rows, so "
             f"false_alarm_rate must be at least 1/{len(ordinary) + 1}. Raise it."
         )
-    inputs = model._inputs_of(X)
-    score, p_value = oddness(inputs, np.arange(len(inputs)), summaries)
+    inputs = encoder.transform(X)
+    score, p_value = novelty_scores(inputs, np.arange(len(inputs)), summaries)
     return Bunch(is_novel=p_value <= false_alarm_rate, p_value=p_value, score=score.astype(float))
 
 
-def _summary_of(model: Any, X: Any) -> Summary:
-    inputs = model._inputs_of(X)
+def _summary_of(encoder: InputEncoder, X: Any) -> Summary:
+    inputs = encoder.transform(X)
     known = np.ones((len(inputs), 1), dtype=bool)
     return summarise_inputs(X, FoldPlan(inputs, TargetTable(known, known, known[:, 0] * 1.0), None))

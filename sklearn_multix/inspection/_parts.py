@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from .._data.bags import is_bag_sequence
-from .._data.inputs import Inputs, Matrix, as_dense
+from .._data.inputs import Inputs, Matrix
+from .._data.matrices import as_dense
 from .._data.missing import is_missing
 from .._data.typical import Typical, as_cells, typical_values
+from .._model.estimator import fitted_model
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
 from ..bags._stacking import split_instances, stack_instances
@@ -27,14 +29,14 @@ class Reader:
 
     def __init__(self, estimator: Any, X: Any, typical: Typical | None, reads_words: bool) -> None:
         self.model, self.steps = unwrap(estimator)[0], preprocessing(estimator)
-        self.typical, self.reads_words = typical, reads_words
+        self.encoder, self.typical = fitted_model(self.model).encoder, typical
+        self.reads_words = reads_words
         # A ColumnSelector passes texts on as they are.
         working = (
             s for s in self.steps if not isinstance(getattr(s, "transformer_", s), ColumnSelector)
         )
         self.first = next(working, None)
-        inner = getattr(self.model, "view_transformer_", None)
-        self.texts = text_parts(inner if self.first is None else self.first)
+        self.texts = text_parts(self.encoder.view_transformer if self.first is None else self.first)
         columns = list(getattr(X, "columns", [None]))
         self.given_names = columns if all(isinstance(name, str) for name in columns) else None
 
@@ -89,12 +91,12 @@ class Features:
                 _differ(cells[: self.n_rows], cells[self.n_rows :]) | reader.text_columns(width)
             )
             free &= not self.words.is_all_text
-        present = reader.model._inputs_of(ends).present
+        present = reader.encoder.transform(ends).present
         lacks_a_view = present is not None and not present.all()
         listed = self._choose_columns(cells[self.n_rows :], np.flatnonzero(free), lacks_a_view)
         names = getattr(table, "columns", None) if len(listed) else ()
         names = reader.names if names is None else names
-        names = getattr(reader.model, "feature_names_in_", None) if names is None else names
+        names = reader.encoder.feature_names if names is None else names
         self.names = [*words, *(f"x{i}" if names is None else names[i] for i in listed.tolist())]
         self.active = np.append(np.ones(len(words), dtype=bool), np.isin(listed, self.columns))
 
@@ -139,7 +141,7 @@ class Features:
         return rows if offsets is None else split_instances(rows, offsets)
 
     def keeping(self, kept: np.ndarray) -> Inputs:
-        return self.reader.model._inputs_of(self.as_given(kept))
+        return self.reader.encoder.transform(self.as_given(kept))
 
     def none_and_all(self) -> Any:
         return self.as_given(_NONE_AND_ALL.repeat(self.active.sum(), axis=1))
@@ -149,7 +151,7 @@ class Instances:
     """A bag without any of its instances holds one typical instance."""
 
     def __init__(self, sample: Any, reader: Reader) -> None:
-        features, self.model = Features(sample, reader), reader.model
+        features, self.encoder = Features(sample, reader), reader.encoder
         if not features.is_bag:
             raise ValueError("by='instance' needs bags, and a model that reads them as bags.")
         size, self.n_cells = features.n_rows, features.n_cells
@@ -160,7 +162,7 @@ class Instances:
     def keeping(self, kept: np.ndarray) -> Inputs:
         chosen = np.column_stack([~kept.any(axis=1), kept])
         rows = safe_indexing(self.rows, kept.shape[1] - 1 + np.nonzero(chosen)[1])
-        return self.model._inputs_of(
+        return self.encoder.transform(
             split_instances(rows, np.append(0, chosen.sum(axis=1).cumsum()))
         )
 
@@ -169,18 +171,17 @@ class Views:
     """A view that is taken out has typical values and no words. An absent one stays absent."""
 
     def __init__(self, sample: Any, reader: Reader) -> None:
-        views = getattr(reader.model, "views_", None)
-        if not views:
+        if not (views := reader.encoder.views):
             raise ValueError("by='view' needs a model that was fitted with views=....")
         features = Features(sample, reader)
-        self.ends = reader.model._inputs_of(features.none_and_all())
-        self.names, self.active = list(views), self.ends.present[1]
+        ends: Any = reader.encoder.transform(features.none_and_all())
+        self.ends, self.names, self.active = ends, list(views), ends.present[1]
         cells = as_cells(self.ends.data).astype(float)
         self.n_cells, self.row = cells.size, cells[1:]
         self.columns = np.flatnonzero(_differ(cells[:1], cells[1:]))
         blank = cells[:1, self.columns]
         self.blank = as_dense(blank)[0]
-        self.belongs = np.array([np.isin(self.columns, part.columns) for part in self.ends.parts])
+        self.belongs = np.array([np.isin(self.columns, part.columns) for part in ends.parts])
 
     def keeping(self, kept: np.ndarray) -> Inputs:
         copies = np.zeros(len(kept), dtype=int)
@@ -193,8 +194,7 @@ class Views:
 def no_summary(model: Any) -> str:
     return (
         f"This {type(model).__name__} keeps no summary of its training data: only the networks and "
-        "the blends do, and not those saved by an older release. Pass some training rows as "
-        "background=, or fit it again."
+        "the blends do. Pass some training rows as background=, or fit one of those."
     )
 
 

@@ -10,6 +10,8 @@ from sklearn.utils import check_scalar
 
 from .._data.labels import Labels, check_labels
 from .._data.targets import MULTILABEL
+from .._learners.base import innermost
+from .._model.estimator import fitted_model
 from ._drawing import MOST_NAMES, name_ticks, new_axes
 from ._models import check_same_labels, names_of, position_of, positions_of, unwrap
 
@@ -159,8 +161,9 @@ def _label_vectors(estimator: Any) -> np.ndarray:
         if "orthogonality" in params:
             return normalize(np.vstack(_latent_directions(model)).T)
         # Beside a head for each label the embeddings have little to learn, and stay near random.
-        if model._state["architecture"].get("central_readout"):
-            return normalize(np.vstack(model._state["weights"]["readout.weight"], dtype=float).T)
+        network = innermost(fitted_model(model).predictor)
+        if network.architecture.get("central_readout"):
+            return normalize(np.vstack(network.weights["readout.weight"], dtype=float).T)
         if hasattr(model, "label_embeddings_"):
             return normalize(model.label_embeddings_.astype(float))
     raise ValueError(
@@ -174,7 +177,7 @@ def _latent_directions(model: Any) -> Any:
     # Completing labels with another model should not have to import torch.
     import torch
 
-    network = model._fitted_network(torch.device("cpu"))
+    network = innermost(fitted_model(model).predictor).build(torch.device("cpu"))
     with torch.no_grad():
         origin = network.label_encoder(torch.zeros(1, len(model.classes_), dtype=torch.float64))
         steps = torch.eye(origin.shape[-1], dtype=torch.float64) / 2

@@ -7,10 +7,11 @@ from scipy.sparse import issparse
 from sklearn.metrics import precision_recall_curve
 
 from .._data.labels import UNKNOWN, cells_and_missing
+from ..comparison._plots import as_text
 from ..metrics._cells import Cells
 from ..metrics._inputs import check_cells
 from ..metrics._responses import SCORE_METHODS, first_method, label_response
-from ._drawing import as_text, new_axes
+from ._drawing import new_axes
 from ._models import check_same_labels, names_of, position_of, unwrap
 
 _MOST_POINTS = 4000

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import stored_rows
+from .._data.matrices import stored_rows
 
 # What a sum is taken over. Within a row, all cells weigh the same.
 ROWS, LABELS, ALL = "rows", "labels", "matrices"

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from .._data.hierarchy import Hierarchy
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import stored_rows, where_stored
+from .._data.matrices import stored_rows
+from .._data.sparse_labels import where_stored
 from ._cells import cells_at
 from ._decisions import Decisions, check_decisions
 from ._inputs import CheckedLabels, column_names

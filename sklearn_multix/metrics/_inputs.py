@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN, Labels, as_label_matrix, label_names
-from .._data.lists import following
-from .._data.sparse_labels import as_sparse_labels, is_large, stored_rows
+from .._data.lists import tags_to_matrix
+from .._data.matrices import stored_rows
+from .._data.sparse_labels import as_sparse_labels, is_large
+from .._duck import shape_of
 from .._sklearn import check_sample_weight
 from ._cells import ALL, LABELS, ROWS, Cells
 from ._names import match_columns
@@ -27,26 +29,26 @@ def check_codes(y_true: Any) -> Any:
         return y_true.codes
     if isinstance(y_true, Labels):
         return sparse.csr_array(np.where(y_true.observed, y_true.positive, np.int8(UNKNOWN)))
-    if never_made_dense(y_true := following(y_true, None)):
+    if never_made_dense(y_true := tags_to_matrix(y_true, None)):
         return as_sparse_labels(y_true)
     return sparse.csr_array(as_label_matrix(y_true))
 
 
 def never_made_dense(y: Any) -> bool:
     """Whether to read a matrix by its stored cells, or else a block at a time."""
-    shape: Any = getattr(y, "shape", ())
+    shape: Any = shape_of(y)
     return len(shape) == 2 and shape[1] > 1 and (sparse.issparse(y) or is_large(shape))
 
 
 def match_predictions(y_true: Any, y_pred: Any) -> tuple[Any, Any]:
     """Both with their labels in one order: that of ``y_true``, unless it holds lists of tags."""
-    y_true = following(y_true, label_names(y_pred))
+    y_true = tags_to_matrix(y_true, label_names(y_pred))
     return y_true, match_columns(y_pred, label_names(y_pred), label_names(y_true))
 
 
 def column_names(given: Any, y_true: Any, y_pred: Any, n_labels: int) -> Any:
     """The labels' names, in the order of :func:`match_predictions`, or None."""
-    sources = given, label_names(following(y_true, label_names(y_pred))), label_names(y_pred)
+    sources = given, label_names(tags_to_matrix(y_true, label_names(y_pred))), label_names(y_pred)
     names = next((each for each in (*sources, label_names(y_true)) if each is not None), None)
     if names is not None and len(names) != n_labels:
         raise ValueError(f"There are {len(names)} label names for {n_labels} labels.")

@@ -1,4 +1,4 @@
-"""Any model's predictions as one (n, L) matrix, which is sparse if the model has a shortlist."""
+"""Any model's predictions as one (n, L) matrix, which is sparse if it scores only candidates."""
 
 import inspect
 from collections.abc import Sequence
@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
 
-from .._data.labels import UNKNOWN, NotALabelError
-from .._data.sparse_labels import suits_a_shortlist
-from .._unwrap import final_estimator, layers, shortlisted, transformed
+from .._data.labels import UNKNOWN
+from .._unwrap import answering, final_estimator, layers, n_candidates, transformed
 from ._names import match_columns
 
 USE_BINARY_RELEVANCE = (
@@ -19,7 +16,6 @@ USE_BINARY_RELEVANCE = (
     "each label on its observed rows."
 )
 SCORE_METHODS = ("predict_proba", "decision_function")
-_NEED_EVERY_LABEL = ("hierarchy", "label_weight", "label_recall")
 
 
 def available(estimator: Any, methods: Sequence[str]) -> list[str]:
@@ -38,37 +34,13 @@ def first_method(estimator: Any, methods: Sequence[str]) -> str:
 
 def fitted_label_names(estimator: Any) -> np.ndarray | None:
     """The ``label_names_`` of a classifier, also at the end of a Pipeline or inside a search."""
-    states = (getattr(layer, "__dict__", {}) for layer in layers(estimator))
-    return next((state["label_names_"] for state in states if "label_names_" in state), None)
+    return getattr(answering(estimator), "label_names_", None)
 
 
 def fitted_hierarchy(estimator: Any) -> Any:
     """The ``hierarchy`` of a classifier, also inside a Pipeline or a search."""
     found = (getattr(layer, "hierarchy", None) for layer in layers(estimator))
     return next((hierarchy for hierarchy in found if hierarchy is not None), None)
-
-
-def are_many_labels(y: Any) -> bool:
-    """Whether ``y``, which may be any target, is a label matrix that suits a shortlist."""
-    try:
-        return suits_a_shortlist(y)
-    except NotALabelError:
-        return False
-
-
-def keeps_labels_sparse(estimator: Any, y: Any) -> bool:
-    """Whether the model inside will make shortlists for ``y``, which should then stay sparse."""
-    inner = final_estimator(estimator)
-    if any(isinstance(layer, FrozenEstimator) for layer in layers(estimator)):
-        return shortlisted(inner) is not None
-    params = inner.get_params(deep=False) if isinstance(inner, BaseEstimator) else {}
-    if (
-        params.get("shortlist") is None
-        or params.get("target_type", "auto") not in ("auto", "multilabel")
-        or any(params.get(name) is not None for name in _NEED_EVERY_LABEL)
-    ):
-        return False
-    return params["shortlist"] != "auto" or are_many_labels(y)
 
 
 def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
@@ -94,7 +66,7 @@ def label_response(
 ) -> Any:
     """Call a prediction method, and keep one column a label: that of the positive class.
 
-    Unless ``dense``, a model with a shortlist or with a sparse output gives CSR.
+    Unless ``dense``, a model that scores only candidates, or has a sparse output, gives CSR.
     """
     classes = getattr(estimator, "classes_", None)
     class_lists: list[Any] = classes if isinstance(classes, list) else [classes]
@@ -122,11 +94,11 @@ def label_response(
 
 
 def _predict(estimator: Any, method: str, X: Any, dense: bool) -> Any:
-    """The one place that asks a model with a shortlist for its candidates alone."""
-    if not dense and (model := shortlisted(estimator)) is not None:
-        X = transformed(estimator, X, until=model)
-        estimator, method = model, "_sparse_predict" if method == "predict" else "_sparse_proba"
-    return getattr(estimator, method)(X)
+    """The one place that asks a model for its candidates alone."""
+    if dense or not n_candidates(estimator):
+        return getattr(estimator, method)(X)
+    X = transformed(estimator, X, until=(model := answering(estimator)))
+    return model._decide(X) if method == "predict" else model.predict_scores(X)  # noqa: SLF001
 
 
 def _positive_column(probabilities: Any, classes: Any) -> np.ndarray:

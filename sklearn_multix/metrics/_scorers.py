@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names
-from .._data.lists import following
+from .._data.lists import tags_to_matrix
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row, weighs_cells
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
@@ -225,7 +225,7 @@ class MaskedScorer:
                 f"{self.name!r} cannot score mixed targets. Leave scoring out to use the model's "
                 "own score, or apply a metric to some columns of its predictions."
             )
-        given, y_true = label_names(y_true), following(y_true, names)
+        given, y_true = label_names(y_true), tags_to_matrix(y_true, names)
         own = label_names(y_true)
         if sparse.issparse(y_true) and weighs_cells(sample_weight):
             y_true = cells_and_missing(y_true)[0]

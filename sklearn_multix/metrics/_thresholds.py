@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .._data.labels import UNKNOWN, Labels
-from .._data.sparse_labels import stored_rows, where_stored
+from .._data.matrices import stored_rows
+from .._data.sparse_labels import where_stored
 from ._cells import cells_at, sums_in_runs
 
 OBJECTIVES = ("f1_micro", "f1_macro", "f1_samples")

@@ -1,5 +1,7 @@
 """Each label's scores mapped to probabilities, learnt out of fold."""
 
+from collections.abc import Iterator
+from functools import singledispatch
 from numbers import Real
 from typing import Any
 
@@ -10,23 +12,69 @@ from sklearn.isotonic import IsotonicRegression
 
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import stored_rows, with_values
+from .._data.matrices import Array, look_up, put_columns, stored_rows
+from .._learners.base import Learned, Task
+from .._model.estimator import fitted_attribute
 from .._model.parameters import estimator_class
-from .._model.task import Task
 from .._sklearn import StrOptions
+from .._stored import stored
 from ..metrics._cells import cells_at
-from ._wrapper import OutOfFoldWrapper
+from ._wrapper import OutOfFoldWrapper, Wrapped
 
 _TINY = 1e-7
 _MOST_STEPS, _SMALLEST_GAIN = 200, 1e-14
+
+
+@stored("calibrated")
+class Calibrated:
+    """Passes each label's log-odds or margins through a logistic curve, or its own ``curves``."""
+
+    inner: Wrapped
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    curves: list[np.ndarray | None]
+
+    relating = None
+
+    @property
+    def size(self) -> int | None:
+        return self.inner.size
+
+    def scores(self, inputs: Inputs) -> Array:
+        scores = self.inner.scores(inputs)
+        if not self.size:
+            return self._calibrated(np.arange(len(self.slopes)), scores)
+        labels, probabilities = self.candidates(inputs)
+        return put_columns(probabilities, labels, scores)
+
+    def candidates(self, inputs: Inputs, at_least: int = 0) -> tuple[Array, Array]:
+        labels, scores = self.inner.candidates(inputs, at_least)
+        return labels, self._calibrated(labels, scores)
+
+    def _calibrated(self, labels: Array, scores: Array) -> Array:
+        scores = _unbounded(scores, self.inner.method)
+        found = expit(scores * look_up(labels, self.slopes) + look_up(labels, self.intercepts))
+        if (has_curve := np.array([curve is not None for curve in self.curves])).any():
+            curves = [np.zeros((2, 1)) if curve is None else curve for curve in self.curves]
+            found = np.where(look_up(labels, has_curve), interpolate(scores, labels, curves), found)
+        return found.clip(_TINY, 1 - _TINY)
+
+
+@singledispatch
+def interpolate(scores: Array, labels: Array, curves: list[np.ndarray]) -> Array:
+    """Read each score off its label's curve, which is a row of scores and a row of values."""
+    found = np.empty(scores.size)
+    for label, cells in _by_label(np.broadcast_to(labels, scores.shape).ravel()):
+        found[cells] = np.interp(scores.flat[cells], *curves[label])
+    return found.reshape(scores.shape)
 
 
 @estimator_class
 class CalibratedLabels(OutOfFoldWrapper):
     """Any multi-label classifier, with probabilities calibrated label by label.
 
-    Of a model with a shortlist, the candidates are calibrated, and the other labels keep its own
-    small probabilities.
+    Of a model that scores only some candidate labels for each row, those are calibrated, and the
+    other labels keep its own small probabilities.
 
     Parameters
     ----------
@@ -78,38 +126,18 @@ class CalibratedLabels(OutOfFoldWrapper):
         "threshold": [Real, "array-like"],
     }
 
-    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
-        if self.shortlist_:
-            probabilities, stored = super()._respond(inputs), self._sparse_proba(inputs.data)
-            probabilities[stored_rows(stored), stored.indices] = stored.data
-            return probabilities
-        scores = self._unbounded(super()._respond(inputs))
-        probabilities = expit(scores * self.slopes_ + self.intercepts_)
-        for label, curve in enumerate(self.isotonic_curves_):
-            if curve is not None:
-                probabilities[:, label] = np.interp(scores[:, label], curve[0], curve[1])
-        return probabilities.clip(_TINY, 1 - _TINY)
+    slopes_ = fitted_attribute(lambda model: model.predictor.slopes)
+    intercepts_ = fitted_attribute(lambda model: model.predictor.intercepts)
+    isotonic_curves_ = fitted_attribute(lambda model: model.predictor.curves)
 
-    def _sparse_proba(self, X: Any) -> Any:
-        stored = self._shortlist_scores(X)
-        scores, labels = self._unbounded(stored.data), stored.indices
-        probabilities = expit(scores * self.slopes_[labels] + self.intercepts_[labels])
-        if self.method == "isotonic":
-            for label, cells in _by_label(labels):
-                if (curve := self.isotonic_curves_[label]) is not None:
-                    probabilities[cells] = np.interp(scores[cells], curve[0], curve[1])
-        return with_values(stored, probabilities.clip(_TINY, 1 - _TINY))
+    def _gives_probabilities(self) -> bool:
+        return True
 
-    def _unbounded(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores.astype(np.float64)
-        if self.response_method_ == "predict_proba":
-            return logit(scores.clip(_TINY, 1 - _TINY))
-        return scores
-
-    def _tune_decisions(self, held_out: Any, task: Task) -> None:
-        super()._tune_decisions(None, task)
+    def _learn(self, task: Task) -> Learned:
+        inner, held_out = super()._learn(task)
+        assert isinstance(inner, Wrapped)
         labels, scores, truth, weights = _scored_cells(held_out)
-        scores, n_labels = self._unbounded(scores), len(self.classes_)
+        scores, n_labels = _unbounded(scores.astype(float), inner.method), task.head.n_columns
         if not len(scores) or not np.isfinite(scores).all():
             raise ValueError("Calibration needs finite scores for some observed, held-out cells.")
         # In standard units the pull towards the shared curve is the same for every model.
@@ -118,18 +146,20 @@ class CalibratedLabels(OutOfFoldWrapper):
         cells = (scores - centre) / spread, truth, weights
         shared = _fit_sigmoids(np.zeros_like(labels), *cells, np.zeros((2, 1)))
         slopes, intercepts = _fit_sigmoids(labels, *cells, shared.repeat(n_labels, axis=1))
-        self.slopes_ = slopes / spread
-        self.intercepts_ = intercepts - self.slopes_ * centre
-
-        self.isotonic_curves_: list[Any] = [None] * n_labels
+        slopes, curves = slopes / spread, list[Any]([None] * n_labels)
         for label, own in _by_label(labels) if self.method == "isotonic" else ():
             if truth[own].any() and not truth[own].all():
-                self.isotonic_curves_[label] = _fit_isotonic(scores[own], truth[own], weights[own])
+                curves[label] = _fit_isotonic(scores[own], truth[own], weights[own])
+        return Learned(Calibrated(inner, slopes, intercepts - slopes * centre, curves))
+
+
+def _unbounded(scores: Array, method: str) -> Array:
+    return logit(scores.clip(_TINY, 1 - _TINY)) if method == "predict_proba" else scores
 
 
 def _scored_cells(held_out: Any) -> tuple[np.ndarray, ...]:
     """The label, score, truth and weight of each observed cell that has a score and a weight."""
-    response, targets = held_out.response, held_out.targets
+    response, targets = held_out.scores, held_out.targets
     if sparse.issparse(response):
         rows, labels, scores = stored_rows(response), response.indices, response.data
         codes = cells_at(targets.codes, rows, labels)
@@ -140,7 +170,7 @@ def _scored_cells(held_out: Any) -> tuple[np.ndarray, ...]:
     return labels[counted], scores[counted], codes[counted] == 1, targets.weights[rows[counted]]
 
 
-def _by_label(labels: np.ndarray) -> Any:
+def _by_label(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each label that occurs, with the positions where it does."""
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)

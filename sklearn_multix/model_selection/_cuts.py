@@ -34,6 +34,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._data.labels import UNKNOWN
+from .._data.matrices import Array, best_first
 from ._mean_test import proves_positive_mean
 
 # Of two goals, precision gets this share of the risk, because it is far more often refused.
@@ -70,11 +71,12 @@ class HeldOutScores:
     average: str
 
 
-def within_cap(scores: np.ndarray, max_labels: int | None) -> np.ndarray:
+def within_cap(scores: Array, max_labels: int | None) -> Array:
     """Which cells are among their row's ``max_labels`` best. A tie for the last place is out."""
-    if max_labels is None or max_labels >= scores.shape[1]:
-        return np.ones(scores.shape, dtype=bool)
-    return scores > np.partition(scores, -max_labels - 1, axis=1)[:, [-max_labels - 1]]
+    if max_labels is None:
+        return True
+    first_out = best_first(scores, max_labels + 1)[:, np.array([max_labels])]
+    return scores > np.take_along_axis(scores, first_out, axis=1)
 
 
 def choose_cuts(held_out: HeldOutScores, goals: dict[str, float], risk: float, unit: str) -> Cuts:
@@ -156,6 +158,7 @@ class _Trial:
     def counts(self, name: str, cap: int | None = None) -> _Counts:
         """The cells that a goal is about, of each row's best ``cap`` labels."""
         held_out, width = self.held_out, len(self.grid) + 1
+        cap = None if cap == held_out.scores.shape[1] else cap
         counted = (held_out.codes != UNKNOWN) & within_cap(held_out.scores, cap)
         cells = self.units[:, None] * width + self.places
         if name == "precision":

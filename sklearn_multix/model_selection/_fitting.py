@@ -13,15 +13,30 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
 from .._data.labels import UNKNOWN
-from .._model.estimator import Estimator
+from .._model.estimator import Estimator, target_options
+from .._model.targets import TargetOptions
 from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
-from .._unwrap import final_estimator, layers
-from ..metrics._responses import USE_BINARY_RELEVANCE
+from .._unwrap import final_estimator, layers, n_candidates
+from ..metrics._responses import USE_BINARY_RELEVANCE, fitted_label_names
 
 
 def is_frozen(estimator: Any) -> bool:
     return any(isinstance(layer, FrozenEstimator) for layer in layers(estimator))
+
+
+def label_options(estimator: Any) -> TargetOptions:
+    """Return how to read ``y`` for the model inside: its hierarchy, and whether to stay sparse."""
+    inner, frozen = final_estimator(estimator), is_frozen(estimator)
+    own = target_options(inner) if isinstance(inner, Estimator) else TargetOptions()
+    if frozen:
+        return own.for_wrapper(n_candidates(inner), fitted_label_names(estimator))
+    return own.for_wrapper(own.size, None)
+
+
+def keeps_labels_sparse(estimator: Any, y: Any) -> bool:
+    """Return whether the model inside will score only candidates, so that ``y`` can stay sparse."""
+    return label_options(estimator).keeps_sparse(y)
 
 
 def _searched(estimator: Any) -> Iterator[tuple[str, Any]]:

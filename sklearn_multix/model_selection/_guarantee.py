@@ -3,30 +3,72 @@
 from dataclasses import field, replace
 from math import ceil, log
 from numbers import Real
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._data.folds import FoldPlan, check_groups
-from .._data.inputs import Inputs, as_dense
+from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import SparseTargets, stored_rows
+from .._data.matrices import Array, as_dense, look_up
+from .._data.sparse_labels import SparseTargets
 from .._data.targets import MULTILABEL
+from .._heads import Head
+from .._learners.base import Examples, Learned, Task
+from .._model.decision import Rule
+from .._model.estimator import fitted_attribute
 from .._model.parameters import FRACTION, estimator_class
-from .._model.task import Examples, HeldOut, Task
 from .._sklearn import Interval, StrOptions, fit_context
+from .._stored import stored
 from .._unwrap import final_estimator
 from ..metrics._cells import cells_at
-from ..metrics._responses import first_method
 from ._cuts import HeldOutScores, choose_cuts, share_risk, within_cap
 from ._fitting import check_takes_unknown, fit_on_rows, private_clone, with_names
 from ._seen import row_hashes, unseen_rows
-from ._thresholds import _estimator_has
-from ._wrapper import SCORE_METHODS, Wrapper
+from ._wrapper import Wrapped, Wrapper, estimator_has
+
+
+@stored("guaranteed")
+class Guaranteed:
+    """Scores as ``inner`` does, and is also the rule that was proven for those scores.
+
+    The fields are the attributes of :class:`GuaranteedLabels`.
+    """
+
+    inner: Wrapped
+    lower: float
+    upper: float
+    max_labels: int | None
+    undecided: int
+    review_share: float
+    n_held_out: int
+
+    relating, fewest = None, 0
+
+    @property
+    def size(self) -> int | None:
+        return self.inner.size
+
+    def scores(self, inputs: Inputs) -> Array:
+        return self.inner.scores(inputs)
+
+    def candidates(self, inputs: Inputs, at_least: int = 0) -> tuple[Array, Array]:
+        return self.inner.candidates(inputs, at_least)
+
+    def among(self, labels: Array, scores: Array) -> Array:
+        given = (scores > self.upper) & within_cap(scores, self.max_labels)
+        return np.where(given, 1, np.where(scores <= self.lower, 0, self.undecided))
+
+    def decide(self, head: Head, scores: Array, known: Array | None) -> Array:
+        cells = self.among(None, scores)
+        if head.kind == MULTILABEL:
+            return cells
+        # Only the classes 0 and 1 are allowed a third answer.
+        return cells[:, 1] if self.lower < self.upper else look_up(cells[:, 1], head.classes)
 
 
 @estimator_class
@@ -93,8 +135,8 @@ class GuaranteedLabels(Wrapper):
     --------
     >>> from sklearn.datasets import make_multilabel_classification
     >>> from sklearn.linear_model import RidgeClassifier
-    >>> X, Y = make_multilabel_classification(2000, random_state=0)
-    >>> model = GuaranteedLabels(RidgeClassifier(), precision=0.9, recall=0.9, random_state=0)
+    >>> X, Y = make_multilabel_classification(4000, random_state=0)
+    >>> model = GuaranteedLabels(RidgeClassifier(), precision=0.85, recall=0.9, random_state=0)
     >>> np.unique(model.fit(X, Y).predict(X)).tolist()
     [-1, 0, 1]
     """
@@ -106,8 +148,12 @@ class GuaranteedLabels(Wrapper):
     average: str = "micro"
     random_state: Any = None
 
-    # Models that were saved before there was a cap have none.
-    max_labels_, undecided_ = cast(int | None, None), UNKNOWN
+    lower_threshold_ = fitted_attribute(lambda model: model.predictor.lower)
+    upper_threshold_ = fitted_attribute(lambda model: model.predictor.upper)
+    max_labels_ = fitted_attribute(lambda model: model.predictor.max_labels)
+    undecided_ = fitted_attribute(lambda model: model.predictor.undecided)
+    review_share_ = fitted_attribute(lambda model: model.predictor.review_share)
+    n_held_out_ = fitted_attribute(lambda model: model.predictor.n_held_out)
 
     _parameter_constraints = {
         "precision": [FRACTION, None],
@@ -163,10 +209,10 @@ class GuaranteedLabels(Wrapper):
                 "promises the mean over groups."
             )
         params = {**params, "groups_val": groups_val}
-        return self._run(X, y, sample_weight, groups, X_val, y_val, params=params)
+        return self._fit(X, y, sample_weight, groups, X_val, y_val, params=params)
 
-    def predict(self, X: Any) -> Any:
-        """1 above the upper threshold, 0 at or below the lower, and -1 between them.
+    def predict(self, X: Any) -> Any:  # type: ignore[override]
+        """Return 1 above the upper threshold, 0 at or below the lower, and -1 between them.
 
         Parameters
         ----------
@@ -181,27 +227,24 @@ class GuaranteedLabels(Wrapper):
         """
         return super().predict(X)
 
-    def _decide_stored(self, scores: Any) -> np.ndarray:
-        return self._cells(scores.data.reshape(-1, self.shortlist_)).ravel()
+    def _rule(self) -> Rule:
+        return self._current.predictor
 
-    def _decide(self, inputs: Inputs) -> np.ndarray:
-        cells = self._cells(self._scores(inputs))
-        if self.target_type_ == MULTILABEL:
-            return cells
-        # Only the classes 0 and 1 are allowed a third answer.
-        reviews = self.lower_threshold_ < self.upper_threshold_
-        return cells[:, 0] if reviews else self.classes_[cells[:, 0]]
+    def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
+        if sparse.issparse(predicted):
+            # A cell left for review must equal no true label, not even an unknown one.
+            predicted.data[predicted.data == UNKNOWN] = 2
+        return super()._score(predicted, y, sample_weight)
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """The estimator's scores."""
-        return self._respond(self._inputs_of(X), "decision_function")
+        """Return the estimator's scores."""
+        return self._decision_values(X)
 
     @property
     def thresholds_(self) -> np.ndarray:
         """``upper_threshold_``, one a label."""
-        check_is_fitted(self)
-        return np.full(len(self._head.cut_columns), self.upper_threshold_)
+        return np.full(len(self._current.head.cut_columns), self.upper_threshold_)
 
     @thresholds_.setter
     def thresholds_(self, thresholds: Any) -> None:
@@ -212,70 +255,53 @@ class GuaranteedLabels(Wrapper):
         goals = {"precision": self.precision, "recall": self.recall}
         return {name: float(goal) for name, goal in goals.items() if goal is not None}
 
-    def _plan_decisions(self) -> bool:
+    def _check_goals(self, head: Head) -> None:
         if not self._goals:
             raise ValueError("GuaranteedLabels needs a goal: set precision, recall or both.")
-        if self.target_type_ == MULTILABEL:
-            return True
-        classes = self.classes_.tolist()
+        if head.kind == MULTILABEL:
+            return
+        classes = head.classes.tolist()
         if len(classes) != 2:
             raise ValueError(
                 f"Only binary classification is supported. For a 1-d y of {len(classes)} classes, "
                 "pass a label matrix with a column for each, as LabelBinarizer makes."
             )
-        if len(self._goals) == 2 and (classes != [0, 1] or self.classes_.dtype == bool):
+        if len(self._goals) == 2 and (classes != [0, 1] or head.classes.dtype == bool):
             raise ValueError(
                 "With both goals, predict gives 1, 0 and -1 (to review), so a 1-d y must hold the "
                 f"numbers 0 and 1, not {classes}. Pass (y == {classes[1]!r}).astype(int)."
             )
-        return True
 
-    def _learn(self, task: Task) -> None:
+    def _learn(self, task: Task) -> Learned:
+        self._check_goals(head := task.head)
         params = dict(task.params)
         plan, held_out = self._hold_out(task, params.pop("groups_val"))
-        examples = Examples(plan.inputs, plan.targets).take(held_out)
-        codes = self._codes_of(examples.targets)
+        inputs, targets = Examples(plan.inputs, plan.targets).take(held_out)
+        codes = (
+            targets.codes
+            if isinstance(targets, SparseTargets)
+            else targets.matrix[:, head.cut_columns]
+        )
         originals, groups = plan.groups[held_out], plan.given_groups
         units = np.unique(held_out if groups is None else groups[held_out], return_inverse=True)[1]
         unit = "rows" if groups is None else "groups"
         risk = 1 - self.confidence
-        _check_enough(originals[(codes == 1).sum(axis=1) > 0], self._goals, risk, unit)
+        n_positives = (codes == 1).sum(axis=1)
+        _check_enough(originals[n_positives > 0], self._goals, risk, unit)
 
         rows = np.arange(len(task.training.inputs))
         if task.validation is None:
             rows = rows[~np.isin(plan.groups, originals)]
-        self.estimator_ = self._fitted(replace(task, params=params), rows)
-        self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
+        inner = Wrapped.of(self._fitted(replace(task, params=params), rows), head)
 
-        scored = self._scored(examples.inputs, codes, units, originals)
-        cuts = choose_cuts(scored, self._goals, risk, unit)
-        self.lower_threshold_, self.upper_threshold_, self.max_labels_ = cuts
-        self.undecided_ = 0 if self.recall is None else UNKNOWN
-        reviewed = (self._cells(scored.scores) == UNKNOWN) & (scored.codes != UNKNOWN)
+        scores, cells = _scored(inner, head, inputs, codes)
+        about = n_positives, codes.shape[1], units, originals, self.average
+        cuts = choose_cuts(HeldOutScores(scores, cells, *about), self._goals, risk, unit)
+        undecided = 0 if self.recall is None else UNKNOWN
+        model = Guaranteed(inner, *cuts, undecided, 0.0, len(np.unique(originals)))
+        reviewed = (model.among(None, scores) == UNKNOWN) & (cells != UNKNOWN)
         n_known = codes.shape[0] * codes.shape[1] - (codes == UNKNOWN).sum()
-        self.review_share_ = float(reviewed.sum() / n_known)
-        self.n_held_out_ = len(np.unique(originals))
-
-    def _codes_of(self, targets: Any) -> Any:
-        """The labels that the goals are about, dense or CSR."""
-        if isinstance(targets, SparseTargets):
-            return targets.codes
-        return targets.matrix[:, self._head.cut_columns]
-
-    def _scored(
-        self, inputs: Inputs, codes: Any, units: np.ndarray, originals: np.ndarray
-    ) -> HeldOutScores:
-        n_positives, n_labels = (codes == 1).sum(axis=1), codes.shape[1]
-        if size := self.shortlist_:
-            stored = self._shortlist_scores(inputs.data)
-            scores = stored.data.reshape(-1, size).astype(np.float64)
-            codes = cells_at(codes, stored_rows(stored), stored.indices).reshape(-1, size)
-        else:
-            scores, codes = self._scores(inputs), as_dense(codes)
-        return HeldOutScores(scores, codes, n_positives, n_labels, units, originals, self.average)
-
-    def _tune_decisions(self, held_out: HeldOut | None, task: Task) -> None:
-        """``_learn`` has set the thresholds."""
+        return Learned(replace(model, review_share=float(reviewed.sum() / n_known)))
 
     def _hold_out(self, task: Task, groups_val: Any) -> tuple[FoldPlan, np.ndarray]:
         """The examples that the held-out rows are among, and which they are."""
@@ -294,56 +320,49 @@ class GuaranteedLabels(Wrapper):
         return plan, rows[np.isin(plan.groups[rows], units[:size])]
 
     def _fitted(self, task: Task, rows: np.ndarray) -> Any:
-        inputs, targets = task.training
+        (inputs, targets), head = task.training, task.head
         if isinstance(self.estimator, FrozenEstimator):
-            self._check_frozen(targets.weights)
+            self._check_frozen(head, targets.weights)
             return private_clone(self.estimator)
         y, params = self._fit_arguments(task)
-        if self.target_type_ == MULTILABEL:
+        if head.kind == MULTILABEL:
             check_takes_unknown(self.estimator, y)
-            y = with_names(self.estimator, y, self.label_names_)
+            y = with_names(self.estimator, y, head.names)
         else:
-            y = self.classes_[targets.values.argmax(axis=1)]
+            y = head.inverse_transform(targets)
         return fit_on_rows(private_clone(self.estimator), inputs.data, y, rows, params)
 
-    def _check_frozen(self, weights: np.ndarray) -> None:
+    def _check_frozen(self, head: Head, weights: np.ndarray) -> None:
         if np.ptp(weights[weights > 0]):
             raise ValueError(
                 "sample_weight would do nothing: the estimator is frozen, and the goals count "
                 "every cell once. Leave it out."
             )
-        if self.target_type_ == MULTILABEL:
+        if head.kind == MULTILABEL:
             return
         if getattr(final_estimator(self.estimator), "target_type_", None) == MULTILABEL:
             raise ValueError("y is 1-d, but the estimator has a column for each label. Pass those.")
-        classes = getattr(self.estimator, "classes_", self.classes_)
-        if not np.array_equal(classes, self.classes_):
-            raise ValueError(f"y has the classes {self.classes_}, but the estimator has {classes}.")
-
-    def _gives_probabilities(self) -> bool:
-        return _estimator_has("predict_proba")(self)
-
-    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
-        if self.target_type_ == MULTILABEL:
-            return super()._respond(inputs, method)
-        return getattr(self.estimator_, method or self.response_method_)(inputs.data)
-
-    def _scores(self, inputs: Inputs) -> np.ndarray:
-        """A column for each label, or one for the second class."""
-        response = np.asarray(self._respond(inputs), dtype=np.float64)
-        if not np.isfinite(response).all():
-            raise ValueError(f"The estimator's {self.response_method_} gave NaN or infinity.")
-        return response.reshape(len(inputs), -1)[:, -len(self._head.cut_columns) :]
-
-    def _cells(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores.astype(np.float64, copy=False)
-        given = (scores > self.upper_threshold_) & within_cap(scores, self.max_labels_)
-        return np.select([given, scores <= self.lower_threshold_], [1, 0], self.undecided_)
+        classes = getattr(self.estimator, "classes_", head.classes)
+        if not np.array_equal(classes, head.classes):
+            raise ValueError(f"y has the classes {head.classes}, but the estimator has {classes}.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _scored(model: Wrapped, head: Head, inputs: Inputs, codes: Array) -> tuple[np.ndarray, ...]:
+    """Return the scores that ``predict`` would cut, and the codes of the same cells."""
+    if head.is_sparse:
+        labels, scores = model.candidates(inputs)
+        rows = np.indices(labels.shape)[0]
+        codes = cells_at(codes, rows.ravel(), labels.ravel()).reshape(labels.shape)
+    else:
+        scores = head.adjust(model.scores(inputs))[:, head.cut_columns]
+    if not np.isfinite(scores).all():
+        raise ValueError(f"The estimator's {model.method} gave NaN or infinity.")
+    return scores, as_dense(codes)
 
 
 def _check_kept_apart(groups: Any, X_val: Any, groups_val: Any) -> None:

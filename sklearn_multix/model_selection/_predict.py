@@ -21,8 +21,8 @@ from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
 from ..metrics._predictions import Predictions
-from ..metrics._responses import first_method, keeps_labels_sparse, label_response
-from ._fitting import check_takes_unknown, fit_on_rows, with_names
+from ..metrics._responses import first_method, label_response
+from ._fitting import check_takes_unknown, fit_on_rows, keeps_labels_sparse, with_names
 from ._regressors import fit_regressor
 from ._split import Fold, make_folds, with_grouped_searches
 

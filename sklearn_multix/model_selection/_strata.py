@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import Labels, NotALabelError, cells_and_missing, label_names, read_label_subset
-from .._data.lists import following
+from .._data.lists import tags_to_matrix
 from .._data.sparse_labels import as_sparse_labels
 from .._heads import read_targets
 from ..metrics._inputs import check_codes, never_made_dense
@@ -22,7 +22,7 @@ def strata_of(y: Any) -> sparse.csr_array:
     """As sparse labels."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels y.")
-    if never_made_dense(y := following(y, None)):
+    if never_made_dense(y := tags_to_matrix(y, None)):
         with suppress(NotALabelError):
             return as_sparse_labels(y, may_lack_zeros=True)
     return check_codes(_dense_strata(y))

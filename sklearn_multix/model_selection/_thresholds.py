@@ -1,19 +1,15 @@
 """Decision thresholds tuned on out-of-fold scores."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from .._model.decision import DecisionOptions
 from .._model.parameters import estimator_class
 from ..metrics import MaskedScorer
 from ..metrics._thresholds import OBJECTIVES
-from ._wrapper import OutOfFoldWrapper
-
-
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+from ._wrapper import OutOfFoldWrapper, estimator_has
 
 
 @estimator_class
@@ -65,17 +61,15 @@ class TunedLabelThresholds(OutOfFoldWrapper):
         "scoring": [str, MaskedScorer],
     }
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """The estimator's scores, of shape (n_samples, n_labels)."""
-        return self._respond(self._inputs_of(X), "decision_function")
+        """Return the estimator's scores, of shape (n_samples, n_labels)."""
+        return self._decision_values(X)
 
-    def _gives_probabilities(self) -> bool:
-        return _estimator_has("predict_proba")(self)
-
-    @property
-    def _threshold(self) -> str:
-        objective = getattr(self.scoring, "name", self.scoring)
-        if objective not in OBJECTIVES or getattr(self.scoring, "options", None):
+    def _decision_options(self) -> DecisionOptions:
+        objective = self.scoring
+        if isinstance(objective, MaskedScorer) and not objective.options:
+            objective = objective.name
+        if objective not in OBJECTIVES:
             raise ValueError(f"scoring must be one of {OBJECTIVES}; got {self.scoring!r}.")
-        return objective
+        return DecisionOptions(objective, margins=not self._gives_probabilities())

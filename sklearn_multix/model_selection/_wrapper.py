@@ -1,111 +1,143 @@
 """What the wrappers share: they learn something from a classifier's held-out scores."""
 
 from dataclasses import field, replace
+from functools import singledispatch
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_scalar, get_tags
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from .._data.inputs import Inputs, unchecked_inputs
-from .._data.labels import UNKNOWN, cells_and_missing, in_order
-from .._data.lists import following
-from .._data.sparse_labels import SparseTargets, with_values
-from .._data.targets import MULTILABEL
-from .._data.weights import weighs_cells
-from .._heads import Head, ShortlistHead
+from .._data.encoder import InputOptions
+from .._data.inputs import Inputs
+from .._data.labels import cells_and_missing
+from .._data.lists import tags_to_matrix
+from .._data.matrices import Array
+from .._data.sparse_labels import SparseTargets
+from .._duck import shape_of
+from .._heads import Head, LabelHead
+from .._learners.base import HeldOut, Learned, Learner, Task
 from .._model.classifier import Classifier
-from .._model.label_options import LabelOptions, dense_prediction
+from .._model.estimator import learned_attribute
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
-from .._model.task import HeldOut, Task
+from .._model.targets import TargetOptions
 from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
-from .._unwrap import final_estimator, shortlisted
-from ..metrics._responses import (
-    first_method,
-    fitted_label_names,
-    keeps_labels_sparse,
-    label_response,
-)
-from ..metrics._thresholds import best_sparse_thresholds
-from ._fitting import check_takes_unknown, is_frozen, private_clone, settings, with_names
+from .._stored import stored
+from .._unwrap import final_estimator, n_candidates
+from ..metrics._responses import SCORE_METHODS, first_method, label_response
+from ._fitting import check_takes_unknown, label_options, private_clone, settings, with_names
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
-SCORE_METHODS = ("predict_proba", "decision_function")
+
+@stored("wrapped")
+class Wrapped:
+    """Scores with a ``method`` of any fitted classifier. Two classes have no ``n_labels``."""
+
+    estimator: Any
+    method: str
+    n_labels: int | None
+
+    relating = None
+
+    @classmethod
+    def of(cls, estimator: Any, head: Head) -> "Wrapped":
+        n_labels = len(head.classes) if isinstance(head, LabelHead) else None
+        return cls(estimator, first_method(estimator, SCORE_METHODS), n_labels)
+
+    @property
+    def size(self) -> int | None:
+        return n_candidates(self.estimator)
+
+    def scores(self, inputs: Inputs) -> Array:
+        return wrapped_scores(inputs.source, self)
+
+    def candidates(self, inputs: Inputs, at_least: int = 0) -> tuple[Array, Array]:
+        check_scalar(at_least, "k", Integral, max_val=self.size)
+        return wrapped_candidates(inputs.source, self)
+
+
+@singledispatch
+def wrapped_scores(X: Any, model: Wrapped) -> Array:
+    """Return a column for each label or class."""
+    if model.n_labels is None:
+        found = np.asarray(getattr(model.estimator, model.method)(X))
+        found = np.column_stack([-found, found]) if found.size == len(found) else found
+    else:
+        found = label_response(model.estimator, model.method, X, model.n_labels)
+    if np.isnan(found).any():
+        raise ValueError(f"The estimator's {model.method} gave NaN.")
+    return found.astype(np.float64, copy=False)
+
+
+@singledispatch
+def wrapped_candidates(X: Any, model: Wrapped) -> tuple[Array, Array]:
+    """Return each row's labels and their scores. A search may have settled on scoring them all."""
+    found = label_response(model.estimator, model.method, X, model.n_labels or 0, dense=False)
+    if not sparse.issparse(found):
+        return np.indices(found.shape)[1], found
+    return found.indices.reshape(-1, model.size), found.data.reshape(-1, model.size)
+
+
+def estimator_has(method: str) -> Any:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
 @estimator_class
 class Wrapper(MetaEstimatorMixin, Router, Classifier):
-    """Responds as the classifier inside it does.
-
-    If that one makes shortlists, the labels and the held-out scores are CSR, and a label that is
-    off a row's shortlist is never predicted.
-    """
+    """Scores as the classifier inside it does, and keeps the labels sparse if that one does."""
 
     estimator: Any = field(kw_only=False)
 
+    _reads = InputOptions("any")
     _passes_labels_on = _reads_all_rows = True
-    _overrides = ("min_labels", "max_labels")
+    _overrides: ClassVar[tuple[str, ...]] = ("min_labels", "max_labels")
     _parameter_constraints = {
         "estimator": [HasMethods(["fit", method]) for method in SCORE_METHODS],
     }
 
+    estimator_ = learned_attribute("estimator")
+    response_method_ = learned_attribute("method")
+    n_features_in_ = property(lambda self: self.estimator_.n_features_in_)
+    feature_names_in_ = property(lambda self: self.estimator_.feature_names_in_)
+
+    def _learn(self, task: Task) -> Learned:
+        raise NotImplementedError
+
+    def _learner(self, head: Head) -> Learner:
+        return self._learn
+
     def _member(self) -> Any:
         return self.estimator
 
-    def _read_targets(self, y: Any, classes: Any, sample_weight: Any = None) -> Any:
-        self._check_overrides()
-        if (names := self._frozen_names()) is not None:
-            y = in_order(following(y, names), names)
-        if weighs_cells(sample_weight) or not keeps_labels_sparse(self.estimator, y):
-            return super()._read_targets(y, classes, sample_weight)
-        head, codes = ShortlistHead.read(y)
-        head.check_learnable(codes)
-        self._set_head(self._named(head))
-        return codes
+    def _gives_probabilities(self) -> bool:
+        return estimator_has("predict_proba")(self)
 
-    def _read_head(self, y: Any, classes: Any) -> tuple[Head, np.ndarray]:
-        """Its own thresholds and curves must keep to the hierarchy of the model inside."""
-        (head, codes), inner = super()._read_head(y, classes), final_estimator(self.estimator)
-        head = self._named(head)
-        if isinstance(inner, LabelOptions) and inner.hierarchy is not None:
-            return head.of_labels("hierarchy").under(inner.hierarchy, codes)
-        return head, codes
+    @property
+    def sparse_output(self) -> bool:  # type: ignore[override]
+        return getattr(final_estimator(self), "sparse_output", False)
 
-    def _frozen_names(self) -> np.ndarray | None:
-        return fitted_label_names(self.estimator) if is_frozen(self.estimator) else None
-
-    def _named(self, head: Head) -> Head:
-        """A frozen model's labels keep their names, whether or not ``y`` has any."""
-        names = self._frozen_names()
-        if names is None or head.kind != MULTILABEL:
-            return head
-        if len(names) != len(head.classes):
-            raise ValueError(f"y has {len(head.classes)} labels, but the model has {len(names)}.")
-        return replace(head, names=names)
-
-    def _check_overrides(self) -> None:
+    def _target_options(self) -> TargetOptions:
         for name in self._overrides:
             if settings(self.estimator, name):
                 raise ValueError(
                     f"{type(self).__name__} works on the recorded labels with rules of its own, "
                     f"which would undo the estimator's {name}. Leave one of the two out."
                 )
-        own = getattr(final_estimator(self.estimator), "hierarchy", None)
-        if any(other is not own for other in settings(self.estimator, "hierarchy")):
+        options = label_options(self.estimator)
+        if any(other is not options.hierarchy for other in settings(self.estimator, "hierarchy")):
             raise ValueError(
                 f"{type(self).__name__} must know the hierarchy before the search runs. Set it on "
                 f"the estimator and not in the grid, or put the search around the wrapper."
             )
+        return replace(options, target_type=self.target_type, as_lists=self._is_stacked)
 
     def _fit_arguments(self, task: Task) -> tuple[Any, dict[str, Any]]:
-        """The label matrix and the keywords for the estimator's ``fit``."""
+        """Return the label matrix and the keywords for the estimator's ``fit``."""
         targets: Any = task.training.targets
         if isinstance(targets, SparseTargets):
             Y, weights = targets.codes, None if (targets.weights == 1).all() else targets.weights
@@ -113,106 +145,11 @@ class Wrapper(MetaEstimatorMixin, Router, Classifier):
             Y, weights = targets.matrix, targets.given_weights
         return Y, weight_params(self.estimator, weights) | self._member_params(task)
 
-    def _read_inputs(self, X: Any, *, reset: bool, truth: Any = None) -> Inputs:
-        return unchecked_inputs(X)
-
-    def _respond(self, inputs: Inputs, method: str | None = None) -> np.ndarray:
-        method = method or self.response_method_
-        return label_response(self.estimator_, method, inputs.data, len(self.classes_))
-
-    def _shortlist_scores(self, X: Any) -> Any:
-        """The estimator's own, as CSR."""
-        method, n_labels = self.response_method_, len(self.classes_)
-        return sparse.csr_array(label_response(self.estimator_, method, X, n_labels, dense=False))
-
-    def _sparse_proba(self, X: Any) -> Any:
-        return self._shortlist_scores(X)
-
-    def _sparse_predict(self, X: Any) -> Any:
-        scores = self._sparse_proba(X)
-        chosen = with_values(scores, self._decide_stored(scores))
-        chosen.eliminate_zeros()
-        return chosen
-
-    def _decide_stored(self, scores: Any) -> np.ndarray:
-        thresholds: Any = self.thresholds_
-        return (scores.data > thresholds[scores.indices]).astype(np.int64)
-
-    def _chosen(self, X: Any) -> Any:
-        """The predictions, dense or CSR."""
-        return self._sparse_predict(X) if self.shortlist_ else self._decide(self._inputs_of(X))
-
-    def predict(self, X: Any) -> Any:
-        """The labels above their thresholds.
-
-        Parameters
-        ----------
-        X : array-like of length n_samples
-            Whatever the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels)
-            A ``csr_array`` if the estimator has ``sparse_output=True``.
-        """
-        chosen = self._chosen(X)
-        if getattr(final_estimator(self), "sparse_output", False):
-            return sparse.csr_array(chosen)
-        return dense_prediction(chosen)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        chosen = self._chosen(X)
-        if isinstance(self._head, ShortlistHead):
-            # A cell left for review must equal no true label, not even an unknown one.
-            chosen = sparse.csr_array(chosen)
-            chosen.data[chosen.data == UNKNOWN] = 2
-        return self._score(chosen, y, sample_weight)
-
-    score.__doc__ = Classifier.score.__doc__
-
-    @available_if(lambda self: self._gives_probabilities())
-    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's likeliest labels, best first.
-
-        Parameters
-        ----------
-        X : array-like of length n_samples
-            Whatever the estimator takes.
-        k : int
-            How many; with a shortlist, no more than it holds.
-
-        Returns
-        -------
-        indices, probabilities : ndarray of shape (n_samples, k)
-            The labels' columns, and their probabilities.
-        """
-        size, head = self.shortlist_, self._head.of_labels("predict_top_k")
-        check_scalar(k, "k", Integral, min_val=1, max_val=size or len(head.classes))
-        if size:
-            stored = self._sparse_proba(X)
-            labels, chances = stored.indices.reshape(-1, size), stored.data.reshape(-1, size)
-            best = np.argsort(-chances, axis=1, kind="stable")[:, :k]
-            indices = np.take_along_axis(labels, best, axis=1).astype(np.int64)
-        else:
-            chances = self._answer(self._inputs_of(X))
-            indices = best = head.ranked(chances)[:, :k]
-        return indices, np.take_along_axis(chances, best, axis=1)
-
-    @property
-    def shortlist_(self) -> int | None:
-        """The estimator's number of candidates for each row, or None if it scores every label."""
-        check_is_fitted(self)
-        return getattr(shortlisted(self.estimator_), "shortlist_", None)
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features that the estimator saw."""
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the features that the estimator saw."""
-        return self.estimator_.feature_names_in_
+    def _decision_values(self, X: Any) -> np.ndarray:
+        head = self._current.head
+        if isinstance(head, LabelHead):
+            return label_response(self.estimator_, "decision_function", X, len(head.classes))
+        return self.estimator_.decision_function(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -229,7 +166,7 @@ class OutOfFoldWrapper(Wrapper):
     random_state: Any = None
 
     target_type = "multilabel"
-    _overrides = (*Wrapper._overrides, "label_recall")  # type: ignore[assignment]
+    _overrides = ("min_labels", "max_labels", "label_recall")
     _parameter_constraints = {
         "cv": [
             Interval(Integral, 2, None, closed="left"),
@@ -264,40 +201,27 @@ class OutOfFoldWrapper(Wrapper):
         -------
         self
         """
-        is_matrix = len(getattr(following(y, None), "shape", ())) == 2
+        is_matrix = len(shape_of(tags_to_matrix(y, None))) == 2
         if y is not None and not is_matrix and cells_and_missing(y)[0].ndim == 1:
             raise ValueError(
                 f"{type(self).__name__} needs a label matrix. For a 1-d target, scikit-learn has "
                 "TunedThresholdClassifierCV and CalibratedClassifierCV."
             )
-        return self._run(X, y, sample_weight, groups, params=params)
+        return self._fit(X, y, sample_weight, groups, params=params)
 
-    def _learn(self, task: Task) -> HeldOut:
+    def _learn(self, task: Task) -> Learned:
         inputs, targets = task.training
         X, (Y, params) = inputs.data, self._fit_arguments(task)
         check_takes_unknown(self.estimator, Y)
         folds = self._folds(task, Y)
-        Y = with_names(self.estimator, Y, self.label_names_)
+        Y = with_names(self.estimator, Y, task.head.names)
         scores = predict_folds(
             self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs, sparse.issparse(Y)
         )
-        self.estimator_ = private_clone(self.estimator)
-        self.estimator_.fit(X, Y, **params)
-        self.response_method_ = first_method(self.estimator_, SCORE_METHODS)
+        fitted = private_clone(self.estimator)
+        fitted.fit(X, Y, **params)
         rows = np.concatenate([test for _, test in folds])
-        return HeldOut(rows, scores, targets.take(rows))
-
-    def _conclude(self, held_out: Any, task: Task) -> None:
-        if sparse.issparse(held_out.response):
-            self._tune_decisions(held_out, task)
-        else:
-            super()._conclude(held_out, task)
-
-    def _tuned(self, held_out: Any, objective: str) -> np.ndarray:
-        if not sparse.issparse(held_out.response):
-            return super()._tuned(held_out, objective)
-        codes, weights = held_out.targets
-        return best_sparse_thresholds(held_out.response, codes, objective, weights)
+        return Learned(Wrapped.of(fitted, task.head), HeldOut(rows, scores, targets.take(rows)))
 
     def _folds(self, task: Task, Y: Any) -> list[Fold]:
         if isinstance(self.estimator, FrozenEstimator):

@@ -65,10 +65,10 @@ class BundleLayer(nn.Module):
         """What U multiplies: the pooled state, or all the weighted states side by side."""
         if self.shared and self.pooling != "attention":
             return groups.mean(columns) if self.pooling == "mean" else groups.maximum(columns)
-        weighted = self._shares(columns, groups) * columns
+        weighted = self.shares(columns, groups) * columns
         return groups.total(weighted) if self.shared else weighted.flatten(2)
 
-    def _shares(self, columns: Tensor, groups: Groups) -> Tensor:
+    def shares(self, columns: Tensor, groups: Groups) -> Tensor:
         if self.pooling == "attention":
             scores = self.attention_score(self.attention_hidden(columns.flatten(1, -2)).tanh())
             return groups.softmax(scores.view(*columns.shape[:-1], 1))
@@ -132,7 +132,7 @@ class Bundle(nn.Module):
         budget, depth = torch.ones_like(columns[..., :1]), torch.ones_like(central[..., :1])
         for layer in self.steps():
             budget = halting(budget, columns)
-            if budget.any():
+            if torch.compiler.is_compiling() or budget.any():
                 mean = groups.mean(budget)
                 to_central, to_columns = layer(central, columns, groups)
                 central, columns = central.lerp(to_central, mean), columns.lerp(to_columns, budget)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from ._bundle import BundleShape
+from ._candidate_bundle import CandidateBatch, CandidateBundle
 from ._input_bundles import BagBatch, BagBundle, ViewBatch, ViewBundle, drop_features, drop_views
 from ._layers import Dense, Dropout, FeatureLayer, Features, LinearPath
 from ._output_bundle import OutputBundle
 from ._random import RandomSource
-from ._shortlist_bundle import ShortlistBatch, ShortlistBundle
 
 
 class ColumnBundle(nn.Module):
@@ -88,11 +88,11 @@ class ColumnBundle(nn.Module):
             self.input_bundle = BagBundle(shape, widths[0], bag_extremes, random)
 
         self.output_bundle: OutputBundle | None = None
-        self.shortlist_bundle: ShortlistBundle | None = None
+        self.shortlist_bundle: CandidateBundle | None = None
         width, reader = (widths[0], FeatureLayer) if inputs == "matrix" else (hidden_size, Dense)
         if shortlist:
             n_labels, n_evidence = shortlist
-            self.shortlist_bundle = ShortlistBundle(
+            self.shortlist_bundle = CandidateBundle(
                 shape, width, n_labels, n_evidence, random, reader
             )
         elif inputs == "matrix" or (len(class_counts) or n_outputs) > 1:
@@ -121,13 +121,13 @@ class ColumnBundle(nn.Module):
         """The bias that training starts at the priors, if any."""
         return self.readout.bias if self.readout is not None and self.starts_at_priors else None
 
-    def forward(self, batch: Features | ViewBatch | BagBatch | ShortlistBatch) -> Tensor:
-        if isinstance(batch, ShortlistBatch) and self.shortlist_bundle is not None:
+    def forward(self, batch: Features | ViewBatch | BagBatch | CandidateBatch) -> Tensor:
+        if isinstance(batch, CandidateBatch) and self.shortlist_bundle is not None:
             inputs = self._drop_inputs(batch.inputs)
             hidden = inputs if self.input_bundle is None else self.input_bundle(inputs)
             return self.shortlist_bundle(hidden, batch.labels, batch.evidence)
         self._check_scores_every_label()
-        assert not isinstance(batch, ShortlistBatch)
+        assert not isinstance(batch, CandidateBatch)
         batch = self._drop_inputs(batch)
         hidden = batch if self.input_bundle is None else self.input_bundle(batch)
         terms = []

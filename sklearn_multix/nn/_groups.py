@@ -66,13 +66,18 @@ class Ragged(Groups):
 
     def __init__(self, sizes: Tensor, n_instances: int) -> None:
         self.sizes = sizes
-        self.bag_of = torch.repeat_interleave(sizes, output_size=n_instances)
+        if torch.compiler.is_compiling():
+            # ONNX cannot repeat, so an instance's bag is the number of bags that end before it.
+            ends = sizes.new_zeros(n_instances + 1).scatter(0, sizes.cumsum(0), sizes.sign())
+            self.bag_of = ends.cumsum(0)[:n_instances]
+        else:
+            self.bag_of = torch.repeat_interleave(sizes, output_size=n_instances)
 
     def _index(self, like: Tensor) -> Tensor:
         return self.bag_of[:, None].expand(len(like), -1, like.shape[-1])
 
     def _zeros(self, like: Tensor) -> Tensor:
-        return like.new_zeros(len(like), len(self.sizes), like.shape[-1])
+        return like.new_zeros(len(like), self.sizes.shape[0], like.shape[-1])
 
     def total(self, states: Tensor) -> Tensor:
         return self._zeros(states).scatter_add(1, self._index(states), states)

@@ -147,17 +147,14 @@ class BagBundle(nn.Module):
     def enter(self, batch: BagBatch) -> tuple[Tensor, Tensor, Groups]:
         """The first central (M, B, H) and mini-column (M, I, D) states."""
         x = batch.instances.whole() if isinstance(batch.instances, Pieces) else batch.instances
-        groups = Ragged(batch.sizes, len(x))
+        groups = Ragged(batch.sizes, x.shape[0])
         return self.read_bag(self._summary(x, groups)).relu(), self.read_instance(x).relu(), groups
 
     def _summary(self, x: Features, groups: Ragged) -> Features:
         if isinstance(x, SparseRows):
             if self.extremes:
                 raise ValueError("The extremes of a bag need dense instances.")
-            # A bag's instances are adjacent, so dropping the boundaries between them adds them up.
-            ends = torch.nn.functional.pad(groups.sizes.cumsum(0), (1, 0))
-            values = x.values / groups.sizes[groups.bag_of[x.rows]]
-            return SparseRows(x.offsets[ends], x.columns, values)
+            return x.bag_means(groups)
         mean = groups.mean(x[None])[0]
         if not self.extremes:
             return mean

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ._product import affine
 from ._random import RandomSource
-from ._sparse import SparseRows, sparse_product
+from ._sparse import SparseRows
 
 Features = Tensor | SparseRows
 
@@ -50,7 +50,7 @@ class Dense(nn.Module):
 
     def forward(self, x: Features) -> Tensor:
         if isinstance(x, SparseRows):
-            product = sparse_product(x, self.weight, self.sparse_gradient)
+            product = x.times(self.weight, self.sparse_gradient)
             return product if self.bias is None else product + self.bias
         if x.ndim == 2:
             x = x.expand(len(self.weight), -1, -1)

@@ -41,6 +41,22 @@ class SparseRows:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of rows, as the first size of a tensor gives it."""
+        return (len(self),)
+
+    def times(self, weight: Tensor, sparse_gradient: bool) -> Tensor:
+        """Multiply by each member's weights: (M, n_features, k) gives (M, n_rows, k)."""
+        return sparse_product(self, weight, sparse_gradient)
+
+    def bag_means(self, bags: Any) -> "SparseRows":
+        """Return a row for each of the ``Ragged`` bags, which is the mean of its instances."""
+        # A bag's instances are adjacent, so dropping the boundaries between them adds them up.
+        ends = torch.nn.functional.pad(bags.sizes.cumsum(0), (1, 0))
+        values = self.values / bags.sizes[bags.bag_of[self.rows]]
+        return SparseRows(self.offsets[ends], self.columns, values)
+
     def to(self, device: torch.device) -> "SparseRows":
         """The same rows on ``device``."""
         return SparseRows(*(part.to(device) for part in (self.offsets, self.columns, self.values)))
@@ -55,7 +71,7 @@ class SparseRows:
         return torch.repeat_interleave(self.offsets.diff(), output_size=len(self.values))
 
     @cached_property
-    def _by_column(self) -> tuple[Tensor, Tensor, Tensor]:
+    def by_column(self) -> tuple[Tensor, Tensor, Tensor]:
         columns, order = self.columns.sort(stable=True)
         return columns, self.rows[order], self.values[order]
 
@@ -93,7 +109,7 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None, None]:
-        columns, rows, values = ctx.x._by_column
+        columns, rows, values = ctx.x.by_column
         members, n_features, _ = ctx.shape
         if ctx.sparse_gradient:
             features = columns.unique_consecutive()

@@ -40,6 +40,7 @@ class _Sizes(NamedTuple):
 def can_fuse(bundle: Bundle, central: Tensor) -> bool:
     layers = bundle.steps()
     is_plain = bool(layers) and layers[0].shared and layers[0].pooling == "mean"
+    is_plain = is_plain and not torch.compiler.is_compiling()
     return is_plain and bundle.halting is None and _kernel.supports(central)
 
 

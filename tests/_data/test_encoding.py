@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,10 +10,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 from sklearn_multix._data import categories, encoding
-from sklearn_multix._data.gaps import Truth, tells
-from sklearn_multix._data.inputs import check_matrix_inputs, encoding_of
-from sklearn_multix._data.views import check_view_inputs
+from sklearn_multix._data.gaps import tells
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import MiVLAD, MLkNN
+from tests.internals import fit_encoder
 
 NAN = np.nan
 
@@ -26,14 +24,12 @@ def dense(X):
 
 def reader(X, kind=ColumnBundleClassifier, **params):
     """A function that encodes as a model fitted on ``X`` would."""
-    model = kind(**params)
-    read = check_view_inputs if params else kind._read_inputs
-    read(model, X, reset=True)
+    encoder = fit_encoder(kind(**params), X)[0]
 
     def encoded(new):
-        return dense(read(model, new, reset=False).parts[0].source)
+        return dense(encoder.transform(new).source)
 
-    encoded.model = model
+    encoded.encoding = encoder.encoding
     return encoded
 
 
@@ -55,7 +51,7 @@ def test_gaps_become_medians_and_flags(form):
     encoded = reader(given)
     assert_array_equal(encoded(given), oracle.transform(X))
     assert_array_equal(np.asarray(dense(given)), X)
-    assert encoding_of(encoded.model)["source"].tolist() == [0, 1, 2, 3, 4, 0, 3, 4]
+    assert encoded.encoding["source"].tolist() == [0, 1, 2, 3, 4, 0, 3, 4]
     # The second column had no gap in the fit, and so has no flag.
     new = form(np.array([[1, NAN, 2, NAN, 3.0]]))
     assert encoded(new).tolist() == [[1, np.median(X[:, 1]), 2, np.nanmedian(X[:, 3]), 3, 0, 1, 0]]
@@ -66,26 +62,26 @@ def test_a_column_that_the_sample_lacks_still_gets_its_median(form, monkeypatch)
     monkeypatch.setattr(encoding, "_BLOCK_CELLS", 16)
     X = np.full((1000, 3), NAN)
     X[:, 0], X[[1, 2, 3], 1] = 2, [5, 7, 9]
-    assert encoding_of(reader(form(X)).model)["fill"].tolist() == [2, 7, 0]
+    assert reader(form(X)).encoding["fill"].tolist() == [2, 7, 0]
 
 
 @pytest.mark.parametrize("form", [np.float32, np.int8, np.bool_, sparse.csr_array])
 @pytest.mark.parametrize("views", [None, [1, 2]])
 def test_plain_data_is_not_copied(form, views):
     X = form(np.arange(12).reshape(4, 3))
-    inputs = ColumnBundleClassifier(views=views)._read_inputs(X, reset=True)
+    inputs = fit_encoder(ColumnBundleClassifier(views=views), X)[1]
     assert inputs.data is X
 
 
 def test_absent_views_alone_need_no_copy():
     X = np.array([[NAN, 1, 2], [3, NAN, NAN], [4, 5, 6]])
-    assert ColumnBundleClassifier(views=[1, 2])._read_inputs(X, reset=True).data is X
+    assert fit_encoder(ColumnBundleClassifier(views=[1, 2]), X)[1].data is X
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_gap_is_filled_and_an_absent_view_is_not(form):
     X = form(np.array([[NAN, NAN, 1, 2], [3, NAN, 4, 5], [6, 7, NAN, NAN], [0, 8, 0, 0]]))
-    inputs = ColumnBundleClassifier(views=[2, 2])._read_inputs(X, reset=True)
+    inputs = fit_encoder(ColumnBundleClassifier(views=[2, 2]), X)[1]
     expected = [[NAN, NAN, 1, 2, NAN], [3, 7, 4, 5, 1], [6, 7, NAN, NAN, 0], [0, 8, 0, 0, 0]]
     assert_array_equal(dense(inputs.data), expected)
     assert [part.columns.tolist() for part in inputs.parts] == [[0, 1, 4], [2, 3]]
@@ -126,7 +122,7 @@ def test_many_blocks_and_a_sparse_result_agree_with_scikit_learn(monkeypatch):
     monkeypatch.setattr(categories, "_BLOCK_CELLS", 50)
     monkeypatch.setattr(encoding, "_BLOCK_CELLS", 50)
     table = pd.DataFrame(np.random.default_rng(0).integers(30, size=(90, 2))).astype("category")
-    inputs = check_matrix_inputs(ColumnBundleClassifier(), table, reset=True)
+    inputs = fit_encoder(ColumnBundleClassifier(), table)[1]
     assert_array_equal(inputs.data.toarray(), OneHotEncoder().fit_transform(table).toarray())
 
 
@@ -149,7 +145,7 @@ def test_booleans_nullable_numbers_and_numerals_are_numbers():
 def test_intervals_are_kept_as_strings():
     table = pd.DataFrame({"age": pd.cut([5, 30, 40], [0, 18, 99])})
     encoded = reader(table)
-    assert encoding_of(encoded.model)["categories"] == [(0, ["(0, 18]", "(18, 99]"])]
+    assert encoded.encoding["categories"] == [(0, ["(0, 18]", "(18, 99]"])]
     assert encoded(table).tolist() == [[1, 0], [0, 1], [0, 1]]
 
 
@@ -194,11 +190,7 @@ def test_bad_columns_at_prediction(columns, message):
 
 def test_without_an_encoder_nan_is_refused():
     with pytest.raises(ValueError, match=r"NaN.*SimpleImputer"):
-        check_matrix_inputs(MLkNN(), with_gaps(), reset=True)
-    older = pickle.loads(pickle.dumps(reader(np.ones((3, 5))).model))
-    del older._input_encoding
-    with pytest.raises(ValueError, match=r"NaN.*Fit it again"):
-        check_matrix_inputs(older, with_gaps(), reset=False)
+        fit_encoder(MLkNN(), with_gaps())
 
 
 def test_gaps_tell_where_a_correlation_test_says_so():
@@ -225,9 +217,7 @@ def test_among_many_gaps_only_the_telling_are_flagged(kind):
         kind, ColumnBundleClassifier()
     )
     X = {"bags": X, "sparse": sparse.csr_array(X[:, 0])}.get(kind, X[:, 0])
-    codes = model._read_targets(y, None)
-    model._read_inputs(X, reset=True, truth=Truth(model._head, codes, np.ones(len(y))))
-    assert encoding_of(model)["source"][14:].tolist() == [9]
+    assert fit_encoder(model, X, y)[0].encoding["source"][14:].tolist() == [9]
 
 
 def test_rows_of_no_weight_bring_no_medians_categories_or_flags():
@@ -236,7 +226,7 @@ def test_rows_of_no_weight_bring_no_medians_categories_or_flags():
     table, y, weights = pd.concat([idle, kept]), np.arange(32) % 2, np.arange(32) >= 20
     bags = [table.iloc[[row, row]] for row in range(32)]
     for model, X in [(MultixClassifier(["kernel"]), table), (MiVLAD(), bags)]:
-        encoding = model.fit(X, y, weights)._input_encoding
+        encoding = fitted_model(model.fit(X, y, weights)).encoder.encoding
         assert encoding["categories"] == [(1, ["a", "b"])]
         assert encoding["fill"][0] == 2
         assert encoding["source"].tolist() == [0, 1, 1]

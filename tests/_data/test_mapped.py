@@ -16,6 +16,7 @@ from sklearn_multix import (
 from sklearn_multix._data import mapped
 from sklearn_multix._data.folds import FoldPlan
 from sklearn_multix._data.labels import as_label_matrix
+from tests.internals import inputs_of, task_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
 
@@ -59,7 +60,7 @@ def test_a_mapped_fit_is_the_fit_in_memory(on_disk, features, y, views):
     expected = clone(model).fit(features, y, weights).predict_proba(features)
     features = on_disk(features)
     model.fit(features, on_disk(y), weights)
-    assert model._inputs_of(features).parts[0].is_mapped
+    assert inputs_of(model, features).parts[0].is_mapped
     np.testing.assert_allclose(model.predict_proba(features), expected, atol=1e-5)
 
 
@@ -89,7 +90,7 @@ def test_labels_stay_out_of_memory_and_few_rows_are_held_out(on_disk, monkeypatc
     monkeypatch.setattr(mapped, "_FEWEST_SCORED", 10)
     monkeypatch.setattr(mapped, "_MOST_SCORED", 25)
     model = ColumnBundleClassifier()
-    inputs, targets = model._examples(on_disk(X), model._read_targets(y, None), reset=True)
+    inputs, targets = task_of(model, on_disk(X), y).training
     assert all(map(mapped.is_mapped, (targets.values, targets.observed, targets.matrix)))
     assert list(map(len, FoldPlan(inputs, targets, None).held_out(0.5, 2, 0))) == [25, 25]
 

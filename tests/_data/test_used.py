@@ -25,7 +25,10 @@ from sklearn_multix import (
     update,
 )
 from sklearn_multix._data.used import Unread, find_used, narrow
+from sklearn_multix._learners.network.widening import widened
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.inspection import explain, novelty
+from tests.internals import inputs_of, predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
 
@@ -185,8 +188,12 @@ def test_a_stream_learns_columns_that_its_first_chunk_lacked(model, shaped):
     with pytest.raises(ValueError, match="inconsistent"):
         model.partial_fit(X, Y[1:])
     np.testing.assert_allclose(model.predict_proba(X), before)
-    model._admit_columns(X)
-    np.testing.assert_allclose(model.predict_proba(early), before, atol=1e-6)
+    fitted = fitted_model(model)
+    encoder = fitted.encoder.admitting(inputs_of(model, X))
+    inputs = encoder.transform(early)
+    network = widened(predictor_of(model), [part.width for part in inputs.parts])
+    assert encoder is not fitted.encoder
+    np.testing.assert_allclose(network.scores(inputs), before, atol=1e-6)
     for _ in range(8):
         model.partial_fit(X, Y)
     assert roc_auc_score(Y[:, 0], model.predict_proba(X)[:, 0]) > 0.9

@@ -23,7 +23,7 @@ def same_draws_in_any_order():
 
 def loss_of(head, codes, logits):
     values, observed = head.columns(codes)
-    parts = logits, values.astype(float), observed * head.spread(WEIGHTS)
+    parts = logits, values.astype(float), observed * head.per_column(WEIGHTS)
     return head.loss(*map(torch.tensor, parts)).numpy()
 
 
@@ -58,7 +58,7 @@ def test_labels_of_which_only_some_are_recorded(size):
     cells = -bernoulli.logpmf(y, recall * expit(logits))
     expected = (WEIGHTS * cells * ~GAPS).sum(axis=1)
     np.testing.assert_allclose(loss_of(head, codes, logits), expected, rtol=1e-6, atol=1e-8)
-    np.testing.assert_allclose(head.finish(head.inverse_link(logits)), expit(logits), atol=1e-6)
+    np.testing.assert_allclose(head.adjust(head.inverse_link(logits)), expit(logits), atol=1e-6)
 
 
 def test_a_mixture():

@@ -21,6 +21,7 @@ from sklearn_multix import (
     export_onnx,
     update,
 )
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import (
     BinaryRelevance,
     PrototypeKernelRidge,
@@ -28,7 +29,7 @@ from sklearn_multix.baselines import (
     TunedKernelRidge,
 )
 from sklearn_multix.estimators import _roster
-from sklearn_multix.estimators._numbers import roster as number_roster
+from tests.internals import shrink_networks
 
 QUICK = {
     "max_epochs": 3,
@@ -51,25 +52,14 @@ BAGS = [bag.astype(float) for bag in BAGS]
 
 @pytest.fixture(autouse=True)
 def small_learners(monkeypatch):
-    for roster in (_roster.ROSTER, number_roster.ROSTER):
-        for name, entry in roster.items():
-            monkeypatch.setitem(roster, name, entry._replace(make=shrunk(entry.make)))
-    monkeypatch.setattr("sklearn_multix.estimators._numbers.boosting._MOST_ROUNDS", 5)
-    monkeypatch.setattr("sklearn_multix.estimators._numbers.forest._MOST_TREES", 10)
+    shrink_networks(monkeypatch, **QUICK)
+    monkeypatch.setattr("sklearn_multix._learners.boosting._MOST_ROUNDS", 5)
+    monkeypatch.setattr("sklearn_multix._learners.forest._MOST_TREES", 15)
 
 
 @pytest.fixture
 def agrees(agrees):
     return partial(agrees, training_rows=True)
-
-
-def shrunk(make):
-    def make_small(shape):
-        learner, small = make(shape), QUICK | {"n_estimators": 15}
-        names = learner.get_params().keys() & small if hasattr(learner, "fit") else ()
-        return learner.set_params(**{name: small[name] for name in names}) if names else learner
-
-    return make_small
 
 
 def fitted(kind, learners, X, y, **options):
@@ -78,13 +68,13 @@ def fitted(kind, learners, X, y, **options):
     return model
 
 
-@pytest.mark.parametrize("name", _roster.ROSTER)
-def test_every_learner_for_labels_has_an_exporter(agrees, name):
+@pytest.mark.parametrize("name", _roster.FOR_LABELS)
+def test_every_learner_for_labels_exports(agrees, name):
     agrees(fitted(MultixClassifier, [name], BAGS, Y), [bag + 0.125 for bag in BAGS])
 
 
-@pytest.mark.parametrize("name", number_roster.ROSTER)
-def test_every_learner_for_numbers_has_an_exporter(agrees, name):
+@pytest.mark.parametrize("name", _roster.FOR_NUMBERS)
+def test_every_learner_for_numbers_exports(agrees, name):
     agrees(fitted(MultixRegressor, [name], X, NUMBERS), X[::-1] * [1, -1, 1, 1], 1e-4)
 
 
@@ -104,7 +94,7 @@ def test_a_hashed_vocabulary_comes_compressed(agrees):
 
 def test_the_network_stands_in_for_absent_views(agrees):
     model = MultixRegressor(["linear", "network"], views=[1, 1, 2], random_state=0).fit(X, NUMBERS)
-    assert model._stand_in is not None
+    assert fitted_model(model).predictor.usual.all()
     agrees(model, np.where(X > 0.5, np.nan, X), 1e-4)
 
 
@@ -126,7 +116,7 @@ def test_a_blend_of_absent_views_and_categories(agrees):
     ids=["dense", "sparse", "bags", "prototypes"],
 )
 def test_every_kernel_that_may_be_chosen(agrees, monkeypatch, kind, features):
-    monkeypatch.setattr("sklearn_multix.baselines._kernel_ridge._KERNELS_KEPT", 99)
+    monkeypatch.setattr("sklearn_multix._learners.kernel_ridge._KERNELS_KEPT", 99)
     model = kind(random_state=0).fit(features, Y)
     assert len(model.kernels_) > 2
     found = agrees(model, features).outputs(features)["scores"]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -35,6 +36,7 @@ from sklearn_multix import (
     load_onnx,
     save,
 )
+from sklearn_multix._model.estimator import fitted_model, with_model
 from sklearn_multix.bags import InstanceTransformer
 from sklearn_multix.baselines import HighwayNetwork, MLkNN
 from sklearn_multix.datasets import ColumnSelector, TextVectorizer
@@ -190,8 +192,13 @@ def test_a_guarantee_around_a_search_of_pipelines(agrees, y):
 def test_a_guarantee_keeps_its_cap_on_labels(agrees):
     model = GuaranteedLabels(FrozenEstimator(network().fit(X, Y)), precision=0.6).fit(X, Y)
     assert model.predict(X).sum(axis=1).max() > 1
-    model.max_labels_ = 1
+    proven = fitted_model(model)
+    model = with_model(model, replace(proven, predictor=replace(proven.predictor, max_labels=1)))
     assert agrees(model, X + 0.1).predict(X).sum(axis=1).max() == 1
+
+
+def test_a_baseline_network_exports_with_no_code_of_its_own(agrees):
+    agrees(HighwayNetwork(**QUICK).fit(X, Y), X)
 
 
 class Contrary(ColumnBundleClassifier):
@@ -203,7 +210,6 @@ class Contrary(ColumnBundleClassifier):
     ("make", "message"),
     [
         (lambda: MLkNN().fit(X, Y), "MLkNN cannot be exported.*sklearn_multix.save"),
-        (lambda: HighwayNetwork(**QUICK).fit(X, Y), "HighwayNetwork cannot be exported"),
         (
             lambda: CalibratedClassifierCV(network(), cv=2).fit(X, Y["tag_a"]),
             "CalibratedClassifierCV cannot be exported",

@@ -13,6 +13,8 @@ from sklearn_multix import (
     MultiInstanceCLB,
     MultiInstanceRegressor,
 )
+from sklearn_multix._model.estimator import fitted_model
+from tests.internals import predictor_of
 
 QUICK = {
     "max_epochs": 2,
@@ -68,7 +70,7 @@ def test_mostly_zero_views_with_a_dense_column(agrees, as_sparse):
     features = WORDS.copy()
     features[::9, 50:] = np.nan
     model = ColumnBundleClassifier(views=[50, 10], **QUICK).fit(sparse.csr_array(features), Y)
-    assert all(scaling["sparse"] for scaling in model._state["scalings"])
+    assert all(scaling["sparse"] for scaling in predictor_of(model).scalings)
     features[2, 0] = np.nan
     served = agrees(model, sparse.csr_array(features), sparse=as_sparse)
     nothing = np.zeros((1, 60))
@@ -116,7 +118,7 @@ def test_the_side_model_of_a_scarce_label(agrees, kind, features):
     labels = Y.copy()
     labels[12:, 2] = -1
     model = kind(**QUICK).fit(features, labels)
-    assert model._state["scarce"]["columns"].tolist() == [2]
+    assert fitted_model(model).predictor.columns.tolist() == [2]
     agrees(model, features)
 
 

@@ -94,7 +94,7 @@ class Nearest(TransformerMixin, BaseEstimator):
 @pytest.mark.parametrize(
     ("model", "y", "name"),
     [
-        (MultixClassifier(["kernel"]), Y, "TunedKernelRidge"),
+        (MultixClassifier(["kernel"]), Y, "the kernel learner"),
         (SketchedForest(n_estimators=3), Y, "SketchedForest"),
         (MultixRegressor(["kernel"]), X[:, 0], "the kernel learner"),
         (MultixRegressor(["extra_trees"]), X[:, 0], "the forest learner"),
@@ -116,7 +116,7 @@ def test_rows_are_not_exported_unasked(tmp_path, model, y, name):
 
 def test_rows_that_an_update_brought_count(tmp_path):
     model = linear().fit(X[:30], Y[:30]).set_params(learners=["kernel"])
-    with pytest.raises(ValueError, match="TunedKernelRidge"):
+    with pytest.raises(ValueError, match="the kernel learner"):
         export_onnx(update(model, X[30:], Y[30:]), tmp_path / "m.onnx")
 
 

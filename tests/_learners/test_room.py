@@ -3,6 +3,7 @@ import pytest
 
 from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, ColumnBundleRegressor, _memory
 from sklearn_multix.nn import RandomSource
+from tests.internals import predictor_of
 
 X = np.random.default_rng(0).normal(size=(40, 4))
 Y = np.random.default_rng(0).random((40, 2000)) < 0.5
@@ -25,7 +26,7 @@ def test_a_network_too_large_is_refused_before_it_has_weights(model, message, mo
 
 def test_the_weights_are_counted_exactly_and_held_out_scores_too(monkeypatch):
     model = C2AEClassifier(max_epochs=1, n_members=2).fit(X, Y[:, :3])
-    n_weights = sum(weight.size for weight in model._state["weights"].values())
+    n_weights = sum(weight.size for weight in predictor_of(model).weights.values())
     monkeypatch.setattr(_memory, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(_memory, "memory_left", lambda: 20 * n_weights)
     with pytest.raises(MemoryError, match=f"its {n_weights:,} weights"):

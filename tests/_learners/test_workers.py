@@ -3,19 +3,17 @@ import pickle
 import time
 import warnings
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.parallel import Parallel
 
 from sklearn_multix import MultixClassifier, MultixRegressor
 from sklearn_multix._data.mapped import is_mapped
-from sklearn_multix._learners import workers
-from sklearn_multix._learners.workers import Crew, Deadline, count_workers
+from sklearn_multix._learners.blend import workers
+from sklearn_multix._learners.blend.workers import Deadline, count_workers
 
 X, Y = make_multilabel_classification(60, 6, n_classes=3, random_state=0)
 
@@ -76,23 +74,8 @@ def test_a_deadline_survives_another_clock(journey, left, monkeypatch):
     sent = pickle.dumps(Deadline(60.0))
     monkeypatch.setattr(time, "monotonic", lambda: 9000.0)
     monkeypatch.setattr(time, "time", lambda: 1e6 + journey)
-    assert pickle.loads(sent).end == 9000 + left
+    assert pickle.loads(sent).time == 9000 + left
 
 
-def test_data_travels_once_unless_a_worker_lost_it(afar, monkeypatch):
-    journeys = []
-    monkeypatch.setattr(workers.Cargo, "__getstate__", lambda c: journeys.append(1) or vars(c))
-    with Crew(Parallel(2), np.arange(3)) as crew:
-        for _ in range(3):
-            assert crew.map(np.dot, [[1, 1, 1], [0, 0, 1]]) == [3, 2]
-        assert len(journeys) == 2
-        workers._forget(crew.key)
-        assert crew.map(np.dot, [[0, 1, 0]]) == [1]
-        assert len(journeys) == 3
-    assert not workers._KEPT
-
-
-def test_a_task_on_dask_asks_for_workers_only_if_told(dask):
+def test_a_number_of_workers_holds_on_dask(dask):
     assert [count_workers(n) for n in (None, 1, 2, -1)] == [3, 1, 2, 3]
-    tasks = [joblib.delayed(count_workers)(n) for n in (None, 2)]
-    assert joblib.Parallel(timeout=60)(tasks) == [1, 2]

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn_multix import ColumnBundleClassifier
 from sklearn_multix.baselines import CPLST, BinaryRelevance, MLkNN, ProbabilisticClassifierChain
 from sklearn_multix.model_selection import CalibratedLabels, TunedLabelThresholds
+from tests.internals import predictor_of
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 6))
@@ -51,7 +52,7 @@ def test_a_new_objective_uses_the_held_out_scores_or_asks_for_a_fit():
 
 
 def test_a_threshold_that_cannot_apply_is_not_ignored_silently():
-    with pytest.warns(UserWarning, match="likeliest is predicted"):
+    with pytest.raises(ValueError, match="likeliest is predicted"):
         BinaryRelevance(threshold=0.2).fit(X, X[:, :3].argmax(axis=1))
 
 
@@ -103,7 +104,7 @@ def with_a_tag(base):
     [
         (BinaryRelevance, lambda model: model.estimators_[1]),
         (ProbabilisticClassifierChain, lambda model: model.estimators_[1]),
-        (lambda _: CPLST(with_a_tag(Ridge)), lambda model: model.regressor_),
+        (lambda _: CPLST(with_a_tag(Ridge)), lambda model: predictor_of(model).regressor),
         (lambda e: TunedLabelThresholds(BinaryRelevance(e)), lambda m: m.estimator_.estimators_[1]),
         (lambda e: CalibratedLabels(BinaryRelevance(e)), lambda m: m.estimator_.estimators_[1]),
     ],

@@ -69,7 +69,7 @@ class Spy(LogisticRegression):
 
 def test_a_baseline_holds_out_whole_groups():
     BinaryRelevance(Spy(), threshold="f1_micro").fit(np.c_[GROUPS, X], Y[:, :1], groups=GROUPS)
-    assert set(Spy.seen[0]) == {0, 10} and Spy.seen[0].sum() == 800
+    assert [(set(seen), seen.sum()) for seen in Spy.seen] == [({10}, 1000), ({0, 10}, 800)]
 
 
 def test_groups_reach_the_estimator_inside(monkeypatch):

@@ -1,6 +1,7 @@
 """What fit keeps for explain and novelty."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn_multix import (
     update,
 )
 from sklearn_multix._data.typical import find_typical, typical_values
+from sklearn_multix._model.estimator import fitted_model, with_model
 from sklearn_multix.inspection import explain, novelty
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
@@ -46,12 +48,11 @@ def test_a_loaded_model_needs_no_training_data(model, tmp_path):
     np.testing.assert_allclose(kept.contributions, given.contributions)
 
 
-def test_an_older_model_says_what_to_do():
+def test_a_model_without_a_summary_says_what_to_do():
     model = MultixClassifier(["kernel"]).fit(X, Y)
-    assert not any(learner._summaries for learner, _ in model._fitted)
-    del model._summaries
+    model = with_model(model, replace(fitted_model(model), summaries=[]))
     for function in (explain, novelty):
-        with pytest.raises(ValueError, match=r"older release.*background="):
+        with pytest.raises(ValueError, match=r"no summary.*background="):
             function(model, X[:1])
 
 
@@ -65,7 +66,7 @@ def test_further_training_makes_its_rows_ordinary_too():
 
 def test_an_update_adds_a_summary_only_of_rows_of_another_kind():
     model = MultixClassifier(["kernel"]).fit(X, Y)
-    assert len(update(model, X[:50], Y[:50])._summaries) == 1
+    assert len(fitted_model(update(model, X[:50], Y[:50])).summaries) == 1
     assert novelty(update(model, X + 20, Y), X + 20).is_novel.mean() < 0.1
 
 
@@ -84,7 +85,7 @@ def test_a_million_columns_leave_a_small_summary():
     rng = np.random.default_rng(0)
     cells = np.ones(3000), (np.arange(3000) // 30, rng.integers(10**6, size=3000))
     model = MultixClassifier(["kernel"]).fit(sparse.csr_array(cells, shape=(100, 10**6)), Y)
-    assert len(pickle.dumps(model._summaries)) < 200_000
+    assert len(pickle.dumps(fitted_model(model).summaries)) < 200_000
 
 
 def test_no_rows_own_string_is_kept():

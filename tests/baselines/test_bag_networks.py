@@ -6,6 +6,7 @@ from scipy.special import expit, logsumexp, softmax
 from sklearn.base import clone
 
 from sklearn_multix.baselines import AttentionMIL, MINet
+from tests.internals import logits_of, predictor_of, with_weights
 
 QUICK = {"hidden_size": 12, "n_layers": 2, "max_epochs": 2, "scaling": None, "random_state": 0}
 rng = np.random.default_rng(0)
@@ -34,11 +35,11 @@ def pool(model, weights, h):
 @every_pooling
 def test_pooling_equals_a_loop_over_the_bags(model):
     model = clone(model).fit(BAGS, Y)
-    weights = {name: weight[0] for name, weight in model._state["weights"].items()}
-    encoder = model._fitted_network(torch.device("cpu")).encoder
+    weights = {name: weight[0] for name, weight in predictor_of(model).weights.items()}
+    encoder = predictor_of(model).build(torch.device("cpu")).encoder
     pooled = [pool(model, weights, encoder(torch.tensor(bag))[0].detach().numpy()) for bag in BAGS]
     assert_allclose(
-        model._scores(model._inputs_of(BAGS)),
+        logits_of(model, BAGS),
         pooled @ weights["head.weight"] + weights["head.bias"],
     )
 
@@ -54,19 +55,14 @@ def test_duplicating_or_reordering_instances_changes_nothing(model):
 
 def test_attention_without_scores_is_the_mean():
     attention, mean = AttentionMIL(**QUICK).fit(BAGS, Y), MINet(**QUICK).fit(BAGS, Y)
-    weights = attention._state["weights"]
-    mean._state["weights"] = {name: weights[name] for name in mean._state["weights"]}
-    assert not np.allclose(
-        attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
-    )
-    attention._state["weights"] = weights | {
-        "attention_score.weight": 0 * weights["attention_score.weight"]
-    }
-    assert_allclose(
-        attention._scores(attention._inputs_of(BAGS)), mean._scores(mean._inputs_of(BAGS))
-    )
+    weights = predictor_of(attention).weights
+    mean = with_weights(mean, {name: weights[name] for name in predictor_of(mean).weights})
+    assert not np.allclose(logits_of(attention, BAGS), logits_of(mean, BAGS))
+    scores = {"attention_score.weight": 0 * weights["attention_score.weight"]}
+    attention = with_weights(attention, weights | scores)
+    assert_allclose(logits_of(attention, BAGS), logits_of(mean, BAGS))
 
 
 def test_the_dense_encoder_has_the_originals_widths():
-    weights = MINet(encoder="dense", max_epochs=1).fit(BAGS, Y)._state["weights"]
+    weights = predictor_of(MINet(encoder="dense", max_epochs=1).fit(BAGS, Y)).weights
     assert [w.shape[-1] for name, w in weights.items() if "weight" in name] == [256, 128, 64, 3]

@@ -8,6 +8,7 @@ from scipy.special import entr, logsumexp, softmax
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
 
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import MultimodalDBM
 from sklearn_multix.baselines import _boltzmann as boltzmann
 from sklearn_multix.baselines._boltzmann import Batch, State
@@ -138,7 +139,7 @@ def test_an_absent_view_takes_its_pathway_out(make_problem):
     X[::3, 2:] = np.nan
     model = MultimodalDBM(views=[2, 3], **QUICK).fit(X, Y)
     before = model.predict_proba(X)
-    for weight in model._machine["pathways"][1]["weights"]:
+    for weight in fitted_model(model).predictor.machine["pathways"][1]["weights"]:
         weight += 1
     unchanged = (model.predict_proba(X) == before).all(axis=1)
     assert_array_equal(unchanged, np.isnan(X[:, 2]))

@@ -1,5 +1,6 @@
 import heapq
 import tracemalloc
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_multix.baselines import ProbabilisticClassifierChain as Chain
+from tests.internals import predictor_of, with_changes
 
 BASES = [None, GaussianNB(), DecisionTreeClassifier(max_depth=3, random_state=0)]
 
@@ -127,8 +129,8 @@ def test_sampling_is_unbiased_even_with_few_draws(make_problem):
     exact = chain.predict_proba(X[:10])
     chain.set_params(inference="monte_carlo", n_draws=3)
     estimates = []
-    for chain.draw_seed_ in range(200):
-        estimates.append(chain.predict_proba(X[:10]))
+    for seed in range(200):
+        estimates.append(with_changes(chain, seed=seed).predict_proba(X[:10]))
     assert np.abs(estimates[0] - exact).max() > 0.01
     assert_allclose(np.mean(estimates, axis=0), exact, atol=0.01)
 
@@ -185,13 +187,13 @@ def test_exact_inference_takes_bounded_memory(make_problem):
 def test_a_long_chain_does_not_underflow():
     rng = np.random.default_rng(0)
     chain = Chain(inference="beam", beam_width=1).fit(np.zeros((4, 1)), [[0], [1], [1], [1]])
+    chain = predictor_of(chain)
     links = [LogisticRegression() for _ in range(1500)]
     biases = rng.choice([-0.1, 0.1], size=len(links))
     for position, link in enumerate(links):
         link.coef_, link.intercept_ = np.zeros((1, 1 + position)), biases[[position]]
-    chain.estimators_, chain.label_priors_ = links, np.full(len(links), 0.5)
-    chain.order_ = chain.learned_labels_ = np.arange(len(links))
-    assert_array_equal(chain.predict([[0.0]])[0], biases > 0)
+    chain = replace(chain, members=links, order=np.arange(len(links)))
+    assert_array_equal(chain.best_sets(np.zeros((1, 1)), "subset", 0)[0], biases > 0)
 
 
 @pytest.mark.parametrize(

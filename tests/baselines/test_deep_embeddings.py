@@ -6,7 +6,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 
 from sklearn_multix.baselines import CPLST, DeepCPLST, DeepFaIE, FaIE
+from sklearn_multix.baselines._deep_embeddings import _true_codes
 from sklearn_multix.nn import SparseRows
+from tests.internals import logits_of, predictor_of
 
 pytestmark = pytest.mark.parametrize(("deep", "linear"), [(DeepCPLST, CPLST), (DeepFaIE, FaIE)])
 SHARED = {"latent_size": 3, "l2_penalty": 0.01, "random_state": 0}
@@ -24,13 +26,14 @@ def test_the_codes_are_the_linear_methods_and_ridge_on_them_gives_its_scores(
     X, Y = make_problem(hidden=0.15)
     model = deep(hidden_size=4, max_epochs=1, scaling=None, **SHARED).fit(X, Y)
     x, positive, observed = (torch.tensor(part).float() for part in (X, Y != 0, Y >= 0))
-    expected = linear(KeepsTargets(), **SHARED).fit(X, Y).regressor_.targets_
+    expected = predictor_of(linear(KeepsTargets(), **SHARED).fit(X, Y)).regressor.targets_
+    encoder = predictor_of(model).training["prepared"]["encoder"]
     rows = SparseRows(torch.arange(0, X.size + 1, 5), torch.arange(5).repeat(len(X)), x.flatten())
     for batch in (x, rows):
-        codes = model._codes(batch, positive, observed).numpy()
+        codes = _true_codes(encoder, batch, positive, observed).numpy()
         assert_allclose(codes, expected, atol=1e-5)
     predicted = torch.tensor(Ridge(0.01).fit(X, codes).predict(X))
-    scores = model._fitted_network(torch.device("cpu")).decode(predicted)
+    scores = predictor_of(model).build(torch.device("cpu")).decode(predicted)
     assert_allclose(scores, linear(**SHARED).fit(X, Y).decision_function(X), atol=1e-5)
 
 
@@ -39,7 +42,7 @@ def test_without_hidden_layers_it_trains_to_the_linear_methods_scores(make_probl
     plain = {"early_stopping": False, "weight_averaging": False, "scaling": None}
     model = deep(n_layers=0, learning_rate=0.1, max_epochs=200, **plain, **SHARED).fit(X, Y)
     assert_allclose(
-        model._scores(model._inputs_of(X)),
+        logits_of(model, X),
         linear(**SHARED).fit(X, Y).decision_function(X),
         atol=5e-3,
     )

@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from skorch.callbacks import Callback
 
-from sklearn_multix._learners.network.outputs import Target
 from sklearn_multix.baselines import BPMLL, BPNN, DNNBCE, WARP
 
 PLAIN = {"early_stopping": False, "weight_averaging": False, "scaling": None, "random_state": 0}
@@ -16,7 +16,9 @@ PLAIN = {"early_stopping": False, "weight_averaging": False, "scaling": None, "r
 
 def row_losses(model, scores, Y):
     positive, observed = torch.tensor(Y != 0).double(), torch.tensor(Y >= 0).double()
-    return model._row_losses(scores, Target(positive, observed, observed, None, ()))
+    target = SimpleNamespace(positive=positive, observed=observed, cell_weights=observed)
+    target.mean = lambda losses: losses
+    return model._design.loss(lambda batch: scores, None, target, None, {})[0]
 
 
 def by_loops(row_loss, scores, Y):

@@ -4,12 +4,13 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from sklearn_multix.baselines import HighwayNetwork
+from tests.internals import logits_of, predictor_of, with_weights
 
 QUICK = {"hidden_size": 6, "max_epochs": 2, "scaling": None, "random_state": 0}
 
 
 def by_loops(model, X, n_steps):
-    weights = {name: weight[0] for name, weight in model._state["weights"].items()}
+    weights = {name: weight[0] for name, weight in predictor_of(model).weights.items()}
     first = (X @ weights["columns.first.weight"] + weights["columns.first.bias"]).clip(0)
     logits = []
     for column, h in enumerate(np.hsplit(first, len(weights["head"]))):
@@ -28,18 +29,18 @@ def test_it_equals_its_equations_and_closed_gates_leave_one_layer(
 ):
     X, Y = make_problem(hidden=0.2)
     model = HighwayNetwork(per_label=per_label, **QUICK).fit(X, Y)
-    assert len(model._state["weights"]["head"][0]) == n_networks
-    assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=10))
-    model._state["weights"]["columns.bias"][..., 6:] = -1e4
-    model._state["weights"] = dict(model._state["weights"])
-    assert_allclose(model._scores(model._inputs_of(X)), by_loops(model, X, n_steps=0))
+    assert len(predictor_of(model).weights["head"][0]) == n_networks
+    assert_allclose(logits_of(model, X), by_loops(model, X, n_steps=10))
+    predictor_of(model).weights["columns.bias"][..., 6:] = -1e4
+    model = with_weights(model, predictor_of(model).weights)
+    assert_allclose(logits_of(model, X), by_loops(model, X, n_steps=0))
 
 
 @pytest.mark.parametrize("n_layers", [2, 11])
 def test_the_parameter_count_ignores_depth(make_problem, n_layers):
     model = HighwayNetwork(n_layers=n_layers, **QUICK).fit(*make_problem())
     one_label = (5 + 1) * 6 + 2 * (6 + 1) * 6 + (6 + 1)
-    assert sum(weight.size for weight in model._state["weights"].values()) == 4 * one_label
+    assert sum(weight.size for weight in predictor_of(model).weights.values()) == 4 * one_label
 
 
 def test_a_labels_network_learns_nothing_from_the_other_labels(make_problem):

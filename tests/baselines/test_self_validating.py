@@ -1,5 +1,7 @@
 """The blend's own learners, against brute force and scikit-learn."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,38 +11,39 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
-from sklearn_multix._data.folds import FoldPlan
-from sklearn_multix._data.inputs import as_dense
-from sklearn_multix._model.task import Task
+from sklearn_multix._data.matrices import as_dense
+from sklearn_multix._learners import kernel_ridge, prototypes, set_kernel, trees
+from sklearn_multix._learners.spaces import place, spaces_for
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import (
     PrototypeKernelRidge,
     SetKernelRidge,
     SketchedForest,
     TunedKernelRidge,
     TunedLinearSVM,
-    _forest,
-    _kernel_ridge,
-    _prototypes,
-    _set_kernels,
 )
-from sklearn_multix.baselines._spaces import place, spaces_for
+from tests.internals import fit_encoder, inputs_of, predictor_of, task_of
 
 
 def held_out_scores(model, X, Y, weights=None, groups=None):
-    examples = model._examples(X, model._read_targets(Y, None), weights, reset=True)
-    found = model._learn(Task(examples, FoldPlan(*examples, groups)))
-    return found.response[np.argsort(found.rows)]
+    task = replace(task_of(model, X, Y, weights, groups), needs_held_out=True)
+    found = model._learner(task.head)(task).held_out
+    return found.scores[np.argsort(found.rows)]
 
 
 @pytest.mark.parametrize("groups", [np.arange(60), np.arange(60) // 3, np.arange(60) ** 2 // 900])
 @pytest.mark.parametrize("n_landmarks", ["auto", 12])
 def test_kernel_ridge_leaves_out_as_a_refit_would(make_problem, groups, n_landmarks, monkeypatch):
-    monkeypatch.setattr(_kernel_ridge, "_BLOCK_ROWS", 25)
+    monkeypatch.setattr(kernel_ridge, "_BLOCK_ROWS", 25)
     X, Y = make_problem(n_rows=60)
-    weights, model = np.linspace(0.5, 1.5, 60), TunedKernelRidge(n_landmarks=n_landmarks)
+    weights, model = (
+        np.linspace(0.5, 1.5, 60),
+        TunedKernelRidge(n_landmarks=n_landmarks, random_state=0),
+    )
     found = held_out_scores(model, X, Y, weights, groups)
-    kernel = model._kernel_to_landmarks()
-    K = kernel(X) @ np.linalg.solve(kernel(model.landmarks_), kernel(X).T)
+    fitted = predictor_of(model.fit(X, Y, weights, groups=groups))
+    kernel = fitted.geometry.kernel_to(fitted.landmarks, fitted.kernels)
+    K = kernel(X) @ np.linalg.solve(kernel(fitted.landmarks), kernel(X).T)
     rates = np.average(Y, axis=0, weights=weights)
 
     def refit(train):
@@ -56,9 +59,8 @@ def test_kernel_ridge_leaves_out_as_a_refit_would(make_problem, groups, n_landma
 def test_distances_between_bags_follow_their_definitions():
     rng = np.random.default_rng(0)
     bags = [rng.normal(size=(size, 3)) for size in (1, 4, 2, 5)]
-    model = SetKernelRidge()
-    stacked = model._read_inputs(bags, reset=True).data
-    for kernel in model._candidates(stacked):
+    geometry, stacked = set_kernel.BagGeometry(), fit_encoder(SetKernelRidge(), bags)[1].data
+    for kernel in geometry.candidates(stacked):
         placed = [place(bag, kernel["space"]) for bag in bags]
         pairs = [[cdist(a, b, "sqeuclidean") for b in placed] for a in placed]
         if "inner_gamma" in kernel:
@@ -68,20 +70,21 @@ def test_distances_between_bags_follow_their_definitions():
             expected = 1 - means / np.sqrt(np.outer(means.diagonal(), means.diagonal()))
         else:
             expected = [[d.min(0).mean() + d.min(1).mean() for d in row] for row in pairs]
-        given = model._place(kernel, stacked)
-        assert_allclose(model._distances(kernel, given, given), expected, atol=1e-9)
+        given = geometry.place(kernel, stacked)
+        assert_allclose(geometry.distances(kernel, given, given), expected, atol=1e-9)
 
 
 def test_nearness_to_prototypes_follows_its_definitions(monkeypatch):
-    monkeypatch.setattr(_set_kernels, "_PAIRS_A_BLOCK", 300)
-    monkeypatch.setattr(_prototypes, "_MOST_INSTANCES", 70)
+    monkeypatch.setattr(set_kernel, "_PAIRS_A_BLOCK", 300)
+    monkeypatch.setattr(prototypes, "_MOST_INSTANCES", 70)
     rng = np.random.default_rng(0)
     bags = [rng.normal(size=(size, 3)) for size in (1, 4, 90, 2, 5, 60)]
     model = PrototypeKernelRidge(random_state=0).fit(bags, [0, 1] * 3)
     instances, offsets = model.prototypes_
     assert sorted(np.diff(offsets)) == [1, 2, 4, 5, 29, 29]
-    described = model._describe(model._inputs_of(bags).data)
-    columns = {kernel["name"]: model._place(kernel, described) for kernel in model._candidates(0)}
+    described = fitted_model(model).predictor.inner.described(inputs_of(model, bags).data).data
+    raw = np.hsplit(np.hsplit(described, 2)[1], [len(instances)])
+    columns = dict(zip(("raw, instances", "raw, bags"), raw, strict=True))
     typical = cdist(instances, instances, "sqeuclidean").mean()
     for row, bag in enumerate(bags):
         distances = cdist(bag, instances) / typical**0.5
@@ -102,12 +105,12 @@ def test_prototypes_find_one_telling_instance_in_a_bag():
 def test_the_forests_arrays_answer_as_its_trees_do(make_problem, splitter, monkeypatch):
     grown = []
 
-    class Recorded(_forest.DecisionTreeRegressor):
-        def fit(self, X, y, weights):
+    class Recorded(trees.DecisionTreeRegressor):
+        def fit(self, X, y, weights, check_input):
             grown.append((self, weights))
             return super().fit(X, y, weights)
 
-    monkeypatch.setattr(_forest, "DecisionTreeRegressor", Recorded)
+    monkeypatch.setattr(trees, "DecisionTreeRegressor", Recorded)
     X, Y = make_problem(n_rows=90, n_labels=15, hidden=0.3)
     model = SketchedForest(n_estimators=5, splitter=splitter).fit(X[:60], Y[:60])
     votes = np.zeros((30, 60))
@@ -134,7 +137,7 @@ def test_relevance_stretches_features_by_their_correlation_on_the_known_rows(mak
     X = np.random.default_rng(0).poisson(rate, (80, 30)).astype(float)
     Y = make_problem(hidden=0.3)[1]
     model, known = TunedLinearSVM(C=0.2, relevance=True).fit(X, Y), Y[:, 0] >= 0
-    Z = as_dense(place(X, model._space))
+    Z = as_dense(place(X, predictor_of(model).space))
     Z /= np.sqrt(np.square(Z).sum(axis=1).mean())
     explained = np.array([np.corrcoef(z, Y[known, 0])[0, 1] ** 2 for z in Z[known].T])
     Z *= np.sqrt(0.25 + explained / np.average(explained, weights=np.square(Z[known]).sum(axis=0)))

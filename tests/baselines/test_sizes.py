@@ -31,6 +31,8 @@ BAGS = [WIDE[[row]] for row in range(200)]
 )
 def test_the_size_and_the_way_out_are_named(monkeypatch, model, X, y, way_out):
     monkeypatch.setattr(_memory, "memory_left", lambda: 1e9)
-    with pytest.raises(MemoryError, match=rf"{type(model).__name__} on .* GB.*{way_out}"):
+    with pytest.raises(
+        MemoryError, match=rf"({type(model).__name__}|regression) on .* GB.*{way_out}"
+    ):
         model.fit(X, y)
     assert not hasattr(model, "used_features_")

@@ -224,7 +224,7 @@ def test_groups_reach_the_fit_and_are_no_feature(run, fits, tmp_path, declared):
 
     run(f"compare {name} --labels a,b --groups patient --drop patient --models br --cv 2")
     # Each fold's threshold is tuned on a part of its groups, before a fit on all of them.
-    part, first, _, second = (groups.tolist() for _, groups in fits[1:])
+    part, first, _, second = ([f"p{g}" for g in groups] for _, groups in fits[1:])
     assert set(part) < set(first) and all(part.count(p) == first.count(p) for p in part)
     assert sorted(first + second) == sorted(PATIENTS) and not set(first) & set(second)
 
@@ -252,7 +252,7 @@ def test_a_bag_has_one_group(run, fits):
 
 def test_groups_need_named_columns(run):
     np.savez("a.npz", X=X, Y=Y)
-    assert "column of a CSV" in run("fit a.npz --groups g -o m -q", 1)
+    assert "column of a table" in run("fit a.npz --groups g -o m -q", 1)
 
 
 def test_a_wrapper_saved_from_python_keeps_its_label_names(run):
@@ -271,7 +271,7 @@ def test_a_wrapper_saved_from_python_keeps_its_label_names(run):
         ("describe absent.csv", "absent.csv: No such file"),
         ("describe songs.csv", "Set --labels to"),
         ("describe songs.csv --labels tag_jaz,tag_live", "Did you mean 'tag_jazz'"),
-        ("describe songs.csv --labels key,tag_live", "--target-type='multiclass-multioutput'"),
+        ("describe songs.csv --labels key,tag_live", "--target-type multiclass-multioutput"),
         ("fit songs.csv --labels tag_ -o songs.csv", "would be lost"),
         ("fit songs.csv --labels tag_ -o absent/m", "folder is missing"),
         ("fit songs.csv --labels tag_ --drop id -o m -q --model forest", "no estimator 'forest'"),
@@ -343,13 +343,13 @@ def test_a_pipe_is_not_replaced(run, songs, tmp_path):
 
 
 def test_an_interrupt_keeps_the_old_output(run, songs, tmp_path, monkeypatch):
-    def interrupt(stream, *_):
+    def interrupt(_, stream):
         stream.write("half a ro")
         raise KeyboardInterrupt
 
     run("fit songs.csv --labels tag_ --drop id --model br -o m")
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr("sklearn_multix.cli._output._write_csv", interrupt)
+    monkeypatch.setattr("sklearn_multix.files._csv._write", interrupt)
     assert main(["predict", "m", "songs.csv", "-o", "out.csv"]) == 130
     assert (tmp_path / "out.csv").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"m", "out.csv", "songs.csv"}
@@ -375,7 +375,7 @@ def test_the_default_is_the_blend_unless_a_networks_parameter_is_set(tmp_path):
     command = ["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]
     assert main(command) == 0
     model = sklearn_multix.load(path)
-    assert repr(model[-1]) == "MultixClassifier(random_state=0, threshold='f1_micro')"
+    assert repr(model[-1]) == "MultixClassifier(random_state=0)"
     assert model.predict(pd.DataFrame({"x": [2, 17]})).tolist() == [[0, 0, 1], [1, 1, 0]]
     assert main([*command, "--set", "max_epochs=1"]) == 0
     assert type(sklearn_multix.load(path)[-1]).__name__ == "ColumnBundleClassifier"

@@ -60,7 +60,7 @@ def test_text_flags_reach_the_vectoriser(run):
 
 def test_n_jobs_reaches_the_model(run):
     SONGS.to_csv("a.csv", index=False)
-    run(f"fit a.csv --labels tag_ {TINY} --n-jobs 2 -o m")
+    run("fit a.csv --labels tag_ --model br --n-jobs 2 -o m")
     assert sklearn_multix.load("m")[-1].n_jobs == 2
 
 
@@ -103,7 +103,7 @@ def test_a_released_model_serves_the_commands_and_python(run, name):
     assert_array_equal(found, saved["predict"].reshape(count, -1))
     close = {"desired": saved["predict_proba"], "rtol": 1e-4, "atol": 1e-5}
     assert_allclose(table(run(f"predict '{path}' a.csv --proba")), **close)
-    assert [name for name, _ in model.steps] == ["prepare", "model"]
+    assert [name for name, _ in model.steps] == ["columns", "prepare", "model"]
     accuracy = float(run(f"evaluate '{path}' a.csv --scoring accuracy").split()[-1])
     y = CLASSES if "classes" in name else rows[list(truth)].to_numpy()
     assert accuracy == pytest.approx(model.score(TABLE[:count], y[:count]), abs=1e-4)
@@ -131,7 +131,7 @@ def test_molecules_and_embeddings_from_fit_to_predict(run, kind):
 
 def test_blanks_may_be_absent_and_are_remembered(run):
     SONGS.replace(0, "").to_csv("a.csv", index=False)
-    assert "--blank='absent'" in run("fit a.csv --labels tag_ -o m -q", 1)
+    assert "--blank absent" in run("fit a.csv --labels tag_ -o m -q", 1)
     run("fit a.csv --labels tag_ --model br -o m -q --blank absent")
     assert run.err == ""
     assert_array_equal(table(run("predict m a.csv")), Y)

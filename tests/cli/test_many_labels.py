@@ -8,8 +8,8 @@ import pytest
 import sklearn_multix
 from sklearn_multix import metrics
 from sklearn_multix._data import sparse_labels
-from sklearn_multix.cli._streaming import sample
 from sklearn_multix.datasets import load
+from sklearn_multix.files._streaming import sample
 from tests.cli.files import TAGS, TINY, X, Y, numbers, table, tickets
 
 

@@ -184,7 +184,7 @@ def test_an_export_keeps_the_digits_of_timestamps(run):
     run("export m -o m.onnx")
     expected = sklearn_multix.load("m").predict_proba(frame)
     assert_allclose(sklearn_multix.load_onnx("m.onnx").predict_proba(frame), expected, atol=1e-4)
-    assert "--dtype='float64'" in run("export m --dtype float32 -o m.onnx", 1)
+    assert "--dtype float64" in run("export m --dtype float32 -o m.onnx", 1)
 
 
 def test_the_threshold_may_be_auto(run):

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import sklearn_multix
 from sklearn_multix.baselines import BinaryRelevance
-from sklearn_multix.cli._saved import SavedModel
+from sklearn_multix.files import FileModel, _predict
 from sklearn_multix.model_selection import TunedLabelThresholds
 
 RNG = np.random.default_rng(0)
@@ -185,15 +185,15 @@ def test_chunks_give_the_same_output(run, monkeypatch, suffix):
     frame.to_parquet("a.parquet", row_group_size=25)
     run("fit a.csv --labels a,b --drop id --model br -o m")
     lines = [f"predict m a.{suffix} --keep id {flag}" for flag in ("", "--tags", "--proba")]
-    whole, sizes, predict = [*map(run, lines)], [], SavedModel.predict
-    monkeypatch.setattr(SavedModel, "_chunk_rows", lambda *_: 7)
-    monkeypatch.setattr(SavedModel, "predict", lambda m, X: sizes.append(len(X)) or predict(m, X))
+    whole, sizes, predict = [*map(run, lines)], [], FileModel.predict
+    monkeypatch.setattr(_predict, "_CHUNK_ROWS", 7)
+    monkeypatch.setattr(FileModel, "predict", lambda m, X: sizes.append(len(X)) or predict(m, X))
     assert [*map(run, lines[:2])] == whole[:2] and max(sizes) == 7
     assert_allclose(table(run(lines[2])), table(whole[2]), rtol=1e-12)
 
 
 def test_a_fault_in_a_late_chunk_keeps_the_old_output(run, model, monkeypatch, tmp_path):
-    monkeypatch.setattr(SavedModel, "_chunk_rows", lambda *_: 7)
+    monkeypatch.setattr(_predict, "_CHUNK_ROWS", 7)
     X.assign(w=[*X["w"][:-1], "high"]).to_csv("a.csv", index=False)
     Path("out.csv").write_text("old")
     assert "line 61" in run("predict m a.csv -o out.csv", 1)

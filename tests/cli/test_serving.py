@@ -52,7 +52,7 @@ def test_a_guarantee_is_refused_without_proof(run, tagger):
     LATER[:40].to_csv("few.csv", index=False)
     line = f"guarantee {tagger} -o g -q"
     assert "learned from copy.csv" in run(f"{line} copy.csv --recall 0.8", 1)
-    assert "cannot guarantee --precision=0.99" in run(f"{line} few.csv --precision 0.99", 1)
+    assert "cannot guarantee --precision 0.99" in run(f"{line} few.csv --precision 0.99", 1)
     assert "Add --precision" in run(f"{line} few.csv --confidence 0.8", 1)
     assert "own decisions" in run("fit few.csv --recall 0.8 --threshold 0.2 -o g", 1)
     assert not Path("g").exists()
@@ -89,9 +89,9 @@ def test_a_guarantee_from_fit_ends_with_an_update(run):
     assert (model.recall, model.confidence, model.label_names_.tolist()) == (0.8, 0.8, [*TAGS])
     assert_array_equal(table(run("predict g b.csv")), model.predict(tickets()[:200]))
     before = Path("g").read_bytes()
-    assert "write it to another file" in run("update g b.csv -o g", 1)
+    assert "ends the guarantee of g" in run("update g b.csv -o g", 1)
     run("update g b.csv -o m")
-    assert "guarantee m FILE --recall 0.8 --confidence 0.8 -o m" in run.err
+    assert "has no guarantee" in run.err
     assert not isinstance(sklearn_multix.load("m"), GuaranteedLabels)
     assert "learned from b.csv" in run("guarantee m b.csv --recall 0.8 -o m", 1)
     assert Path("g").read_bytes() == before
@@ -152,7 +152,7 @@ def test_explain(run, tagger):
     found = table(run(f"explain {tagger} a.csv --top-k 1"))
     assert found[["row", "label"]].to_numpy().tolist() == [[1, "billing"], [1, "delivery"]]
     assert found["part"].tolist() == ["refund", "parcel"]
-    assert "not among" in run(f"explain {tagger} a.csv --for outage", 1)
+    assert "needed for --for" in run(f"explain {tagger} a.csv --for outage", 1)
 
 
 def test_next_to_label(run, tagger):
@@ -167,7 +167,7 @@ def test_next_to_label(run, tagger):
     LATER[:30].assign(tags=["bug"] * 29 + [""]).to_csv("a.csv", index=False)
     assert "--blank unknown" in run(f"next-to-label {tagger} a.csv", 1)
     found = table(run(f"next-to-label {tagger} a.csv --blank unknown --keep id"))
-    assert found["id"].tolist() == ["'=329+1"] * 3
+    assert found["id"].tolist() == [f"'{LATER['id'].iloc[29]}"] * 3
 
 
 def test_novelty(run, tagger):

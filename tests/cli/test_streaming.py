@@ -9,10 +9,12 @@ import pytest
 
 import sklearn_multix
 from sklearn_multix import ColumnBundleClassifier, _memory
-from sklearn_multix.cli._streaming import fitting, sample
+from sklearn_multix._model import chunks
 from sklearn_multix.datasets import _spool, load
 from sklearn_multix.datasets._load import load_sample
+from sklearn_multix.files._streaming import fitting, sample
 from tests.cli.files import TAGS, TINY, joined, numbers, table, tickets
+from tests.internals import predictor_of
 
 N_ROWS = 600
 _rng = np.random.default_rng(0)
@@ -33,13 +35,14 @@ def small_chunks(monkeypatch):
 @pytest.fixture
 def fed(monkeypatch):
     """What the network is given: the chunks, and then the held-out rows."""
-    parts, fit = [], fitting.fit_in_chunks
+    parts, fit = [], chunks.fit_in_chunks
 
     def spy(network, chunk, n_chunks, n_rows, held_out):
-        parts[:] = [*map(chunk, range(n_chunks)), held_out]
+        given = [*map(chunk, range(n_chunks)), held_out]
+        parts[:] = [(X, np.asarray(y)) for X, y in given]
         fit(network, chunk, n_chunks, n_rows, held_out)
 
-    monkeypatch.setattr(fitting, "fit_in_chunks", spy)
+    monkeypatch.setattr(chunks, "fit_in_chunks", spy)
     return parts
 
 
@@ -80,7 +83,7 @@ def test_a_sorted_parquet_file_trains_a_model_like_any_other(run):
     network = sklearn_multix.load("m")[-1]
     assert network.n_iter_ == 4 and network.thresholds_[1] != 0.5 and network.batch_size == "auto"
     # An update weighs its rows against these.
-    assert 500 < network._state["n_rows"] < N_ROWS
+    assert 500 < predictor_of(network).training["n_rows"] < N_ROWS
     run("update m a.parquet -o m -q")
 
 
@@ -175,7 +178,7 @@ def test_a_bad_last_row_is_found_before_training(run, fed, name, last, message):
     [
         ("--model br", "needs a network"),
         ("--precision 0.9", "use the guarantee command"),
-        ("--set warm_start=True", "use the update command"),
+        ("--set warm_start=True", "no model at m"),
         ("--set schedule=halving", "keeps the learning rate constant"),
         ("--set max_epoch=1", "has no parameter 'max_epoch'"),
         ("--set max_epochs=0", "'max_epochs' parameter"),

@@ -103,7 +103,7 @@ def test_a_mixed_table(run):
     sklearn_multix.save(model, "bare")
     assert run("evaluate bare a.csv") == out
     error = run("describe a.csv --labels on --target-type continuous", 1)
-    assert "--target-type 'on=multiclass'" in error
+    assert "--target-type on=multiclass" in error
 
 
 def test_a_hierarchy_adds_the_parents_of_tags(run):
@@ -135,7 +135,7 @@ def test_a_hierarchy_adds_the_parents_of_tags(run):
         ("a,c", "Add their columns"),
         ("A,b", "Spell them alike"),
         ("a,b\na,b,c", "line 2"),
-        ("", "names no parent"),
+        ("a,\nb,", "names no parent"),
     ],
 )
 def test_a_faulty_hierarchy(run, lines, message):
@@ -159,15 +159,15 @@ def test_options_for_labels_reach_the_model(run, capsys):
     labels = pd.DataFrame(Y, columns=list("abc"))
     X.join(labels).to_csv("a.csv", index=False)
     flags = "--label-weight B=3 --label-recall a=0.8,c=0.9 --min-labels 1 --max-labels 2"
-    run(f"fit a.csv --label a,b,c {flags} {LINEAR} -o m")
+    run(f"fit a.csv --labels a,b,c {flags} {LINEAR} -o m")
     options = {"label_weight": {"b": 3}, "label_recall": {"a": 0.8, "c": 0.9}}
     model = MultixClassifier(["linear"], threshold="f1_micro", random_state=0, **options)
     model.set_params(min_labels=1, max_labels=2).fit(X, labels)
     assert_array_equal(table(run("predict m a.csv")), model.predict(X))
     assert (table(run("predict m a.csv --max-labels 1")).sum(axis=1) == 1).all()
-    assert "--min-labels=3 is above" in run("evaluate m a.csv --min-labels 3", 1)
+    assert "--min-labels 3 is above" in run("evaluate m a.csv --min-labels 3", 1)
     line = "fit a.csv --labels a,b,c -o m -q"
-    assert "'d', which is not among" in run(f"{line} --label-weight d=2", 1)
+    assert "'d', which is needed for --label-weight" in run(f"{line} --label-weight d=2", 1)
     assert "does not take --max-labels" in run(f"{line} --model br --max-labels 2", 1)
     with pytest.raises(SystemExit, match="2"):
         main([*line.split(), "--label-weight", "a=much"])

@@ -30,7 +30,7 @@ def scores(n_models, n_sets):
 
 
 def test_the_corrected_t_test_is_the_paired_one_with_a_wider_variance():
-    result = compare(MODELS, *SETS["0"], cv=5, scoring="f1_micro")
+    result = compare(MODELS, *SETS["0"], cv=5, scoring="f1_micro", threshold=None)
     folds = result.scores.pivot(index="fold", columns="model", values="f1_micro")
     tests = result.significance()
     for test in tests.itertuples():

@@ -34,9 +34,6 @@ def test_a_blank_in_the_test_file_alone_is_ambiguous(write):
     train, test = load(write("a.csv", "x,y\n1,a|b\n"), "y"), write("b.csv", "x,y\n1,a\n2,\n")
     with pytest.raises(ValueError, match=r"line 3: .*blank='absent'"):
         load(test, like=train)
-    # An earlier release recorded no choice, and took a blank for unknown.
-    del train.options["blank"]
-    assert load(test, like=train).target.tolist() == [[1, 0], [-1, -1]]
 
 
 def test_one_row_of_a_bag_may_hold_its_tags(write):

@@ -129,7 +129,7 @@ def test_class_names_may_hold_spaces_and_marks(saved, classes):
 
 
 def test_a_few_rows_of_tags_are_ambiguous(saved):
-    with pytest.raises(ValueError, match="'joy love' .*one class.*tag_separator=' '"):
+    with pytest.raises(ValueError, match=r"'joy love' .*one class.*tag_separator=' '"):
         load(saved(["joy", "anger", "joy", "joy love", "anger fear"]), "y")
 
 
@@ -147,7 +147,7 @@ def test_blank_as_absent(write, saved):
     assert load(path, "tag_b", blank="absent").target.tolist() == [0, 1, 1, 0]
     found = load(saved(["a|b", None, "?"]), "y", blank="absent")
     assert found.target.tolist() == [[1, 1], [0, 0], [-1, -1]]
-    with pytest.raises(ValueError, match="1 of the 2 labels are never.*blank='absent'"):
+    with pytest.raises(ValueError, match=r"1 of the 2 labels are never.*blank='absent'"):
         load(write("b.csv", "x,a,b\n1,1,1\n" + "1,0,\n" * 10), -2)
     with pytest.raises(ValueError, match="blank= is one of"):
         load(path, "tag_", blank="zero")

@@ -145,7 +145,7 @@ def test_old_steps_for_numbers_are_converted_but_not_the_users_own(reopened):
     steps = [("prepare", SimpleImputer(keep_empty_features=True)), ("scale", StandardScaler())]
     old = Pipeline([(name, InstanceTransformer(step)) for name, step in steps]).fit([NUMBERS])
     expected = old.transform([NUMBERS])
-    new = reopened(old, old[0].transformer_, format="csv")
+    new = reopened(old, old[0].transformer_, like={"options": {}})
     assert [type(step.transformer_) for step in new] == [NumberPreprocessor] * 2
     assert_allclose(new.transform([NUMBERS]), expected)
 

@@ -106,7 +106,7 @@ def test_one_column_gives_classes(write):
 
 def test_a_blank_is_never_zero(write):
     path = write("a.csv", "x,a,b\n1,1,\n2,,1\n")
-    with pytest.raises(ValueError, match="blank='absent'.*blank='unknown'"):
+    with pytest.raises(ValueError, match=r"blank='absent'.*blank='unknown'"):
         load(path, -2)
     assert load(path, -2, blank="unknown").target.tolist() == [[1, -1], [-1, 1]]
 

@@ -57,8 +57,7 @@ def test_a_fixed_depth_is_used_in_full(data, options):
     assert (model.layers_used(data[0])["outputs"] == options["n_layers"]).all()
 
 
-def test_it_cannot_be_switched_on_in_further_training_even_of_an_old_model(data):
+def test_it_cannot_be_switched_on_in_further_training(data):
     model = ColumnBundleClassifier(**SMALL, max_epochs=1).fit(*data)
-    del model._state["architecture"]["adaptive_depth"]
     with pytest.raises(ValueError, match=r"adaptive_depth.*changed"):
         model.set_params(adaptive_depth=True).partial_fit(*data)

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB
 from sklearn_multix.datasets import load_digit_tags
+from tests.internals import predictor_of
 
 SMALL = {"hidden_size": 16, "n_members": 2, "max_epochs": 3, "random_state": 0}
 
@@ -78,7 +79,7 @@ def test_attention_is_the_softmax_of_the_paper_written_out(data):
     model = MultiInstanceCLB(pooling="attention", scaling=None, **SMALL).fit(bags, Y[:100])
     weights = {
         name.removeprefix("input_bundle.").removeprefix("bundle.layers.0."): array
-        for name, array in model._state["weights"].items()
+        for name, array in predictor_of(model).weights.items()
     }
     for bag, found in zip(bags[:8], model.attention_weights(bags), strict=False):
         columns = (bag @ weights["read_instance.weight"] + weights["read_instance.bias"]).clip(0)

@@ -17,6 +17,7 @@ from skorch import callbacks as stock
 
 from sklearn_multix import ColumnBundleClassifier
 from sklearn_multix.metrics import get_scorer
+from tests.internals import predictor_of
 
 
 def bundle(*callbacks, **options):
@@ -62,7 +63,7 @@ def test_checkpoints_hold_the_fitted_weights_and_start_another_fit(data, tmp_pat
     model = bundle(best, last).fit(*data)
     for path in (tmp_path / "best/params.pt", tmp_path / "last/train_end_params.pt"):
         for name, weight in torch.load(path).items():
-            assert_array_equal(weight, model._state["weights"][name])
+            assert_array_equal(weight, predictor_of(model).weights[name])
     for checkpoint in (best, last):
         resumed = bundle(stock.LoadInitState(checkpoint), max_epochs=1).fit(*data)
         assert column(resumed, "train_loss")[-1] < 0.8 * column(model, "train_loss")[0]
@@ -191,7 +192,9 @@ def test_print_log_and_progress_bar_show_every_epoch(data, capsys):
 def test_callbacks_that_map_parameters(data):
     def first_layer(*callbacks):
         ones = stock.Initializer("*read.weight", fn=torch.nn.init.ones_)
-        return bundle(ones, *callbacks).fit(*data)._state["weights"]["output_bundle.read.weight"]
+        return predictor_of(bundle(ones, *callbacks).fit(*data)).weights[
+            "output_bundle.read.weight"
+        ]
 
     freezer = stock.Freezer("*read.weight")
     assert (first_layer(freezer) == 1).all()

@@ -16,10 +16,10 @@ from sklearn_multix.baselines import (
     MINet,
     PrototypeKernelRidge,
     SetKernelRidge,
-    _set_kernels,
 )
 from sklearn_multix.inspection import explain
 from sklearn_multix.nn._pieces import Pieces
+from tests.internals import predictor_of
 
 SMALL = {"hidden_size": 8, "n_members": 2, "max_epochs": 1, "calibrate": False, "random_state": 0}
 # Plain descent shows any error in a gradient's size, which Adam would hide.
@@ -71,8 +71,8 @@ def test_pieces_train_and_predict_as_whole_batches_do(model, monkeypatch):
     expected = outputs(whole, bags)
     cut_small(monkeypatch)
     assert_allclose(outputs(whole, bags), expected, atol=1e-12)
-    for name, weight in clone(model).fit(bags, y)._state["weights"].items():
-        assert_allclose(weight, whole._state["weights"][name], atol=1e-5, err_msg=name)
+    for name, weight in predictor_of(clone(model).fit(bags, y)).weights.items():
+        assert_allclose(weight, predictor_of(whole).weights[name], atol=1e-5, err_msg=name)
 
 
 def test_sparse_gradients_add_up_over_pieces(monkeypatch):
@@ -137,7 +137,7 @@ def test_kernels_cut_bags_exactly(kind, monkeypatch):
         return kind(random_state=0).fit(bags, y).decision_function(bags)
 
     expected = scores()
-    monkeypatch.setattr(_set_kernels, "_PAIRS_A_BLOCK", 2500)
+    monkeypatch.setattr("sklearn_multix._learners.set_kernel._PAIRS_A_BLOCK", 2500)
     assert_allclose(scores(), expected, atol=1e-6)
 
 

@@ -25,8 +25,8 @@ from sklearn_multix import (
 from sklearn_multix._data.labels import Labels
 from sklearn_multix._data.targets import TargetTable
 from sklearn_multix._heads import LabelHead
+from sklearn_multix._learners.base import HeldOut
 from sklearn_multix._model.conditioning import fit_conditioning
-from sklearn_multix._model.task import HeldOut
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.metrics._thresholds import best_thresholds
@@ -187,8 +187,8 @@ def test_any_fitted_model_completes_one_row():
 def test_conditioning_is_a_penalised_logistic_regression_on_the_surprises():
     labels = np.column_stack([Y[:, 0], Y[:, 0] & Y[:, 1], Y[:, 1]])
     held_out = HeldOut(np.arange(400), np.full((400, 3), 0.5), TargetTable.from_cells(labels))
-    model = fit_conditioning(held_out, LabelHead(None), np.inf)
-    weights = model["weights"][np.argsort(model["informants"])]
+    model = fit_conditioning(held_out, LabelHead(None))
+    weights = model.weights[np.argsort(model.informants)]
     oracle = LogisticRegression(fit_intercept=False).fit(labels[:, [0, 2]] - 0.5, labels[:, 1])
     np.testing.assert_allclose(weights[[0, 2], 1], oracle.coef_[0], rtol=0.05)
     assert (np.diag(weights) == 0).all()

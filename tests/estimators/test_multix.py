@@ -14,19 +14,28 @@ from sklearn.svm import LinearSVC
 
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier, MultixRegressor, load, save
 from sklearn_multix._data.targets import TargetTable
-from sklearn_multix._learners import blend, ensemble
-from sklearn_multix.baselines import MLkNN, _forest
+from sklearn_multix._heads import LabelHead
+from sklearn_multix._learners import forest
+from sklearn_multix._learners.blend.labels import Cells, LabelCombiner
+from sklearn_multix.baselines import MLkNN
 from sklearn_multix.estimators import _roster
+from tests.internals import shrink_networks
 
 QUICK = ["kernel", "linear"]
 
 
 @pytest.fixture(autouse=True)
 def small_learners(monkeypatch):
-    entry = _roster.ROSTER["network"]
-    small = lambda shape: entry.make(shape).set_params(hidden_size=8, max_epochs=3)  # noqa: E731
-    monkeypatch.setitem(_roster.ROSTER, "network", entry._replace(make=small))
-    monkeypatch.setattr(_forest, "_MOST_TREES", 24)
+    shrink_networks(monkeypatch, hidden_size=8, max_epochs=3)
+    monkeypatch.setattr(forest, "_MOST_TREES", 24)
+
+
+def blend_of(scores, Y, known=True):
+    """The blend's probabilities for these rows, and each learner's loss."""
+    targets = TargetTable(Y & known, np.ones_like(Y) & known, np.ones(len(Y)))
+    head = LabelHead(range(Y.shape[1]))
+    combiner, weights, losses = LabelCombiner.of(head, targets).fitted(scores, targets)
+    return combiner.combine([scores[k] for k in np.flatnonzero(weights)], Y[:, :0]), losses
 
 
 def board(model):
@@ -45,7 +54,9 @@ def test_every_learner_takes_every_kind_of_input(data, kind):
         "bags": [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X)],
         "sparse bags": [sparse.csr_array([row * (row > 0.4), 0 * row]) for row in X],
     }[kind]
-    names = [n for n, entry in _roster.ROSTER.items() if "bags" in kind or not entry.needs_bags]
+    names = [
+        n for n, entry in _roster.FOR_LABELS.items() if "bags" in kind or entry.reads != "bags"
+    ]
     model = MultixClassifier(names, views=[4, 2] if kind == "views" else None, random_state=0).fit(
         given, Y
     )
@@ -87,7 +98,7 @@ def test_the_progress_bar_counts_learners_that_have_finished(data, monkeypatch, 
             counted.append(run.status)
             yield run
 
-    monkeypatch.setattr(ensemble, "tqdm", bar)
+    monkeypatch.setattr("sklearn_multix._learners.blend.learner.tqdm", bar)
     MultixClassifier(QUICK, n_jobs=n_jobs, verbose=1).fit(*data)
     assert counted == ["fitted", "fitted"]
 
@@ -97,9 +108,8 @@ def test_the_blend_finds_the_true_probabilities_and_ignores_noise():
     first, second, noise = rng.normal(size=(3, 4000, 3))
     truth = expit(1.5 * first + second - 1)
     Y = rng.random(truth.shape) < truth
-    scores, priors = [expit(first), 0.5 + second / 8, expit(noise)], Y.mean(axis=0)
-    fitted, losses = blend.fit_blend(scores, TargetTable(Y, np.ones_like(Y), np.ones(4000)), priors)
-    assert np.abs(blend.blended(fitted, scores, priors) - truth).mean() < 0.02
+    blended, losses = blend_of([expit(first), 0.5 + second / 8, expit(noise)], Y)
+    assert np.abs(blended - truth).mean() < 0.02
     alone = (
         LogisticRegression()
         .fit(first.reshape(-1, 1), Y.ravel())
@@ -115,16 +125,14 @@ def test_each_label_gets_the_learner_that_knows_it():
     truth = expit(signal - [0, 2])
     Y, known = rng.random(truth.shape) < truth, rng.random(truth.shape) < 0.8
     scores = [expit(np.where(knows, signal, noise)) for knows in ([1, 0], [0, 1])]
-    priors, targets = Y.mean(axis=0), TargetTable(Y & known, known, np.ones(3000))
-    fitted, _ = blend.fit_blend(scores, targets, priors)
-    assert np.abs(blend.blended(fitted, scores, priors) - truth).mean() < 0.04
+    assert np.abs(blend_of(scores, Y, known)[0] - truth).mean() < 0.04
 
 
 def test_the_fit_for_each_label_is_a_penalised_logistic_regression():
     rng = np.random.default_rng(0)
     terms, weights = rng.normal(size=(2, 200, 3)), rng.random((200, 3))
     Y, known = rng.random((200, 3)) < expit(3 * terms[0]), rng.random((200, 3)) < 0.7
-    cells = blend.Cells(known, Y[known].astype(float), weights[known])
+    cells = Cells(known, Y[known].astype(float), weights[known])
     found = cells.fit_each_label(list(terms), np.zeros(Y.shape), 2)
     for label, rows in enumerate(known.T):
         oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8)
@@ -176,14 +184,14 @@ def test_a_users_learners_join_the_blend(data, validation):
 
 
 def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(data, monkeypatch):
-    clock, learn = [0.0], _roster.SketchedForest._learn
+    clock, entry = [0.0], _roster.FOR_LABELS["extra_trees"]
 
-    def slow(self, task):
-        held_out, clock[0] = learn(self, task), 100.0
-        return held_out
+    def slow(task):
+        learned, clock[0] = entry.learner(task), 100.0
+        return learned
 
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(_roster.SketchedForest, "_learn", slow)
+    monkeypatch.setitem(_roster.FOR_LABELS, "extra_trees", entry._replace(learner=slow))
     model = MultixClassifier(time_budget=10, random_state=0).fit(*data)
     assert {name for name, entry in board(model).items() if entry["status"] == "fitted"} == {
         "kernel",

@@ -13,18 +13,17 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_multix import ColumnBundleRegressor, MultixRegressor, load, save
 from sklearn_multix._data.targets import TargetTable
-from sklearn_multix._learners.number_blend import fit_number_blend
-from sklearn_multix.estimators._numbers import boosting, forest, roster
+from sklearn_multix._learners import boosting, forest
+from sklearn_multix._learners.blend.numbers import _fit as fit_number_blend
+from sklearn_multix.estimators._roster import FOR_NUMBERS
+from tests.internals import shrink_networks
 
 CLASSICAL = ["linear", "extra_trees", "kernel", "boosting"]
 
 
 @pytest.fixture(autouse=True)
 def small_learners(monkeypatch):
-    entry = roster.ROSTER["network"]
-    tiny = {"hidden_size": 8, "max_epochs": 2, "n_members": 5}
-    small = entry._replace(make=lambda shape: entry.make(shape).set_params(**tiny))
-    monkeypatch.setitem(roster.ROSTER, "network", small)
+    shrink_networks(monkeypatch, hidden_size=8, max_epochs=2, n_members=5)
     monkeypatch.setattr(forest, "_MOST_TREES", 32)
     monkeypatch.setattr(boosting, "_MOST_ROUNDS", 6)
     monkeypatch.setattr(boosting, "_RATE", 0.5)
@@ -70,7 +69,7 @@ def test_every_learner_takes_every_kind_of_input(numbers, kind):
         "bags": [np.tile(row, (1 + i % 3, 1)) for i, row in enumerate(X)],
     }[kind]
     model = MultixRegressor(
-        [*roster.ROSTER, ("mine", KNeighborsRegressor())],
+        [*FOR_NUMBERS, ("mine", KNeighborsRegressor())],
         views=[2, 1] if kind == "views" else None,
         random_state=0,
     ).fit(given, Y)
@@ -161,14 +160,14 @@ def test_bad_learners_are_named(numbers, learners, message):
 
 
 def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(numbers, monkeypatch):
-    clock, entry = [0.0], roster.ROSTER["extra_trees"]
+    clock, entry = [0.0], FOR_NUMBERS["extra_trees"]
 
     def slow(*task):
         clock[0] = 100.0
-        return forest.fit_forest(*task)
+        return entry.learner(*task)
 
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setitem(roster.ROSTER, "extra_trees", entry._replace(make=lambda _: slow))
+    monkeypatch.setitem(FOR_NUMBERS, "extra_trees", entry._replace(learner=slow))
     model = MultixRegressor(time_budget=10, random_state=0).fit(*numbers)
     fitted = {name for name, status in statuses(model).items() if status != "out of time"}
     assert fitted == {"linear", "extra_trees"} and model.score(*numbers) > 0.85

@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier
-from sklearn_multix.baselines import _forest
-from sklearn_multix.estimators._roster import ROSTER
+from sklearn_multix._learners import forest
+from sklearn_multix.estimators._roster import FOR_LABELS
 
-CLASSICAL = [name for name in ROSTER if name != "network"]
+CLASSICAL = [name for name in FOR_LABELS if name != "network"]
 TINY = {"hidden_size": 4, "n_members": 1, "max_epochs": 1}
 X = np.random.default_rng(0).normal(size=(80, 1))
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
 
 @pytest.fixture(autouse=True)
 def few_trees(monkeypatch):
-    monkeypatch.setattr(_forest, "_MOST_TREES", 24)
+    monkeypatch.setattr(forest, "_MOST_TREES", 24)
 
 
 def as_bags(X):
@@ -62,9 +62,9 @@ def test_the_threshold_is_half_of_the_best_weighted_f1_of_the_fractions():
 
 def test_a_users_learner_says_what_it_cannot_take():
     model, Y = MultixClassifier([("mine", LogisticRegression())]), expit(np.hstack([X, -X]))
-    with pytest.raises(ValueError, match="'mine': failed.*cannot weigh the cells"):
+    with pytest.raises(ValueError, match=r"'mine': failed.*cannot weigh the cells"):
         model.fit(X, Y > 0.5, sample_weight=Y)
-    with pytest.raises(ValueError, match="'mine': failed.*cannot learn soft labels"):
+    with pytest.raises(ValueError, match=r"'mine': failed.*cannot learn soft labels"):
         model.set_params(target_type="soft").fit(X, Y)
     model.set_params(learners=[("mine", ColumnBundleClassifier(target_type="soft", **TINY))])
     assert statuses(model.fit(X, Y, sample_weight=Y)) == {"fitted"}

@@ -9,8 +9,9 @@ from skorch.callbacks import EpochScoring
 from sklearn_multix import ColumnBundleRegressor, MixedColumnBundle, MultiInstanceRegressor
 from sklearn_multix._data.inputs import Inputs, Matrix
 from sklearn_multix._data.targets import TargetTable
-from sklearn_multix._model.spread import fit_spread, spreads
-from sklearn_multix._model.task import HeldOut
+from sklearn_multix._heads import NumberHead
+from sklearn_multix._learners.base import HeldOut
+from sklearn_multix._model.spread import fit_spread
 
 SMALL = {"hidden_size": 16, "n_members": 2, "max_epochs": 3, "n_bins": 0, "random_state": 0}
 LEARNS = SMALL | {"max_epochs": 12, "learning_rate": 0.02}
@@ -77,8 +78,10 @@ def test_spreads_follow_the_noise_and_cover_nine_in_ten():
     errors, response = noise * rng.standard_t(5, size=(6000, 2)), rng.normal(size=(6000, 2))
     targets = TargetTable.from_cells((response + errors)[:2000])
     inputs = Inputs([Matrix(x)])
-    model = fit_spread(inputs, HeldOut(np.arange(2000), response[:2000], targets))
-    found = spreads(model, inputs, response)
+    model = fit_spread(
+        inputs, HeldOut(np.arange(2000), response[:2000], targets), NumberHead(None, centre=[0, 0])
+    )
+    found = model.of(inputs, response)
     for half in (x[:, 0] > 0, x[:, 0] < 0):
         covered = (np.abs(errors) < 1.645 * found)[2000:][half[2000:]].mean(axis=0)
         np.testing.assert_allclose(covered, 0.9, atol=0.04)

@@ -22,19 +22,18 @@ from sklearn_multix import (
     MultiInstanceCLB,
     MultixClassifier,
     _memory,
-    export_onnx,
     load,
     save,
     update,
 )
-from sklearn_multix._data.sparse_labels import as_sparse_labels, suits_a_shortlist
-from sklearn_multix._model import packing
+from sklearn_multix._data.sparse_labels import as_sparse_labels, is_extreme
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.inspection import explain
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.nn import RandomSource
 from sklearn_multix.nn._bundle import BundleShape
-from sklearn_multix.nn._shortlist_bundle import ShortlistBundle
+from sklearn_multix.nn._candidate_bundle import CandidateBundle
 
 QUICK = {"shortlist": 8, "n_members": 1, "max_epochs": 3, "hidden_size": 8, "random_state": 0}
 
@@ -196,7 +195,7 @@ def test_a_stream_remembers_its_chunks_and_is_not_fooled_by_a_second_epoch():
         model.partial_fit(X[start : start + 100], Y[start : start + 100])
     model.partial_fit(X[:1], Y[:1])
     assert top_precision(model) > 0.65
-    assert len(model._shortlister["references"]["keys"]) <= 500
+    assert len(fitted_model(model).predictor.searcher["references"]["keys"]) <= 500
 
 
 @pytest.mark.parametrize("teach", [ColumnBundleClassifier.partial_fit, update])
@@ -252,7 +251,7 @@ def test_known_labels_come_back_and_inform_their_partners(model):
 
 
 def test_it_is_saved_whole(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "_MANY_CELLS", 1000)
+    monkeypatch.setattr("sklearn_multix._stored._MANY_CELLS", 1000)
     save(model, tmp_path / "tags.multix")
     for copied in load(tmp_path / "tags.multix"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(copied.predict_proba(X_NEW), model.predict_proba(X_NEW))
@@ -265,9 +264,7 @@ def test_explain_names_a_word_of_the_label(model):
     assert {name for name, share in why.top("tag3", k=2) if share > 0} == {"x9", "x10"}
 
 
-def test_what_needs_every_label_says_so(model, tmp_path):
-    with pytest.raises(ValueError, match="shortlist=None"):
-        export_onnx(model, tmp_path / "tags.onnx")
+def test_what_needs_every_label_says_so():
     bags = [np.eye(180)[row.nonzero()[0]] for row in X.toarray()[:100]]
     with pytest.raises(ValueError, match="shortlist=None"):
         MultiInstanceCLB(**QUICK).fit(bags, Y[:100]).instance_scores(bags)
@@ -299,13 +296,13 @@ def test_what_needs_every_label_says_so(model, tmp_path):
 def test_it_switches_on_for_large_labels_that_are_mostly_zero(shape, per_row, expected):
     columns = np.tile(np.arange(per_row), shape[0])
     labels = np.ones(len(columns)), columns, np.arange(shape[0] + 1) * per_row
-    assert suits_a_shortlist(sparse.csr_array(labels, shape=shape)) == expected
+    assert is_extreme(sparse.csr_array(labels, shape=shape)) == expected
 
 
 def test_a_large_dense_y_is_read_in_blocks():
     labels = np.eye(900, 6000, dtype=np.int8)
-    assert suits_a_shortlist(labels)
-    assert not suits_a_shortlist(np.where(np.arange(6000) % 2, -1, labels))
+    assert is_extreme(labels)
+    assert not is_extreme(np.where(np.arange(6000) % 2, -1, labels))
     assert_array_equal(as_sparse_labels(labels).indices, np.arange(900))
     labels[850, 3] = 7
     with pytest.raises(ValueError, match="row 850, column 3"):
@@ -353,7 +350,7 @@ def test_sparse_output_without_a_shortlist():
 
 @pytest.mark.parametrize("sparse_gradient", [False, True])
 def test_the_network_is_its_equations(sparse_gradient):
-    network = ShortlistBundle(BundleShape(2, 5, 3, 1, True, "mean", 0.0), 4, 9, 6, RandomSource())
+    network = CandidateBundle(BundleShape(2, 5, 3, 1, True, "mean", 0.0), 4, 9, 6, RandomSource())
     network.readout.sparse_gradient, generator = sparse_gradient, torch.Generator().manual_seed(0)
     for weight in network.parameters():
         weight.data.normal_(generator=generator)

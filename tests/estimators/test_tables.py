@@ -14,7 +14,8 @@ from sklearn_multix import (
     load,
     save,
 )
-from sklearn_multix.estimators._roster import ROSTER
+from sklearn_multix._model.estimator import fitted_model
+from tests.internals import inputs_of, shrink_networks
 
 SMALL = {"hidden_size": 16, "n_members": 1, "max_epochs": 15, "learning_rate": 0.03}
 
@@ -68,13 +69,11 @@ def test_a_weak_view_alone_is_not_trusted_like_all():
 
 def test_a_blend_leans_on_its_network_for_absent_views(data, monkeypatch):
     X, Y = data
-    quick = ROSTER["network"]._replace(make=lambda _: ColumnBundleClassifier(**SMALL))
-    monkeypatch.setitem(ROSTER, "network", quick)
+    shrink_networks(monkeypatch, **SMALL)
     model = MultixClassifier(["kernel", "network"], views=[2, 2, 2], random_state=0)
     model.fit(X[:60], Y[:60])
     rows = np.tile(X[0], (3, 1))
     rows[1, :2] = rows[2, :4] = np.nan
-    found, network = model.predict_proba(rows), model._stand_in["model"]
-    theirs, model._stand_in = network._respond(model._inputs_of(rows)), None
-    shares = np.array([[0], [0.5], [1]])
-    assert_allclose(found, shares * theirs + (1 - shares) * model.predict_proba(rows))
+    both, shares = fitted_model(model).predictor, np.array([[0], [0.5], [1]])
+    blend, network = (part.scores(inputs_of(model, rows)) for part in (both.inner, both.other))
+    assert_allclose(model.predict_proba(rows), shares * network + (1 - shares) * blend)

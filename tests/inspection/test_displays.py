@@ -28,6 +28,7 @@ from sklearn_multix.inspection import (
     nearest_labels,
 )
 from sklearn_multix.model_selection import TunedLabelThresholds
+from tests.internals import inputs_of, predictor_of
 
 SMALL = dict(hidden_size=16, n_members=2, max_epochs=15, learning_rate=0.02, random_state=0)
 NAMES = ["sea", "car", "dog", "beach", r"$\bad{$"]
@@ -86,8 +87,8 @@ def test_hidden_states_are_the_networks(bundle):
     absent = HiddenStatesDisplay.from_estimator(bundle, [[np.nan, np.nan, 1, 2]])
     assert absent.column_names == ["right"]
     labels = HiddenStatesDisplay.from_estimator(bundle, X, sample=3, bundle="output", labels=[2, 0])
-    (top,) = bundle._evaluate(
-        bundle._inputs_of(X), lambda net, batch: net.hidden_states(batch)["output_columns"][-1]
+    (top,) = predictor_of(bundle).evaluate(
+        inputs_of(bundle, X), lambda net, batch: net.hidden_states(batch)["output_columns"][-1]
     )
     np.testing.assert_allclose(labels.columns[-1], top[0, 3, [2, 0]], atol=1e-9)
     assert labels.column_names == ["dog", "sea"]

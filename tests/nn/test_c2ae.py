@@ -144,5 +144,5 @@ def test_whole_objective(feature_loss):
     )
     problem = Problem("matrix", 5, [4], False, 5, [], has_unknown=True)
     settings = {"feature_loss": feature_loss, "alpha": 7, "orthogonality": 0.5}
-    losses, _ = C2AEClassifier(**settings)._objective(net, x, target, problem, settings)
+    losses, _ = C2AEClassifier._design.loss(net, x, target, problem, settings)
     assert_same(losses, torch.stack([literal(0), literal(1)]), *net.parameters())

@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 
 import sklearn_multix
-from sklearn_multix._model.migrations import FORMAT
+from sklearn_multix._migrations import FORMAT
 
 # Enough rows to notice a change, and few enough to keep the files small.
 N_ROWS = 6

@@ -10,9 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import InconsistentVersionWarning
 
 import sklearn_multix
-from sklearn_multix._model.migrations import FORMAT
+from sklearn_multix._learners.network.predictor import Network
+from sklearn_multix._migrations import FORMAT
+from sklearn_multix._model.estimator import Estimator
 from sklearn_multix._unwrap import final_estimator
 from sklearn_multix.inspection._models import unwrap
+from tests.internals import predictor_of
 from tests.saved_models.models import CLASSES, NAMES, responses, unfitted
 
 EXPECTED = sorted(Path(__file__).parent.glob("format_*/*.npz"))
@@ -52,20 +55,41 @@ def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
     )
 
 
+@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_migrated_model_has_the_attributes_and_fields_of_a_fresh_one(path):
+    fresh = opened(path.parents[1] / f"format_{FORMAT}" / f"{path.stem}.multix")
+    old, fresh = (final_estimator(model) for model in (opened(path.with_suffix(".multix")), fresh))
+    assert vars(old).keys() == vars(fresh).keys()
+    if isinstance(network := predictor_of(old), Network):
+        for field in ("architecture", "training"):
+            assert vars(network)[field].keys() == vars(predictor_of(fresh))[field].keys()
+
+
+def test_further_training_keeps_the_settings_that_an_old_model_had():
+    model, case = (
+        opened(EXPECTED[0].with_name("views_of_slices.multix")),
+        unfitted("views_of_slices"),
+    )
+    assert (model.view_dropout, model.n_bins, model.shortlist) == (0, 0, None)
+    assert predictor_of(model.partial_fit(case.data, case.y)).architecture["view_dropout"] == 0
+
+
 def test_a_stream_from_format_1_keeps_its_momentum():
     path, case = EXPECTED[0].with_name("momentum.multix"), unfitted("momentum")
     steps = [
         state["step"]
-        for state in opened(path).partial_fit(case.data, case.y)._state["momentum"]["optimizer"]
+        for state in predictor_of(opened(path).partial_fit(case.data, case.y)).training["momentum"][
+            "optimizer"
+        ]
         if state
     ]
     assert set(map(float, steps)) == {3}
 
 
-def test_a_threshold_that_a_release_accepted_still_applies():
+def test_a_threshold_that_a_release_accepted_still_applies(monkeypatch):
+    setstate, changes = Estimator.__setstate__, {"threshold": 5, "thresholds_": np.full(3, 5.0)}
+    monkeypatch.setattr(Estimator, "__setstate__", lambda m, state: setstate(m, state | changes))
     model = opened(EXPECTED[0].with_name("BinaryRelevance.multix"))
-    released = {key: value for key, value in vars(model).items() if key != "_thresholds"}
-    model.__setstate__(released | {"threshold": 5, "thresholds_": np.full(3, 5.0)})
     assert not model.predict(unfitted("BinaryRelevance").data).any()
 
 

@@ -1,6 +1,6 @@
 """Models as ONNX graphs.
 
-``values`` gives arrays that record what is done to them, so that each formula here reads like the
-one it follows. ``exporting`` compares every graph with its model. ``running`` is the only file
-that a server imports.
+No formula is written twice. A fitted model's own ``scores`` runs on the arrays of ``values`` and
+``matrices``, which record what is done to them, and torch exports the networks. ``primitives`` has
+the few operations that NumPy cannot express. ``running`` is the only file that a server imports.
 """

@@ -9,11 +9,10 @@ from scipy import sparse
 
 from ..._data.bags import offsets_of
 from ..._data.flat import VOCABULARY
-from ..._data.inputs import encoding_of
-from ..._data.used import used_of
-from ..._data.views import view_columns
+from ..._data.matrices import as_dense
+from ..._duck import gives_probabilities
+from ..._model.estimator import fitted_model
 from ...metrics._responses import label_response
-from .outputs import number_columns
 from .running import OnnxModel
 from .steps import Parts
 from .stored import nested_states
@@ -28,7 +27,7 @@ _ROUNDING = 2.0**-24
 _CENTRES = ("statistics_", "mean_", "center_", "data_min_", "max_abs_", "centre")
 
 
-def input_type(parts: Parts, asked: Any, *, bags: bool) -> np.dtype:
+def input_type(parts: Parts, asked: Any) -> np.dtype:
     """float32, unless its rounding of features or of predictions would move the answers.
 
     A feature's spread may be any share of its size, so the model is tried at every such scale.
@@ -36,8 +35,8 @@ def input_type(parts: Parts, asked: Any, *, bags: bool) -> np.dtype:
     """
     if asked != "auto" and np.dtype(asked) == np.float64:
         return np.dtype(np.float64)
-    X, sizes = _samples(parts, bags=bags, nearest=1e-14)
-    moved = _samples(parts, bags=bags, nearest=1e-14, rounding=_ROUNDING)[0]
+    X, sizes = _samples(parts, nearest=1e-14)
+    moved = _samples(parts, nearest=1e-14, rounding=_ROUNDING)[0]
     found = _expected(parts, moved, sizes)
     with np.errstate(over="ignore"):
         found = {k: np.asarray(v, np.float32) for k, v in found.items() if k != "labels"}
@@ -57,13 +56,11 @@ def input_type(parts: Parts, asked: Any, *, bags: bool) -> np.dtype:
     return np.dtype(np.float32)
 
 
-def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool) -> None:
+def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any) -> None:
     """Raise unless the graph answers as the model does, down to the precision of ``dtype``."""
-    X, sizes = _samples(parts, bags=bags, nearest=1e-6 if dtype == np.float32 else 1e-12)
-    found, expected = (
-        exported._run(X, sizes),
-        _expected(parts, X.astype(dtype).astype(float), sizes),
-    )
+    X, sizes = _samples(parts, nearest=1e-6 if dtype == np.float32 else 1e-12)
+    X = X.astype(dtype).astype(float)
+    found, expected = exported.run(X, sizes), _expected(parts, X, sizes)
     error = _error(parts, expected, found)
     differs = np.asarray(expected.get("labels", 0), str) != np.asarray(found.get("labels", 0), str)
     if not error <= TOLERANCE or np.atleast_2d(differs.T).any(axis=0).sum() > _MOST_UNLUCKY:
@@ -77,12 +74,10 @@ def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any, *, bags: bool
         )
 
 
-def _samples(
-    parts: Parts, *, bags: bool, nearest: float, rounding: float = 0
-) -> tuple[Any, np.ndarray | None]:
+def _samples(parts: Parts, *, nearest: float, rounding: float = 0) -> tuple[Any, np.ndarray | None]:
     """Made-up rows, the same at every call, and the sizes of their bags."""
     rng = np.random.default_rng(0)
-    sizes = rng.integers(1, 5, _N_SAMPLES) if bags else None
+    sizes = rng.integers(1, 5, _N_SAMPLES) if parts.has_bags else None
     distances = np.geomspace(1, nearest, _N_SAMPLES if sizes is None else sizes.sum())
     return _made_up_rows(parts, distances, rounding, rng), sizes
 
@@ -91,9 +86,10 @@ def _made_up_rows(
     parts: Parts, distances: np.ndarray, rounding: float, rng: np.random.Generator
 ) -> Any:
     """At these relative distances from the typical row, with gaps and absent views if allowed."""
-    encoding, width = encoding_of(parts.learner), parts.width
+    encoder, width = parts.model.encoder, parts.width
+    encoding = encoder.encoding
     # Values in unused columns would put nothing to the test.
-    if used := not parts.inside and used_of(parts.learner):
+    if used := not parts.inside and encoder.used:
         width = len(used["columns"])
     states = nested_states(parts.inside, parts.learner)
     known = chain(
@@ -101,8 +97,8 @@ def _made_up_rows(
         (state.get(name) for _, state in states for name in _CENTRES),
         [np.zeros(width)],
     )
-    typical = np.asarray(next(row for row in known if np.shape(row) == (width,)), float)
-    views = [] if parts.inside else view_columns(parts.learner) or []
+    typical = next(row for row in map(np.asarray, known) if row.shape == (width,)).astype(float)
+    views = [] if parts.inside else encoder.view_columns
 
     def row(distance: float) -> np.ndarray:
         noise = distance * rng.uniform(0.5, 2, width) * rng.choice([-1, 1], width)
@@ -139,20 +135,21 @@ def _answers(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nda
     for step in parts.inside:
         X = np.asarray(step.transform(X))
     X = X if sizes is None else [X[a:b] for a, b in pairwise(offsets_of(sizes))]
-    expected, is_number = {}, number_columns(model._head)
-    if getattr(model, "_spread", None) is None:
+    fitted, expected = fitted_model(model), {}
+    is_number = fitted.head.number_columns
+    if fitted.decision.spread is None:
         predicted = model.predict(X)
     else:
         predicted, expected["std"] = model.predict(X, return_std=True)
-    if hasattr(predicted, "columns"):
+    if fitted.head.kind == "mixed":
         for name, wanted in ("predictions", True), ("labels", False):
             pairs = zip(model.label_names_, model.classes_, strict=True)
             columns = [list(predicted[n]) for n, classes in pairs if (classes is None) == wanted]
             expected |= {name: np.array(columns, dtype=object).T} if columns else {}
     else:
-        expected["predictions" if is_number.all() else "labels"] = predicted
-    if hasattr(model, "predict_proba") and not is_number.all():
-        if model._head.class_counts:
+        expected["predictions" if is_number.all() else "labels"] = as_dense(predicted)
+    if gives_probabilities(model) and not is_number.all():
+        if fitted.head.class_counts:
             found = model.predict_proba(X)
         else:
             found = label_response(model, "predict_proba", X, len(is_number))
@@ -166,13 +163,14 @@ def _answers(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nda
 
 def _error(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> float:
     """The largest but for a few rows'. A number's is relative to its target's spread."""
-    head, errors = parts.core._head, []
+    head: Any = fitted_model(parts.core).head
+    errors = []
     for name in found.keys() - {"labels"}:
         truth = np.asarray(expected[name], dtype=float).reshape(_N_SAMPLES, -1)
         unit = np.maximum(np.abs(truth), 1)
         if name in ("predictions", "std"):
             centre, scale = (
-                head.spread(p)[number_columns(head)] for p in (head.centre, head.scale)
+                head.per_column(p)[head.number_columns] for p in (head.centre, head.scale)
             )
             # A target's size says nothing of the digits that matter, unless it is constant.
             origin = np.where(scale, centre, 0) if name == "predictions" else 0

@@ -14,22 +14,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._atomic import atomic_path
 from ..._data.flat import VOCABULARY
-from ..._data.inputs import encoding_of
-from ..._data.used import kept
-from ..._learners.network.estimator import Network
+from ..._duck import is_estimator
+from ..._model.estimator import fitted_model
+from ..._model.network import NetworkEstimator
 from ..._optional import require
+from ..._stored import to_plain
 from ..._unwrap import layers
 from ...datasets import TextEncoder
 from ..saving import model_bytes
 from .checking import check_agreement, input_type
-from .features import declare_inputs
 from .graph import serialise
 from .hashing import hash_categories
 from .outputs import graph_outputs
 from .privacy import holders_of_rows
 from .running import CHECKSUM, FORMAT, OnnxModel, open_session, sealed
-from .steps import Parts, take_apart, takes_bags, transformed
+from .searching import CandidateSearch
+from .steps import Parts, refusal, take_apart, transformed
 from .stored import names_of_categories, nested_states, with_hashed_terms
+from .tracing import TRACE, NotExportableError, Trace
 
 
 def export_onnx(
@@ -43,8 +45,9 @@ def export_onnx(
 ) -> None:
     """Write a fitted model as an ONNX file, which predicts without torch. Needs the "onnx" extra.
 
-    The graph takes "X", with "sizes" for bags. It gives "probabilities" and "labels", or
-    "predictions" and "std" for numbers. Before anything is written, it is compared with the model.
+    The graph takes "X", with "sizes" for bags, and optionally the "known" labels. It gives
+    "probabilities" and "labels", or "predictions" and "std" for numbers. Before anything is
+    written, it is compared with the model.
 
     The file is meant to be handed on, so it holds no training row, and its words and categories
     are salted hashes. The manual's page on serving says what it still reveals.
@@ -68,8 +71,9 @@ def export_onnx(
         a feature or target varies so little for its size that rounding would move the answers.
     training_rows : bool, default=False
         Whether to export learners and steps that predict from their training rows, such as the
-        kernels and forests of a default blend. Whoever has that file can recover rows and their
-        labels, so a new one is readable by its owner alone.
+        kernels and forests of a default blend, or the search for a row's candidate labels. Whoever
+        has that file can recover rows and their labels, so a new one is readable by its owner
+        alone.
     trusted : list of classes, functions or their full names, default=()
         As in :func:`save`, for stored steps. :func:`load_onnx` needs the same list.
 
@@ -101,7 +105,7 @@ def export_onnx(
     (50, 3)
     """
     require("onnx", "onnx")
-    if isinstance(model, type) or not hasattr(model, "get_params"):
+    if not is_estimator(model):
         raise TypeError(
             f"export_onnx takes (model, path), but the model is a {type(model).__name__}."
         )
@@ -113,17 +117,9 @@ def export_onnx(
         raise ValueError(f"training_rows is True or False; got {training_rows!r}.")
     _check_fitted(model)
     parts = take_apart(model)
-    bags = takes_bags(parts.learner)
     is_sparse = _is_vocabulary(parts) if sparse == "auto" else bool(sparse)
-
-    def trace(dtype: Any) -> tuple[Any, Any]:
-        name = "features" if parts.outside or parts.categories else "X"
-        inputs, batch = declare_inputs(name, parts.width, dtype, sparse=is_sparse, bags=bags)
-        rows = transformed(parts.inside, batch.rows)
-        return inputs, graph_outputs(parts.core, batch._replace(rows=rows))
-
     # Tracing comes first, since it refuses the models that no choice below would export.
-    graph = trace(np.dtype(np.float32))
+    graph = _trace(parts, dtype := input_type(parts, dtype), is_sparse)
     holders = holders_of_rows(parts.core, parts.outside)
     hides_terms = not _reads_category_names(parts)
     holders += [] if hides_terms else ["column names that spell out its categories"]
@@ -133,19 +129,49 @@ def export_onnx(
             "written. Fit without them (a blend holds no rows with learners=['linear', 'network'])"
             "; or, if whoever gets the file may see the data, pass training_rows=True."
         )
-    if (dtype := input_type(parts, dtype, bags=bags)) != np.float32:
-        graph = trace(dtype)
     salt = secrets.token_hex(16) if hides_terms and (parts.outside or parts.categories) else None
     metadata = {k: json.dumps(value, default=_plain) for k, value in _metadata(parts, salt).items()}
     if parts.outside:
         _warn_of_torch(parts.outside)
         steps = with_hashed_terms(parts.outside, salt) if salt else parts.outside
         metadata["steps"] = base64.b64encode(model_bytes(steps, trusted, {})).decode()
+    if search := _search(parts):
+        metadata["search"] = base64.b64encode(model_bytes(search, (), {})).decode()
     # The metadata is last in the file, so the checksum's place is its end.
     content = sealed(serialise(*graph, metadata | {CHECKSUM: json.dumps("0" * 64)}))
-    check_agreement(parts, OnnxModel(open_session(content), []), dtype, bags=bags)
+    check_agreement(
+        parts, OnnxModel(open_session(content), [], search and CandidateSearch(search)), dtype
+    )
     with atomic_path(Path(path).expanduser(), private=bool(holders)) as partial:
         partial.write_bytes(content)
+
+
+def _trace(parts: Parts, dtype: np.dtype, is_sparse: bool) -> tuple[Any, Any]:
+    """Run the model on recorded values, and return the graph's inputs and outputs."""
+    token = TRACE.set(trace := Trace(dtype))
+    try:
+        name = "features" if parts.outside or parts.categories else "X"
+        X = trace.samples(name, parts.width, sparse=is_sparse, bags=parts.has_bags)
+        if parts.categories:
+            # The first category of a column is a 0, which a sparse matrix does not store.
+            X = X._replace(instances=X.instances.dense()) if parts.has_bags else X.dense()
+        return trace.inputs, graph_outputs(parts.core, transformed(parts.inside, X))
+    except (NotExportableError, ImportError):
+        raise
+    except Exception as error:
+        # A predictor that loops over rows, or hands them to SciPy, fails on recorded values.
+        raise refusal(parts.learner) from error
+    finally:
+        TRACE.reset(token)
+
+
+def _search(parts: Parts) -> dict[str, Any] | None:
+    """Return what finds each row's candidates, if the model scores no other labels."""
+    model = parts.model
+    if not model.head.is_sparse:
+        return None
+    searcher = {key: model.predictor.searcher[key] for key in ("width", "landmarks", "index")}
+    return to_plain({"encoder": model.encoder, "searcher": searcher, "size": model.n_candidates})
 
 
 def _reads_category_names(parts: Parts) -> bool:
@@ -164,7 +190,9 @@ def _check_fitted(model: Any) -> None:
 
 def _warn_of_torch(steps: list[Any]) -> None:
     nested = (part for step in steps for part in (step, *step.get_params().values()))
-    if heavy := [type(part).__name__ for part in nested if isinstance(part, TextEncoder | Network)]:
+    if heavy := [
+        type(part).__name__ for part in nested if isinstance(part, TextEncoder | NetworkEstimator)
+    ]:
         warnings.warn(
             f"The step {heavy[0]} is stored as it is, so load_onnx will still need torch for it.",
             stacklevel=3,
@@ -172,7 +200,7 @@ def _warn_of_torch(steps: list[Any]) -> None:
 
 
 def _is_vocabulary(parts: Parts) -> bool:
-    encoding = encoding_of(parts.learner)
+    encoding = parts.model.encoder.encoding
     return parts.width > VOCABULARY and (
         encoding is None or int(np.count_nonzero(encoding["fill"])) < 0.1 * parts.width
     )
@@ -182,7 +210,7 @@ def _metadata(parts: Parts, salt: str | None) -> dict[str, Any]:
     model = parts.core
     thresholds = getattr(model, "thresholds_", None)
     is_matrix = model.target_type_ in ("multilabel", "soft")
-    classes = None if is_matrix else getattr(model, "classes_", None)
+    classes = None if is_matrix else fitted_model(model).head.classes
     are_dates = isinstance(classes, np.ndarray) and classes.dtype.kind == "M"
     return {
         "sklearn_multix_format": FORMAT,
@@ -198,12 +226,12 @@ def _metadata(parts: Parts, salt: str | None) -> dict[str, Any]:
         "feature_names": None if names_of_categories(parts.outside) else parts.feature_names,
         "categories": hash_categories(parts.categories, salt) if salt else parts.categories,
         "salt": salt,
-        "views": kept(parts.learner, "views_") if not parts.outside else None,
+        "views": None if parts.outside else parts.model.encoder.views,
     }
 
 
 def _label_names(model: Any) -> Any:
-    names = (getattr(layer, "label_names_", None) for layer in layers(model))
+    names = (layer.label_names_ for layer in layers(model))
     return next((found for found in names if found is not None), None)
 
 

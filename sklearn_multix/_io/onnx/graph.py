@@ -35,6 +35,9 @@ def serialise(
         nodes.append(helper.make_node("Identity", [writer.name(value)], [name]))
         shape = ["samples"] if width is None else ["samples", width]
         described.append(writer.describe(name, value.dtype, shape))
+    for given in inputs:
+        if (default := given.attributes["default"]) is not None:
+            writer.arrays[writer.name(given)] = np.array(default, given.dtype)
     size = sum(array.nbytes for array in writer.arrays.values()) + sum(map(len, metadata.values()))
     if size > _MOST_BYTES:
         raise ValueError(
@@ -144,14 +147,18 @@ class _Writer:
         return self.helper.make_node("Loop", [n_steps, always, *start], [name], body=graph)
 
     def _inlined(self, value: Value) -> list[Any]:
-        """Another converter's model of one input, and its last output."""
+        """Return the nodes of another converter's model, of which the last output is wanted."""
         name, make = self.name(value), self.helper.make_node
         model = self.onnx.compose.add_prefix(value.attributes["model"], f"{name}_")
         graph = model.graph
         self.opsets = {entry.domain: entry.version for entry in model.opset_import} | self.opsets
         self.arrays |= {t.name: self.onnx.numpy_helper.to_array(t) for t in graph.initializer}
+        for node in graph.node:
+            # torch notes the source file of each node, which is no business of the file's readers.
+            node.ClearField("metadata_props")
+        pairs = zip(value.inputs, graph.input, strict=True)
         return [
-            make("Identity", [self.name(value.inputs[0])], [graph.input[0].name]),
+            *(make("Identity", [self.name(ours)], [theirs.name]) for ours, theirs in pairs),
             *graph.node,
             make("Identity", [graph.output[-1].name], [name]),
         ]

@@ -20,7 +20,7 @@ def hash_text(text: str, salt: str) -> str:
 def hash_cell(cell: Any, salt: str) -> str | None:
     """Equal values get one hash, whatever their types. A missing value gets None."""
     if isinstance(cell, np.datetime64 | datetime) and cell == cell:
-        cell = np.datetime64(cell, "us") if isinstance(cell, np.datetime64) else cell
+        cell = cell.astype("datetime64[us]") if isinstance(cell, np.datetime64) else cell
         return hash_text(str(cell).replace("T", " ").removesuffix(".000000"), salt)
     if (value := _plain(cell)) is None:
         return None

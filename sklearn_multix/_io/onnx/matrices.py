@@ -1,8 +1,10 @@
 """Dense or sparse features in a graph, and the bags that their rows form."""
 
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import sparse
 
 from .values import Value, arange, as_value, for_each, scatter, tile_rows
@@ -30,17 +32,33 @@ class Runs(NamedTuple):
     def mean(self, rows: Value) -> Any:
         return (rows[self.positions] * self.present[..., None]).sum(1) / self.sizes[:, None]
 
-    def summarise(self, rows: Value) -> Any:
-        lined_up = rows[self.positions]
-        return np.hstack([self.mean(rows), lined_up.min(1), lined_up.max(1)])
 
+@dataclass(frozen=True, eq=False)
+class Rows(NDArrayOperatorsMixin):
+    """A matrix. A sparse one has the ``columns`` of its ``values``, and pads its rows with 0.
 
-class Rows(NamedTuple):
-    """A matrix. A sparse one has the ``columns`` of its ``values``, and pads its rows with 0."""
+    ``@`` keeps it sparse. Any other arithmetic makes it a dense :class:`Value`.
+    """
 
     values: Any
     width: int
     columns: Any = None
+
+    dtype = np.dtype(np.float64)
+
+    @property
+    def shape(self) -> tuple[None, int]:
+        return None, self.width
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> Any:
+        return ufunc(*(x.dense().values if isinstance(x, Rows) else x for x in inputs))
+
+    def __matmul__(self, matrix: Any) -> Any:
+        return self.times(matrix)
+
+    def __getitem__(self, key: tuple[slice, Any]) -> "Rows":
+        """Take some columns, as ``X[:, columns]``."""
+        return self.narrowed(np.arange(self.width)[key[1]])
 
     @classmethod
     def compressed(cls, sizes: Any, columns: Any, values: Any, width: int) -> "Rows":
@@ -52,7 +70,9 @@ class Rows(NamedTuple):
         return cls(values, width, columns)
 
     def holding(self, values: Any) -> "Rows":
-        return self._replace(values=values)
+        """Return it with other values. What a sparse matrix does not store stays 0."""
+        is_dense = self.columns is None
+        return replace(self, values=values if is_dense else np.where(self.values == 0, 0, values))
 
     def take(self, rows: Value) -> "Rows":
         return Rows(
@@ -95,6 +115,8 @@ class Rows(NamedTuple):
 
     def times(self, matrix: Any, dtype: Any = np.float64) -> Any:
         """The dense product with a constant, which may be sparse too."""
+        if sparse.issparse(matrix) and not matrix.nnz:
+            return tile_rows(np.zeros(matrix.shape[1], dtype), self.values.size_of(0))
         if sparse.issparse(matrix) and np.prod(matrix.shape) > _MOST_DENSE_CELLS + 4 * matrix.nnz:
             return _times_sparse(self.sparse(), sparse.csr_array(matrix)).astype(dtype)
         table = as_value(matrix.toarray() if sparse.issparse(matrix) else matrix)
@@ -121,21 +143,15 @@ def _times_sparse(x: Rows, matrix: Any) -> Any:
     return for_each(x.values.size_of(0), product)
 
 
-def searchsorted(precedes: np.ufunc, known: np.ndarray, x: Any) -> Any:
-    """How many values of each sorted column of ``known`` precede ``x``'s, found by halving."""
+def searchsorted(precedes: np.ufunc, known: np.ndarray, x: Any, columns: Any = None) -> Any:
+    """Count the values of each sorted column of ``known`` that precede ``x``'s, by halving.
+
+    ``columns`` says which to search for each value, unless that is the value's own column.
+    """
     length = 2 ** len(known).bit_length()
     padded = np.pad(known.T, [(0, 0), (0, length - len(known))], constant_values=np.inf)
-    found = starts = length * np.arange(len(padded))
+    found = starts = length * (np.arange(len(padded)) if columns is None else columns)
     table = as_value(padded.ravel())
     while length := length // 2:
         found = found + length * precedes(table[found + (length - 1)], x)
     return found - starts
-
-
-def with_columns(scores: Any, columns: np.ndarray, replacements: Any, width: int) -> Any:
-    """``scores[:, columns] = replacements``. The ``scores`` may be one constant row."""
-    if np.array_equal(columns, np.arange(width)):
-        return replacements
-    if not isinstance(scores, Value):
-        scores = tile_rows(scores, replacements.size_of(0))
-    return scatter(scores, columns, replacements)

@@ -1,74 +1,77 @@
 """The graph's outputs: what ``predict_proba`` and ``predict`` give."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..._heads import ClassHead, LabelHead
-from ..._model.spread import Spread, _ramps
-from ...model_selection import GuaranteedLabels
-from . import blends, classical, wrappers  # noqa: F401  They register with respond.
-from .features import Batch, flattened, read_inputs
+from ..._data.bags import offsets_of
+from ..._data.labels import UNKNOWN
+from ..._data.matrices import look_up
+from ..._duck import gives_probabilities
+from ..._heads import LabelHead, OutputsHead
+from ..._model.classifier import decision_rule
+from ..._model.estimator import fitted_model
+from ..._model.fitted import FittedModel
+from . import foreign, networks, primitives  # noqa: F401  They register how to record.
 from .graph import Output
-from .heads import chosen_labels, class_table, likeliest_classes
-from .learners import answer
-from .values import Value
+from .tracing import TRACE, encoded
+from .values import checked
 
 
-def graph_outputs(model: Any, batch: Batch) -> dict[str, Output]:
-    head, scores, outputs = model._head, answer(model, batch), {}
-    is_number = number_columns(head)
+def graph_outputs(estimator: Any, X: Any) -> dict[str, Output]:
+    model, precision, outputs = fitted_model(estimator), TRACE.get().precision, {}
+    head: Any = model.head
+    inputs, known, is_number = encoded(model, X), _known(model), head.number_columns
+    scores = model.scores(inputs, known)
     if not is_number.all():
         shown = scores[:, np.flatnonzero(~is_number)] if is_number.any() else scores
-        name = "probabilities" if hasattr(model, "predict_proba") else "scores"
-        outputs[name] = Output(shown.astype(batch.precision), int((~is_number).sum()))
-        outputs["labels"] = _labels(model, scores)
+        name = "probabilities" if gives_probabilities(estimator) else "scores"
+        outputs[name] = Output(shown.astype(precision), int((~is_number).sum()))
+        if head.kind != "multiclass" and isinstance(head, OutputsHead):
+            outputs["labels"] = _likeliest_classes(head, scores)
+        else:
+            labels = (rule := decision_rule(estimator)).decide(head, scores, known)
+            if head.is_sparse:
+                listed = model.decide(inputs, rule)
+                labels = (
+                    listed if known is None else np.where((known != UNKNOWN).any(), labels, listed)
+                )
+            outputs["labels"] = Output(
+                labels, head.n_columns if isinstance(head, LabelHead) else None
+            )
     if is_number.any():
-        numbers = scores[:, np.flatnonzero(is_number)]
-        centre, scale = (head.spread(part)[is_number] for part in (head.centre, head.scale))
-        found = {"predictions": centre + scale * numbers}
-        if model._spread is not None:
-            found["std"] = scale * _spreads(model._spread, read_inputs(model, batch), numbers)
-        is_flat = getattr(head, "is_flat", False)
+        centre, scale = (head.per_column(part)[is_number] for part in (head.centre, head.scale))
+        found = {"predictions": centre + scale * scores[:, np.flatnonzero(is_number)]}
+        if model.decision.spread is not None:
+            found["std"] = scale * model.spreads(inputs, scores)
+        is_flat = is_number.all() and vars(head).get("is_flat")
         for name, value in found.items():
-            value = value.astype(batch.precision)
+            value = value.astype(precision)
             outputs[name] = Output(value[:, 0], None) if is_flat else Output(value, len(scale))
     return outputs
 
 
-def number_columns(head: Any) -> np.ndarray:
-    width = sum(head.class_counts) or len(head.centre if head.classes is None else head.classes)
-    return np.broadcast_to(head.is_number, width)
+def _known(model: FittedModel) -> Any:
+    """Declare the labels that are known already, of which there are none by default."""
+    if not model.takes_known:
+        return None
+    width, hierarchy = model.head.n_columns, model.head.hierarchy
+    known = TRACE.get().input("known", np.int64, ["samples or 1", width], [[UNKNOWN] * width])
+    known = checked(known, np.abs(known) > 1, "The known labels must be 1, 0 or -1.")
+    if hierarchy is None:
+        return known
+    present, absent = hierarchy.implied(known)
+    message = "The known labels contradict the hierarchy: a 1 has an ancestor that is 0."
+    filled: Any = np.where(present, 1, np.where(absent, 0, UNKNOWN))
+    return checked(filled, present & absent, message)
 
 
-def _labels(model: Any, scores: Any) -> Output:
-    head = model._head
-    if isinstance(model, GuaranteedLabels):
-        lower, upper = model.lower_threshold_, model.upper_threshold_
-        given = scores > upper
-        if (cap := model.max_labels_) is not None:
-            first_out = Value("TopK", scores, [cap + 1], dtype=np.int64)[:, np.array([cap])]
-            given = given & (scores > np.take_along_axis(scores, first_out, axis=1))
-        cells: Any = np.where(given, 1, np.where(scores <= lower, 0, model.undecided_))
-        if isinstance(head, LabelHead):
-            return Output(cells, len(head.classes))
-        second = cells[:, -1]
-        return Output(second if lower < upper else class_table([head.classes])[second], None)
-    if isinstance(head, LabelHead):
-        bounds = model._bounds() if hasattr(model, "_bounds") else None
-        return Output(chosen_labels(head, scores, model.thresholds_, bounds), len(head.classes))
-    if isinstance(head, ClassHead):
-        thresholds = model.thresholds_
-        chosen = scores.argmax(1) if thresholds is None else scores[:, 1] > thresholds
-        return Output(class_table([head.classes])[chosen], None)
-    n_outputs = sum(classes is not None for classes in head.classes)
-    return Output(likeliest_classes(head, scores), n_outputs)
-
-
-def _spreads(model: Spread, batch: Batch, response: Any) -> Any:
-    """As ``spreads``."""
-    X = flattened(batch, model["flattening"]).rows.narrowed(model["features"]).dense().values
-    coef, n = model["coef"], len(model["features"])
-    ramps: Any = _ramps(np.hstack([X, response]), model["knots"])
-    of_features = ramps[:, :n].reshape(0, -1) @ coef[:, :n].reshape(len(coef), -1).T
-    return np.exp(of_features + (ramps[:, n:] * coef[:, n]).sum(2) + model["intercept"])
+def _likeliest_classes(head: Any, scores: Any) -> Output:
+    """Return a column for each output that has classes, in one table of them all."""
+    spans = zip(pairwise(offsets_of(head.class_counts)), head.classes, strict=True)
+    outputs = [(span, classes) for span, classes in spans if classes is not None]
+    starts = offsets_of([len(classes) for _, classes in outputs])[:-1]
+    positions = np.stack([scores[:, start:stop].argmax(1) for (start, stop), _ in outputs], 1)
+    table = np.array([value for _, classes in outputs for value in classes.tolist()], dtype=object)
+    return Output(look_up(positions + starts, table), len(outputs))

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._duck import has_shape
+from ..._learners.base import nested
+from ..._learners.blend.predictors import Member
 from ..._model.estimator import Estimator
-from ...baselines import SketchedForest, TunedKernelRidge
 from .stored import nested_states
 
 # Where scikit-learn keeps rows, images of rows, or every value of each column.
@@ -27,7 +29,7 @@ _ROW_ATTRIBUTES = {
 def holders_of_rows(model: Any, stored_steps: list[Any]) -> list[str]:
     """The names of the learners and steps that cannot predict without training rows."""
     names = [
-        f"the {part['form']} learner" if isinstance(part, dict) else type(part).__name__
+        f"the {part.name} learner" if isinstance(part, Member) else type(part).__name__
         for part, state in nested_states(model, stored_steps)
         if _holds_rows(part, state)
     ]
@@ -36,18 +38,20 @@ def holders_of_rows(model: Any, stored_steps: list[Any]) -> list[str]:
 
 
 def _holds_rows(part: Any, state: dict[Any, Any]) -> bool:
+    if isinstance(part, Member) or (isinstance(part, Estimator) and "_model" in state):
+        predictors = nested(state.get("_model", part).predictor)
+        return any(getattr(predictor, "holds_rows", False) for predictor in predictors)
     if isinstance(part, dict):
-        return isinstance(form := part.get("form"), str) and form in ("kernel", "forest")
+        return False
     if "tree_" in state:
         # A leaf of one row gives that row's labels, and the cuts above it give its features.
         # Boosting's shallow trees lie in an array, which nested_states does not enter.
         return bool(part.tree_.n_node_samples.min() == 1)
-    is_ours = isinstance(part, TunedKernelRidge | SketchedForest)
-    return is_ours or not _ROW_ATTRIBUTES.isdisjoint(state)
+    return not _ROW_ATTRIBUTES.isdisjoint(state)
 
 
 def _may_hold(step: Any, state: dict[Any, Any]) -> bool:
     """A step is stored whole: ours with its summary of the rows, and a stranger's with anything."""
     if type(step).__module__.partition(".")[0] in ("builtins", "sklearn", "sklearn_multix"):
         return isinstance(step, Estimator)
-    return any(hasattr(value, "shape") and np.ndim(value) == 2 for value in state.values())
+    return any(has_shape(value) and np.ndim(value) == 2 for value in state.values())

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
 from ..._data.categories import as_codes
+from ..._duck import has_shape, is_frame
 from ..._optional import require
 from .hashing import recognise_categories
 
@@ -22,7 +23,7 @@ FORMAT = 2
 CHECKSUM = "sha256"
 # The checksum ends the file, as 64 hexadecimal digits in quotes.
 _CHECKSUM_BYTES = 66
-_CHUNK_SAMPLES, _CHUNK_CELLS = 256, 2**21
+_CHUNK_SAMPLES, _CHUNK_CELLS = 64, 2**21
 _KEYS = ("target_type", "label_names", "classes", "n_features", "feature_names", "categories")
 
 
@@ -43,9 +44,9 @@ def load_onnx(
     Returns
     -------
     model
-        Its ``predict`` and ``predict_proba`` take whatever the exported model took, and several
-        threads may call them. It also has ``label_names_``, ``classes_`` and the onnxruntime
-        ``session``.
+        Its ``predict``, ``predict_proba`` and ``predict_top_k`` take whatever the exported model
+        took, and several threads may call them. It also has ``label_names_``, ``classes_`` and the
+        onnxruntime ``session``.
 
     Raises
     ------
@@ -76,16 +77,20 @@ def load_onnx(
         raise ValueError(f"{path} is from a newer release. Upgrade sklearn-multix.")
     if version > 1 or CHECKSUM in metadata:
         _verify(file)
-    if "steps" not in metadata:
+    if not metadata.keys() & {"steps", "search"}:
         return OnnxModel(session, [])
     # scikit-learn takes a second to import.
     from ..saving import model_from_bytes
+    from .searching import CandidateSearch
     from .stored import hash_lookups
 
-    steps = model_from_bytes(base64.b64decode(metadata["steps"]), path, trusted)[0]
-    if salt := json.loads(metadata.get("salt", "null")):
+    steps, search = (
+        key in metadata and model_from_bytes(base64.b64decode(metadata[key]), path, trusted)[0]
+        for key in ("steps", "search")
+    )
+    if steps and (salt := json.loads(metadata.get("salt", "null"))):
         hash_lookups(steps, salt)
-    return OnnxModel(session, steps)
+    return OnnxModel(session, steps or [], search and CandidateSearch(search))
 
 
 def sealed(content: bytes) -> bytes:
@@ -116,10 +121,10 @@ def open_session(source: str | bytes, n_jobs: int | None = None) -> Any:
 
 
 class OnnxModel:
-    """A graph, and the transformers in front of it."""
+    """A graph, with the transformers and any search for candidate labels in front of it."""
 
-    def __init__(self, session: Any, steps: list[Any]) -> None:
-        self.session, self.steps = session, steps
+    def __init__(self, session: Any, steps: list[Any], search: Any = None) -> None:
+        self.session, self.steps, self._search = session, steps, search
         metadata = session.get_modelmeta().custom_metadata_map
         self._about = {key: json.loads(metadata[key]) for key in _KEYS}
         self._salt, self._date_type = (
@@ -137,17 +142,17 @@ class OnnxModel:
             else [values and np.array(values) for values in classes]
         )
 
-    def outputs(self, X: Any) -> dict[str, np.ndarray]:
-        """All of the graph's outputs by name, from one run."""
-        return self._run(*self._read(X))
+    def outputs(self, X: Any, known: Any = None) -> dict[str, np.ndarray]:
+        """Return all of the graph's outputs by name, from one run."""
+        return self.run(*self._read(X), None if known is None else self._read_known(known))
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """As the model's. Mixed targets come as a dict of columns."""
+    def predict(self, X: Any, return_std: bool = False, *, known: Any = None) -> Any:
+        """Predict as the model does. Mixed targets come as a dict of columns."""
         if return_std and "std" not in self._outputs:
             raise ValueError(
                 "return_std needs a model of numbers that was fitted with held-out rows."
             )
-        found = self.outputs(X)
+        found = self.outputs(X, known)
         if self.target_type_ == "mixed":
             return self._columns(found, return_std)
         if "predictions" in found:
@@ -156,17 +161,50 @@ class OnnxModel:
             return found["labels"]
         return np.array(list(self._likeliest(found).values()), dtype=object).T
 
-    def predict_proba(self, X: Any) -> Any:
-        """As the model's."""
+    def predict_proba(self, X: Any, known: Any = None) -> Any:
+        """Return the model's probabilities, given any ``known`` labels."""
         if "probabilities" not in self._outputs:
             raise ValueError(f"This model gives no probabilities, only {self._outputs}.")
-        found = self.outputs(X)
+        found = self.outputs(X, known)
         if not isinstance(self.classes_, list):
             return found["probabilities"]
         parts = self._by_output(found)
         if self.target_type_ == "mixed":
             return {self.label_names_[at]: part for at, part in parts.items()}
         return list(parts.values())
+
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of each row's ``k`` likeliest labels, and their probabilities."""
+        if self.classes_ is not None or "probabilities" not in self._outputs or k < 1:
+            raise ValueError("predict_top_k needs probabilities of labels, and a k of 1 or more.")
+        indices, values = [], []
+        for chunk in self._chunks(*self._read(X), None):
+            indices.append(np.argsort(-chunk["probabilities"], kind="stable")[:, :k].copy())
+            values.append(np.take_along_axis(chunk["probabilities"], indices[-1], axis=1))
+        return np.vstack(indices), np.vstack(values)
+
+    def _read_known(self, known: Any) -> np.ndarray:
+        """Return a cell for each label. A data frame may have only some of them, in any order."""
+        if not self.session.get_overridable_initializers():
+            raise ValueError(
+                "This file takes no known labels. Export a network or a blend that held rows out."
+            )
+        width, table = (
+            self.session.get_outputs()[0].shape[1],
+            np.ma.masked_array(known, dtype=object),
+        )
+        cells = np.nan_to_num(as_codes(np.atleast_2d(table.filled(-1)), [], known), nan=-1)
+        if not np.isin(cells, (1, 0, -1)).all():
+            raise ValueError("A cell of known is 1, 0, or unknown as -1, NaN or None.")
+        if self.label_names_ is not None and is_frame(known):
+            places = {name: place for place, name in enumerate(self.label_names_)}
+            if strangers := [name for name in known.columns if name not in places]:
+                raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
+            given, cells = cells, np.full((len(cells), width), -1)
+            cells[:, [places[name] for name in known.columns]] = given
+        if cells.shape[1] != width:
+            raise ValueError(f"known has {cells.shape[1]} labels, but the model has {width}.")
+        return cells.astype(np.int64)
 
     def _by_output(self, found: dict[str, np.ndarray]) -> dict[int, np.ndarray]:
         scores = found.get("probabilities", found.get("scores"))
@@ -204,7 +242,7 @@ class OnnxModel:
         else:
             X = header = self._in_order(X)
         categories, width = self._about["categories"], self._about["n_features"]
-        if not hasattr(X, "shape"):
+        if not has_shape(X):
             X = np.asarray(X, dtype=object if categories else None)
         if len(X.shape) != 2 or X.shape[1] != width or X.shape[0] == 0:
             raise ValueError(
@@ -224,36 +262,46 @@ class OnnxModel:
     def _in_order(self, X: Any) -> Any:
         """A data frame's features by name."""
         names = self._about["feature_names"]
-        if names is None or not hasattr(X, "columns") or list(X.columns) == names:
+        if names is None or not is_frame(X) or list(X.columns) == names:
             return X
         if missing := sorted(set(names).difference(X.columns)):
             raise ValueError(f"X lacks {len(missing)} of the model's columns: {missing[:10]}.")
         return X[names]
 
-    def _run(self, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
+    def run(self, X: Any, sizes: Any, known: Any = None) -> dict[str, np.ndarray]:
+        """Return the outputs for a matrix of numbers that has passed any stored steps already."""
+        chunks = list(self._chunks(X, sizes, known))
+        found = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in self._outputs}
+        if self._date_type:
+            found["labels"] = found["labels"].astype(self._date_type)
+        return found
+
+    def _chunks(self, X: Any, sizes: Any, known: Any) -> Iterator[dict[str, np.ndarray]]:
         try:
-            chunks = [self.session.run(None, feed) for feed in self._feeds(X, sizes)]
+            for feed in self._feeds(X, sizes, known):
+                yield dict(zip(self._outputs, self.session.run(None, feed), strict=True))
         except Exception as error:
             # A graph refuses its input by failing in a node that is named after the cause.
             if cause := re.search(r"Name:'(.+\.) \(v\d+\)'", str(error)):
                 raise ValueError(cause[1]) from None
             raise
-        parts = zip(self._outputs, zip(*chunks, strict=True), strict=True)
-        found = {name: np.concatenate(arrays) for name, arrays in parts}
-        if self._date_type:
-            found["labels"] = found["labels"].astype(self._date_type)
-        return found
 
-    def _feeds(self, X: Any, sizes: np.ndarray | None) -> Iterator[dict[str, np.ndarray]]:
+    def _feeds(self, X: Any, sizes: Any, known: Any) -> Iterator[dict[str, np.ndarray]]:
         is_sparse = "indptr" in self._inputs
         X = X.tocsr() if sparse.issparse(X) else sparse.csr_array(X) if is_sparse else X
         offsets = np.arange(X.shape[0] + 1) if sizes is None else offsets_of(sizes)
+        if known is not None and len(known) != len(offsets) - 1:
+            raise ValueError(f"known has {len(known)} rows, but X has {len(offsets) - 1}.")
         cells = (np.diff(X.indptr).max() if is_sparse else X.shape[1]) + 256
         step = min(_CHUNK_SAMPLES, 1 + _CHUNK_CELLS // (cells * np.diff(offsets).max()))
         for start in range(0, len(offsets) - 1, step):
             ends = offsets[start : start + step + 1]
             rows = X if ends[-1] - ends[0] == X.shape[0] else X[ends[0] : ends[-1]]
             feed = {} if sizes is None else {"sizes": np.diff(ends)}
+            if known is not None:
+                feed["known"] = known[start : start + step]
+            if self._search:
+                feed |= self._search(rows, None if sizes is None else ends - ends[0], self._dtype)
             if is_sparse:
                 if not rows.has_canonical_format:
                     (rows := rows.copy()).sum_duplicates()

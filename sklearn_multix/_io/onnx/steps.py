@@ -1,7 +1,7 @@
 """A model's transformers: in the graph if they are plain arithmetic, or else in front of it."""
 
-import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +11,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.inputs import encoding_of
-from ..._learners.network.estimator import Network
-from ..._model.estimator import Estimator
-from ..._model.inputs import TakesBags
+from ..._data.bags import Bags
+from ..._learners.base import innermost, with_fields
+from ..._learners.network.predictor import Network
+from ..._model.estimator import Estimator, fitted_model, with_model
+from ..._model.fitted import FittedModel
 from ..._unwrap import layers, preprocessing
 from ...bags import InstanceTransformer
 from ...datasets import ColumnSelector, NumberPreprocessor
-from .learners import refusal
+from ...model_selection._wrapper import Wrapped
 from .matrices import Rows
+from .tracing import NotExportableError
 
 
 class Parts(NamedTuple):
@@ -34,6 +36,14 @@ class Parts(NamedTuple):
     learner: Any
 
     @property
+    def model(self) -> FittedModel:
+        return fitted_model(self.learner)
+
+    @property
+    def has_bags(self) -> bool:
+        return self.model.encoder.form == "bags"
+
+    @property
     def width(self) -> int:
         return [*self.inside, self.learner][0].n_features_in_
 
@@ -42,39 +52,54 @@ def take_apart(model: Any) -> Parts:
     *around, last = layers(model)
     if not (isinstance(last, Estimator) and hasattr(last, "n_features_in_")):
         raise refusal(last)
-    steps, encoding = preprocessing(model), encoding_of(last)
-    learner: Any = copy.copy(last)
-    core = learner
-    for wrapper in reversed([layer for layer in around if isinstance(layer, Estimator)]):
-        inner, core = core, copy.copy(wrapper)
-        core.estimator_ = inner
-    names = vars(learner).pop("feature_names_in_", None)
+    steps, fitted = preprocessing(model), fitted_model(last)
+    encoder, encoding = fitted.encoder, fitted.encoder.encoding
+    names, views, width = encoder.feature_names, encoder.view_transformer, encoder.n_features
     categories = encoding["categories"] if encoding else []
-    if encoding:
-        learner._input_encoding = {**encoding, "categories": []}
-    if (views := getattr(last, "view_transformer_", None)) is not None:
-        learner.view_transformer_ = None
-        learner.n_features_in_ = sum(map(len, learner.views_.values()))
+    if views is not None:
+        width = sum(map(len, (encoder.views or {}).values()))
+    encoder = replace(encoder, n_features=width, feature_names=None, view_transformer=None)
+    encoder = replace(encoder, encoding=encoding and {**encoding, "categories": []})
+    core = learner = with_model(last, replace(fitted, encoder=encoder))
+    for wrapper in reversed([layer for layer in around if isinstance(layer, Estimator)]):
+        own = fitted_model(wrapper)
+        core = with_model(
+            wrapper, replace(own, predictor=with_fields(own.predictor, Wrapped, estimator=core))
+        )
+    if views is not None:
         return Parts([*steps, views], [], None, categories, core, learner)
     plain = [part for step in steps for part in _unpacked(step)]
     for step in plain:
         if type(step) in _FORMULAS:
             check_is_fitted(step)
     # A blend tells equal values from unequal ones, which float32 before a scaler would blur.
-    allowed = isinstance(last, Network) or all(map(_keeps_values, plain))
-    if plain and allowed and not categories and all(map(_is_plain, plain)):
+    allowed = isinstance(innermost(fitted.predictor), Network) or all(map(_keeps_values, plain))
+    # Categories are coded, and candidates found, in front of the graph.
+    if (
+        plain
+        and allowed
+        and not (categories or fitted.head.is_sparse)
+        and all(map(_is_plain, plain))
+    ):
         return Parts([], plain, getattr(plain[0], "feature_names_in_", None), [], core, learner)
     return Parts(steps, [], names, categories, core, learner)
 
 
-def takes_bags(learner: Any) -> bool:
-    return isinstance(learner, TakesBags) or getattr(learner, "_reads_bags", False)
+def refusal(learner: Any) -> NotExportableError:
+    return NotExportableError(
+        f"{type(learner).__name__} cannot be exported. export_onnx takes the networks, "
+        "the blends and most baselines, also in Pipelines, searches and this package's wrappers. "
+        "Serve this model with sklearn_multix.save and load, or try skl2onnx on another library's."
+    )
 
 
-def transformed(steps: list[Any], rows: Rows) -> Rows:
+def transformed(steps: list[Any], X: Any) -> Any:
+    """Return a recorded matrix, or the instances of its bags, after the steps."""
+    if isinstance(X, Bags):
+        return X._replace(instances=transformed(steps, X.instances))
     for step in steps:
-        rows = _FORMULAS[type(step)](step, rows)
-    return rows
+        X = _FORMULAS[type(step)](step, X)
+    return X
 
 
 def _unpacked(step: Any) -> list[Any]:
@@ -102,7 +127,7 @@ def _is_plain(step: Any) -> bool:
         is_nan = isinstance(step.missing_values, float) and np.isnan(step.missing_values)
         are_numbers = all(isinstance(fill, int | float) and fill == fill for fill in fills.tolist())
         return is_nan and are_numbers and not step.add_indicator
-    return not getattr(step, "clip", False)
+    return not step.get_params().get("clip")
 
 
 def _rescaled(rows: Rows, centre: Any, scale: Any) -> Rows:
@@ -123,9 +148,9 @@ def _preprocessed(step: NumberPreprocessor, rows: Rows) -> Rows:
 
 def _projected(step: Any, rows: Rows) -> Rows:
     axes = step.components_.T.astype(float)
-    if getattr(step, "whiten", False):
+    if isinstance(step, PCA) and step.whiten:
         axes = axes / np.sqrt(step.explained_variance_).clip(np.finfo(float).eps)
-    shift = step.mean_ @ axes if hasattr(step, "mean_") else 0
+    shift = step.mean_ @ axes if isinstance(step, PCA) else 0
     return Rows(rows.times(axes) - shift, axes.shape[1])
 
 

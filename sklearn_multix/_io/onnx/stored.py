@@ -6,7 +6,7 @@ to hash what it looks up.
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any
 
@@ -15,22 +15,25 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
+from ..._duck import is_estimator, is_frame
 from ..._optional import require
 from ...datasets import CategoryEncoder, TextVectorizer
-from ...datasets._text import _factors, _index
+from ...datasets._text import _index
 from .hashing import hash_cell, hash_text
 
-_Encoder = CategoryEncoder | OneHotEncoder | OrdinalEncoder | TargetEncoder
+_Encoder: Any = CategoryEncoder | OneHotEncoder | OrdinalEncoder | TargetEncoder
 
 
 def nested_states(*values: Any) -> Iterator[tuple[Any, dict[Any, Any]]]:
-    """Every estimator and dict within the values, once each, beside its attributes or items."""
+    """Yield each estimator, fitted part and dict in the values, beside its attributes or items."""
     waiting, seen = list(reversed(values)), set()
     while waiting:
         value = waiting.pop()
         if isinstance(value, list | tuple):
             waiting += reversed(value)
-        elif id(value) not in seen and (isinstance(value, dict) or hasattr(value, "fit")):
+        elif id(value) not in seen and (
+            isinstance(value, dict) or is_dataclass(value) or is_estimator(value)
+        ):
             seen.add(id(value))
             state = value if isinstance(value, dict) else dict(vars(value))
             yield value, state
@@ -53,11 +56,11 @@ def with_hashed_terms(steps: list[Any], salt: str) -> list[Any]:
     for step, state in nested_states(steps):
         if "_transformers_feature_names_out" in state:
             # A union's record of its last output's names, which each transform writes anew.
-            del step._transformers_feature_names_out
+            del vars(step)["_transformers_feature_names_out"]
         if isinstance(step, TextVectorizer) and "idf_" in state:
-            step._terms = {
+            step.__dict__["_terms"] = {
                 block: "\n".join(hash_text(term, salt) for term in _index(terms))
-                for block, terms in step._terms.items()
+                for block, terms in state["_terms"].items()
             }
         elif isinstance(step, CountVectorizer | DictVectorizer):
             if "vocabulary_" in state:
@@ -78,7 +81,7 @@ def hash_lookups(steps: list[Any], salt: str) -> None:
     """Make the steps of :func:`with_hashed_terms` transform as the originals did."""
     for step, state in nested_states(steps):
         if isinstance(step, TextVectorizer) and "idf_" in state:
-            vars(step)["transform"] = partial(_text_features, copy.copy(step), salt)
+            step.__dict__["_lookup"] = partial(_hashed_index, salt=salt)
         elif isinstance(step, CountVectorizer | DictVectorizer) and "vocabulary_" in state:
             step.vocabulary_ = _HashedIndex(step.vocabulary_, salt)
         elif isinstance(step, _Encoder) and "categories_" in state:
@@ -108,18 +111,13 @@ class _HashedIndex:
         return len(self.columns)
 
 
-def _text_features(step: TextVectorizer, salt: str, X: Any) -> Any:
-    """As ``TextVectorizer.transform``."""
-    texts, factors = step._texts(X), {}
-    for block, sizes in step._ranges().items():
-        index: Any = _HashedIndex(_index(step._terms[block]), salt)
-        factors[block] = _factors(texts, block, sizes, index, grow=False)
-    return step._weigh(factors, len(texts))
+def _hashed_index(terms: str, salt: str) -> _HashedIndex:
+    return _HashedIndex(_index(terms), salt)
 
 
 def _encoded(step: _Encoder, salt: str, X: Any) -> Any:
     cells = _hashed_cells(X if isinstance(X, np.ndarray) else np.array(X, dtype=object), salt)
-    if hasattr(X, "columns"):
+    if is_frame(X):
         frame = require("pandas", "pandas").DataFrame
         cells = frame(cells, getattr(X, "index", None), X.columns, dtype=object)
     return step.transform(cells)

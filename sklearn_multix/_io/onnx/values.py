@@ -62,9 +62,6 @@ class Value(NDArrayOperatorsMixin):
         """A 0 keeps the size of that axis."""
         return Value("Reshape", self, shape)
 
-    def transpose(self, *axes: int) -> Any:
-        return Value("Transpose", self, perm=axes)
-
     def clip(self: Any, low: Any = None, high: Any = None) -> Any:
         raised = self if low is None else np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
@@ -91,8 +88,8 @@ class Value(NDArrayOperatorsMixin):
     def argmax(self, axis: int) -> Any:
         return Value("ArgMax", self, dtype=np.int64, axis=axis, keepdims=False)
 
-    def cumsum(self) -> Any:
-        return Value("CumSum", self, 0)
+    def cumsum(self, axis: int = 0) -> Any:
+        return Value("CumSum", self, axis)
 
 
 def as_value(given: Any, dtype: Any = None) -> Any:
@@ -103,12 +100,8 @@ def as_value(given: Any, dtype: Any = None) -> Any:
     return Value("Constant", dtype=array.dtype, array=array)
 
 
-def graph_input(name: str, dtype: Any, shape: Sequence[int | str]) -> Any:
-    return Value("Input", dtype=dtype, name=name, shape=shape)
-
-
-def relu(x: Any) -> Any:
-    return Value("Relu", x)
+def graph_input(name: str, dtype: Any, shape: Sequence[int | str], default: Any) -> Any:
+    return Value("Input", dtype=dtype, name=name, shape=shape, default=default)
 
 
 def gram(x: Any) -> Any:
@@ -129,13 +122,6 @@ def scatter(into: Any, columns: Any, values: Any, how: str = "none") -> Any:
     """Put ``values`` at ``columns`` of the last axis; or "add" them, or keep the "min" or "max"."""
     columns = np.broadcast_arrays(as_value(columns, np.int64), values)[0]
     return Value("ScatterElements", into, columns, values, axis=-1, reduction=how)
-
-
-def reduce_runs(how: str, values: Value, offsets: np.ndarray) -> Any:
-    """``ufunc.reduceat`` along the last axis, for "add", "min" or "max". No run is empty."""
-    first = values[..., offsets[:-1]]
-    run_of = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return scatter(first * 0 if how == "add" else first, run_of, values, how)
 
 
 def for_each(n_rows: Value, function: Callable[[Any], Value]) -> Any:
@@ -203,6 +189,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "sqrt": _arithmetic("Sqrt", np.float64),
     "exp": _arithmetic("Exp"),
     "log": _arithmetic("Log"),
+    "log1p": lambda x: np.log(1 + x),
     "tanh": _arithmetic("Tanh"),
     # onnxruntime's Sigmoid has an absolute error, which a later logit would blow up.
     "expit": lambda x: 1 / (1 + np.exp(-x.clip(-80))),

@@ -13,8 +13,8 @@ from ..._data.bags import take_runs
 from ..._data.inputs import Inputs, Matrix
 from ..._data.scaling import Scaling, apply_scaling, scaled_width
 from ...nn import BagBatch, SparseRows, ViewBatch
+from ...nn._candidate_bundle import CandidateBatch
 from ...nn._layers import Features
-from ...nn._shortlist_bundle import ShortlistBatch
 from .devices import data_budget, send
 
 _CHUNK_CELLS = 2**22
@@ -26,7 +26,9 @@ class ScaledMatrix:
     def __init__(
         self, matrix: Matrix, scaling: Scaling, device: torch.device, dtype: type, resident: bool
     ) -> None:
-        self.matrix, self.scaling, self.device, self.dtype = matrix, scaling, device, dtype
+        # Labels that were added later may have brought columns that this network does not read.
+        self.matrix = matrix = matrix.truncated(len(scaling["scale"]))
+        self.scaling, self.device, self.dtype = scaling, device, dtype
         self.whole: Features | None = None
         if resident:
             rows = np.arange(matrix.source.shape[0])
@@ -76,22 +78,22 @@ class FeatureSource:
     ) -> None:
         self.inputs, self.device = inputs, device
         row_cells = sum(_cells_per_row(scaling) for scaling in scalings)
-        fits = 4 * row_cells * inputs.parts[0].source.shape[0] <= data_budget(device)
+        fits = 4 * row_cells * inputs.source.shape[0] <= data_budget(device)
         mapped = device.type == "cpu" and inputs.parts[0].is_mapped
         self.parts = [
             ScaledMatrix(part, scaling, device, dtype, resident=reuse and fits and not mapped)
             for part, scaling in zip(inputs.parts, scalings, strict=True)
         ]
-        dense_sources = not sparse.issparse(inputs.parts[0].source)
+        dense_sources = not sparse.issparse(inputs.source)
         self.row_cells = sum(map(scaled_width, scalings)) if dense_sources else row_cells
 
-    def take(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch | ShortlistBatch:
+    def take(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch | CandidateBatch:
         batch = self._features(samples)
-        if self.inputs.shortlist is None:
+        if self.inputs.candidates is None:
             return batch
-        labels, evidence, _ = self.inputs.shortlist.take(samples)
+        labels, evidence, _ = self.inputs.candidates.take(samples)
         parts: Any = labels.astype(np.int64), evidence.astype(self.parts[0].dtype)
-        return ShortlistBatch(batch, *(send(part, self.device) for part in parts))
+        return CandidateBatch(batch, *(send(part, self.device) for part in parts))
 
     def _features(self, samples: np.ndarray) -> Features | ViewBatch | BagBatch:
         rows = self.inputs.matrix_rows(samples)

@@ -16,7 +16,7 @@ _MOST_WEIGHTS = 25_000_000
 class Problem:
     """The shape of the training data. ``widths`` has one entry a view.
 
-    Under a shortlist the outputs are its places, and ``n_labels`` and ``n_evidence`` are not 0.
+    If the outputs are each row's candidate labels, ``n_labels`` and ``n_evidence`` are not 0.
     """
 
     kind: str

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, EpochTimer
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from ..._model.classifier import Classifier
-from ..._model.regressor import Regressor
 from ...nn._kernel import mixed_precision
+from ..base import HeldOut
 from .batches import Rows, Samples
 from .callbacks import WeightAverage
 from .outputs import Calibrator, Link, Outputs, Target
@@ -50,7 +50,7 @@ class Net(NeuralNet):
         validation: Samples | None,
         calibrator: Calibrator,
         average: WeightAverage | None,
-        choose_thresholds: Callable[[Any], Any],
+        choose_thresholds: Callable[[HeldOut | None], np.ndarray | None],
         deadline: float,
         **options: Any,
     ) -> None:
@@ -188,7 +188,8 @@ class Net(NeuralNet):
         batches = [(X, None)] if isinstance(X, Rows) else X.in_order()
         # A scoring callback's cache of the scores leaves them on the device.
         scores = torch.cat(list(self.forward_iter(batches))).cpu()
-        return self.outputs.head.finish(self.outputs.probabilities(scores.double().numpy(), link))
+        return self.outputs.head.adjust(self.outputs.probabilities(scores.double().numpy(), link))
 
     def __sklearn_tags__(self) -> Any:
-        return (Regressor if self.outputs.head.is_number.all() else Classifier)().__sklearn_tags__()
+        kind = DummyRegressor if self.outputs.head.is_number.all() else DummyClassifier
+        return kind().__sklearn_tags__()

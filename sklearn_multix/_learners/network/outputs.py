@@ -10,9 +10,10 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
+from ..._data.matrices import Array
 from ..._data.targets import TargetTable
 from ..._heads import Head
-from ..._model.task import HeldOut
+from ..base import HeldOut
 
 _SMALLEST_PROBABILITY = 1e-12
 _SMALLEST_SLOPE = 0.02
@@ -85,12 +86,12 @@ class Outputs:
             )
         return np.vectorize(lambda value: scheme.get(value, 1), otypes=[float])(classes)
 
-    def probabilities(self, scores: np.ndarray, link: Link) -> np.ndarray:
+    def probabilities(self, scores: Array, link: Link) -> Array:
         probabilities = self.head.inverse_link(link["slope"] * scores + link["offset"])
         if (constant := self.head.constant(self.counts)).any():
-            probabilities[:, constant] = self.frequencies[1, constant]
+            probabilities = np.where(constant, self.frequencies[1], probabilities)
         margin = np.where(self.head.is_number, -np.inf, _SMALLEST_PROBABILITY)
-        return np.clip(probabilities, margin, 1 - margin, out=probabilities)
+        return np.minimum(np.maximum(probabilities, margin), 1 - margin)
 
 
 @dataclass

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from sklearn.base import ClassifierMixin
 from torch import nn
 
 from ..._memory import check_fits
-from ..._model.task import Task
 from ...nn import RandomSource
+from ..base import Task
 from .defaults import Problem
 
 # Bytes. A weight has a gradient, two moments, a running mean and its best value so far. A held-out
@@ -23,7 +22,8 @@ class _Unallocated(RandomSource):
 
 
 def check_room(
-    estimator: Any,
+    name: str,
+    module: type[nn.Module],
     architecture: Mapping[str, Any],
     settings: Mapping[str, Any],
     problem: Problem,
@@ -31,7 +31,7 @@ def check_room(
     device: torch.device,
 ) -> None:
     """The way out is that of the largest part. Of a fit on a GPU, the host's share counts."""
-    outline = estimator._network(**architecture, random=_Unallocated())
+    outline = module(**architecture, random=_Unallocated())
     n_weights = sum(weight.numel() for weight in outline.parameters())
     n_held_out = _count_held_out(task, settings)
     n_states = (
@@ -58,13 +58,12 @@ def check_room(
         (n_states * _A_STATE * on_host, "a batch", f"Lower batch_size or n_members{columns}."),
     ]
     _, largest, way_out = max(parts)
-    if problem.n_outputs >= 1000 and issubclass(estimator, ClassifierMixin):
-        other = "" if hasattr(estimator, "shortlist") else "ColumnBundleClassifier with "
+    if problem.n_outputs >= 1000 and not task.head.is_number.any():
+        other = "" if "shortlist" in settings else "ColumnBundleClassifier with "
         way_out += f" For many labels, use {other}shortlist=64."
     check_fits(
         sum(size for size, *_ in parts),
-        f"Training {estimator.__name__} on {problem.n_features:,} features and "
-        f"{problem.n_outputs:,} outputs",
+        f"Training {name} on {problem.n_features:,} features and {problem.n_outputs:,} outputs",
         f"The largest part is for {largest}. {way_out}",
     )
 

@@ -24,6 +24,16 @@ def named(callbacks: Any) -> Named:
     ]
 
 
+def callback_params(callbacks: Any) -> dict[str, Any]:
+    """Return each callback and its parameters, under the names that ``set_params`` takes."""
+    params = {}
+    for name, callback in named(callbacks) if isinstance(callbacks, list | tuple) else ():
+        params[f"callbacks__{name}"] = callback
+        if isinstance(callback, stock.Callback):
+            params |= {f"callbacks__{name}__{k}": v for k, v in callback.get_params().items()}
+    return params
+
+
 def with_params(callbacks: Any, params: dict[str, Any]) -> list[Any]:
     """A new list, in which ``name`` is replaced and ``name__parameter`` is set."""
     changed, names = list(callbacks or []), [name for name, _ in named(callbacks)]
@@ -48,7 +58,7 @@ def private_copies(callbacks: Any) -> list[Any]:
     copies = [_instance(callback) for _, callback in named(callbacks) if callback is not None]
     for callback in copies:
         if isinstance(callback, ScoringBase):
-            callback._scoring = partial(_score, callback.scoring)
+            callback._scoring = partial(_score, callback.scoring)  # noqa: SLF001
         elif isinstance(callback, stock.GradientNormClipping):
             callback.on_grad_computed = partial(_clip, copy.copy(callback))
         elif isinstance(callback, stock.LoadInitState):
@@ -117,7 +127,7 @@ def _instance(callback: Any) -> Any:
 def _score(scoring: Any, net: Any, X: Any, y: Any) -> float:
     """skorch's scoring, on ``y`` as the user spells it, and over known cells only."""
     cells = X.labels[X.rows].cpu().numpy() if y is None else y
-    y = net.outputs.head.spell(TargetTable.from_cells(cells))
+    y = net.outputs.head.inverse_transform(TargetTable.from_cells(cells))
     if scoring in ("f1", "precision", "recall") and y.ndim == 2:
         scoring += "_micro"
     if scoring is None:

@@ -1,7 +1,7 @@
 """One run of training: rows into batches, callbacks round the net, and the weights that it left."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
@@ -12,15 +12,14 @@ from torch import Tensor, nn
 
 from ..._data.mapped import rowwise
 from ..._data.targets import TargetTable
-from ..._model.task import HeldOut, Task
+from ...nn._candidate_bundle import LabelTable
 from ...nn._layers import FeatureLayer
-from ...nn._shortlist_bundle import LabelTable
+from ..base import HeldOut, Task
 from .batches import FeatureSource, Samples
 from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage
 from .devices import send
 from .lasso import Lasso
-from .members import ParallelNet, count_groups
-from .net import Interrupted, Objective, diverged
+from .net import Interrupted, Net, Objective, diverged
 from .optimizers import make_optimizer
 from .outputs import Calibrator, Link, Outputs
 from .stock_callbacks import ResumeSchedules, monitors_validation, private_copies, watch_validation
@@ -66,7 +65,6 @@ class Trainer:
     task: Task
     network: nn.Module
     objective: Objective
-    choose_thresholds: Callable[[HeldOut | None], Any]
     outputs: Outputs
     settings: Mapping[str, Any]
     cells: tuple[int, int]
@@ -102,16 +100,15 @@ class Trainer:
         progress = Progress(self.title) if settings["verbose"] else None
         best, plateau = self._stopping(theirs, validation is not None and not streams)
         ours = [self._lasso(data), average, best, FlushTinyValues(), progress]
-        net = ParallelNet(
+        net = Net(
             self.network,
-            n_groups=count_groups(settings, theirs, data.features.device, self.task.deadline),
             objective=self.objective,
             outputs=self.outputs,
             cell_weights=self.outputs.class_weights(settings.get("class_weight")),
             validation=validation,
             calibrator=calibrator,
             average=average,
-            choose_thresholds=self.choose_thresholds,
+            choose_thresholds=self.task.thresholds_for,
             deadline=self.task.deadline,
             optimizer=self._optimizer(data, momentum),
             lr=settings["learning_rate"],

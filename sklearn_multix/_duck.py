@@ -1,0 +1,50 @@
+"""What kind of thing a user has passed, told without importing the library that it comes from."""
+
+from typing import Any
+
+
+def is_frame(value: Any) -> bool:
+    """Return whether it is a table with named columns, of pandas, Polars or Arrow."""
+    return hasattr(value, "columns")
+
+
+def column_names(table: Any) -> list[Any]:
+    """Return the names of a frame's columns, or the positions of a matrix's."""
+    return list(table.columns if is_frame(table) else range(table.shape[1]))
+
+
+def has_column_types(value: Any) -> bool:
+    return hasattr(value, "dtypes")
+
+
+def is_pandas(value: Any) -> bool:
+    return hasattr(value, "iloc")
+
+
+def by_position(table: Any) -> Any:
+    """Return what indexes an array, a matrix or a pandas object by row and column number."""
+    return table.iloc if is_pandas(table) else table
+
+
+def has_shape(value: Any) -> bool:
+    """Return whether it is an array, a matrix or a frame, as opposed to nested lists."""
+    return hasattr(value, "shape")
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Return the shape without converting anything, so that a list has the shape ``()``."""
+    return value.shape if has_shape(value) else ()
+
+
+def is_keyed(value: Any) -> bool:
+    """Return whether its entries go by name, as those of a dict or a Series do."""
+    return hasattr(value, "items")
+
+
+def is_estimator(value: Any) -> bool:
+    """Return whether it is an estimator, and not the class of one."""
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
+def gives_probabilities(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba")

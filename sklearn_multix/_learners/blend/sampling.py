@@ -1,0 +1,45 @@
+"""A blend of more memory-mapped rows than a learner could copy.
+
+A network reads them all, in batches, and any other learner gets a sample. Some rows are set aside
+first, on which all are weighed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data.folds import FoldPlan
+from ..._data.mapped import rows_in_memory
+from ..._data.typical import spaced
+from ..base import Examples, Task
+
+
+def sample_size(folds: FoldPlan) -> int | None:
+    """None if the rows are in memory, or so few that a sample would save little."""
+    inputs, rows = folds.inputs, folds.targets.rows
+    if not inputs.parts[0].is_mapped:
+        return None
+    size = rows_in_memory(inputs.cells_per_sample + folds.targets.values.shape[1])
+    return size if len(rows) > 2 * size else None
+
+
+def with_rows_aside(task: Task, seed: int) -> tuple[Task, np.ndarray | None]:
+    """If there will be a sample, and the user gave no validation rows; and which rows those are."""
+    if task.validation is not None or (size := sample_size(task.folds)) is None:
+        return task, None
+    targets = task.training.targets
+    (fold,) = task.folds.held_out(min(0.1, size / len(targets.rows)), 1, seed)
+    weights = targets.weights.copy()
+    weights[fold] = 0
+    training = task.training._replace(targets=targets._replace(weights=weights))
+    # A few large groups can make a fold of many rows.
+    fold = spaced(fold, size)
+    aside = Examples(training.inputs.take_with_original(fold), targets.take(fold))
+    return replace(task, training=training, validation=aside), fold
+
+
+def sampled(task: Task) -> Task:
+    if (size := sample_size(task.folds)) is None:
+        return task
+    rows = spaced(task.training.targets.rows, size)
+    return replace(task, training=task.training.take(rows), folds=task.folds.take(rows))

@@ -1,0 +1,119 @@
+"""A fitted network."""
+
+from collections.abc import Callable
+from dataclasses import field
+from functools import singledispatch
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..._data.inputs import Inputs
+from ..._data.matrices import Array
+from ..._data.scaling import Scaling
+from ..._heads import Head
+from ..._stored import stored
+from ...nn._layers import FeatureLayer
+from ...nn._random import Unset
+from .batches import FeatureSource
+from .defaults import Problem, Settings
+from .design import MODULES
+from .devices import choose_device, send, standard_modes
+from .huge_bags import in_pieces
+from .outputs import Link, Outputs
+from .trainer import Arrays, Momentum
+
+# Weights up to this size are kept in the precision of prediction, rather than cast on each call.
+_MOST_CAST = 2**23
+
+
+class Training(TypedDict):
+    """What further training goes on from. ``mean_weight`` is that of the ``n_rows`` so far."""
+
+    n_rows: float
+    mean_weight: float
+    problem: dict[str, Any]
+    settled: Settings
+    prepared: Settings
+    fold_seed: int
+    n_averaged: float
+    momentum: Momentum | None
+    huge_bags: bool
+
+
+@stored("network")
+class Network:
+    """The ``module`` with these arguments and ``weights``, which reads features so scaled.
+
+    ``counts`` are the ``TargetTable.counts`` that it learned, in units of their mean weight.
+    """
+
+    module: str
+    architecture: dict[str, Any]
+    weights: Arrays
+    scalings: list[Scaling]
+    head: Head
+    counts: np.ndarray
+    link: Link
+    device: str | torch.device
+    training: Training
+    history: list[dict[str, Any]]
+    auto_params: Settings
+    # The module is built once and then only read, so any number of threads may predict with it.
+    built: dict[torch.device, tuple[Arrays, nn.Module]] = field(default_factory=dict, repr=False)
+
+    def scores(self, inputs: Inputs) -> Array:
+        return self.probabilities(mean_logits(inputs.source, self, inputs))
+
+    def probabilities(self, logits: Array) -> Array:
+        return Outputs(self.counts, self.head).probabilities(logits, self.link)
+
+    @standard_modes()
+    def evaluate(self, inputs: Inputs, function: Callable[[Any, Any], Tensor]) -> list[np.ndarray]:
+        """Return ``function(module, batch)`` for each chunk of the samples."""
+        device, n_members = (
+            choose_device(self.device, required=False),
+            self.architecture["n_members"],
+        )
+        # In double precision a result does not depend on the rows that share its chunk.
+        dtype = np.float64 if device.type == "cpu" else np.float32
+        features = FeatureSource(inputs, self.scalings, device, reuse=False, dtype=dtype)
+        features, module = in_pieces(features, self.architecture), self._shared_module(device)
+        cells = activations(self.architecture, Problem(**self.training["problem"]))
+        chunks = features.chunks(np.arange(len(inputs)), *(n_members * n for n in cells))
+        with torch.inference_mode():
+            return [function(module, features.take(c)).cpu().double().numpy() for c in chunks]
+
+    def build(self, device: torch.device) -> nn.Module:
+        """Return a new module that holds the weights."""
+        module = MODULES[self.module](**self.architecture, random=Unset())
+        weights = {name: send(array, device) for name, array in self.weights.items()}
+        module.load_state_dict(weights, assign=True)
+        return module.to(device).eval()
+
+    def _shared_module(self, device: torch.device) -> nn.Module:
+        weights, module = self.built.get(device, (None, None))
+        if module is None or weights is not self.weights:
+            module = self.build(device)
+            for layer in module.modules() if device.type == "cpu" else ():
+                # Sparse rows read few weights, and take them in single precision.
+                if not (isinstance(layer, FeatureLayer) and self.scalings[layer.view]["sparse"]):
+                    for own in layer.parameters(recurse=False):
+                        own.data = own.data.double() if own.numel() <= _MOST_CAST else own.data
+            self.built[device] = self.weights, module
+        return module
+
+
+@singledispatch
+def mean_logits(source: Array, network: Network, inputs: Inputs) -> Array:
+    """Return the mean of the members' logits. The ``source`` of the inputs picks the version."""
+    return np.concatenate(network.evaluate(inputs, lambda module, batch: module(batch).mean(0)))
+
+
+def activations(architecture: dict[str, Any], problem: Problem) -> tuple[int, int]:
+    """Return roughly one member's widest activations, for a sample and for a matrix row."""
+    hidden, column = architecture.get("hidden_size", 1), architecture.get("column_size", 1)
+    # Each candidate brings its own row of readout weights.
+    column += hidden if problem.n_labels else 0
+    return hidden + problem.n_outputs * column, len(problem.widths) * hidden

@@ -1,9 +1,0 @@
-"""``fit`` in memory that does not grow with the rows.
-
-One pass draws a ``sample``, which settles how the file is read. A second reads every row, learns
-the ``columns``, and leaves the rows ``shuffled`` on disk. The epochs read them from there.
-"""
-
-from .fitting import fit_streaming, streamed
-
-__all__ = ["fit_streaming", "streamed"]

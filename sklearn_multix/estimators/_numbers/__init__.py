@@ -1,1 +1,0 @@
-"""The learners that only ``MultixRegressor`` uses. Each is a fit to a plain state."""
