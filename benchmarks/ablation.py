@@ -23,14 +23,16 @@ from benchmarks.data import LABEL_SETS, Split, read, standard_split
 from benchmarks.protocol import Scores, score_network
 from benchmarks.record import as_typed, record
 from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultiInstanceCLB
-from sklearn_multix._learners.network.roles import NetworkClassifier
+from sklearn_multix._learners.network.design import Design
+from sklearn_multix.estimators._bundle_designs import BundleDesign
+from sklearn_multix.estimators.c2ae import C2AEDesign
 from sklearn_multix.nn._layers import Dense, Dropout, FeatureLayer, LinearPath
 
 SETS = LABEL_SETS[:7]
 BAG_SETS = ("musk1", "fox", "elephant", "miml_birds")
 
 
-class Perceptron(nn.Module):
+class PlainLayers(nn.Module):
     """A bundle's first central layer, readout and linear path, with ReLU layers between."""
 
     def __init__(self, widths: list[int], n_outputs: int, random: Any, **shape: Any) -> None:
@@ -54,14 +56,22 @@ class Perceptron(nn.Module):
         return logits if self.linear is None else logits + self.linear(x)
 
 
+class PlainDesign(BundleDesign):
+    module = PlainLayers
+
+
 class PlainMLP(ColumnBundleClassifier):
-    _network = Perceptron
+    _design = PlainDesign({})
+
+
+class CrossEntropyDesign(C2AEDesign):
+    loss = Design.loss
 
 
 class C2AEWithoutAutoencoder(C2AEClassifier):
     """The same feature encoder and decoder, trained on cross-entropy alone."""
 
-    _objective = NetworkClassifier._objective
+    _design = CrossEntropyDesign()
 
 
 def _variants(estimator: Any, *changes: dict[str, Any]) -> dict[str, Any]:

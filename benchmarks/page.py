@@ -43,32 +43,28 @@ def _frame(result: Result) -> pd.DataFrame:
     return table.set_index(result["header"][0])
 
 
-def _setting(results: dict[str, Result]) -> str:
-    """The one machine and set of libraries that every result came from."""
-    names: dict[str, list[str]] = {}
-    for name, result in results.items():
-        versions = ", ".join(map(" ".join, result["versions"].items()))
-        names.setdefault(f"{result['machine']}; {versions}", []).append(name)
-    if len(names) != 1:
-        raise ValueError(f"The page needs results from one machine. Rerun some of these: {names}")
-    return next(iter(names))
+def _setting(result: Result) -> str:
+    """The machine and the libraries that a result came from."""
+    return f"{result['machine']}; {', '.join(map(' '.join, result['versions'].items()))}"
 
 
 def page(sections: Path = SECTIONS, results: Path = RESULTS) -> str:
     found = {path.stem: json.loads(_read(path)) for path in sorted(results.glob("*.json"))}
     shown: Counter[str] = Counter()
+    ((usual, _),) = Counter(map(_setting, found.values())).most_common(1)
 
     def table(name: str) -> str:
         if name not in found:
             raise ValueError(f"A section shows {name!r}, which is not recorded. Run its command.")
         shown[name] += 1
-        return f"{markdown(_frame(found[name]))}\n\n`{found[name]['command']}`"
+        where = "" if _setting(found[name]) == usual else f", on {_setting(found[name])}."
+        return f"{markdown(_frame(found[name]))}\n\n`{found[name]['command']}`{where}"
 
     def position(path: Path) -> tuple[int, str]:
         return ORDER.index(path.stem if path.stem in ORDER else ...), path.stem
 
     jinja = jinja2.Environment(undefined=jinja2.StrictUndefined)
-    names = {"table": table, "setting": _setting(found)}
+    names = {"table": table, "setting": usual}
     texts = [
         jinja.from_string(_read(path)).render(names).strip()
         for path in sorted(sections.glob("*.md"), key=position)

@@ -28,7 +28,6 @@ from benchmarks.cache import cached
 from benchmarks.record import record
 from benchmarks.tables import markdown
 from sklearn_multix import (
-    ColumnBundleClassifier,
     MultiInstanceCLB,
     MultiInstanceRegressor,
     MultixClassifier,
@@ -100,20 +99,15 @@ def bags() -> None:
 
 def jobs(quick: bool) -> None:
     """Each worker has one thread, and so has the fit without workers."""
-    import dask
     from distributed import Client, LocalCluster
 
     warnings.filterwarnings("ignore", "On held-out rows")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     torch.set_num_threads(1)
     threadpool_limits(1)
-    bundle = ColumnBundleClassifier(n_members=4, max_epochs=2 if quick else 8, random_state=0)
-    fits = {
-        "Bundle, 1,000 rows": (bundle, 1000, 100),
-        "Bundle, 20,000 rows": (bundle, 20_000, 100),
-        "MultixClassifier, 1,000 rows": (MultixClassifier(random_state=0), 1000, 10),
-    }
-    X, Y = make_multilabel_classification(20_000, 100, n_classes=100, n_labels=5, random_state=0)
+    blend = MultixClassifier(random_state=0)
+    fits = {"MultixClassifier, 1,000 rows": 1000, "MultixClassifier, 3,000 rows": 3000}
+    X, Y = make_multilabel_classification(3500, 100, n_classes=10, random_state=0)
     columns: dict[str, dict[str, str]] = {}
     first: dict[str, np.ndarray] = {}
     gaps = dict.fromkeys(fits, 0.0)
@@ -122,10 +116,10 @@ def jobs(quick: bool) -> None:
         columns[title] = {}
         with joblib.parallel_config(backend):
             # Workers start, and import torch, once for all fits.
-            clone(bundle).set_params(n_jobs=n_jobs).fit(X[:50], Y[:50])
-            for name, (model, n_rows, n_labels) in fits.items():
+            clone(blend).set_params(n_jobs=n_jobs).fit(X[:50], Y[:50])
+            for name, n_rows in fits.items():
                 rows, start = slice(n_rows // 20 if quick else n_rows), time.perf_counter()
-                model = clone(model).set_params(n_jobs=n_jobs).fit(X[rows], Y[rows, :n_labels])
+                model = clone(blend).set_params(n_jobs=n_jobs).fit(X[rows], Y[rows])
                 columns[title][name] = f"{time.perf_counter() - start:.1f}"
                 found = model.predict_proba(X[-500:])
                 gaps[name] = max(gaps[name], np.abs(found - first.setdefault(name, found)).max())
@@ -134,14 +128,8 @@ def jobs(quick: bool) -> None:
     measure("2 threads", "threading", 2)
     measure("2 processes", "loky", 2)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
-    for title, settings in {"2 Dask workers, untrimmed": untrimmed, "2 Dask workers": {}}.items():
-        with (
-            dask.config.set(settings),
-            LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-            Client(cluster),
-        ):
-            measure(title, "dask", 2)
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
+        measure("2 Dask workers", "dask", 2)
     columns["Largest change in a probability"] = {name: f"{gaps[name]:.1g}" for name in fits}
     table = pd.DataFrame(columns).rename_axis("Seconds on the clock")
     if quick:

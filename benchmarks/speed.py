@@ -27,7 +27,9 @@ from benchmarks.data import DATA, standard_split
 from benchmarks.record import record
 from benchmarks.timing import in_turns, side_by_side
 from sklearn_multix import ColumnBundleClassifier
+from sklearn_multix._learners.base import innermost
 from sklearn_multix._learners.network.optimizers import make_optimizer
+from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.nn import ColumnBundle, SparseRows, _kernel, _product, label_cross_entropy
 
 DEEP = {
@@ -164,7 +166,7 @@ def defaults() -> None:
 def _bare_loop(model: ColumnBundleClassifier, X: Any, Y: np.ndarray) -> None:
     """The same network, optimiser and epochs, on shuffled slices of all rows."""
     settings = model.get_params() | model.auto_params_
-    network = ColumnBundle(**model._state["architecture"])
+    network = ColumnBundle(**innermost(fitted_model(model).predictor).architecture)
     rates = settings["learning_rate"], settings["weight_decay"]
     optimizer = make_optimizer("adamw", network, *rates)
     features = X if sparse.issparse(X) else torch.tensor(X)

@@ -1,4 +1,4 @@
-"""The benchmarks page says what was recorded, once, and from one machine."""
+"""The benchmarks page says what was recorded, once, and on which machine."""
 
 import pandas as pd
 import pytest
@@ -49,8 +49,8 @@ def test_every_result_is_shown_once(render, section, message):
         render(speed=section)
 
 
-def test_results_from_two_machines_are_refused(render, monkeypatch):
+def test_a_result_from_another_machine_names_it(render, monkeypatch):
     monkeypatch.setattr(record, "machine", lambda: "another")
     record.record("b", pd.DataFrame({"F1": ["2"]}), "second")
-    with pytest.raises(ValueError, match=r"one machine.*'b'"):
-        render(speed='{{ table("a") }} {{ table("b") }}')
+    text = render(speed='{{ table("a") }} {{ table("b") }}')
+    assert "benchmarks.second`, on another; numpy" in text and text.count(", on ") == 1
