@@ -63,11 +63,6 @@ def find_ids(X: Any, names: Sequence[Any] | None = None, keep: Collection[str] =
     return positions
 
 
-def without_ids(X: Any) -> Any:
-    """Return a DataFrame, or bags of them, without the id columns; and any other ``X`` as it is."""
-    return without_columns(X, find_ids(X))
-
-
 def without_columns(X: Any, positions: list[int]) -> Any:
     if not positions:
         return X
