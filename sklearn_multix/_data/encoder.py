@@ -90,12 +90,14 @@ class InputEncoder:
     def check(self, X: Any) -> Codes:
         """Return the codes of a later ``X``, which must have the columns of the fit."""
         categories = None if self.encoding is None else self.encoding["categories"]
-        if self.form == "matrix" and not categories and self._needs_no_check(X):
-            return Codes(X, None, X)
+        if not categories and self._needs_no_check(X):
+            return Codes(X, self.bag_offsets(X, None), X)
         columns = partial(validate_data, self.checker(), reset=False)
         table, header, offsets = _as_table(self, X, columns, self.view_transformer)
         if self.view_transformer is not None:
             table = header = self.view_transformer.transform(X)
+        if offsets is not None and not categories and self._needs_no_check(table):
+            return Codes(table, offsets, X)
         matrix = _as_codes(self, table, header, categories, columns if table is X else None)
         return Codes(matrix, self.bag_offsets(matrix, offsets), X)
 

@@ -146,6 +146,17 @@ class Bundle(nn.Module):
             central, columns = deque(self.states(central, columns, groups), maxlen=1).pop()
         return self._drop(central, columns, groups)
 
+    def last_central(self, central: Tensor, columns: Tensor, groups: Groups) -> Tensor:
+        """The central state of ``forward``, without the last mini-columns, which it never reads."""
+        if self.halting is not None or not self.n_steps:
+            return self(central, columns, groups)[0]
+        (central, columns), (*lower, last) = self._drop(central, columns, groups), self.steps()
+        for layer in lower:
+            central, columns = layer(central, columns, groups)
+        return self._drop(last.next_central(central, last.pool(columns, groups)), columns, groups)[
+            0
+        ]
+
     def _drop(self, central: Tensor, columns: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
         if not (self.training and self.dropout.rate):
             return central, columns

@@ -120,7 +120,7 @@ class ViewBundle(nn.Module):
         return groups.mean(to_central).relu(), to_column.relu(), groups
 
     def forward(self, batch: ViewBatch) -> Tensor:
-        return self.bundle(*self.enter(batch))[0]
+        return self.bundle.last_central(*self.enter(batch))
 
 
 # At full size, three summaries of every feature drown out what the mini-columns find.
@@ -163,7 +163,7 @@ class BagBundle(nn.Module):
 
     def forward(self, batch: BagBatch) -> Tensor:
         if not isinstance(batch.instances, Pieces):
-            return self.bundle(*self.enter(batch))[0]
+            return self.bundle.last_central(*self.enter(batch))
         # What Bundle.forward computes, with the same dropout draws.
         dropout, central, keep = self.bundle.dropout, self._first_central(batch.instances), None
         mask_shape = (*central.shape[:2], self.read_instance.weight.shape[-1])

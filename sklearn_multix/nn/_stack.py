@@ -40,7 +40,11 @@ class _Sizes(NamedTuple):
 def can_fuse(bundle: Bundle, central: Tensor) -> bool:
     layers = bundle.steps()
     is_plain = bool(layers) and layers[0].shared and layers[0].pooling == "mean"
-    is_plain = is_plain and not torch.compiler.is_compiling()
+    if torch.compiler.is_compiling():
+        return False
+    # The kernel multiplies blocks of rows, so it is the slower way to predict a single one.
+    if central.shape[1] == 1 and not torch.is_grad_enabled():
+        return False
     return is_plain and bundle.halting is None and _kernel.supports(central)
 
 
