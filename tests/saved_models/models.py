@@ -130,6 +130,8 @@ def from_the_command_line(labels, *flags):
 TAGS = dict(zip(["red", "big", "old"], Y.T, strict=True))
 TINY = [f"--set={name}={SMALL[name]}" for name in ("hidden_size", "max_epochs", "n_members")]
 
+# The last label is known in four rows.
+SCARCE = np.column_stack([X[:, :2] > 0, np.pad([1, 0, 1, 0], (0, len(X) - 4), constant_values=-1)])
 COMPOSED = {
     "views_of_slices": lambda: (small("clb", views={"u": slice(np.int64(1)), "v": range(1, 4)}), X),
     "views_of_columns": lambda: (small("clb", views=columns(), threshold="f1_micro"), TABLE),
@@ -172,6 +174,8 @@ COMPOSED = {
     "mixed": lambda: (tiny(MixedColumnBundle), X, TABLE[["a", "kind"]]),
     "soft": lambda: (small("clb", target_type="soft"), X, 1 / (1 + np.exp(-NUMBERS))),
     "hierarchy": lambda: (small("clb", hierarchy={1: 0}, min_labels=1), X, X[:, :1] > [0, 0.5]),
+    "scarce_label": lambda: (small("clb"), X, SCARCE),
+    "scarce_label_of_bags": lambda: (small("miclb"), BAGS, SCARCE),
     "unrecorded": lambda: (small("c2ae", label_recall=0.7), X),
     "gaps_and_categories": lambda: (small("clb"), GAPPY),
     "shortlist": lambda: (small("clb", shortlist=2, threshold="f1_macro"), WORDS),
