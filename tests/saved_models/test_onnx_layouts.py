@@ -9,6 +9,7 @@ import pytest
 
 from sklearn_multix import load_onnx
 
+FILES = sorted(Path(__file__).parent.glob("onnx_layout_*/*.onnx"))
 READERS = {
     "rows": np.array,
     "bags": lambda bags: [np.array(bag) for bag in bags],
@@ -24,11 +25,8 @@ def assert_same(found, expected):
         assert found.tolist() == expected
 
 
-@pytest.mark.parametrize(
-    "name", ["bags", "blend", "network", "regressor", "sparse", "table", "text"]
-)
-def test_layout_1_predicts_as_it_did(name):
-    path = Path(__file__).parent / "onnx_layout_1" / f"{name}.onnx"
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_an_export_predicts_as_it_did(path):
     recorded = json.loads(path.with_suffix(".json").read_text())
     served, X = load_onnx(path), READERS[recorded["kind"]](recorded["X"])
     assert_same(served.predict(X), recorded["predict"])
