@@ -46,6 +46,8 @@ def moved(model: State, **names: str) -> State:
 def network_predictor(model: State, classes: Collection[str], head: State) -> State:
     state = model.pop("_state")
     del model["n_iter_"]
+    if "AttentionMIL" in classes:
+        del state["architecture"]["pooling"]
     prepared = {new: model.pop(old) for old, new in _PREPARED.items() if old in model}
     predictor = part(
         "network",
