@@ -210,7 +210,9 @@ def test_a_warm_start_learns_later_columns():
 @pytest.mark.parametrize(
     "model",
     [
-        ColumnBundleClassifier(views=HALVES, **QUICK | {"max_epochs": 15, "learning_rate": 0.03}),
+        ColumnBundleClassifier(
+            views=HALVES, n_layers=1, learning_rate=0.03, **QUICK | {"max_epochs": 15}
+        ),
         MultixClassifier(["linear"], random_state=0),
     ],
     ids=lambda model: type(model).__name__,

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,18 @@ def _assert_same(found, expected, tolerance):
         np.testing.assert_allclose(found, expected, atol=tolerance, rtol=0)
     else:
         assert found.tolist() == np.asarray(expected).tolist()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_table_of_operators():
+    """torch builds it anew for each export, which takes a quarter of a small network's time."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            ONNXRegistry, "from_torchlib", staticmethod(cache(ONNXRegistry.from_torchlib))
+        )
+        yield
 
 
 @pytest.fixture

@@ -35,6 +35,7 @@ QUICK = {
     "max_epochs": 3,
     "hidden_size": 8,
     "n_members": 1,
+    "n_layers": 1,
     "learning_rate": 0.05,
     "random_state": 0,
 }

@@ -57,7 +57,8 @@ BAGS = np.split(X.to_numpy(), 100)
 
 
 def network(**options):
-    return ColumnBundleClassifier(**QUICK, **options)
+    """One layer exports sooner, and the network is not what these tests are about."""
+    return ColumnBundleClassifier(n_layers=1, **QUICK, **options)
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +130,9 @@ def test_arithmetic_steps_join_the_graph(agrees, steps):
 
 
 def test_steps_on_instances(agrees):
-    model = make_pipeline(InstanceTransformer(StandardScaler()), MultiInstanceCLB(**QUICK))
+    model = make_pipeline(
+        InstanceTransformer(StandardScaler()), MultiInstanceCLB(n_layers=1, **QUICK)
+    )
     assert input_names(agrees(model.fit(BAGS, Y[:100]), BAGS)) == ["X", "sizes"]
 
 

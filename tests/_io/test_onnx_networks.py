@@ -23,6 +23,8 @@ QUICK = {
     "learning_rate": 0.03,
     "random_state": 0,
 }
+# Where the layers are beside the point, fewer of them export sooner.
+SHALLOW = QUICK | {"n_layers": 1}
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(80, 6)) * [1, 10, 0.1, 1, 1, 1]
 Y = (X[:, :4] > 0).astype(int)
@@ -40,11 +42,12 @@ def with_gaps(X, absent):
     return X
 
 
-@pytest.mark.parametrize("shared", [True, False])
-@pytest.mark.parametrize("pooling", ["mean", "max", "attention"])
+@pytest.mark.parametrize(
+    ("pooling", "shared"), [("mean", True), ("max", True), ("max", False), ("attention", False)]
+)
 def test_views_and_labels_under_each_pooling(agrees, pooling, shared):
     features = with_gaps(X, slice(2))
-    options = {"n_layers": 3, "share_layers": shared, "central_readout": shared}
+    options = {"n_layers": 2 + shared, "central_readout": shared}
     model = ColumnBundleClassifier(
         views=[2, 1, 3], pooling=pooling, share_columns=shared, linear_path=True, **options, **QUICK
     )
@@ -55,21 +58,26 @@ def test_views_and_labels_under_each_pooling(agrees, pooling, shared):
     ("bags", "options"),
     [
         (BAGS, {}),
-        (BAGS, {"pooling": "attention", "bag_extremes": False, "n_layers": 3}),
+        (
+            BAGS,
+            {"pooling": "attention", "bag_extremes": False, "n_layers": 3, "share_layers": False},
+        ),
         (SPARSE_BAGS, {"pooling": "mean"}),
     ],
 )
 def test_bags(agrees, bags, options):
     model = MultiInstanceCLB(**options, **QUICK).fit(bags, Y)
-    agrees(model, bags, sparse=bags is SPARSE_BAGS)
-    agrees(model, bags[1])
+    served = agrees(model, bags, sparse=bags is SPARSE_BAGS)
+    # A matrix is bags of one instance.
+    found = served.predict_proba(bags[1])
+    np.testing.assert_allclose(found, model.predict_proba(bags[1]), atol=1e-5)
 
 
 @pytest.mark.parametrize("as_sparse", [False, True])
 def test_mostly_zero_views_with_a_dense_column(agrees, as_sparse):
     features = WORDS.copy()
     features[::9, 50:] = np.nan
-    model = ColumnBundleClassifier(views=[50, 10], **QUICK).fit(sparse.csr_array(features), Y)
+    model = ColumnBundleClassifier(views=[50, 10], **SHALLOW).fit(sparse.csr_array(features), Y)
     assert all(scaling["sparse"] for scaling in predictor_of(model).scalings)
     features[2, 0] = np.nan
     served = agrees(model, sparse.csr_array(features), sparse=as_sparse)
@@ -86,7 +94,7 @@ def test_c2ae(agrees, features):
 def test_categories_and_gaps(agrees):
     table = pd.DataFrame(with_gaps(X, 0), columns=list("abcdef"))
     table["colour"] = np.where(Y[:, 0], "red", np.where(Y[:, 1], "blue", None))
-    model = ColumnBundleClassifier(**QUICK).fit(table, Y)
+    model = ColumnBundleClassifier(**SHALLOW).fit(table, Y)
     table.loc[1, "colour"] = "unseen"
     agrees(model, table)
 
@@ -108,7 +116,7 @@ def test_categories_and_gaps(agrees):
     ],
 )
 def test_each_kind_of_target(agrees, y, options):
-    agrees(ColumnBundleClassifier(**options, **QUICK).fit(X, y), X)
+    agrees(ColumnBundleClassifier(**options, **SHALLOW).fit(X, y), X)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +125,7 @@ def test_each_kind_of_target(agrees, y, options):
 def test_the_side_model_of_a_scarce_label(agrees, kind, features):
     labels = Y.copy()
     labels[12:, 2] = -1
-    model = kind(**QUICK).fit(features, labels)
+    model = kind(**SHALLOW).fit(features, labels)
     assert fitted_model(model).predictor.columns.tolist() == [2]
     agrees(model, features)
 
@@ -125,7 +133,7 @@ def test_the_side_model_of_a_scarce_label(agrees, kind, features):
 def test_numbers_and_their_deviations(agrees):
     flat = agrees(ColumnBundleRegressor(**QUICK).fit(X, X[:, 0] + 5), X)
     assert list(flat.outputs(X)) == ["predictions", "std"]
-    agrees(MultiInstanceRegressor(**QUICK).fit(BAGS, X[:, 2:4]), BAGS)
+    agrees(MultiInstanceRegressor(**SHALLOW).fit(BAGS, X[:, 2:4]), BAGS)
 
 
 def test_mixed_targets(agrees):

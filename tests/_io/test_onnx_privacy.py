@@ -66,7 +66,7 @@ def linear():
 
 def network():
     options = {"max_epochs": 3, "hidden_size": 8, "n_members": 1, "learning_rate": 0.05}
-    return ColumnBundleClassifier(random_state=0, **options)
+    return ColumnBundleClassifier(n_layers=1, random_state=0, **options)
 
 
 def metadata(path):
@@ -97,7 +97,7 @@ class Nearest(TransformerMixin, BaseEstimator):
         (MultixClassifier(["kernel"]), Y, "the kernel learner"),
         (SketchedForest(n_estimators=3), Y, "SketchedForest"),
         (MultixRegressor(["kernel"]), X[:, 0], "the kernel learner"),
-        (MultixRegressor(["extra_trees"]), X[:, 0], "the forest learner"),
+        (MultixRegressor(["extra_trees"]), X[:, 0], "the extra_trees learner"),
         (MultixClassifier([("own", SVC())]), Y, "SVC"),
         (BinaryRelevance(make_pipeline(StandardScaler(), KNeighborsClassifier())), Y, "KNeighbors"),
         (BinaryRelevance(RandomForestClassifier(3, random_state=0)), Y, "DecisionTreeClassifier"),
