@@ -32,6 +32,19 @@ class Predictor(Protocol):
         """Return a probability, margin or standardised number for each sample and target column."""
 
 
+class CandidateScorer(Predictor, Protocol):
+    """The predictor of a sparse head. ``relating`` is None unless it takes known labels."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def relating(self) -> np.ndarray | None: ...
+
+    def candidates(self, inputs: Inputs, at_least: int = 0) -> tuple[Array, Array]:
+        """Return the labels that are scored for each sample, and their scores."""
+
+
 class Examples(NamedTuple):
     inputs: Inputs
     targets: TargetTable

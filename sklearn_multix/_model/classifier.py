@@ -151,7 +151,7 @@ class Classifier(ClassifierMixin, Estimator):
         inputs = model.encoder.transform(X)
         if not model.head.is_sparse:
             return model.scores(inputs)
-        labels, scores = model.predictor.candidates(inputs)
+        labels, scores = model.scorer.candidates(inputs)
         return scattered(scores, labels, len(model.head.classes))
 
     @available_if(lambda self: self._gives_probabilities())
@@ -174,7 +174,7 @@ class Classifier(ClassifierMixin, Estimator):
         inputs, head = model.encoder.transform(X), model.head.of_labels("predict_top_k")
         check_scalar(k, "k", Integral, min_val=1, max_val=len(head.classes))
         if head.is_sparse:
-            labels, scores = model.predictor.candidates(inputs, k)
+            labels, scores = model.scorer.candidates(inputs, k)
             indices = np.take_along_axis(labels, best := best_first(scores, k), axis=1)
         else:
             indices = best = head.ranked(scores := model.scores(inputs), k)

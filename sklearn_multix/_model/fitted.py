@@ -1,6 +1,6 @@
 """Everything that a fit learned, as one value that never changes."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .._data.labels import UNKNOWN
 from .._data.matrices import Array, may_any, scattered
 from .._data.summary import Summary
 from .._heads import Head
+from .._learners.base import CandidateScorer, Part, Predictor, find
 from .._stored import stored
 from .decision import Decision, Rule
 
@@ -19,14 +20,25 @@ class FittedModel:
     """The ``encoder`` reads ``X``, and the ``predictor`` scores the ``head``'s columns.
 
     The ``decision`` turns scores into predictions, and the ``summaries`` describe the training
-    inputs for explanations. If the head is sparse, the predictor also gives ``candidates``.
+    inputs for explanations.
     """
 
     encoder: InputEncoder
-    predictor: Any
+    predictor: Predictor
     head: Head
     decision: Decision
     summaries: list[Summary]
+
+    def part(self, kind: type[Part]) -> Part:
+        """Return the predictor of this class, however deep inside the others it is."""
+        if (found := find(self.predictor, kind)) is None:
+            raise AttributeError("The model did not learn this, since none of its targets varies.")
+        return found
+
+    @property
+    def scorer(self) -> CandidateScorer:
+        """The predictor, where the head is sparse."""
+        return cast(CandidateScorer, self.predictor)
 
     def scores(self, inputs: Inputs, known: Array | None = None) -> Array:
         """Return a probability, margin or standardised number for each of the head's columns.
@@ -49,19 +61,19 @@ class FittedModel:
 
     @property
     def takes_known(self) -> bool:
-        informs = self.predictor.relating if self.head.is_sparse else self.decision.conditioning
+        informs = self.scorer.relating if self.head.is_sparse else self.decision.conditioning
         return informs is not None
 
     @property
     def n_candidates(self) -> int | None:
         """The labels that are scored for each row, unless all are."""
-        return self.predictor.size if self.head.is_sparse else None
+        return self.scorer.size if self.head.is_sparse else None
 
     def decide(self, inputs: Inputs, rule: Rule, known: Array | None = None) -> Array:
         """Return a classifier's predictions, which are CSR if only candidates were scored."""
         if known is not None or not self.head.is_sparse:
             return rule.decide(self.head, self.scores(inputs, known), known)
-        labels, scores = self.predictor.candidates(inputs, rule.fewest)
+        labels, scores = self.scorer.candidates(inputs, rule.fewest)
         return scattered(rule.among(labels, scores), labels, len(self.head.classes))
 
     def predict_numbers(self, inputs: Inputs, return_std: bool) -> Any:

@@ -47,11 +47,13 @@ def add_features(bags: Any, features: Any) -> list[Any]:
         )
     if isinstance(instances, list):
         instances = _named_like(features, np.array(instances, dtype=object)[:, None], ["text"])
-    joined = beside(as_indexable(instances), as_indexable(for_each_instance(features, offsets)))
+    joined = join_columns(
+        as_indexable(instances), as_indexable(for_each_instance(features, offsets))
+    )
     return split_instances(as_native(joined), offsets)
 
 
-def beside(instances: Any, features: Any) -> Any:
+def join_columns(instances: Any, features: Any) -> Any:
     """Two tables from :func:`as_indexable` as one."""
     if sparse.issparse(instances) or sparse.issparse(features):
         return sparse.hstack([_as_sparse(instances), _as_sparse(features)], format="csr")

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from .._data.bags import offsets_of
 from .._data.labels import UNKNOWN, as_label_matrix, cells_and_missing, compact
 from .._duck import column_names
-from ._features import beside
+from ._features import join_columns
 from ._stacking import as_indexable, as_native, for_each_instance, split_instances
 
 
@@ -85,7 +85,7 @@ def from_table(
     instances, feature_names = table[:, features], [names[column] for column in features]
     if bag_features is not None:
         shared = _rows_of_bags(bag_features, bag_id, ids)
-        instances = beside(instances, as_indexable(for_each_instance(shared, offsets)))
+        instances = join_columns(instances, as_indexable(for_each_instance(shared, offsets)))
         added = range(len(names), len(names) + shared.shape[1])
         feature_names = list(getattr(instances, "columns", [*feature_names, *added]))
     bags = split_instances(as_native(instances), offsets)

@@ -117,7 +117,7 @@ class MiVLAD(BagEncoder):
     """
 
     centres_ = fitted_attribute(
-        lambda model: model.encoder.in_users_columns(model.predictor.inner.components)
+        lambda model: model.encoder.in_users_columns(model.part(OnBagVectors).components)
     )
 
     def _components(self, instances: Any, seed: int) -> np.ndarray:
@@ -162,7 +162,7 @@ class MiFV(BagEncoder):
     on the variances. A bag's vector is dense, so reduce very wide instances first.
     """
 
-    mixture_ = fitted_attribute(lambda model: model.predictor.inner.components)
+    mixture_ = fitted_attribute(lambda model: model.part(OnBagVectors).components)
 
     def _components(self, instances: Any, seed: int) -> GaussianMixture:
         n_instances, n_features = instances.shape

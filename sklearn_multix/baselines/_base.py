@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.encoder import InputOptions
 from .._heads import Head
 from .._learners.base import Learned, Learner, Task
-from .._learners.constants import OnVaryingColumns
+from .._learners.constants import OnVaryingColumns, WithConstants
 from .._learners.sizes import FEWER_ROWS, Size
 from .._learners.validation import HoldingOut
 from .._model.classifier import Classifier
@@ -36,8 +36,8 @@ ALL_STEPS = property(lambda estimator: fitted_model(estimator) and estimator.max
 
 
 def _priors(model: FittedModel) -> np.ndarray:
-    constants = model.predictor.constants
-    return (1 + constants) / 2 if model.predictor.margins else constants
+    constants = model.part(WithConstants).constants
+    return (1 + constants) / 2 if model.part(WithConstants).margins else constants
 
 
 def _used_features(model: FittedModel) -> np.ndarray:
@@ -65,7 +65,7 @@ class Baseline(Classifier):
     _reads = InputOptions(nan="refuse", dtype="float64")
 
     label_priors_ = fitted_attribute(_priors)
-    learned_labels_ = fitted_attribute(lambda model: model.predictor.columns)
+    learned_labels_ = fitted_attribute(lambda model: model.part(WithConstants).columns)
     used_features_ = fitted_attribute(_used_features)
 
     def _learn(self, task: Task) -> Learned:

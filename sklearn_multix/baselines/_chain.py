@@ -11,7 +11,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data.encoder import InputOptions
 from .._data.labels import Labels
 from .._data.matrices import Array
-from .._learners.base import Learned, Task
+from .._learners.base import Learned, Task, find
+from .._learners.constants import WithConstants
 from .._learners.sizes import FEWER_LABELS, Size
 from .._model.estimator import fitted_attribute
 from .._model.fitted import FittedModel
@@ -23,7 +24,7 @@ from ._members import fit_label, fitted_members, logistic_unless, positive_score
 
 
 def _order(model: FittedModel) -> np.ndarray:
-    columns, chain = model.predictor.columns, model.predictor.inner
+    columns, chain = model.part(WithConstants).columns, find(model.predictor, Chain)
     return columns if chain is None else columns[chain.order]
 
 
@@ -164,11 +165,12 @@ class ProbabilisticClassifierChain(MetaBaseline):
         model, loss = self._current, self.loss
         if loss == "auto":
             loss = "subset" if self.inference in {"beam", "epsilon"} else "hamming"
-        predictor, is_cut = model.predictor, len(model.head.cut_columns) > 0
-        if loss == "hamming" or known is not None or not (predictor.inner and is_cut):
+        predictor, chain = model.part(WithConstants), find(model.predictor, Chain)
+        is_cut = len(model.head.cut_columns) > 0
+        if loss == "hamming" or known is not None or not (chain and is_cut):
             return super()._decide(X, known)
         n_certain = np.delete(predictor.constants > 0.5, predictor.columns).sum()
-        chosen = predictor.inner.best_sets(model.encoder.transform(X).data, loss, n_certain)
+        chosen = chain.best_sets(model.encoder.transform(X).data, loss, n_certain)
         return model.head.decide(predictor.completed(chosen), np.array(0.5))
 
     def __sklearn_tags__(self) -> Tags:

@@ -91,7 +91,7 @@ class LabelEmbedding(MetaBaseline):
 
     _parameter_constraints = {"regressor": [HasMethods(["fit", "predict"]), None]}
 
-    decoder_ = fitted_attribute(lambda model: model.predictor.inner.decoder)
+    decoder_ = fitted_attribute(lambda model: model.part(Decoded).decoder)
 
     def _embed(self, design: Design, signs: np.ndarray, size: int) -> Embedding:
         raise NotImplementedError

@@ -14,6 +14,7 @@ from .._data.labels import Labels
 from .._data.matrices import Array
 from .._duck import gives_probabilities
 from .._learners.base import Learned, Task, innermost
+from .._learners.constants import WithConstants
 from .._learners.sizes import FEWER_LABELS, Size
 from .._model.estimator import fitted_attribute
 from .._model.fitted import FittedModel
@@ -53,8 +54,8 @@ def fitted_members(model: FittedModel) -> list[Any]:
 
 
 def _member_of_each_label(model: FittedModel) -> list[Any]:
-    members = dict(zip(model.predictor.columns, fitted_members(model), strict=True))
-    return list(map(members.get, range(len(model.predictor.constants))))
+    members = dict(zip(model.part(WithConstants).columns, fitted_members(model), strict=True))
+    return list(map(members.get, range(len(model.part(WithConstants).constants))))
 
 
 def fit_member(

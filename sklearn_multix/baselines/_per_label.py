@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import Tags, get_tags
 
 from .._data.encoder import InputOptions
-from .._learners.base import Learned, Task
+from .._learners.base import Learned, Task, find
+from .._learners.constants import WithConstants
 from .._learners.label_space import latent_count, signs
 from .._learners.ridge import Linear
 from .._learners.sizes import FEWER_LABELS, FEWER_ROWS, Size
@@ -68,7 +69,7 @@ class PartialLinear(Linear):
 
 
 def _selected_labels(model: FittedModel) -> np.ndarray:
-    columns, inner = model.predictor.columns, model.predictor.inner
+    columns, inner = model.part(WithConstants).columns, find(model.predictor, PartialLinear)
     return columns if inner is None else columns[inner.drawn]
 
 

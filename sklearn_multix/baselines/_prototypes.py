@@ -1,7 +1,7 @@
 """Kernel ridge regression on a bag's nearness to prototypes, as an estimator."""
 
 from .._learners.base import Learned, Task
-from .._learners.prototypes import fit_prototype_ridge
+from .._learners.prototypes import OnPrototypes, fit_prototype_ridge
 from .._model.estimator import fitted_attribute
 from .._model.parameters import estimator_class
 from ._base import BAGS
@@ -37,7 +37,7 @@ class PrototypeKernelRidge(TunedKernelRidge):
 
     _reads = BAGS
 
-    prototypes_ = fitted_attribute(lambda model: model.predictor.inner.prototypes)
+    prototypes_ = fitted_attribute(lambda model: model.part(OnPrototypes).prototypes)
 
     def _learn(self, task: Task) -> Learned:
         return fit_prototype_ridge(task, self.n_landmarks)

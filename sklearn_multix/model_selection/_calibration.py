@@ -126,9 +126,9 @@ class CalibratedLabels(OutOfFoldWrapper):
         "threshold": [Real, "array-like"],
     }
 
-    slopes_ = fitted_attribute(lambda model: model.predictor.slopes)
-    intercepts_ = fitted_attribute(lambda model: model.predictor.intercepts)
-    isotonic_curves_ = fitted_attribute(lambda model: model.predictor.curves)
+    slopes_ = fitted_attribute(lambda model: model.part(Calibrated).slopes)
+    intercepts_ = fitted_attribute(lambda model: model.part(Calibrated).intercepts)
+    isotonic_curves_ = fitted_attribute(lambda model: model.part(Calibrated).curves)
 
     def _gives_probabilities(self) -> bool:
         return True

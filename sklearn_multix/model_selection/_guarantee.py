@@ -148,12 +148,12 @@ class GuaranteedLabels(Wrapper):
     average: str = "micro"
     random_state: Any = None
 
-    lower_threshold_ = fitted_attribute(lambda model: model.predictor.lower)
-    upper_threshold_ = fitted_attribute(lambda model: model.predictor.upper)
-    max_labels_ = fitted_attribute(lambda model: model.predictor.max_labels)
-    undecided_ = fitted_attribute(lambda model: model.predictor.undecided)
-    review_share_ = fitted_attribute(lambda model: model.predictor.review_share)
-    n_held_out_ = fitted_attribute(lambda model: model.predictor.n_held_out)
+    lower_threshold_ = fitted_attribute(lambda model: model.part(Guaranteed).lower)
+    upper_threshold_ = fitted_attribute(lambda model: model.part(Guaranteed).upper)
+    max_labels_ = fitted_attribute(lambda model: model.part(Guaranteed).max_labels)
+    undecided_ = fitted_attribute(lambda model: model.part(Guaranteed).undecided)
+    review_share_ = fitted_attribute(lambda model: model.part(Guaranteed).review_share)
+    n_held_out_ = fitted_attribute(lambda model: model.part(Guaranteed).n_held_out)
 
     _parameter_constraints = {
         "precision": [FRACTION, None],
@@ -228,7 +228,7 @@ class GuaranteedLabels(Wrapper):
         return super().predict(X)
 
     def _rule(self) -> Rule:
-        return self._current.predictor
+        return self._current.part(Guaranteed)
 
     def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
         if sparse.issparse(predicted):

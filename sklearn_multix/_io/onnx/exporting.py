@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..._atomic import atomic_path
+from ..._candidates.predictor import Shortlisted
 from ..._data.flat import VOCABULARY
 from ..._duck import is_estimator
 from ..._model.estimator import fitted_model
@@ -170,7 +171,9 @@ def _search(parts: Parts) -> dict[str, Any] | None:
     model = parts.model
     if not model.head.is_sparse:
         return None
-    searcher = {key: model.predictor.searcher[key] for key in ("width", "landmarks", "index")}
+    searcher = {
+        key: model.part(Shortlisted).searcher[key] for key in ("width", "landmarks", "index")
+    }
     return to_plain({"encoder": model.encoder, "searcher": searcher, "size": model.n_candidates})
 
 

@@ -72,7 +72,7 @@ def _wrapped_scores(X: Rows | Bags, wrapped: Wrapped) -> Any:
 @wrapped_candidates.register
 def _wrapped_candidates(X: Rows | Bags, wrapped: Wrapped) -> Any:
     model = fitted_model(wrapped.estimator)
-    return model.predictor.candidates(encoded(model, X))
+    return model.scorer.candidates(encoded(model, X))
 
 
 def _read_by(estimator: Any, X: Rows | Bags) -> tuple[Any, Inputs]:
