@@ -121,7 +121,7 @@ def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> by
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
     """:func:`load`, and the notes."""
     _skops()
-    return upgrade_notes(*model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted))
+    return model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted)
 
 
 def model_from_bytes(
@@ -137,6 +137,7 @@ def model_from_bytes(
             model, notes = skops.loads(content, trusted=needed), manifest.get("notes", {})
             if manifest["format"] <= LAST_OLD_FORMAT:
                 model = upgrade_steps(model, from_command_line=bool(notes))
+                model, notes = upgrade_notes(model, notes)
             return model, notes
     except Exception as error:
         raise ValueError(

@@ -100,12 +100,13 @@ def test_a_hierarchy_file_keeps_names_as_they_are_written():
     assert model.schema.like["hierarchy"] == {"007": ["film, spy"], "NA": ["1.50"]}
 
 
-def test_the_first_form_of_notes_is_converted_on_load():
+def test_the_first_form_of_notes_is_converted_on_load(monkeypatch):
     # LIBSVM indices that started at 1, as release 0.1.0 recorded them.
     notes = {"format": "libsvm", "feature_names": None, "feature_range": [1, 4], "options": {}}
     notes |= {"label_names": ["0", "1", "2"], "text": [], "categories": [], "view_widths": []}
     notes |= {"container": "csr", "bags": False, "headerless": False}
     pipeline = make_pipeline(BinaryRelevance()).fit(X.to_numpy(), Y)
+    monkeypatch.setattr("sklearn_multix._io.archive.FORMAT", 1)
     write_model(pipeline, "m", (), notes)
     Path("new.svm").write_text("2:5\n")
     model = files.FileModel.load("m")
