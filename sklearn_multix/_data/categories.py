@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .._duck import by_position, has_column_types, shape_of
 from .identifiers import FEWEST_ROWS, is_path
+from .matrices import as_dense
 from .missing import is_missing
 
 Categories = list[tuple[int, list[Any]]]
@@ -91,7 +92,7 @@ def _blocks(X: Any) -> Iterator[np.ndarray]:
     n_rows, step = X.shape[0], 1 + _BLOCK_CELLS // max(X.shape[1], 1)
     for start in range(0, max(n_rows, 1), step):
         block = X if n_rows <= step else by_position(X)[start : start + step]
-        yield np.array(block.toarray() if sparse.issparse(block) else block, dtype=object)
+        yield np.array(as_dense(block), dtype=object)
 
 
 def _plain(cell: Any) -> Any:

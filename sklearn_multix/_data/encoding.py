@@ -18,6 +18,7 @@ from .gaps import Truth, tells
 from .mapped import counted_rows, row_blocks, rowwise
 from .matrices import (
     Array,
+    as_dense,
     as_sparse,
     in_blocks,
     per_row_value,
@@ -193,7 +194,7 @@ def _telling(
         return columns  # The fit goes on to name the two lengths.
     for some in _batches(len(columns), codes.shape[0] // 4 + 1):
         block = codes[:, columns[some]]
-        gaps = np.isnan(block.toarray() if sparse.issparse(block) else block).astype(float)
+        gaps = np.isnan(as_dense(block)).astype(float)
         if absence is not None:
             # Learners know that a view is absent, so those rows must count for nothing here.
             present = absence.present[:, absence.view_of[columns[some]]]

@@ -9,7 +9,7 @@ from .._data.matrices import Array, in_blocks, product
 from .._stored import stored
 from .base import Learned, Task
 from .label_space import sketch
-from .trees import Grower, Trees, by_leaf, leaves
+from .trees import Grower, Trees, by_leaf, features_to_try, leaves
 from .weights import cell_weights, importance
 
 _RATE, _DEPTH, _IN_BAG, _LEAF_PENALTY, _SKETCH_SIZE = 0.08, 5, 0.7, 2.0, 8
@@ -35,7 +35,7 @@ def fit_boosting(task: Task) -> Learned:
     Y, cells, gains = targets.values, cell_weights(targets), np.sqrt(importance(targets))
     weights = cells.mean(axis=1)
     held = task.folds.held_out(0.2, 5 if n <= _MOST_ROWS_FOR_FOLDS else 1, seed)
-    tried = int(np.clip(0.5 * width, min(width, 4), 4 * width**0.5))
+    tried = features_to_try(width)
     options = {"splitter": "random", "max_features": tried, "max_depth": _DEPTH}
     options["random_state"] = np.random.RandomState(seed)
     trees: list[np.ndarray] = []

@@ -13,7 +13,7 @@ from .._stored import stored
 from .base import MAX_SEED, Learned, Task
 from .label_space import centred, positive_rates, sketch
 from .sizes import FEWER_ROWS, Size
-from .trees import CELLS_A_BLOCK, Grower, Trees, by_leaf, leaves
+from .trees import CELLS_A_BLOCK, Grower, Trees, by_leaf, features_to_try, leaves
 from .weights import cell_weights, importance
 
 _SKETCH_SIZE, _FEWEST_TREES, _MOST_TREES = 12, 24, 200
@@ -88,7 +88,7 @@ def fit_number_forest(task: Task) -> Learned:
     weights, sums = cells.mean(axis=1), cells * targets.values
     # At this scale, a split sees each cell about as its weight asks, and an unknown one not at all.
     to_split = sums / weights[:, None] * np.sqrt(importance(targets))
-    tried = int(np.clip(0.5 * width, min(width, 4), 4 * width**0.5))
+    tried = features_to_try(width)
     options = {"splitter": "random", "max_features": tried, "min_samples_leaf": 1 + n // 8000}
     n_trees = int(np.clip(2e7 / (n * tried), 32, _MOST_TREES))
     relative = sums / weights[:, None], 1 - cells / weights[:, None], np.zeros(sums.shape[1]), 1e-3

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 from .._data.labels import Labels
+from .._data.matrices import times_columns
 from .._stored import stored
 from .base import Learned, Task
 from .ridge import Linear
@@ -104,7 +105,9 @@ def _fit_labels(
             # The last digits of a weight change no ranking.
             warnings.simplefilter("ignore", ConvergenceWarning)
             model.fit(
-                known if stretch is None else _times(known, stretch), y, weights[rows] * shares
+                known if stretch is None else times_columns(known, stretch),
+                y,
+                weights[rows] * shares,
             )
         coef[label] = model.coef_[0] * (1 if stretch is None else stretch)
         intercept[label] = model.intercept_[0]
@@ -119,9 +122,3 @@ def _stretch(X: Any, squares: Any, y: np.ndarray, weights: np.ndarray) -> np.nda
     explained = covariances**2 / np.maximum(energies - means**2, 1e-12)
     typical = explained @ energies / (energies.sum() or 1)
     return np.sqrt(_LEAST_RELEVANCE + explained / max(typical, 1e-12))
-
-
-def _times(X: Any, factors: np.ndarray) -> Any:
-    if sparse.issparse(X):
-        return sparse.csr_matrix((X.data * factors[X.indices], X.indices, X.indptr), X.shape)
-    return X * factors

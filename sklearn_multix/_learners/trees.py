@@ -36,6 +36,11 @@ class Trees:
         return 1 + CELLS_A_BLOCK // max(X.shape[1], len(self.roots))
 
 
+def features_to_try(width: int) -> int:
+    """Return how many of the features a split for numeric targets draws."""
+    return int(np.clip(0.5 * width, min(width, 4), 4 * width**0.5))
+
+
 class Grower:
     """Grows trees on one ``X``, which it checks and arranges once."""
 

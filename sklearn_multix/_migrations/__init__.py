@@ -1,7 +1,8 @@
 """The state of an estimator that an earlier release saved or pickled, brought up to date.
 
 Each step turns the plain state of one format into that of the next, and writes every field with
-the value that the old model had. No other code knows an old format.
+the value that the old model had. What a model file holds around its estimators, the Pipeline's
+steps and the notes, is upgraded in ``_io/old_steps.py`` and ``_io/old_notes.py``.
 """
 
 from collections.abc import Collection

@@ -15,6 +15,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.inputs import Inputs
+from .._data.matrices import as_dense
 from .._stored import stored
 from ._members import positive_score
 
@@ -207,7 +208,7 @@ def with_labels(X: Any, labels: Any) -> Any:
     """A link's input: the features, then the earlier labels, as sparse or dense as ``X``."""
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(labels)], format="csr", dtype=X.dtype)
-    return np.hstack([X, labels.toarray() if sparse.issparse(labels) else labels])
+    return np.hstack([X, as_dense(labels)])
 
 
 def _link_probability(link: Any, X: Any, paths: Paths) -> np.ndarray:

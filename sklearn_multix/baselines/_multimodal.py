@@ -12,7 +12,7 @@ from .._data.mapped import in_file
 from .._data.matrices import as_dense
 from .._data.scaling import mean_and_deviation
 from .._heads import Head
-from .._learners.base import Examples, Learned, Learner, Task, find
+from .._learners.base import Examples, Learned, Learner, Task
 from .._memory import check_fits
 from .._model.estimator import fitted_attribute
 from .._model.parameters import AUTO, COUNT, POSITIVE, estimator_class
@@ -192,7 +192,7 @@ class MultimodalDBM(HighwayNetwork):
     _design = JointLayerDesign()
 
     visible_units_ = fitted_attribute(
-        lambda model: [c["units"] for c in vars(find(model.predictor, OnJointLayer))["codings"]]
+        lambda model: [c["units"] for c in model.part(OnJointLayer).codings]
     )
 
     def _learner(self, head: Head) -> Learner:

@@ -9,6 +9,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.linear_model import Ridge
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from .._data.matrices import as_dense
+
 # Up to this width a features x features matrix is cheaper than an iterative solver.
 _MAX_GRAM_FEATURES = 2048
 
@@ -78,7 +80,7 @@ class Design:
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         gram = self._X.T @ (sparse.diags_array(self.weights) @ self._X)
-        gram = gram.toarray() if sparse.issparse(gram) else gram
+        gram = as_dense(gram)
         gram -= self.weights.sum() * np.outer(self._offset, self._offset)
         values, vectors = linalg.eigh(gram, driver="evd")
         return values.clip(0), vectors

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy import sparse
 
+from .._data.matrices import as_dense
 from .._data.targets import MULTIOUTPUT
 from .._duck import by_position
 from .._optional import require
@@ -289,9 +290,7 @@ def _features(
             f"A sparse matrix cannot hold the strings of {listed(list(strings))}. Leave them out "
             "with drop=, or read them alone with features=."
         )
-    frame = require("pandas", "pandas").DataFrame(
-        X.toarray() if sparse.issparse(X) else X, columns=names
-    )
+    frame = require("pandas", "pandas").DataFrame(as_dense(X), columns=names)
     for name, column in strings.items():
         frame[name] = text_or_category(name, _texts(attributes[column], cells, column), source)
     return {"data": frame[order], "feature_names": order, "named": given}

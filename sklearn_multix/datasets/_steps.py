@@ -20,6 +20,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.bags import offsets_of
+from .._data.matrices import as_dense
 from .._data.missing import is_missing
 
 # The limit counts the column that rare categories share.
@@ -207,7 +208,7 @@ class TablePreprocessor(ColumnTransformer):
     def _stack(self, blocks: list[Any]) -> np.ndarray | sparse.csr_matrix:
         if self.sparse_output_:
             return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
-        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+        return np.hstack([as_dense(b) for b in blocks])
 
     def __getstate__(self) -> dict[str, Any]:
         inherited = vars(ColumnTransformer([])).keys() - {"transformers"}

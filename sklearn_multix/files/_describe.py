@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.labels import UNKNOWN
 from ..datasets._label_matrix import count
 from ..datasets._load import load_for_models
 from ..datasets._preprocessing import count_blanks, matrices, string_columns
 from ._hierarchy import hierarchy_of
 from ._schema import PathLike
-from ._targets import LABELS, UNKNOWN, columns_of, known_cells, majority_labels
+from ._targets import LABELS, columns_of, known_cells, majority_labels
 
 # With fewer positives, five folds leave one or two to score in each.
 _RARE = 10

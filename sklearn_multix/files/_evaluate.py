@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Bunch
 from tabulate import tabulate
 
-from .._data.labels import Labels
+from .._data.labels import UNKNOWN, Labels
 from .._unwrap import n_candidates
 from ..comparison._running import CLASS_SCORING, LABEL_SCORING, MANY_LABELS_SCORING, NUMBER_SCORING
 from ..datasets._label_matrix import dense
@@ -27,7 +27,7 @@ from ..metrics._scorers import score_predictions
 from ._hierarchy import by_position, scorer
 from ._model import FileModel, class_scores
 from ._schema import PathLike
-from ._targets import LABELS, NUMBERS, UNKNOWN, columns_of, keep_rows, known_cells, majority_labels
+from ._targets import LABELS, NUMBERS, columns_of, keep_rows, known_cells, majority_labels
 from ._training import TrainingFile, log, read_labelled
 
 # The scorers that ``compare`` uses by default, for each kind of target.

@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .. import inspection
+from .._data.labels import UNKNOWN
+from .._data.matrices import best_first
 from .._data.sparse_labels import MANY_LABELS
 from .._duck import gives_probabilities
 from .._unwrap import n_candidates, transformed
@@ -20,7 +22,7 @@ from ._core import outermost_own
 from ._csv import Table, joined
 from ._model import FileModel, class_scores, label_classifier
 from ._schema import PathLike
-from ._targets import LABELS, NUMBERS, UNKNOWN, certain_labels, columns_of, lists_tags
+from ._targets import LABELS, NUMBERS, certain_labels, columns_of, lists_tags
 
 # A chunk's rows, at most; and its cells, counting features or labels.
 _CHUNK_ROWS, _CHUNK_CELLS = 5000, 2**22
@@ -190,7 +192,7 @@ def _top_k(model: FileModel, X: Any, known: np.ndarray | None, k: int) -> Table:
     else:
         table = _probabilities(model, X, known)
         names, chances = [*table], np.column_stack([*table.values()])
-        best = np.argsort(-chances, axis=1, kind="stable")[:, :k]
+        best = best_first(chances, k)
         chances = np.take_along_axis(chances, best, axis=1)
     title, names = ("class", model.classes[0].tolist()) if kind == "multiclass" else ("tag", names)
     table = {}

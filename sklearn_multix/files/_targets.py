@@ -9,13 +9,13 @@ from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.labels import UNKNOWN
 from .._duck import is_pandas
 from .._optional import require
 from .._sklearn import safe_indexing
 from ..datasets._columns import loosely
 from ..datasets._label_matrix import count, dense
 
-UNKNOWN = -1
 # Kinds of target, and formats of file, as ``datasets.load`` spells them.
 LABELS = ("multilabel", "soft")
 CLASSES = ("multiclass", "multiclass-multioutput")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._data.labels import UNKNOWN
 from .._unwrap import final_estimator
 from .._update import update
 from ..comparison._estimators import set_known
@@ -17,7 +18,7 @@ from ._core import fitted
 from ._hierarchy import by_position, settle_hierarchy
 from ._model import FileModel, without_guarantee
 from ._schema import PathLike, Schema, file_format
-from ._targets import LABELS, TABLES, UNKNOWN, known_cells, lists_tags, named, set_labels
+from ._targets import LABELS, TABLES, known_cells, lists_tags, named, set_labels
 from ._training import TrainingFile, log
 
 

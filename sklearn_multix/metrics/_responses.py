@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
+from .._data.matrices import as_dense
 from .._unwrap import answering, final_estimator, layers, n_candidates, transformed
 from ._names import match_columns
 
@@ -80,7 +81,7 @@ def label_response(
     if sparse.issparse(response) and n_labels > 1 and not dense:
         response = sparse.csr_array(response)
     else:
-        response = np.asarray(response.toarray() if sparse.issparse(response) else response)
+        response = np.asarray(as_dense(response))
     if n_labels == 1:
         # scikit-learn's own classifiers read one label as a binary target.
         if response.ndim == 2 and response.shape[1] == 2:

@@ -153,9 +153,8 @@ class Bundle(nn.Module):
         (central, columns), (*lower, last) = self._drop(central, columns, groups), self.steps()
         for layer in lower:
             central, columns = layer(central, columns, groups)
-        return self._drop(last.next_central(central, last.pool(columns, groups)), columns, groups)[
-            0
-        ]
+        central = last.next_central(central, last.pool(columns, groups))
+        return self._drop(central, columns, groups)[0]
 
     def _drop(self, central: Tensor, columns: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
         if not (self.training and self.dropout.rate):

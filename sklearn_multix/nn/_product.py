@@ -17,7 +17,7 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k)."""
     if torch.compiler.is_compiling():
         return x @ weight if bias is None else x @ weight + bias
-    # Of one member, so that members round alike whether they train together or apart.
+    # Of one member, so that it rounds alike however many others there are.
     size = x.shape[1] * x.shape[2] * weight.shape[2]
     is_one_row = x.shape[1] == 1 and x.is_cpu and not torch.is_grad_enabled()
     if is_one_row and len(x) * size >= _SMALLEST_PRODUCT:

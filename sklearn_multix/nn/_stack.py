@@ -38,13 +38,13 @@ class _Sizes(NamedTuple):
 
 
 def can_fuse(bundle: Bundle, central: Tensor) -> bool:
-    layers = bundle.steps()
-    is_plain = bool(layers) and layers[0].shared and layers[0].pooling == "mean"
     if torch.compiler.is_compiling():
         return False
     # The kernel multiplies blocks of rows, so it is the slower way to predict a single one.
     if central.shape[1] == 1 and not torch.is_grad_enabled():
         return False
+    layers = bundle.steps()
+    is_plain = bool(layers) and layers[0].shared and layers[0].pooling == "mean"
     return is_plain and bundle.halting is None and _kernel.supports(central)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import sparse
 
+from ..._data.matrices import as_dense
 from .values import Value, arange, as_value, for_each, scatter, tile_rows
 
 _MOST_DENSE_CELLS = 2**14
@@ -119,7 +120,7 @@ class Rows(NDArrayOperatorsMixin):
             return tile_rows(np.zeros(matrix.shape[1], dtype), self.values.size_of(0))
         if sparse.issparse(matrix) and np.prod(matrix.shape) > _MOST_DENSE_CELLS + 4 * matrix.nnz:
             return _times_sparse(self.sparse(), sparse.csr_array(matrix)).astype(dtype)
-        table = as_value(matrix.toarray() if sparse.issparse(matrix) else matrix)
+        table = as_value(as_dense(matrix))
         values, columns = self.values.astype(dtype), self.columns
         if columns is None:
             return values @ table.astype(dtype)

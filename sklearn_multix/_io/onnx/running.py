@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
 from ..._data.categories import as_codes
+from ..._data.matrices import as_dense
 from ..._duck import has_shape, is_frame
 from ..._optional import require
 from .hashing import recognise_categories
@@ -306,7 +307,7 @@ class OnnxModel:
                 if not rows.has_canonical_format:
                     (rows := rows.copy()).sum_duplicates()
                 feed |= {n: getattr(rows, n).astype(np.int64) for n in ("indices", "indptr")}
-            values = rows.data if is_sparse else rows.toarray() if sparse.issparse(rows) else rows
+            values = rows.data if is_sparse else as_dense(rows)
             # The graph names a value that is too large.
             with np.errstate(over="ignore"):
                 feed[self._inputs[0]] = values.astype(self._dtype, copy=False)
