@@ -1,5 +1,7 @@
 """What kind of thing a user has passed, told without importing the library that it comes from."""
 
+import sys
+from operator import attrgetter
 from typing import Any
 
 
@@ -46,5 +48,19 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "fit") and not isinstance(value, type)
 
 
+def is_torch(value: Any, name: str) -> bool:
+    """Return whether it is an instance of torch's class of this name, such as "nn.Module"."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, attrgetter(name)(torch))
+
+
 def gives_probabilities(estimator: Any) -> bool:
     return hasattr(estimator, "predict_proba")
+
+
+def as_numpy(value: Any) -> Any:
+    """Return a torch tensor, of any type and on any device, as an array; anything else as it is."""
+    if not is_torch(value, "Tensor"):
+        return value
+    value = value.detach().cpu().to_dense()
+    return (value.float() if value.is_floating_point() and value.itemsize < 4 else value).numpy()

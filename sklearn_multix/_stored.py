@@ -10,7 +10,7 @@ from scipy import sparse
 
 Class = TypeVar("Class", bound=type)
 
-_CLASSES: dict[str, type] = {}
+_CLASSES: dict[str, Callable[..., Any]] = {}
 _KINDS: dict[type, str] = {}
 _MANY_ITEMS, _MANY_CELLS = 1000, 100_000
 
@@ -29,6 +29,11 @@ def stored(kind: str) -> Callable[[Class], Class]:
         return made
 
     return register
+
+
+def restores(kind: str) -> Callable[[Any], Any]:
+    """Register a function that rebuilds another library's object from a dict of this kind."""
+    return lambda function: _CLASSES.setdefault(kind, function)
 
 
 def is_stored(value: Any) -> bool:

@@ -13,12 +13,20 @@ from ._model.estimator import Estimator, cannot_update, fitted_model, with_model
 from ._sklearn import BaseSearchCV, safe_indexing
 
 
-def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Any:
+def update(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    label_features: Any = None,
+) -> Any:
     """A copy of a fitted model that has also learned these rows, and any new labels in ``y``.
 
     The earlier rows are not needed. The new ones count by their share of all the rows seen, and
-    vocabularies, scalers and thresholds stay as they were fitted. A blend keeps a model of each
-    batch of rows, so it refuses a batch of fewer than 10 rows, and more than 20 batches.
+    vocabularies, encoders, scalers and thresholds stay as they were fitted. A blend keeps a model
+    of each batch of rows, so it refuses a batch of fewer than 10 rows, and more than 20 batches.
 
     Parameters
     ----------
@@ -33,6 +41,10 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
         Weight of each row. A row of weight zero, like one with no known label, changes nothing.
     groups : array-like of shape (n_samples,), default=None
         Rows with one id are held out together.
+    label_features : dict or array-like, default=None
+        Descriptions of the new labels, or their rows of the array that the model was fitted with.
+        If the labels' meanings helped in the fit, a new label needs no example: its column may be
+        all NaN.
 
     Returns
     -------
@@ -50,12 +62,13 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
     (['warm', 'cold'], [[0, 1], [1, 0]])
     """
     check_is_fitted(model)
+    options = {"groups": groups, "label_features": label_features}
     if isinstance(model, BaseSearchCV | FrozenEstimator):
         inner = model.estimator if isinstance(model, FrozenEstimator) else model.best_estimator_
-        return update(inner, X, y, sample_weight, groups=groups)
+        return update(inner, X, y, sample_weight, **options)
     if isinstance(model, Pipeline):
         features = model[:-1].transform(X) if len(model) > 1 else X
-        last = update(model[-1], features, y, sample_weight, groups=groups)
+        last = update(model[-1], features, y, sample_weight, **options)
         pipeline = copy.copy(model)
         pipeline.steps = [*copy.deepcopy(model.steps[:-1]), (model.steps[-1][0], last)]
         return pipeline
@@ -70,4 +83,4 @@ def update(model: Any, X: Any, y: Any, sample_weight: Any = None, *, groups: Any
         data = tuple(
             part if part is None else safe_indexing(part, rows) for part in indexable(*data)
         )
-    return with_model(model, fitted_model(model))._update(*data)  # noqa: SLF001
+    return with_model(model, fitted_model(model))._update(*data, label_features)  # noqa: SLF001

@@ -38,14 +38,17 @@ class Shortlisting:
         size = earlier.size if earlier else self._size(targets)
         searcher, rows, pool = remember(earlier and earlier.searcher, inputs, targets)
         share = len(rows) / searcher["n_rows"]
-        rows, candidates = cross_fitted(searcher, pool, task.folds, rows, size, task.deadline)
+        matches = task.label_features.matches if task.label_features else []
+        where = task.folds, rows, size, task.deadline, matches
+        rows, candidates = cross_fitted(searcher, pool, *where)
         judged = task.training.take(rows)
         unlisted = share * _unlisted_chances(_sparse(judged), candidates)
         unlisted += (1 - share) * (earlier.unlisted if earlier else 0)
         training, given = _narrowed(judged, candidates), None
         if task.validation is not None:
             judged = task.validation
-            given = _narrowed(judged, candidates := find_candidates(searcher, judged.inputs, size))
+            candidates = find_candidates(searcher, judged.inputs, size, matches)
+            given = _narrowed(judged, candidates)
         groups = None if task.folds.given_groups is None else task.folds.given_groups[rows]
         # A scoring callback sees places, and so gets the labels' usual threshold.
         usual = np.median(np.asarray(task.thresholds_for(None)), keepdims=True)
@@ -56,11 +59,12 @@ class Shortlisting:
             folds=FoldPlan(*training, check_groups(groups, len(rows))),
             validation=given,
             start=earlier and earlier.inner,
+            label_features=None,
             thresholds_for=lambda _: usual,
         )
         inner, held_out = self.inner(on_places)
         relating = earlier.relating if earlier and task.streams else None
-        model = Shortlisted(inner, searcher, size, unlisted, relating)
+        model = Shortlisted(inner, searcher, size, unlisted, relating, matches)
         if held_out is None:
             return Learned(model)
         if not task.streams:
@@ -92,7 +96,9 @@ def add_references(task: Task, absent: np.ndarray | bool) -> Learned:
     model, targets = task.start, _sparse(task.training)
     searcher = remember(model.searcher, task.training.inputs, targets, absent)[0]
     unlisted = np.pad(model.unlisted, (0, targets.codes.shape[1] - len(model.unlisted)), "median")
-    return Learned(replace(model, searcher=searcher, unlisted=unlisted))
+    named = task.label_features
+    matches = named.matches[-len(model.matches) :] if named and model.matches else []
+    return Learned(replace(model, searcher=searcher, unlisted=unlisted, matches=matches))
 
 
 def _sparse(examples: Examples) -> SparseTargets:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._data.inputs import Inputs
+from .._data.label_features import Match
 from .._data.matrices import Array, put_columns
 from .._learners.base import Predictor
 from .._memory import check_fits
@@ -22,7 +23,8 @@ class Shortlisted:
     """``inner`` scores the ``size`` candidates that the ``searcher`` finds for each row.
 
     ``unlisted`` is each label's probability in a row where it is no candidate. ``relating`` are the
-    coefficients by which known labels move the others.
+    coefficients by which known labels move the others. The ``matches`` of the labels' names propose
+    candidates too.
     """
 
     inner: Predictor
@@ -30,6 +32,7 @@ class Shortlisted:
     size: int
     unlisted: np.ndarray
     relating: np.ndarray | None
+    matches: list[Match]
 
     holds_rows = True
 
@@ -71,7 +74,7 @@ def scored_candidates(
     probabilities = np.empty(labels.shape)
     for block in gen_batches(len(inputs), _ROWS_AT_ONCE):
         some = inputs.take(np.arange(block.start, block.stop))
-        found = find_candidates(model.searcher, some, model.size)
+        found = find_candidates(model.searcher, some, model.size, model.matches)
         scores = model.floored(model.inner.scores(replace(some, candidates=found)))
         order = np.argsort(found.labels, axis=1)
         labels[block] = np.take_along_axis(found.labels, order, axis=1)

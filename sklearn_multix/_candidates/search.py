@@ -1,9 +1,11 @@
 """Each row's candidate labels, and the evidence for them.
 
-Labels are proposed by the row's nearest references, by its words one at a time, and by the
-centroids that it is close to. A learner decides what each kind of evidence is worth.
+Labels are proposed by the row's nearest references, by its words one at a time, by the centroids
+that it is close to, and by any names that it matches. A learner decides what each kind of evidence
+is worth.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,11 +23,14 @@ _NEIGHBOURS, _CLOSE_NEIGHBOURS, _RESCORED = 128, 16, 256
 _POSTINGS_A_ROW, _ROWS_AT_ONCE = 4 * MOST_POSTINGS, 256
 
 
-def search(index: Index, rows: Worded, size: int) -> Candidates:
+def search(
+    index: Index, rows: Worded, size: int, matched: Callable[[slice], list[Any]] = lambda _: []
+) -> Candidates:
+    """``matched`` gives how well a block of the rows matches the labels' names, in several ways."""
     n_rows = len(rows.directions)
     labels, evidence = np.empty((n_rows, size), dtype=np.int32), None
     for block in gen_batches(n_rows, _ROWS_AT_ONCE):
-        labels[block], found = _search(index, rows.take(block), size)
+        labels[block], found = _search(index, rows.take(block), size, matched(block))
         if evidence is None:
             evidence = np.empty((n_rows, *found.shape[1:]), dtype=np.float16)
         evidence[block] = found
@@ -33,7 +38,9 @@ def search(index: Index, rows: Worded, size: int) -> Candidates:
     return Candidates(labels, evidence, len(index["counts"]))
 
 
-def _search(index: Index, rows: Worded, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _search(
+    index: Index, rows: Worded, size: int, matches: list[Any]
+) -> tuple[np.ndarray, np.ndarray]:
     words = unit_rows(rows.words, index["vocabulary"])
     neighbours, similarities = _neighbours(index, words, rows.directions)
     leads = similarities - similarities[:, -1:]
@@ -51,11 +58,14 @@ def _search(index: Index, rows: Worded, size: int) -> tuple[np.ndarray, np.ndarr
         own @ chances,
         _raised(own, 0) @ _raised(chances, 6),
     ]
-    labels = _filled(*largest(scores[0] + 0.5 * scores[1] + 0.25 * scores[2], size), index)
+    proposals = scores[0] + 0.5 * scores[1] + 0.25 * scores[2]
+    proposals = sum((0.25 * _raised(match, 2) for match in matches), proposals)
+    labels = _filled(*largest(proposals, size), index)
     listed = scattered(np.ones(labels.shape, dtype=np.float32), labels, len(index["counts"]))
     found = [values_at(listed.multiply(score), labels) for score in scores]
     found[-1] **= 1 / 6
     shares = [*found, similarities[:, :1], similarities[:, 9:10]]
+    shares += [values_at(match, labels) for match in matches]
     evidence = [
         *(np.log1p(50 * share) - 1.5 for share in shares),
         np.log1p(index["counts"][labels]) / 2 - 2,

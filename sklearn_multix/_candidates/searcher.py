@@ -1,6 +1,7 @@
 """Fitting the search for candidate labels, and honest candidates for the training rows."""
 
 import time
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -8,15 +9,19 @@ import numpy as np
 from .._data.bags import bag_means
 from .._data.folds import FoldPlan
 from .._data.inputs import Candidates, Inputs, Matrix
+from .._data.label_features import Match
+from .._data.matrices import Array, scattered
 from .._data.sparse_labels import SparseTargets
 from .._data.typical import spaced
 from .index import Index, build_index
+from .largest import largest
 from .references import References, most_rows
 from .search import search
 from .words import Landmarks, as_words, fit_landmarks
 
 # The learner gains little from more candidate cells than this, and they set the peak memory.
 _MOST_CELLS, _N_FOLDS = 2**22, 5
+_MOST_MATCHES = 128
 
 
 class Searcher(TypedDict):
@@ -33,10 +38,24 @@ class Searcher(TypedDict):
     index: Index
 
 
-def find_candidates(searcher: Searcher, inputs: Inputs, size: int) -> Candidates:
+def find_candidates(
+    searcher: Searcher, inputs: Inputs, size: int, matches: Sequence[Match] = ()
+) -> Candidates:
     X = _as_matrix(inputs.truncated(searcher["width"]))
     rows = as_words(X, np.arange(len(inputs)), searcher["landmarks"])
-    return search(searcher["index"], rows, size)
+    return search(searcher["index"], rows, size, _matched(matches, inputs))
+
+
+def _matched(matches: Sequence[Match], inputs: Inputs) -> Callable[[slice], list[Array]]:
+    """Return a function that gives some rows' best matches of each kind, as sparse matrices."""
+
+    def of(block: slice) -> list[Array]:
+        rows = inputs.take(np.arange(block.start, block.stop)) if matches else inputs
+        found = (match.scores(rows).clip(0).astype(np.float32) for match in matches)
+        best = (largest(scores, min(_MOST_MATCHES, scores.shape[1])) for scores in found)
+        return [scattered(v, labels, matches[0].vectors.shape[1]) for labels, v in best]
+
+    return of
 
 
 def remember(
@@ -75,6 +94,7 @@ def cross_fitted(
     rows: np.ndarray,
     size: int,
     deadline: float = np.inf,
+    matches: Sequence[Match] = (),
 ) -> tuple[np.ndarray, Candidates]:
     """Some of the ``rows``, each with its candidates from an index without it and its group.
 
@@ -86,7 +106,8 @@ def cross_fitted(
     for part in _parts(folds, rows, len(pool.keys), max(_MOST_CELLS // size, 1)):
         others = pool.take(np.setdiff1d(np.arange(len(pool.keys)), part))
         parts.append(part)
-        found.append(search(build_index(others, lacking), pool.rows.take(part), size))
+        matched = _matched(matches, folds.inputs.take(rows[part]) if matches else folds.inputs)
+        found.append(search(build_index(others, lacking), pool.rows.take(part), size, matched))
         if time.monotonic() > end:
             break
     labels, evidence, n_labels = zip(*found, strict=True)

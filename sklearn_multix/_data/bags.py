@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from .._duck import has_shape, is_frame
+from .bag_files import BagFile
+from .mapped import in_file
 from .matrices import Array, in_blocks
 
 _MOST_DENSE_CELLS = 2**22
@@ -112,6 +114,9 @@ def stack_bags(X: Any) -> tuple[Bags, Any]:
         )
     elif isinstance(X, np.ndarray) and X.ndim == 3:
         stacked = X.reshape(-1, X.shape[2])
+    elif isinstance(bags[0], BagFile):
+        kind = np.result_type(np.asarray(bags[0]), np.float32)
+        stacked = in_file(np.asarray(bag, kind) for bag in bags)
     else:
         stacked = np.concatenate([np.asarray(bag) for bag in bags])
     return Bags(stacked, offsets_of([bag.shape[0] for bag in bags])), bags[0]

@@ -47,7 +47,7 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
         at
         for cells in _blocks(X)
         for at, column in enumerate(cells.T)
-        if at not in declared and _holds_words(column)
+        if at not in declared and holds_words(column)
     }
     counts: dict[int, Counter] = {at: Counter() for at in sorted(declared | worded)}
     start = 0
@@ -105,7 +105,7 @@ def _plain(cell: Any) -> Any:
     return cell if type(cell) in (bool, int, float) else str(cell)
 
 
-def _holds_words(column: np.ndarray) -> bool:
+def holds_words(column: np.ndarray) -> bool:
     try:
         column.astype(np.float64)
     except (TypeError, ValueError):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._duck import has_column_types, is_frame, is_pandas
+from .._duck import as_numpy, has_column_types, is_frame, is_pandas, is_torch
 from .bags import is_bag_sequence
 
 # How the names of NumPy's, pandas', Arrow's and Polars' types begin.
@@ -14,6 +14,7 @@ _TIME_TYPES = ("date", "time", "duration", "period")
 
 def unmasked(X: Any) -> Any:
     """``X`` with NaN in each cell that a mask hides, or that a sparse data frame leaves out."""
+    X = as_numpy(X)
     if isinstance(X, np.ma.MaskedArray):
         if not np.ma.is_masked(X):
             return X.data
@@ -24,8 +25,9 @@ def unmasked(X: Any) -> Any:
     if isinstance(X, np.ndarray) and (X.dtype != object or X.ndim != 1):
         return X
     if isinstance(X, list | tuple | np.ndarray) or _is_object_series(X):
-        has_masks = any(isinstance(part, np.ma.MaskedArray) for part in X)
-        return [unmasked(part) for part in X] if has_masks else X
+        kinds = {type(part): part for part in X}.values()
+        is_plain = not any(isinstance(p, np.ma.MaskedArray) or is_torch(p, "Tensor") for p in kinds)
+        return X if is_plain else [unmasked(part) for part in X]
     # scikit-learn takes a frame of sparse columns to leave out zeros, whatever it does leave out.
     if hasattr(X, "sparse") and any(dtype.fill_value != 0 for dtype in np.ravel(X.dtypes)):
         return X.sparse.to_dense()

@@ -1,11 +1,12 @@
 """From a user's ``X`` to ``Inputs``, in the same way for a fit and for every later call.
 
-Reading has two steps. The first checks ``X`` and turns it into *codes*: one matrix of numbers, in
+A raw ``X``, such as texts or images, first becomes features as it would in a Pipeline. Reading
+then has two steps. The first checks ``X`` and turns it into *codes*: one matrix of numbers, in
 which a category is its position and a missing value is NaN. The second is arithmetic, which an
 export traces: it leaves out unused columns, finds absent views, and encodes what remains.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ from .gaps import Truth
 from .identifiers import check_identifiers
 from .inputs import Inputs, Matrix, unchecked_inputs
 from .mapped import is_mapped
-from .matrices import Array
+from .matrices import Array, as_dense, values_of, with_values
 from .used import Positions, Unread, Used, as_array, find_used, narrow, widen
 from .views import presence, resolve_views, same_views, transformer_views
 
@@ -68,6 +69,10 @@ class InputEncoder:
         The columns of each view, after the ``view_transformer`` if there is one.
     used : Used or None
         The columns that are read, unless all are.
+    raw : RawColumns or None
+        What turns a raw ``X`` into features. The other fields then describe those features.
+    n_tuned : int
+        How many of the last features go to ``Inputs.tuned``.
     """
 
     owner: str
@@ -80,12 +85,29 @@ class InputEncoder:
     view_transformer: ColumnTransformer | None = None
     used: Used | None = None
     encoding: InputEncoding | None = None
+    raw: Any = None
+    n_tuned: int = 0
 
     def transform(self, X: Any) -> Inputs:
         X = unmasked(X)
+        if self.raw is not None:
+            return self.of_features(X, self.raw.transform(X))
         if self.form == "table":
             validate_data(self.checker(), X, reset=False, skip_check_array=True)
         return unchecked_inputs(X) if self.form in ("table", "any") else self.encode(self.check(X))
+
+    def of_features(self, X: Any, features: Any) -> Inputs:
+        """Return the inputs for a raw ``X`` whose ``features`` have been made already."""
+        return replace(self.encode(self.check(features)), original=X, is_encoded=True)
+
+    def for_training(self, X: Any, inputs: Inputs) -> Inputs:
+        """Return the inputs of ``X`` together with the encoders that a network is to train."""
+        trainable = [] if self.raw is None else self.raw.trainable(unmasked(X))
+        if inputs.tuned is None:
+            return replace(inputs, trainable=trainable)
+        start = trainable[0].columns[0]
+        trainable = [part._replace(columns=part.columns - start) for part in trainable]
+        return replace(inputs, tuned=replace(inputs.tuned, trainable=trainable))
 
     def check(self, X: Any) -> Codes:
         """Return the codes of a later ``X``, which must have the columns of the fit."""
@@ -102,6 +124,14 @@ class InputEncoder:
         return Codes(matrix, self.bag_offsets(matrix, offsets), X)
 
     def encode(self, codes: Codes) -> Inputs:
+        if self.n_tuned:
+            own, last = np.split(np.arange(self.n_features or 0), [-self.n_tuned])
+            tuned = as_dense(narrow(codes.matrix, last))
+            tuned = with_values(tuned, np.where(np.isnan(values_of(tuned)), 0, values_of(tuned)))
+            inputs = replace(self, n_tuned=0).encode(
+                codes._replace(matrix=narrow(codes.matrix, own))
+            )
+            return replace(inputs, tuned=Inputs([Matrix(tuned)], offsets=codes.offsets))
         matrix, absence = self.in_use(codes.matrix)
         if self.encoding is not None:
             matrix = encode(matrix, self.encoding, absence)
@@ -133,8 +163,17 @@ class InputEncoder:
             return self.used["views"]
         return list(map(as_array, (self.views or {}).values()))
 
-    def admitting(self, inputs: Inputs) -> "InputEncoder":
-        """Return an encoder that also reads the columns that these inputs are the first to use."""
+    def to_train_further(self) -> "InputEncoder":
+        return self if self.raw is None else replace(self, raw=self.raw.to_train_further())
+
+    def read_more(self, X: Any) -> "Read":
+        """Read further training rows, and from now on any columns that only they use."""
+        if self.raw is not None:
+            return Read(self, self.of_features(X, features := self.raw.transform(X)), features)
+        wider = self._admitting(inputs := self.transform(X))
+        return Read(wider, inputs if wider is self else wider.transform(X), X)
+
+    def _admitting(self, inputs: Inputs) -> "InputEncoder":
         if inputs.unread is None:
             return self
         used = inputs.unread.admitted()
@@ -145,8 +184,14 @@ class InputEncoder:
 
     def has_views(self, views: Any) -> bool:
         """Return whether this value of the ``views`` parameter is the one that was fitted."""
-        fitted = self.view_transformer or self.views
-        return same_views(views, fitted, self.n_features or 0, self.feature_names)
+        own = self.given
+        fitted = self.view_transformer or own.views
+        return same_views(views, fitted, own.n_features or 0, own.feature_names)
+
+    @property
+    def given(self) -> Any:
+        """Whatever has the ``n_features``, ``feature_names`` and ``views`` of the user's ``X``."""
+        return self.raw or self
 
     def in_users_columns(self, matrix: np.ndarray) -> np.ndarray:
         """Spread a matrix with a column for each feature that is read over all the features."""
@@ -178,6 +223,14 @@ class InputEncoder:
         )
 
 
+class Read(NamedTuple):
+    """Training rows as ``inputs``, and as the ``features`` that were encoded."""
+
+    encoder: InputEncoder
+    inputs: Inputs
+    features: Any
+
+
 @dataclass(frozen=True)
 class InputOptions:
     """How an estimator reads ``X``.
@@ -192,6 +245,8 @@ class InputOptions:
         Whether the all-zero columns of a wide ``X`` are left out.
     views : list, dict, ColumnTransformer or None
         The estimator's parameter.
+    raw : RawOptions or None
+        How texts, molecules and images are read, if the estimator takes them.
     """
 
     form: str = "matrix"
@@ -199,9 +254,22 @@ class InputOptions:
     dtype: str = "numeric"
     skips_unused: bool = True
     views: list[int] | Mapping[Any, Any] | ColumnTransformer | None = None
+    raw: Any = None
 
-    def fit(self, owner: str, X: Any, truth: Truth) -> tuple[InputEncoder, Inputs]:
-        """Return the encoder for ``X``, and ``X`` encoded by it."""
+    def fit(self, owner: str, X: Any, truth: Truth, phrases: Sequence[str] = ()) -> Read:
+        """Return the encoder for ``X``, and ``X`` encoded. Any vocabulary has the ``phrases``."""
+        if not (found := self.raw and self.raw.fit(X, self.form, self.views, phrases)):
+            return Read(*self._fit_features(owner, X, truth), X)
+        raw, features = found
+        width, n_tuned = sum(block.width for block in raw.blocks), raw.n_tuned
+        parts = [part[:, : width - n_tuned] for part in (features if raw.bags else [features])]
+        # A word of a label's name may be in no training row, and must still be read.
+        options = replace(self, views=raw.feature_views(), skips_unused=False)
+        encoder = options._fit_features(owner, parts if raw.bags else parts[0], truth)[0]  # noqa: SLF001
+        encoder = replace(encoder, n_features=width, raw=raw, n_tuned=n_tuned)
+        return Read(encoder, encoder.of_features(X, features), features)
+
+    def _fit_features(self, owner: str, X: Any, truth: Truth) -> tuple[InputEncoder, Inputs]:
         form = self.form
         if form == "matrix or bags":
             form = "bags" if self.views is None and is_bag_sequence(X) else "matrix"

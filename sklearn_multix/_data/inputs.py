@@ -1,6 +1,6 @@
 """An encoded ``X``, read a block of rows at a time so that it is never copied whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -82,6 +82,18 @@ class Candidates(NamedTuple):
         return Candidates(self.labels[samples], self.evidence[samples], self.n_labels)
 
 
+class Trainable(NamedTuple):
+    """An ``encoder`` that a network trains. It makes these ``columns`` from raw ``samples``.
+
+    ``rows`` has the position among those of each row of the matrix.
+    """
+
+    encoder: Any
+    samples: Any
+    columns: np.ndarray
+    rows: np.ndarray
+
+
 @dataclass(frozen=True)
 class Inputs:
     """One matrix; or one a view, with ``present`` (n, views); or instances, with ``offsets``.
@@ -96,6 +108,10 @@ class Inputs:
         With these, a learner's columns are each row's candidates and not the labels.
     unread : Unread or None
         What ``X`` holds in the columns that the model leaves out.
+    trainable : sequence of Trainable
+        The encoders behind some of the columns, if a network is to train them.
+    tuned : Inputs or None
+        In a blend, the features of the encoders that it trains, which only one network reads.
     """
 
     parts: list[Matrix]
@@ -105,6 +121,8 @@ class Inputs:
     is_encoded: bool = False
     candidates: Candidates | None = None
     unread: Unread | None = None
+    trainable: Sequence[Trainable] = ()
+    tuned: "Inputs | None" = None
 
     @property
     def kind(self) -> str:
@@ -137,7 +155,11 @@ class Inputs:
         present = None if self.present is None else self.present[samples]
         candidates = self.candidates and self.candidates.take(samples)
         parts = [Matrix(source, part.columns) for part in self.parts]
-        return Inputs(parts, present, offsets, candidates=candidates)
+        trainable = [part._replace(rows=part.rows[rows]) for part in self.trainable]
+        tuned = self.tuned and self.tuned.take(samples)
+        return Inputs(
+            parts, present, offsets, candidates=candidates, trainable=trainable, tuned=tuned
+        )
 
     def take_with_original(self, samples: np.ndarray) -> "Inputs":
         original = None if self.original is None else safe_indexing(self.original, samples)
@@ -163,6 +185,12 @@ class Inputs:
         source, columns = narrow(self.source, np.arange(width)), (p.columns for p in self.parts)
         parts = [Matrix(source, own if own is None else own[own < width]) for own in columns]
         return replace(self, parts=parts)
+
+    def one_instance_a_bag(self) -> "Inputs":
+        """Return the instances of these bags, each as a bag of its own."""
+        tuned = self.tuned and self.tuned.one_instance_a_bag()
+        offsets = np.arange(self.source.shape[0] + 1)
+        return replace(self, offsets=offsets, original=self.source, tuned=tuned)
 
     def sizes(self, samples: np.ndarray) -> np.ndarray:
         """Return how many matrix rows each sample has."""

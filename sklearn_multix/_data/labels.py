@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._duck import is_frame
+from .._duck import as_numpy, is_frame
 from .._memory import check_fits
 from .._sklearn import safe_indexing
 from .lists import read_lists, tags_to_matrix
@@ -211,7 +211,7 @@ def dense_bytes(Y: Any) -> int:
 
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
     """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
-    Y = tags_to_matrix(Y, None)
+    Y = tags_to_matrix(as_numpy(Y), None)
     if sparse.issparse(Y):
         check_fits(
             dense_bytes(Y),

@@ -97,7 +97,7 @@ class LabelHead(Head):
         """A label matrix for these columns, whatever kind of labels the model learned."""
         return LabelHead(self.classes, self.names, self.ancestors).encode_some(known)
 
-    def with_labels_of(self, y: Any) -> tuple["LabelHead", Any]:
+    def with_labels_of(self, y: Any, *, needs_examples: bool) -> tuple["LabelHead", Any]:
         """Return the head with any new labels of ``y`` after its own, and ``y`` in its columns.
 
         A data frame may hold any of the labels, in any order. A hierarchy is left off.
@@ -117,7 +117,8 @@ class LabelHead(Head):
         codes = check_signs(head.encode_some(y))
         for name, column in zip(new, as_dense(codes[:, len(self.names) :]).T, strict=True):
             known = column[~unknown_cells(column)]
-            if not ((known > 0).any() and (known < 1).any()):
+            has_positives, has_negatives = (known > 0).any(), (known < 1).any()
+            if not (has_negatives if has_positives else not needs_examples):
                 raise ValueError(
                     f"The new label {name!r} needs rows that have it and rows that do not."
                 )

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from .. import __version__
 from .._atomic import atomic_path
-from .._duck import is_estimator
+from .._duck import is_estimator, is_torch
 from .._optional import require
 from .._stored import is_stored
 from .archive import pack, unpack
@@ -174,6 +174,10 @@ def _portable(value: Any) -> Any:
         clone = copy.copy(value)
         vars(clone).update(_portable(vars(clone)))
         return clone
+    if is_torch(value, "nn.Module"):
+        from ..nn._portable import plain_module
+
+        return plain_module(value)
     if is_stored(value):
         return replace(value, **_portable(vars(value)))
     if type(value) in (list, tuple):

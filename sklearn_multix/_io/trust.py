@@ -71,6 +71,10 @@ def _is_allowed(full_name: str) -> bool:
     module, _, name = full_name.rpartition(".")
     if full_name in _ALLOWED:
         return True
+    if module.startswith("torch.nn.modules."):
+        # torch's own layers, from which users build encoders.
+        layer = vars(import_module("torch.nn")).get(name)
+        return isinstance(layer, type) and layer.__module__ == module
     if module not in (*_ALLOWED_MODULES, *_OUR_PACKAGES.values()):
         return False
     home = import_module(_ALLOWED_MODULES.get(module, module))

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from .._data.folds import FoldPlan
 from .._data.inputs import Inputs
+from .._data.label_features import LabelFeatures, Match
 from .._data.labels import Labels
 from .._data.matrices import Array
 from .._data.targets import TargetTable
@@ -40,6 +41,9 @@ class CandidateScorer(Predictor, Protocol):
 
     @property
     def relating(self) -> np.ndarray | None: ...
+
+    @property
+    def matches(self) -> list[Match]: ...
 
     def candidates(self, inputs: Inputs, at_least: int = 0) -> tuple[Array, Array]:
         """Return the labels that are scored for each sample, and their scores."""
@@ -104,6 +108,8 @@ class Task:
         Keywords for the ``fit`` of a user's estimator inside the learner.
     columns : ndarray or None
         Which of the head's columns the targets hold, after any implied one, unless they hold all.
+    label_features : LabelFeatures or None
+        What is known of the labels apart from their cells.
     thresholds_for : callable
         Gives the thresholds that go with some held-out scores, for scoring callbacks.
     """
@@ -119,6 +125,7 @@ class Task:
     deadline: float = np.inf
     params: dict[str, Any] = field(default_factory=dict)
     columns: np.ndarray | None = None
+    label_features: LabelFeatures | None = None
     thresholds_for: Callable[[HeldOut | None], np.ndarray | None] = no_thresholds
 
     @cached_property
@@ -145,6 +152,12 @@ class Task:
         folds = self.folds.take(rows)
         params = check_method_params(self.training.targets.weights, self.params, rows)
         return replace(self, training=self.training.take(rows), folds=folds, params=params)
+
+    def with_inputs(self, inputs: Inputs, given: Inputs | None) -> "Task":
+        """Return the task with other inputs for its training rows, and for the ``given`` ones."""
+        validation = self.validation and given and self.validation._replace(inputs=given)
+        training, folds = self.training._replace(inputs=inputs), replace(self.folds, inputs=inputs)
+        return replace(self, training=training, validation=validation or None, folds=folds)
 
     def held_out(self, scores: np.ndarray) -> HeldOut:
         """Wrap a held-out score for each training row, or NaN where a row has none."""

@@ -9,6 +9,10 @@ from scipy.special import expit
 from .._data.matrices import Array
 
 
+def weighted_sum(terms: list[Array], coefficients: np.ndarray) -> Array:
+    return sum(c * term for c, term in zip(coefficients, terms, strict=True))
+
+
 def log_loss(logits: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
     """Return the weighted sum of the cells' negative log-likelihoods."""
     return float((weights * (np.logaddexp(0, logits) - truth * logits)).sum(dtype=np.float64))

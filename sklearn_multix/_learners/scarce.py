@@ -89,7 +89,7 @@ class ScarceLabels:
                 kept = kept.with_later_cells(task)
             return Learned(kept, held_out)
         scarce &= _are_scarce(task.training.targets.counts)
-        are_labels = not (task.head.class_counts or inputs.candidates)
+        are_labels = not (task.head.class_counts or inputs.candidates or inputs.trainable)
         if not (are_labels and targets.is_boolean and scarce.any()):
             return Learned(network, held_out)
         # A rare label lives in the tails, which a linear model needs less squeezed than a network.

@@ -10,9 +10,10 @@ from typing import Any
 
 from .._stored import from_plain
 from .attributes import from_format_1, from_format_2, from_format_3
+from .encoders import from_format_5
 from .regrouping import from_format_4
 
-_STEPS = from_format_1, from_format_2, from_format_3, from_format_4
+_STEPS = from_format_1, from_format_2, from_format_3, from_format_4, from_format_5
 FORMAT = len(_STEPS) + 1
 
 

@@ -1,6 +1,6 @@
 """The base of every estimator: parameters that make a plan, and the model that it fitted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -23,6 +23,7 @@ from .._stored import from_plain, to_plain
 from .decision import DecisionOptions
 from .fitted import FittedModel
 from .fitting import Plan
+from .nested_params import dict_params, pop_nested, with_entries
 from .parameters import CONSTRAINTS, DOCS
 from .targets import TargetOptions
 
@@ -61,6 +62,9 @@ class Estimator(BaseEstimator):
     _parameter_constraints, _shared_docs = CONSTRAINTS, DOCS
 
     views: Any = None
+    encoder: Any = None
+    fine_tune: bool = False
+    label_features: Any = None
     label_weight: Any = None
     time_budget: float | None = None
     warm_start: bool = False
@@ -83,10 +87,18 @@ class Estimator(BaseEstimator):
         return None
 
     def _input_options(self) -> InputOptions:
-        return replace(self._reads, views=self.views)
+        raw = self._reads.raw
+        raw = raw and replace(raw, encoder=self.encoder, fine_tune=self.fine_tune)
+        return replace(self._reads, views=self.views, raw=raw)
 
     def _target_options(self) -> TargetOptions:
         return TargetOptions(label_weight=self.label_weight)
+
+    def _all_target_options(self) -> TargetOptions:
+        options, raw = self._target_options(), self._input_options().raw
+        # Candidate labels are found by features that stay as they are.
+        trains = ("an encoder that trains",) if raw and raw.trains else ()
+        return replace(options, also_dense=(*options.also_dense, *trains))
 
     def _decision_options(self) -> DecisionOptions:
         return DecisionOptions()
@@ -95,13 +107,14 @@ class Estimator(BaseEstimator):
         return Plan(
             type(self).__name__,
             self._input_options(),
-            self._target_options(),
+            self._all_target_options(),
             self._decision_options(),
             self._learner,
             self.random_state,
             self.time_budget,
             self._describes_data,
             self._reads_all_rows,
+            self.label_features,
         )
 
     @fit_context(prefer_skip_nested_validation=False)
@@ -150,12 +163,23 @@ class Estimator(BaseEstimator):
             ) from error
         return self
 
-    def _update(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+    def _update(self, *data: Any) -> Self:
         if (learner := self._updater()) is None:
             raise cannot_update(self)
         self._validate_params()
-        self._model = self._plan().update(self._model, learner, X, y, sample_weight, groups)
+        self._model = self._plan().update(self._model, learner, *data)
         return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; if ``deep``, also those of each encoder in a dict."""
+        return super().get_params(deep) | (dict_params("encoder", self.encoder) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set any parameter that :meth:`get_params` lists."""
+        encoders = params.get("encoder", self.encoder)
+        if isinstance(encoders, Mapping) and (changes := pop_nested(params, "encoder")):
+            params["encoder"] = with_entries("encoder", encoders, changes)
+        return super().set_params(**params)
 
     @property
     def _current(self) -> FittedModel:
@@ -177,14 +201,14 @@ class Estimator(BaseEstimator):
         weights = check_sample_weight(sample_weight, np.empty(num_samples(predicted)))
         return self._model.head.score(y, predicted, weights)
 
-    n_features_in_ = fitted_attribute(lambda model: model.encoder.n_features, optional=True)
-    feature_names_in_ = fitted_attribute(lambda model: model.encoder.feature_names, optional=True)
+    n_features_in_ = fitted_attribute(lambda model: model.encoder.given.n_features, optional=True)
+    feature_names_in_ = fitted_attribute(lambda m: m.encoder.given.feature_names, optional=True)
     classes_ = fitted_attribute(lambda model: model.head.classes, optional=True)
     label_names_ = fitted_attribute(lambda model: model.head.names)
     target_type_ = fitted_attribute(lambda model: model.head.kind)
     view_transformer_ = fitted_attribute(lambda model: model.encoder.view_transformer)
     views_ = fitted_attribute(
-        lambda model: (views := model.encoder.views) and {n: as_array(v) for n, v in views.items()}
+        lambda m: (views := m.encoder.given.views) and {n: as_array(v) for n, v in views.items()}
     )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -206,8 +230,7 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = migrate(state, [cls.__name__ for cls in type(self).__mro__])
-        if "_model" in state:
-            state["_model"] = from_plain(state["_model"])
+        state |= {key: from_plain(state[key]) for key in state.keys() & {"_model", "encoder"}}
         super().__setstate__(state)
 
 
@@ -223,9 +246,18 @@ def with_model(estimator: Estimator, model: FittedModel) -> Any:
     return copied
 
 
+def without_raw(estimator: Estimator) -> tuple[list[Any], Any]:
+    """Return the step that reads a raw ``X``, if there is one, and the estimator behind it."""
+    model = fitted_model(estimator)
+    if model.encoder.raw is None:
+        return [], estimator
+    behind = replace(model, encoder=replace(model.encoder, raw=None))
+    return [model.encoder.raw], with_model(estimator, behind)
+
+
 def target_options(estimator: Estimator) -> TargetOptions:
     """Return how the estimator will read its ``y``."""
-    return estimator._target_options()  # noqa: SLF001
+    return estimator._all_target_options()  # noqa: SLF001
 
 
 def cannot_update(model: Any) -> ValueError:

@@ -11,8 +11,10 @@ from .._data.matrices import Array, may_any, scattered
 from .._data.summary import Summary
 from .._heads import Head
 from .._learners.base import CandidateScorer, Part, Predictor, find
+from .._learners.label_features import WithLabelFeatures
 from .._stored import stored
 from .decision import Decision, Rule
+from .meanings import Meanings
 
 
 @stored("model")
@@ -20,7 +22,7 @@ class FittedModel:
     """The ``encoder`` reads ``X``, and the ``predictor`` scores the ``head``'s columns.
 
     The ``decision`` turns scores into predictions, and the ``summaries`` describe the training
-    inputs for explanations.
+    inputs for explanations. The ``meanings`` are what is known of the labels.
     """
 
     encoder: InputEncoder
@@ -28,6 +30,7 @@ class FittedModel:
     head: Head
     decision: Decision
     summaries: list[Summary]
+    meanings: Meanings | None = None
 
     def part(self, kind: type[Part]) -> Part:
         """Return the predictor of this class, however deep inside the others it is."""
@@ -63,6 +66,13 @@ class FittedModel:
     def takes_known(self) -> bool:
         informs = self.scorer.relating if self.head.is_sparse else self.decision.conditioning
         return informs is not None
+
+    @property
+    def reads_meanings(self) -> bool:
+        """Whether it can score a label that has no example."""
+        if isinstance(self.predictor, WithLabelFeatures):
+            return self.predictor.alone is not None
+        return self.head.is_sparse and bool(self.scorer.matches)
 
     @property
     def n_candidates(self) -> int | None:

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._candidates.learner import add_references
 from .._data.containers import unmasked
-from .._data.encoder import InputEncoder, InputOptions
+from .._data.encoder import InputOptions
 from .._data.folds import FoldPlan, check_groups
 from .._data.gaps import Truth
-from .._data.idle import rows_to_keep, take_rows
+from .._data.idle import rows_to_keep, take_rows, teaches
 from .._data.inputs import Inputs
 from .._data.labels import label_names
 from .._data.mapped import mapped_like
@@ -22,11 +22,13 @@ from .._data.summary import summarise_inputs, with_later_rows
 from .._data.weights import check_weights, following_labels, weighs_cells
 from .._heads import Head, LabelHead
 from .._learners.added import AddingLabels
-from .._learners.base import Examples, Learner, Task, check_none_changed, draw_seed
+from .._learners.base import Examples, Learned, Learner, Task, check_none_changed, draw_seed
 from .._learners.chance import warn_if_no_better_than_priors
+from .._learners.label_features import WithLabelFeatures, fit_label_features, without_label_features
 from .._sklearn import check_method_params
 from .decision import Decision, DecisionOptions
 from .fitted import FittedModel
+from .meanings import Meanings
 from .targets import TargetOptions
 
 # The rest of a time budget is for weighing the learners and tuning the thresholds.
@@ -58,6 +60,7 @@ class Plan:
     time_budget: float | None = None
     describes_data: bool = False
     reads_all_rows: bool = False
+    label_features: Any = None
 
     def fit(
         self,
@@ -92,32 +95,48 @@ class Plan:
         if not self.reads_all_rows and (rows := rows_to_keep(X, codes, weights)) is not None:
             params = check_method_params(weights, params, rows)
             X, groups, codes, weights = (take_rows(p, rows) for p in (X, groups, codes, weights))
+        meanings = earlier.meanings if earlier else Meanings.read(self.label_features, head)
         if earlier is None:
-            encoder, inputs = self.inputs.fit(self.name, X, Truth(head, codes, weights))
+            truth, phrases = Truth(head, codes, weights), meanings.phrases(head) if meanings else ()
+            encoder, inputs, features = self.inputs.fit(self.name, X, truth, phrases)
             head = head.measured(codes, weights)
         else:
-            encoder, inputs = _read_more(earlier.encoder, X)
-        task = self.task(inputs, head, codes, weights, groups, earlier)
+            encoder, inputs, features = earlier.encoder.to_train_further().read_more(X)
+        task = self.task(encoder.for_training(X, inputs), head, codes, weights, groups, earlier)
         if X_val is not None:
             truth = head.encode(y_val) if earlier else head.encode_held_out(y_val)
-            given = self._examples(encoder.transform(X_val), head, truth, np.ones(truth.shape[0]))
+            inputs = encoder.for_training(X_val, encoder.transform(X_val))
+            given = self._examples(inputs, head, truth, np.ones(truth.shape[0]))
             task = replace(task, validation=given)
         task = replace(task, needs_held_out=needs_held_out, streams=streams, params=params)
 
-        predictor, held_out = self.learner(head)(task)
-
+        task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
+        learned = self.learner(head)(task)
+        if task.training.inputs.trainable and not streams:
+            # What follows reads the features, which training has changed.
+            encoder, inputs, features = encoder.read_more(X)
+            task = task.with_inputs(inputs, None if X_val is None else encoder.transform(X_val))
+            task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
+        predictor, held_out = self._with_label_features(task, learned, earlier)
         if held_out is not None and not (streams or head.is_sparse):
             warn_if_no_better_than_priors(held_out)
         kept = earlier.decision if earlier and streams else Decision({})
         decision, summaries = self.decisions.fit(task, held_out, kept, self.describes_data), []
         if earlier is not None:
-            summaries = with_later_rows(earlier.summaries, X, task.folds, streams=streams)
+            summaries = with_later_rows(earlier.summaries, features, task.folds, streams=streams)
         elif self.describes_data:
-            summaries = [summarise_inputs(X, task.folds)]
-        return FittedModel(encoder, predictor, head, decision, summaries)
+            summaries = [summarise_inputs(features, task.folds)]
+        return FittedModel(encoder, predictor, head, decision, summaries, meanings)
 
     def update(
-        self, model: FittedModel, learner: Learner, X: Any, y: Any, sample_weight: Any, groups: Any
+        self,
+        model: FittedModel,
+        learner: Learner,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        label_features: Any,
     ) -> FittedModel:
         """Return a model that has also learned these rows, and any new labels in ``y``.
 
@@ -126,7 +145,7 @@ class Plan:
         plan, head, decision = self, model.head, model.decision
         self._check_unchanged(model)
         if isinstance(head, LabelHead):
-            head, codes = head.with_labels_of(y)
+            head, codes = head.with_labels_of(y, needs_examples=not model.reads_meanings)
             plan = replace(self, targets=self.targets.grown(len(head.classes)))
             head, codes = plan.targets.applied(head, codes)
             decision = decision.grown(len(head.classes))
@@ -136,16 +155,42 @@ class Plan:
         weights = check_weights(sample_weight, codes, head.names)
         if (rows := rows_to_keep(X, codes, weights)) is not None:
             X, groups, codes, weights = (take_rows(p, rows) for p in (X, groups, codes, weights))
-        encoder, inputs = _read_more(model.encoder, X)
-        task = plan.task(inputs, head, codes, weights, groups, model)
+        if label_features is not None and model.meanings is None:
+            raise ValueError("The model was fitted without label_features, so it takes none now.")
+        meanings = model.meanings and model.meanings.extended(label_features, head)
+        encoder, inputs, features = model.encoder.read_more(X)
+        # New labels may come with nothing but their meanings.
+        is_named_only = head.n_columns > model.head.n_columns and not teaches(codes, weights).any()
+        if is_named_only and isinstance(model.predictor, WithLabelFeatures):
+            named = meanings and meanings.features(head, encoder.raw)
+            predictor = model.predictor.grown(model.predictor.inner, head, named, 0)
+            return FittedModel(encoder, predictor, head, decision, model.summaries, meanings)
+        task = plan.task(encoder.for_training(X, inputs), head, codes, weights, groups, model)
+        task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
         if head.is_sparse:
             names, given = head.names, label_names(y)
             absent = names is not None and given is not None and ~np.isin(names, given)
             learned = add_references(task, absent)
         else:
-            learned = AddingLabels(learner)(task)
-        summaries = with_later_rows(model.summaries, X, task.folds)
-        return FittedModel(encoder, learned.predictor, head, decision, summaries)
+            learned = self._with_label_features(task, AddingLabels(learner)(task), model)
+        summaries = with_later_rows(model.summaries, features, task.folds)
+        return FittedModel(encoder, learned.predictor, head, decision, summaries, meanings)
+
+    def _with_label_features(
+        self, task: Task, learned: Learned, earlier: FittedModel | None
+    ) -> Learned:
+        """Weigh the labels' features on held-out rows, or else as the ``earlier`` model did."""
+        if task.label_features is None or task.head.is_sparse:
+            return learned
+        if (
+            learned.held_out is None
+            and earlier
+            and isinstance(earlier.predictor, WithLabelFeatures)
+        ):
+            new = task.head, task.label_features, task.training.targets.counts
+            return Learned(earlier.predictor.grown(learned.predictor, *new))
+        # Where "auto" thresholds are not tuned, the user's costs tilt the probabilities.
+        return fit_label_features(task, learned, keeps_tilt=not self.decisions.tunes_auto)
 
     def task(
         self,
@@ -163,7 +208,7 @@ class Plan:
             head,
             FoldPlan(*training, check_groups(groups, len(inputs))),
             int(seed) if isinstance(seed, Integral) else draw_seed(seed),
-            start=earlier and earlier.predictor,
+            start=earlier and without_label_features(earlier.predictor),
             deadline=time.monotonic() + _SHARE_FOR_LEARNER * (self.time_budget or np.inf),
             thresholds_for=partial(self.decisions.thresholds_for, head),
         )
@@ -182,10 +227,3 @@ class Plan:
     def _check_unchanged(self, model: FittedModel) -> None:
         changed = self.targets.changed_since(model.head, model.n_candidates)
         check_none_changed(changed + ["views"] * (not model.encoder.has_views(self.inputs.views)))
-
-
-def _read_more(encoder: InputEncoder, X: Any) -> tuple[InputEncoder, Inputs]:
-    """Read further training rows, and from now on any columns that they are the first to use."""
-    inputs = encoder.transform(X)
-    wider = encoder.admitting(inputs)
-    return wider, inputs if wider is encoder else wider.transform(X)

@@ -19,6 +19,7 @@ from .._sklearn import StrOptions, fit_context
 from ..metrics._thresholds import OBJECTIVES
 from .decision import DecisionOptions
 from .estimator import Estimator, fitted_attribute, fitted_model, learned_attribute
+from .nested_params import dict_params, pop_nested
 from .parameters import AUTO, COUNT, FRACTION, NON_NEGATIVE, POSITIVE, RATE, estimator_class
 
 _PARAMETERS = """dropout : float or "auto"
@@ -30,6 +31,9 @@ _PARAMETERS = """dropout : float or "auto"
         softly limits outliers. None leaves the features as they are.
     optimizer : {"adamw", "adam", "rmsprop", "sgd"} or callable
         A callable, such as a torch optimizer class, is given parameter groups and ``lr``.
+    optimizer_params : dict or None
+        Further keywords of the optimiser. ``set_params`` and searches also take each one by
+        itself, as in ``optimizer__betas``.
     learning_rate : float or "auto"
         The step size.
     weight_decay : float or "auto"
@@ -109,6 +113,7 @@ class NetworkEstimator(Estimator):
     input_dropout: float | str = "auto"
     scaling: str | None = "auto"
     optimizer: str | Callable[..., torch.optim.Optimizer] = "adamw"
+    optimizer_params: Mapping[str, Any] | None = None
     learning_rate: float | str = "auto"
     weight_decay: float | str = "auto"
     schedule: str = "constant"
@@ -132,6 +137,7 @@ class NetworkEstimator(Estimator):
         "input_dropout": [RATE, AUTO],
         "scaling": [AUTO, None],
         "optimizer": [StrOptions(set(OPTIMIZERS)), callable],
+        "optimizer_params": [Mapping, None],
         "learning_rate": [POSITIVE, AUTO],
         "weight_decay": [NON_NEGATIVE, AUTO],
         "schedule": [StrOptions({"constant", "halving"})],
@@ -216,13 +222,16 @@ class NetworkEstimator(Estimator):
         return self._fit(*data, classes=classes, resumes=True, streams=True)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters; if ``deep``, also the callbacks', as ``callbacks__name__*``."""
-        return super().get_params(deep) | (callback_params(self.callbacks) if deep else {})
+        """Return the parameters; if ``deep``, also the callbacks' and the optimiser's."""
+        nested = callback_params(self.callbacks) | dict_params("optimizer", self.optimizer_params)
+        return super().get_params(deep) | (nested if deep else {})
 
     def set_params(self, **params: Any) -> Self:
         """Set any parameter that :meth:`get_params` lists."""
-        nested = [key for key in params if key.startswith("callbacks__")]
-        if changes := {key.partition("__")[2]: params.pop(key) for key in nested}:
+        if changes := pop_nested(params, "optimizer"):
+            earlier = params.get("optimizer_params", self.optimizer_params)
+            params["optimizer_params"] = {**(earlier or {}), **changes}
+        if changes := pop_nested(params, "callbacks"):
             params["callbacks"] = with_params(params.get("callbacks", self.callbacks), changes)
         return super().set_params(**params)
 

@@ -28,6 +28,10 @@ BY_LABEL = ["array-like", Mapping]
 
 CONSTRAINTS: dict[str, list[Any]] = {
     "views": [list, tuple, np.ndarray, Mapping, ColumnTransformer, None],
+    # RawOptions checks it, so that torch need not be imported here.
+    "encoder": [object],
+    "fine_tune": ["boolean"],
+    "label_features": [AUTO, *BY_LABEL, None],
     "target_type": [StrOptions(TARGET_TYPES)],
     "hierarchy": [Mapping, None],
     "label_weight": [*BY_LABEL, None],
@@ -63,8 +67,21 @@ CONSTRAINTS: dict[str, list[Any]] = {
 _LABEL_WEIGHT = """label_weight : array-like, dict or None
         A weight for each column of ``y``. In a dict by name or position, the others weigh 1."""
 
+_ENCODER = """encoder : torch module, transformer, dict or None
+        What reads a raw ``X``. Texts and SMILES need none. A module from a batch to (rows,
+        features) is copied and trained, and ``X`` may then have any shape or be a torch
+        ``Dataset``. A ``TextEncoder`` adds embeddings to each text's n-grams, and an
+        ``ImageEncoder`` reads images. A dict gives one for each column or view, or a list of
+        exactly the steps to use there. For bags, an encoder reads the instances.
+    fine_tune : bool
+        Whether the weights of a pretrained encoder train too."""
 DOCS = {
     "label_weight": _LABEL_WEIGHT,
+    "encoder_parameters": _ENCODER,
+    "label_features": """label_features : "auto", dict, array-like or None
+        What the labels mean. "auto" matches their names to any text in ``X``, by its n-grams and
+        with a text encoder by meaning. A dict adds a description for some labels, and an array
+        with a row for each label says which are alike. Held-out rows decide how much it counts.""",
     "label_parameters": f"""hierarchy : dict or None
         Each label's parent or list of parents, by name or position. A 1 fills in its ancestors
         and a 0 its descendants. No child is likelier than its parent, or predicted without it.

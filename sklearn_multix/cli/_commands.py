@@ -118,7 +118,8 @@ def _training(options: dict[str, Any]) -> dict[str, Any]:
     """Gather the flags that ``fit`` and ``compare`` share into the library's keywords."""
     if not (verbose := log.isEnabledFor(logging.INFO)):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    gathered = {"params": dict(options.pop("set", ())), "text_options": _pop(options, TEXT)}
+    params = _pop(options, {"--fine-tune": {}}) | dict(options.pop("set", ()))
+    gathered = {"params": params, "text_options": _pop(options, TEXT)}
     return options | gathered | {"verbose": int(verbose)}
 
 

@@ -45,7 +45,7 @@ _FEATURES = {
     "--drop": _takes(names, "A,B", "leave these columns out"),
     "--text": _takes(names, "A,B", "read these columns as free text"),
     "--categories": _takes(names, "A,B", "read these columns as categories"),
-    "--smiles": _takes(names, "A,B", "read these columns as molecules, and fingerprint them"),
+    "--smiles": _takes(names, "A,B", "read these columns as molecules"),
     "--bag-id": _takes(str, "COLUMN", "group rows into bags by this column"),
     "--format": _takes(str, "NAME", f"{_FORMATS} (default: by suffix)"),
     "--separator": _takes(_values.separator, "MARK", "a CSV file's separator, or the word tab"),
@@ -64,6 +64,14 @@ TEXT = {
     "--max-features": _takes(positive, "N", "the most n-grams to keep (default: 150000)"),
     "--lowercase": _switch("whether to ignore case (default: yes)", BooleanOptionalAction),
     "--text-encoder": _takes(str, "NAME", "add the embeddings of this pretrained model or folder"),
+}
+_DESCRIPTIONS = {"--label-descriptions": _takes(Path, "CSV", "a file of label,description lines")}
+_RAW = {
+    "--images": _takes(names, "A,B", "columns of paths to images, relative to the table"),
+    "--image-encoder": _takes(str, "NAME", "the pretrained model or folder that reads them"),
+    "--fine-tune": _switch("train the text or image encoder too"),
+    "--bag-files": _takes(str, "COLUMN", "a column with each bag's .npy, .h5 or .pt file"),
+    **_DESCRIPTIONS,
 }
 # Parameters of the estimators. The decisions can be changed after a fit.
 _THRESHOLD = {
@@ -114,7 +122,7 @@ _HIERARCHY = {"--hierarchy": _takes(str, "CSV", "a file of child,parent lines, o
 _SCORING = {"--scoring": _takes(names, "A,B", "such as f1_micro,roc_auc")}
 _BACKGROUND = {"--background": _takes(Path, "FILE", "ordinary rows (default: those of the fit)")}
 _TRAINS = {
-    **_FILE | _LEARNS | _HIERARCHY | _THRESHOLD | TEXT,
+    **_FILE | _LEARNS | _HIERARCHY | _THRESHOLD | TEXT | _RAW,
     "--set": _takes(_values.setting, "NAME=VALUE", "such as max_epochs=20", action="append"),
     "--seed": _takes(int, "N", "default: 0", dest="random_state"),
 }
@@ -174,7 +182,7 @@ COMMANDS: dict[str, tuple[str, Flags]] = {
     ),
     "update": (
         "teach a model more rows and labels",
-        _MODEL | _FILE | _SAVES | _LEARNS | _HIERARCHY,
+        _MODEL | _FILE | _SAVES | _LEARNS | _HIERARCHY | _DESCRIPTIONS,
     ),
     "explain": (
         "write the words or features behind each prediction",
@@ -187,4 +195,9 @@ COMMANDS: dict[str, tuple[str, Flags]] = {
     "export": ("write a model as ONNX, which predicts without torch", _MODEL | _EXPORT | _QUIET),
     "demo": ("compare the blend, networks and classical models on built-in data", _DEMO),
 }
-SECTIONS = {"reading the file": _FILE, "vectorising text": TEXT, "a guarantee": GOALS}
+SECTIONS = {
+    "reading the file": _FILE,
+    "vectorising text": TEXT,
+    "images, bags and the labels' meanings": _RAW,
+    "a guarantee": GOALS,
+}

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from ._smiles import fingerprints, looks_like_smiles
 from ._source import FileError, Source, Where, shown
 from ._tags import stack
 from ._targets import TRUTH_WORDS, LabelColumn
-from ._text import count_words
+from ._text import are_phrases
 
 PLAIN_NUMBER = {mark: re.compile(NUMBER.replace(r"\.", re.escape(mark))) for mark in ".,"}
 # A number with a unit, a currency or grouped digits, as a spreadsheet shows it.
@@ -115,9 +116,7 @@ def text_or_category(name: str, cells: np.ndarray, source: Source, *, coded: boo
                 "order. Turn them into numbers, or name the column in categories= or drop=.",
                 stacklevel=2,
             )
-        n_filled = max(int(counts.sum()), 1)
-        words = float(counts @ [count_words(value) for value in values]) / n_filled
-        is_text = words > 5 or (words >= 1.5 and 2 * sum(map(bool, values)) > n_filled)
+        is_text = are_phrases({value: n for value, n in zip(values, counts, strict=True) if value})
     if not is_text:
         warn_of_spellings(name, values)
     series = require("pandas", "pandas").Series(np.array(values, dtype=object)[codes], dtype=object)
@@ -146,8 +145,10 @@ def _feature(sheet: Sheet, name: str, source: Source) -> tuple[Any, list[str]]:
     if not settled and (X := vector_column(name, cells, where)) is not None:
         return X, [f"{name}_{index}" for index in range(X.shape[1])]
     column = filled(name, cells)
-    if name in source.smiles or (not settled and looks_like_smiles(column)):
+    if name in source.smiles or (not settled and looks_like_smiles(name, column.values)):
         X = fingerprints(column, source, where)
+        if source.keeps_smiles:
+            return text_or_category(name, cells, replace(source, text=[name])), [name]
         return X, [f"{name}_morgan_{index}" for index in range(X.shape[1])]
     coded = name in sheet.coded and not settled
     if not coded and (numbers := _numbers(column, source, where, settled)) is not None:

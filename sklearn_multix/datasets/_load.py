@@ -217,9 +217,14 @@ def load(
     return (dataset.data, dataset.target) if return_X_y else dataset
 
 
-def load_for_models(path: str | os.PathLike[str], **options: Any) -> Bunch:
-    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so."""
-    [dataset] = _read(_arguments(path, **options))
+def load_for_models(
+    path: str | os.PathLike[str], *, keeps_smiles: bool = False, **options: Any
+) -> Bunch:
+    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so.
+
+    With ``keeps_smiles``, molecules stay strings, for an encoder that gives more than fingerprints.
+    """
+    [dataset] = _read(_arguments(path, **options) | {"keeps_smiles": keeps_smiles})
     return dataset
 
 

@@ -79,9 +79,9 @@ def make_preprocessor(
 
 def _preprocessor(X: Any, ids: Sequence[int], options: Mapping[str, Any]) -> Any:
     options = {"text_encoder": None, "max_features": MAX_FEATURES, **options}
-    max_features = options["max_features"]
+    max_features, given = options["max_features"], options.pop("by_column", {})
     if holds_texts(X):
-        views = _text_views(**options)
+        views = text_views(**options)
         return FeatureUnion(views) if len(views) > 1 else views[0][1]
     if isinstance(X, list):
         return InstanceTransformer(_preprocessor(X[0], ids, options))
@@ -101,11 +101,12 @@ def _preprocessor(X: Any, ids: Sequence[int], options: Mapping[str, Any]) -> Any
     if max_features is not None and max_features >= len(text) > 1:
         options["max_features"] = max_features // len(text)
     for i, name in enumerate(text):
-        steps += [(f"{view}_{i}", step, name) for view, step in _text_views(**options)]
+        views = [("encoded", given[name])] if name in given else text_views(**options)
+        steps += [(f"{view}_{i}", step, name) for view, step in views]
     return TablePreprocessor([step for step in steps if step[2] != []])
 
 
-def _text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
+def text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
     """The named transformers of one text. The encoder is first, so a wrong name fails at once."""
     ngrams = [("text", TextVectorizer(**options))]
     if text_encoder is None:
@@ -124,7 +125,8 @@ def preprocessing_steps(
     takes, scales = get_tags(estimator).input_tags, getattr(estimator, "_scales_features", False)
     summarise = bags and not takes.three_d_array
     # An estimator with an input encoder learns from a gap, which filling it in would hide.
-    if scales and takes.allow_nan and not (summarise or text or string_columns(first)[0]):
+    is_raw = (text or string_columns(first)[0]) and (text_options or not takes_raw(estimator))
+    if scales and takes.allow_nan and not (summarise or is_raw):
         return steps
     if text or mixed or impute:
         steps["prepare"] = _preprocessor(first if text or mixed else None, (), text_options)
@@ -137,6 +139,11 @@ def preprocessing_steps(
         scaler = NumberPreprocessor(impute=False, scale=True)
         steps["scale"] = InstanceTransformer(scaler) if bags else scaler
     return steps
+
+
+def takes_raw(estimator: Any) -> bool:
+    """Return whether an estimator reads texts, molecules and images by itself."""
+    return "fine_tune" in estimator.get_params(deep=False)
 
 
 def holds_bags(X: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from ._cells import first_row
 from ._source import FileError, Source, Where, shown
 from ._targets import LabelColumn
 
-N_BITS, _RADIUS = 2048, 2
+N_BITS, RADIUS = 2048, 2
 # RDKit's search for rings is not linear in a molecule's size.
 _MAX_LENGTH = 5000
 _ATOM = r"\[[^\[\]\s]++\]|Cl|Br|[BCNOPSFIbcnops*]"
@@ -19,35 +21,41 @@ _SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\().%0-9])*+(?: \|.*)?")
 _STRUCTURE = re.compile(r"[(=#][A-Za-z=\[]|[A-Za-z\]]([1-9])[A-Za-z]{2}[^1-9]*+\1")
 
 
-def looks_like_smiles(column: LabelColumn) -> bool:
-    sample = column.values[:1000]
+def looks_like_smiles(name: str, distinct: Sequence[str]) -> bool:
+    sample = distinct[:1000]
     valid = [value for value in sample if _SMILES.fullmatch(value)]
-    if "smiles" in column.name.lower():
+    if "smiles" in name.lower():
         return 2 * len(valid) > len(sample)
     structured = sum(bool(_STRUCTURE.search(value[:_MAX_LENGTH])) for value in valid)
     return len(valid) >= 0.8 * len(sample) and 4 * structured > len(sample)
 
 
+def parse_smiles(text: str) -> Any:
+    """Return RDKit's molecule, or None if the text is not one."""
+    # RDKit would stop at a space or a foreign letter, and keep the part before it.
+    if len(text) > _MAX_LENGTH or not re.fullmatch(r"[!-~]+( \|[ -~]*)?", text):
+        return None
+    with require("rdkit.rdBase", "chem").BlockLogs():
+        return require("rdkit.Chem", "chem").MolFromSmiles(text)
+
+
 def fingerprints(column: LabelColumn, source: Source, where: Where) -> np.ndarray:
     """One row of bits a sample, or of NaN where the molecule is blank or invalid."""
     try:
-        chem = require("rdkit.Chem", "chem")
+        require("rdkit.Chem", "chem")
     except ImportError as error:
         raise ImportError(
             f"The column {column.name!r} holds SMILES; to do without their fingerprints, name it "
             f"in text= or drop=. {error}"
         ) from error
     morgan = require("rdkit.Chem.rdFingerprintGenerator", "chem").GetMorganGenerator(
-        radius=_RADIUS, fpSize=N_BITS
+        radius=RADIUS, fpSize=N_BITS
     )
     bits = np.zeros((len(column.values) + 2, N_BITS), dtype=np.uint8)
     valid = np.zeros(len(bits), dtype=bool)
-    with require("rdkit.rdBase", "chem").BlockLogs():
-        for code, text in enumerate(column.values):
-            # RDKit would stop at a space or a foreign letter, and keep the part before it.
-            whole = len(text) <= _MAX_LENGTH and re.fullmatch(r"[!-~]+( \|[ -~]*)?", text)
-            if whole and (molecule := chem.MolFromSmiles(text)):
-                bits[code], valid[code] = morgan.GetFingerprintAsNumPy(molecule), True
+    for code, text in enumerate(column.values):
+        if molecule := parse_smiles(text):
+            bits[code], valid[code] = morgan.GetFingerprintAsNumPy(molecule), True
     if invalid := np.flatnonzero(~valid[:-2]).tolist():
         places = (f"{shown(column.values[c])} ({where(first_row(column, c))})" for c in invalid[:5])
         cause = (

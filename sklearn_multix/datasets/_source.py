@@ -122,6 +122,7 @@ class Source:
     rows: int | None = None
     draw: Draw | None = None
     grows: bool = False
+    keeps_smiles: bool = False
     target_types: Mapping[Any, str] = field(default_factory=dict)
 
     @property

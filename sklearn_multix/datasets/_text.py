@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import chain
 from numbers import Integral
@@ -91,19 +91,25 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return self
 
     @fit_context(prefer_skip_nested_validation=True)
-    def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_matrix:
-        """Learn the vocabulary of ``X``, and return its features."""
+    def fit_transform(self, X: Any, y: Any = None, *, phrases: Any = ()) -> sparse.csr_matrix:
+        """Learn the vocabulary of ``X``, and return its features.
+
+        The n-grams of any ``phrases``, such as the names of labels, are kept however rare they are.
+        """
         texts, ranges = self._texts(X), self._ranges()
         few = sum(map(bool, texts)) < _FEW_TEXTS
         factors, terms, counts, ranked = {}, {}, {}, {}
         for block, sizes in ranges.items():
             index: dict[str, int] = {}
+            _factors(self._texts(phrases), block, sizes, index, grow=True)
+            n_wanted, least = len(index), self.min_count or (1 if few else _MIN_COUNTS[block])
             factors[block] = _factors(texts, block, sizes, index, grow=True)
             terms[block], counts[block] = list(index), _document_counts(*factors[block])
-            common = counts[block] >= (self.min_count or (1 if few else _MIN_COUNTS[block]))
+            worth = counts[block] + least * (np.arange(len(counts[block])) < n_wanted)
+            common = worth >= least
             # Ties go by spelling, so that the order of the rows does not matter.
             kept = np.array(sorted(np.flatnonzero(common), key=terms[block].__getitem__), dtype=int)
-            ranked[block] = kept[np.argsort(-counts[block][kept], kind="stable")]
+            ranked[block] = kept[np.argsort(-worth[kept], kind="stable")]
 
         self._terms, self.idf_ = {}, {}
         for block, share in _shares(ranked, self.max_features).items():
@@ -186,6 +192,13 @@ def as_texts(X: Any) -> list[str]:
         "" if blank else cell.decode() if isinstance(cell, bytes) else str(cell)
         for cell, blank in zip(cells.ravel(), missing.ravel(), strict=True)
     ]
+
+
+def are_phrases(counts: Mapping[str, int]) -> bool:
+    """Return whether strings that occur so often read as free text, and not as categories."""
+    n_cells = max(sum(counts.values()), 1)
+    words = sum(count * count_words(text) for text, count in counts.items()) / n_cells
+    return words > 5 or (words >= 1.5 and 2 * len(counts) > n_cells)
 
 
 def count_words(text: str) -> float:

@@ -1,6 +1,5 @@
 """What a fitted Column Bundle does inside, found by running it on whole or altered batches."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +39,7 @@ def attention_weights(network: Network, inputs: Inputs) -> np.ndarray | list[np.
 
 def instance_scores(network: Network, bags: Inputs) -> list[np.ndarray]:
     assert bags.offsets is not None
-    alone = replace(bags, offsets=np.arange(bags.offsets[-1] + 1))
+    alone = bags.one_instance_a_bag()
     probabilities = network.probabilities(mean_logits(alone.source, network, alone))
     return np.split(probabilities, bags.offsets[1:-1])
 

@@ -10,6 +10,7 @@ from .._learners.blend.learner import BlendLearner
 from .._learners.blend.pooling import Pooling
 from .._model.estimator import Estimator, learned_attribute
 from .._model.parameters import AUTO, estimator_class
+from .._raw.choosing import RawOptions
 from ._roster import Roster
 
 
@@ -19,6 +20,8 @@ class BlendEstimator(Estimator):
 
     learners: Any = field(default="auto", kw_only=False)
     time_budget: float | None = None
+    encoder: Any = None
+    fine_tune: bool = False
     views: Any = None
     label_weight: Any = None
     n_jobs: int | None = None
@@ -26,7 +29,7 @@ class BlendEstimator(Estimator):
     verbose: int = 0
 
     _parameter_constraints = {"learners": [AUTO, list, tuple]}
-    _reads = InputOptions("matrix or bags")
+    _reads = InputOptions("matrix or bags", raw=RawOptions(keeps_frozen=True))
     _scales_features = _describes_data = True
 
     leaderboard_ = learned_attribute("leaderboard")

@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.encoder import InputOptions
 from .._learners.base import innermost
 from .._model.network import NetworkEstimator, network_and_inputs
-from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, estimator_class
+from .._model.parameters import AUTO, COUNT, DOCS, NON_NEGATIVE, estimator_class
 from .._model.targets import TargetOptions
+from .._raw.choosing import RawOptions
 from .._sklearn import StrOptions, fit_context
 from . import _attribution
 
@@ -31,6 +33,7 @@ PAPER_GRID: dict[str, tuple[Any, ...]] = {
 PAPER: dict[str, Any] = {
     "hidden_size": 50,
     "column_size": 50,
+    "label_features": None,
     "threshold": 0.5,
     "n_layers": 10,
     "share_layers": True,
@@ -54,7 +57,8 @@ PAPER: dict[str, Any] = {
 }
 
 
-_PARAMETERS = """hidden_size : int or "auto"
+_PARAMETERS = """{encoder_parameters}
+    hidden_size : int or "auto"
         The width of the central column.
     column_size : int or "auto"
         The width of a mini-column.
@@ -114,6 +118,8 @@ _BAGS = """bag_extremes : bool
 class Bundle(NetworkEstimator):
     """The network's own settings, and the methods that look inside it."""
 
+    encoder: Any = None
+    fine_tune: bool = False
     label_weight: Any = None
     adaptive_depth: bool = False
     ponder_cost: float = 1e-3
@@ -138,12 +144,14 @@ class Bundle(NetworkEstimator):
         "lasso": [NON_NEGATIVE],
     }
     _shared_docs = {
-        "bundle_parameters": _PARAMETERS,
+        "bundle_parameters": _PARAMETERS.format(**DOCS),
         "target_type": _TARGET_TYPE,
         "view_parameters": _VIEWS,
         "view_attributes": _VIEW_ATTRIBUTES,
         "bag_parameters": _BAGS,
     }
+
+    _reads = InputOptions(raw=RawOptions())
 
     def _target_options(self) -> TargetOptions:
         dense = [name for name, value in _NEED_EVERY_LABEL.items() if vars(self).get(name) == value]

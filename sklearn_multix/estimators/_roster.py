@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import is_classifier
 
 from .._data.flat import VOCABULARY
@@ -92,7 +93,7 @@ class Entry(NamedTuple):
         return Candidate(learner, reads, self.margins, self.patience, least_seconds, is_network)
 
 
-def _fit_network(task: Task, many_rows: int) -> Learned:
+def _fit_network(task: Task, many_rows: float = np.inf) -> Learned:
     """Beside the other learners, a network's late epochs on large data add little but time."""
     inputs, is_numbers = task.training.inputs, bool(task.head.is_number.all())
     of_rows = ColumnBundleRegressor if is_numbers else ColumnBundleClassifier
@@ -200,6 +201,9 @@ class Roster:
                 raise ValueError(f"The learner {name!r} needs bags, but X is a matrix.")
             else:
                 chosen[name] = entries[name].candidate(shape, inputs.kind)
+        if inputs.tuned is not None:
+            entry = Entry(_fit_network, reads="network", least_seconds=4.0)
+            chosen["encoder"] = entry.candidate(shape, inputs.kind)._replace(reads="tuned")
         if not chosen:
             raise ValueError("learners is empty. Name at least one, or use 'auto'.")
         return chosen

@@ -6,6 +6,7 @@ from .._data.encoder import InputOptions
 from .._learners.network.defaults import NUMBER_RULES
 from .._model.parameters import estimator_class
 from .._model.regressor import Regressor
+from .._raw.choosing import RawOptions
 from ._bundle_base import NumberBundle
 from ._bundle_designs import FOR_BAGS, BundleDesign
 
@@ -79,5 +80,5 @@ class MultiInstanceRegressor(NumberBundle, Regressor):
     lasso: float = 0.1
     bag_extremes: bool = True
 
-    _reads = InputOptions("bags")
+    _reads = InputOptions("bags", raw=RawOptions())
     _design = BundleDesign(FOR_BAGS | NUMBER_RULES)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor
 
+from .._data.encoder import InputOptions
 from .._learners.base import innermost
 from .._learners.network.defaults import NETWORK_RULES, Problem, Settings
 from .._learners.network.design import Design
@@ -18,11 +19,13 @@ from .._model.classifier import Classifier
 from .._model.network import NetworkEstimator, network_and_inputs
 from .._model.parameters import AUTO, COUNT, NON_NEGATIVE, SHARE, estimator_class
 from .._model.targets import TargetOptions
+from .._raw.choosing import RawOptions
 from .._sklearn import StrOptions
 from ..nn import C2AE, alignment_loss, encode_missing_labels, pairwise_ranking_loss
 
 _PAPER = {
     "hidden_size": 512,
+    "label_features": None,
     "threshold": 0.5,
     "n_layers": 2,
     "latent_size": 0.8,
@@ -100,6 +103,7 @@ class C2AEClassifier(
 
     Parameters
     ----------
+    {encoder_parameters}
     hidden_size : int or "auto"
         The width of every hidden layer.
     n_layers : int
@@ -123,6 +127,7 @@ class C2AEClassifier(
     target_type : {"auto", "soft"}
         "soft" takes labels that are probabilities, with NaN for unknown.
     {label_parameters}
+    {label_features}
     {shared_parameters}
 
     Attributes
@@ -142,6 +147,8 @@ class C2AEClassifier(
     ((100, 5), (100, 4))
     """
 
+    encoder: Any = None
+    fine_tune: bool = False
     target_type: str = "auto"
     n_layers: int = 1
     latent_size: int | float | str = "auto"
@@ -154,6 +161,7 @@ class C2AEClassifier(
     hierarchy: Mapping[Any, Any] | None = None
     label_weight: Any = None
     label_recall: Any = None
+    label_features: Any = "auto"
     class_weight: str | Mapping[Any, float] | None = None
     threshold: Any = "auto"
     min_labels: int | None = None
@@ -168,6 +176,7 @@ class C2AEClassifier(
         "feature_loss": [NON_NEGATIVE, AUTO],
         "lasso": [NON_NEGATIVE, AUTO],
     }
+    _reads = InputOptions(raw=RawOptions())
     _design = C2AEDesign()
 
     def _target_options(self) -> TargetOptions:

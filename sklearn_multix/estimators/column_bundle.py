@@ -25,6 +25,7 @@ class ColumnBundleClassifier(Bundle, Classifier):
     {view_parameters}
     {target_type}
     {label_parameters}
+    {label_features}
     {shortlist_parameter}
     {bundle_parameters}
     {shared_parameters}
@@ -54,6 +55,7 @@ class ColumnBundleClassifier(Bundle, Classifier):
     target_type: str = "auto"
     hierarchy: Mapping[Any, Any] | None = None
     label_recall: Any = None
+    label_features: Any = "auto"
     shortlist: int | str | None = "auto"
     class_weight: str | Mapping[Any, float] | None = None
     threshold: Any = "auto"

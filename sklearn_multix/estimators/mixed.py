@@ -13,6 +13,7 @@ from .._heads import MixedHead
 from .._model.estimator import fitted_attribute
 from .._model.parameters import AUTO, estimator_class
 from .._model.targets import TargetOptions
+from .._raw.choosing import RawOptions
 from ._bundle_base import NumberBundle
 from ._bundle_designs import BundleDesign
 
@@ -60,7 +61,7 @@ class MixedColumnBundle(NumberBundle):
     linear_path: bool | str = "auto"
 
     _parameter_constraints = {"target_types": [AUTO, Mapping]}
-    _reads = InputOptions("matrix or bags")
+    _reads = InputOptions("matrix or bags", raw=RawOptions())
     _design = BundleDesign({"dropout": lambda problem, _: 0.1}, settled=("target_types",))
 
     target_types_ = fitted_attribute(

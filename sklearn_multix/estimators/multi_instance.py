@@ -9,6 +9,7 @@ from .._data.encoder import InputOptions
 from .._model.classifier import Classifier
 from .._model.network import network_and_inputs
 from .._model.parameters import estimator_class
+from .._raw.choosing import RawOptions
 from . import _attribution
 from ._bundle_base import PAPER, PAPER_GRID, Bundle
 from ._bundle_designs import FOR_BAGS, BundleDesign
@@ -25,6 +26,7 @@ class MultiInstanceCLB(Bundle, Classifier):
     ----------
     {target_type}
     {label_parameters}
+    {label_features}
     {shortlist_parameter}
     {bundle_parameters}
     {bag_parameters}
@@ -55,6 +57,7 @@ class MultiInstanceCLB(Bundle, Classifier):
     target_type: str = "auto"
     hierarchy: Mapping[Any, Any] | None = None
     label_recall: Any = None
+    label_features: Any = "auto"
     shortlist: int | str | None = "auto"
     class_weight: str | Mapping[Any, float] | None = None
     threshold: Any = "auto"
@@ -62,7 +65,7 @@ class MultiInstanceCLB(Bundle, Classifier):
     max_labels: int | None = None
     sparse_output: bool = False
 
-    _reads = InputOptions("bags")
+    _reads = InputOptions("bags", raw=RawOptions())
     _design = BundleDesign(FOR_BAGS)
 
     @classmethod

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._model.classifier import Classifier
 from .._model.decision import DecisionOptions
 from .._model.parameters import estimator_class
@@ -28,6 +30,8 @@ class MultixClassifier(BlendEstimator, Classifier):
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.
+    {encoder_parameters}
+    {label_features}
     views : list of int, dict, ColumnTransformer or None
         As in :class:`ColumnBundleClassifier`.
     threshold : float, array-like, dict or {"auto", "f1_micro", "f1_macro", "f1_samples"}
@@ -81,6 +85,7 @@ class MultixClassifier(BlendEstimator, Classifier):
     (['kernel', 'linear'], (100, 5))
     """
 
+    label_features: Any = "auto"
     target_type: str = "auto"
     hierarchy: Mapping[Any, Any] | None = None
     label_recall: Any = None
@@ -89,6 +94,25 @@ class MultixClassifier(BlendEstimator, Classifier):
     min_labels: int | None = None
     max_labels: int | None = None
     sparse_output: bool = False
+
+    def instance_scores(self, X: Any) -> list[np.ndarray]:
+        """Return which instances carry which label: the probabilities of each, alone in a bag.
+
+        Parameters
+        ----------
+        X : sequence of bags
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        list of ndarray of shape (n_instances, n_outputs)
+            As in :meth:`MultiInstanceCLB.instance_scores`. They rank a bag's instances, but are
+            not calibrated.
+        """
+        model = self._current
+        if (bags := model.encoder.transform(X)).offsets is None:
+            raise ValueError("instance_scores needs a model that was fitted on bags.")
+        return np.split(model.scores(bags.one_instance_a_bag()), bags.offsets[1:-1])
 
     def _target_options(self) -> TargetOptions:
         # Only the network scores a row's candidates.

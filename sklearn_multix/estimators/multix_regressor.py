@@ -23,6 +23,7 @@ class MultixRegressor(BlendEstimator, Regressor):
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.
+    {encoder_parameters}
     views : list of int, dict, ColumnTransformer or None
         As in :class:`ColumnBundleClassifier`.
     {label_weight}

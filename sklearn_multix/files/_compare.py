@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._unwrap import final_estimator
 from ..comparison import Comparison, compare, default_estimators
 from ..comparison._estimators import set_known
+from ..datasets._columns import as_list
 from ._hierarchy import by_position, scorer
 from ._recipe import Recipe
 from ._schema import PathLike
+from ._targets import named
 from ._training import TrainingFile
 
 _OF_COMPARE = ("threshold", "n_resamples", "n_jobs", "cache")
@@ -24,6 +27,10 @@ def compare_on_file(
     *,
     params: Mapping[str, Any] = {},
     text_options: Mapping[str, Any] = {},
+    images: str | Sequence[str] = (),
+    image_encoder: str | None = None,
+    bag_files: str | None = None,
+    label_descriptions: str | Path | None = None,
     groups: str | None = None,
     hierarchy: str | Path | None = None,
     cv: Any = 5,
@@ -42,7 +49,9 @@ def compare_on_file(
         Names of estimators. By default they are chosen by the data.
     params : dict, default={}
         Parameters, which are set on every model that has them.
-    text_options, groups, hierarchy, random_state, verbose
+    text_options, images, image_encoder, bag_files, label_descriptions
+        As in :func:`fit_file`.
+    groups, hierarchy, random_state, verbose
         As in :func:`fit_file`.
     cv : int, float, splitter or "file", default=5
         As in :func:`~sklearn_multix.compare`, without the file's marked test rows. "file" tests
@@ -62,8 +71,9 @@ def compare_on_file(
     if isinstance(cv, str) and cv != "file":
         raise ValueError(f"cv= is a number of folds, a share or 'file'; got {cv!r}.")
     protocol = {key: options.pop(key) for key in _OF_COMPARE if key in options}
-    recipe = Recipe(params, text_options, random_state, verbose)
-    file = TrainingFile(Path(path), recipe.declared_target(models) | options, groups, hierarchy)
+    recipe = Recipe(params, text_options, random_state, verbose, image_encoder, label_descriptions)
+    options, paths = recipe.declared_target(models) | options, (as_list(images), bag_files)
+    file = TrainingFile(Path(path), options, groups, hierarchy, None, *paths)
     dataset = recipe.read(file, keep_test=cv == "file")
     if dataset.target_type in ("multiclass-multioutput", "mixed"):
         held = "mixed targets" if dataset.target_type == "mixed" else "classes"
@@ -79,7 +89,7 @@ def compare_on_file(
     return compare(
         _pipelines(models, dataset, kind, recipe),
         dataset.data,
-        dataset.target,
+        named(dataset.target, None if sparse.issparse(dataset.target) else dataset.label_names),
         cv=cv,
         scoring=[scorer(name, by_position(dataset)) for name in scoring] or None,
         target_type=kind,

@@ -30,6 +30,19 @@ def would_score_sparsely(network: BaseEstimator, sample: Any, n_rows: int) -> bo
     return keeps_labels_sparse(network, sparse.csr_array(sample)[rows % sample.shape[0]])
 
 
+def raw_columns(estimator: BaseEstimator) -> dict[str, list[str]] | None:
+    """Return the named columns that an estimator's own encoders read as text and as categories."""
+    raw = fitted_model(estimator).encoder.raw if isinstance(estimator, Estimator) else None
+    if raw is None or raw.feature_names is None:
+        return None
+    found: dict[str, list[str]] = {"text": [], "categories": []}
+    for block in raw.blocks:
+        names = raw.feature_names[np.ravel(block.columns)] if block.kind != "numbers" else ()
+        own = found["categories" if block.kind == "categories" else "text"]
+        own += [name for name in names if name not in own]
+    return found
+
+
 def columns_of_words(estimator: BaseEstimator) -> list[int]:
     """Return the positions of the columns in which an estimator found categories of strings."""
     encoder = fitted_model(estimator).encoder if isinstance(estimator, Estimator) else None

@@ -3,7 +3,7 @@
 import copy
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 from .._model.routing import group_params, weight_params
 from .._unwrap import final_estimator, transformed
 from ..comparison._estimators import set_known
+from ..datasets._columns import as_list
 from ..datasets._source import rereadable
 from ._core import fitted, outermost_own
 from ._guarantee import check_goals, guaranteed, report
@@ -29,6 +30,10 @@ def fit_file(
     *,
     params: Mapping[str, Any] = {},
     text_options: Mapping[str, Any] = {},
+    images: str | Sequence[str] = (),
+    image_encoder: str | None = None,
+    bag_files: str | None = None,
+    label_descriptions: str | Path | None = None,
     groups: str | None = None,
     hierarchy: str | Path | None = None,
     guarantee: Mapping[str, Any] = {},
@@ -57,6 +62,18 @@ def fit_file(
     text_options : dict, default={}
         Keywords of :func:`~sklearn_multix.datasets.make_preprocessor`. ``text_encoder`` is a
         name or a folder.
+    images : str or list of str, default=()
+        Columns that hold paths to images. Relative paths start at the table's folder.
+    image_encoder : str, default=None
+        The name or folder of the model that reads them; see
+        :class:`~sklearn_multix.datasets.ImageEncoder`. ``params={"fine_tune": True}`` trains it,
+        or a text encoder.
+    bag_files : str, default=None
+        A column that holds the path of each bag's file, as :func:`~sklearn_multix.bags.from_files`
+        reads them. No other column is then a feature.
+    label_descriptions : str or path, default=None
+        A CSV file with a ``label,description`` line for some labels. It may add tags that no row
+        has.
     groups : str, default=None
         A column of a table or an ARFF file. Rows with one value are held out together, and the
         column is no feature.
@@ -86,7 +103,7 @@ def fit_file(
     """
     # The schema holds these as JSON, which gives back a tuple as a list and a path as a string.
     text_options = json.loads(json.dumps(dict(text_options), default=os.fspath))
-    recipe = Recipe(params, text_options, random_state, verbose)
+    recipe = Recipe(params, text_options, random_state, verbose, image_encoder, label_descriptions)
     _check_combination(params, guarantee, warm_start, stream)
     with rereadable(Path(path).expanduser()) as readable:
         if warm_start:
@@ -94,7 +111,8 @@ def fit_file(
             result = _train_further(copy.deepcopy(warm_start), model, file, recipe)
         else:
             options = recipe.declared_target([] if model is None else [model]) | options
-            file, sample = TrainingFile(readable, options, groups, hierarchy), None
+            paths = as_list(images), bag_files
+            file, sample = TrainingFile(readable, options, groups, hierarchy, None, *paths), None
             if stream or (stream is None and not guarantee):
                 sample = (draw_sample if stream else sample_if_too_large)(model, file, recipe)
             if sample:

@@ -10,7 +10,7 @@ from ..bags import InstanceTransformer
 from ..datasets import ColumnSelector
 from ..datasets._like import describe
 from ..metrics._kinds import declared_kind
-from ._core import columns_of_words, fitted
+from ._core import columns_of_words, fitted, raw_columns
 from ._hierarchy import by_name
 from ._schema import Schema
 from ._targets import CLASSES
@@ -48,6 +48,8 @@ def _string_columns(first: BaseEstimator, features: list[str]) -> dict[str, list
     """Return the columns that a model's first step read as text, and as categories."""
     if isinstance(first, ColumnSelector):
         return {"text": [*first.text], "categories": [*first.categories]}
+    if found := raw_columns(first):
+        return found
     text, categories = [], [features[at] for at in columns_of_words(first) if features]
     for _, step, columns in first.transformers_ if isinstance(first, ColumnTransformer) else ():
         # Only a vectoriser takes its column as a plain sequence.

@@ -7,18 +7,30 @@ from typing import Any
 
 from narwhals.dependencies import is_into_dataframe
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from ..baselines._cnn_rnn import Path
 from ..comparison._estimators import make_seeded, set_known
 from ..comparison._names import REGRESSOR_ALIASES
 from ..datasets import TextEncoder
 from ..datasets._columns import find_columns
-from ..datasets._preprocessing import holds_bags, matrices, preprocessing_steps, string_columns
+from ..datasets._encoder import ImageEncoder
+from ..datasets._molecules import MoleculeEncoder
+from ..datasets._preprocessing import (
+    holds_bags,
+    matrices,
+    preprocessing_steps,
+    string_columns,
+    takes_raw,
+    text_views,
+)
 from ..datasets._selector import with_selector
+from ..datasets._steps import NumberPreprocessor
 from ..metrics._kinds import declared_kind
 from ._hierarchy import by_position
+from ._raw import images_and_molecules, read_descriptions
 from ._targets import LABELS, NUMBERS
 from ._training import TrainingFile, log
 
@@ -36,6 +48,8 @@ class Recipe:
     text_options: Mapping[str, Any]
     random_state: int
     verbose: int
+    image_encoder: str | None = None
+    label_descriptions: str | Path | None = None
 
     def estimator(self, model: Any, kind: str | None) -> Any:
         """Build an estimator. A short name means the one of its family that takes this target."""
@@ -61,11 +75,27 @@ class Recipe:
             # A wrong name fails before the file is read.
             log.info(f"Loading {name}")
             encoder = TextEncoder(name, verbose=self.verbose).fit([])
+        if bool(file.images) != bool(self.image_encoder):
+            raise ValueError(
+                "images= and image_encoder= go together. Name the column of paths, and a model "
+                "such as image_encoder='facebook/dinov2-small'."
+            )
         dataset = file.read(keep_test=keep_test)
         tables = matrices(dataset.data)
-        for column in string_columns(tables[0])[0] if name else ():
-            # This fills the cache with a progress bar and every core, which folds would not have.
-            encoder.transform([text for table in tables for text in table[column]])
+        columns = string_columns(tables[0])[0]
+        images, molecules = images_and_molecules(tables, columns, file)
+        dataset.encoders = dict.fromkeys(molecules, MoleculeEncoder()) | {
+            column: ImageEncoder(str(self.image_encoder)) for column in images
+        }
+        # This fills the cache with a progress bar and every core, which folds would not have.
+        for column in columns:
+            cells = [cell for table in tables for cell in table[column]]
+            if column in images:
+                ImageEncoder(str(self.image_encoder), verbose=self.verbose).fit_transform(cells)
+            elif name and column not in molecules:
+                encoder.transform(cells)
+        if self.label_descriptions:
+            dataset.descriptions = read_descriptions(self.label_descriptions, dataset)
         return dataset
 
     def set_params(self, estimator: Any) -> Any:
@@ -100,17 +130,34 @@ class Recipe:
 
     def pipeline(self, estimator: Any, dataset: Bunch) -> Pipeline:
         """Return a Pipeline that ends in ``estimator``, which is told of the views and target."""
-        if self.text_options and not string_columns(matrices(dataset.data)[0])[0]:
+        # A file that streams has not been through ``read``, and keeps its steps in the Pipeline.
+        encoders, columns = dataset.get("encoders"), string_columns(matrices(dataset.data)[0])[0]
+        texts = [column for column in columns if column not in (encoders or ())]
+        if self.text_options and not texts:
             given = min(self.text_options)
             raise ValueError(f"{given}= is for text, and the file has none. Name it with text=.")
         _declare_target(estimator, dataset)
         if dataset.views and estimator.get_params().get("views", False) is None:
             estimator.set_params(views=dataset.views)
+        if "descriptions" in dataset:
+            set_known(estimator, label_features=dataset.descriptions)
+        if encoders is not None and columns and takes_raw(estimator):
+            if estimator.encoder is None:
+                estimator.set_params(encoder=encoders | dict.fromkeys(texts, self._text_encoder()))
+            return Pipeline([("model", estimator)])
+        scaled = {
+            column: make_pipeline(encoder, NumberPreprocessor(scale=True))
+            for column, encoder in (encoders or {}).items()
+        }
         # A file to predict may have blanks even if this one has none.
-        steps = preprocessing_steps(
-            estimator, dataset.data, impute=True, text_options=self.text_options
-        )
+        options = {**self.text_options, "by_column": scaled}
+        steps = preprocessing_steps(estimator, dataset.data, impute=True, text_options=options)
         return Pipeline([*steps.items(), ("model", estimator)])
+
+    def _text_encoder(self) -> Any:
+        if self.text_options.keys() == {"text_encoder"}:
+            return TextEncoder(self.text_options["text_encoder"])
+        return [step for _, step in text_views(**{"text_encoder": None, **self.text_options})]
 
     def build(self, model: Any, dataset: Bunch, file: TrainingFile) -> Pipeline:
         """Return the whole model, not yet fitted. For a table it picks its columns by name."""
@@ -127,6 +174,8 @@ class Recipe:
                 raise ValueError(f"{name} takes no hierarchy. Use model='multix' or model='clb'.")
             effect = "so it may predict a label without its parent"
             warnings.warn(f"{name} takes no hierarchy, {effect}.", stacklevel=2)
+        if self.label_descriptions and "label_features" not in estimator.get_params():
+            raise ValueError(f"{name} takes no label_descriptions=. Use model='multix'.")
         self.configure(estimator, dataset)
         pipeline = self.pipeline(estimator, dataset)
         if is_into_dataframe(X):

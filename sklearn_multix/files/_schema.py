@@ -19,6 +19,7 @@ from ..datasets._load import format_of, load_chunks, load_for_models
 from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._source import DECLARED, rereadable, without_compression
 from ._hierarchy import add_implied_labels
+from ._raw import follow_paths
 from ._targets import TABLES
 
 PathLike = str | os.PathLike[str]
@@ -37,6 +38,10 @@ class Schema:
         them for ``like``.
     groups : str or None
         The column of groups.
+    images : list of str
+        The columns of paths to images.
+    bag_files : str or None
+        The column of paths to bags.
 
     Notes
     -----
@@ -45,6 +50,8 @@ class Schema:
 
     like: dict[str, Any]
     groups: str | None = None
+    images: Sequence[str] = ()
+    bag_files: str | None = None
     # What the estimator was given. None is not known, as for a model that was fitted in memory.
     container: str | None = None
     bags: bool | None = None
@@ -123,7 +130,9 @@ class Schema:
                     raise ValueError("keep= copies rows, but the file holds bags, which have ids.")
                 else:
                     dataset.ids = {dataset.options.get("bag_id", "bag"): dataset.bag_ids.tolist()}
-                dataset.data = self._as_in_training(dataset, path)
+                if not self.bag_files:
+                    dataset.data = self._as_in_training(dataset, path)
+                follow_paths(dataset, Path(path), self.images, self.bag_files)
                 add_implied_labels(dataset)
                 yield dataset
 

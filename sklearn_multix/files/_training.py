@@ -1,7 +1,7 @@
 """Reading a labelled file to learn from, with its groups and without its marked test rows."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ..datasets._load import load_for_models
 from ..datasets._source import rereadable
 from ..model_selection._seen import row_hashes
 from ._hierarchy import settle_hierarchy
+from ._raw import follow_paths
 from ._schema import PathLike, Schema, as_written, digests, file_format, layout_of
 from ._targets import CLASSES, TABLES, keep_rows, known_cells, known_rows
 
@@ -30,9 +31,15 @@ class TrainingFile:
     groups: str | None = None
     hierarchy: str | Path | None = None
     schema: Schema | None = None
+    images: Sequence[str] = ()
+    bag_files: str | None = None
 
     def __post_init__(self) -> None:
         self.path = self.path.expanduser()
+        if self.bag_files:
+            self.options = self.options | {"features": [self.bag_files], "text": [self.bag_files]}
+        if text := [name for name in self.images if name not in as_list(self.options.get("text"))]:
+            self.options = self.options | {"text": [*as_list(self.options.get("text")), *text]}
         if self.groups is None and self.schema:
             self.groups = self.schema.groups
 
@@ -44,7 +51,8 @@ class TrainingFile:
             if self.schema:
                 dataset = read_labelled(self.schema, path, self.load_options)
             else:
-                dataset = load_for_models(path, **self.load_options)
+                dataset = load_for_models(path, keeps_smiles=True, **self.load_options)
+                follow_paths(dataset, self.path, self.images, self.bag_files)
         dataset.groups = groups
         self.check(dataset)
         if not keep_test and dataset.is_test is not None and dataset.is_test.any():
@@ -112,6 +120,8 @@ class TrainingFile:
         return replace(
             schema,
             groups=self.groups or schema.groups,
+            images=list(self.images or schema.images),
+            bag_files=self.bag_files or schema.bag_files,
             sources=[*schema.sources, *own, *more],
             learned_from=[*schema.learned_from, *own[1:] * bool(learned)],
             row_hashes=[

@@ -17,6 +17,7 @@ from ..datasets._columns import listed, loosely
 from ._core import fitted
 from ._hierarchy import by_position, settle_hierarchy
 from ._model import FileModel, without_guarantee
+from ._raw import read_descriptions
 from ._schema import PathLike, Schema, file_format
 from ._targets import LABELS, TABLES, known_cells, lists_tags, named, set_labels
 from ._training import TrainingFile, log
@@ -28,6 +29,7 @@ def update_on_file(
     *,
     groups: str | None = None,
     hierarchy: str | Path | None = None,
+    label_descriptions: str | Path | None = None,
     **options: Any,
 ) -> FileModel:
     """Teach a network or a blend further rows and labels, as :func:`~sklearn_multix.update` does.
@@ -45,6 +47,8 @@ def update_on_file(
         The column of groups, by default that of training. "" says that the rows are independent.
     hierarchy : str or path, default=None
         A CSV file of ``child,parent`` lines, which replaces the model's hierarchy.
+    label_descriptions : str or path, default=None
+        A CSV file of ``label,description`` lines, as in :func:`fit_file`.
     **options
         Keywords of :func:`~sklearn_multix.datasets.load`.
 
@@ -62,6 +66,7 @@ def update_on_file(
         )
     file = TrainingFile(Path(path), options, groups, hierarchy, schema)
     dataset = _read_with_new_labels(file, schema) if has_names else file.read()
+    described = read_descriptions(label_descriptions, dataset) if label_descriptions else None
     learner = copy.deepcopy(without_guarantee(model.model))
     # A model that learned without its file's hierarchy goes on without it.
     dataset.hierarchy = fitted(learner, "hierarchy") and like["hierarchy"]
@@ -77,7 +82,8 @@ def update_on_file(
             like |= _with_new_labels(like, dataset.label_names)
         y = named(y, [*names, *new])
     log.info(f"Updating {model.name} with {y.shape[0]:,} samples")
-    learner = update(learner, dataset.data, y, dataset.sample_weight, groups=dataset.groups)
+    options = {"groups": dataset.groups, "label_features": described}
+    learner = update(learner, dataset.data, y, dataset.sample_weight, **options)
     if model.guarantee is not None:
         advice = "Prove it again on rows that the model has not learned from."
         warnings.warn(f"The updated model has no guarantee. {advice}", stacklevel=2)

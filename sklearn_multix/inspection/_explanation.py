@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state, check_scalar, indexable
 from .._data.inputs import Inputs
 from .._data.typical import find_typical
 from .._learners.base import MAX_SEED
-from .._model.estimator import Estimator, fitted_model
+from .._model.estimator import Estimator, fitted_model, without_raw
 from .._model.fitted import FittedModel
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import layers
@@ -134,11 +134,9 @@ def explain(
 
     Examples
     --------
-    >>> from sklearn.feature_extraction.text import TfidfVectorizer
-    >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn_multix import MultixClassifier
     >>> texts = [f"{what} order {n}" for n in range(20) for what in ("refund", "track")]
-    >>> model = make_pipeline(TfidfVectorizer(), MultixClassifier(["linear"], random_state=0))
+    >>> model = MultixClassifier(["linear"], random_state=0)
     >>> (why,) = explain(model.fit(texts, ["billing", "post"] * 20), ["Refund my order"])
     >>> why.top("billing")[0][0]
     'refund'
@@ -156,11 +154,14 @@ def explain(
             "CalibratedLabels changes the probabilities of the model inside. Explain that model: "
             "it is the wrapper's estimator_."
         )
+    raw, model = without_raw(model)
     fitted = fitted_model(model)
     typical = fitted.summaries[0]["typical"] if fitted.summaries else None
     if background is not None:
+        background = raw[0].transform(background) if raw else background
         typical = find_typical(background, np.arange(len(fitted.encoder.transform(background))))
-    reader, (X,) = Reader(estimator, X, typical, reads_words=by != "feature"), indexable(X)
+    reader = Reader(estimator, X, typical, reads_words=by != "feature")
+    (X,) = indexable(reader.samples)
     predictions = _outputs(fitted, fitted.encoder.transform(reader.transform(X)))
     names = output_names(estimator, predictions.shape[1], None)
     shown = np.arange(len(names)) if labels is None else positions_of(labels, names)

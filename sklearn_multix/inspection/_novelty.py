@@ -92,5 +92,6 @@ def novelty(
 
 def _summary_of(encoder: InputEncoder, X: Any) -> Summary:
     inputs = encoder.transform(X)
+    X = X if encoder.raw is None else encoder.raw.transform(X)
     known = np.ones((len(inputs), 1), dtype=bool)
     return summarise_inputs(X, FoldPlan(inputs, TargetTable(known, known, known[:, 0] * 1.0), None))

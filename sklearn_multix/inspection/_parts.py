@@ -13,7 +13,8 @@ from .._data.inputs import Inputs, Matrix
 from .._data.matrices import as_dense
 from .._data.missing import is_missing
 from .._data.typical import Typical, as_cells, typical_values
-from .._model.estimator import fitted_model
+from .._model.estimator import fitted_model, without_raw
+from .._raw.columns import RawColumns
 from .._sklearn import safe_indexing
 from .._unwrap import preprocessing
 from ..bags._stacking import split_instances, stack_instances
@@ -28,7 +29,8 @@ class Reader:
     """The way from a user's ``X`` to the model at the end, and the names of the model's columns."""
 
     def __init__(self, estimator: Any, X: Any, typical: Typical | None, reads_words: bool) -> None:
-        self.model, self.steps = unwrap(estimator)[0], preprocessing(estimator)
+        raw, self.model = without_raw(unwrap(estimator)[0])
+        self.steps = [*preprocessing(estimator), *raw]
         self.encoder, self.typical = fitted_model(self.model).encoder, typical
         self.reads_words = reads_words
         # A ColumnSelector passes texts on as they are.
@@ -39,6 +41,11 @@ class Reader:
         self.texts = text_parts(self.encoder.view_transformer if self.first is None else self.first)
         columns = list(getattr(X, "columns", [None]))
         self.given_names = columns if all(isinstance(name, str) for name in columns) else None
+        self.samples = X
+        if raw and not raw[0].text_columns:
+            # Molecules, images and arrays have no words, so their features are the parts.
+            self.samples, self.given_names = self.transform(X), self.names
+            self.steps, self.first, self.texts = [], None, {}
 
     def transform(self, X: Any) -> Any:
         for step in self.steps:
@@ -49,6 +56,8 @@ class Reader:
         """Flags of the model's columns that the first step is known to make from text."""
         flags = np.zeros(width, dtype=bool)
         spans = getattr(self.first, "output_indices_", {})
+        if isinstance(self.first, RawColumns):
+            spans = dict(enumerate(slice(s[0], s[-1] + 1) for _, s in self.first.spans()))
         if max((span.stop for span in spans.values()), default=0) == width:
             for name in self.texts:
                 flags[spans[name]] = True

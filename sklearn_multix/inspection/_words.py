@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from .._raw.columns import RawColumns
 from .._sklearn import safe_indexing
 from ..bags import InstanceTransformer
 from ..bags._stacking import split_instances, stack_instances
@@ -26,7 +27,8 @@ class Words:
         texts = {None: list(self.rows)} if self.is_all_text else {}
         if nw.dependencies.is_into_dataframe(self.rows):
             frame = nw.from_native(self.rows, eager_only=True)
-            columns = [c if c in frame.columns else frame.columns[c] for c in text_columns]
+            wanted = [column or 0 for column in text_columns]
+            columns = [c if c in frame.columns else frame.columns[c] for c in wanted]
             texts, width = {c: frame.get_column(c).to_list() for c in columns}, frame.shape[1]
         self.texts, found = texts, dict[tuple[Any, str], int]()
 
@@ -66,8 +68,10 @@ class Words:
         )
 
 
-def text_parts(step: Any) -> dict[str, Any]:
+def text_parts(step: Any) -> dict[Any, Any]:
     """The parts of a first step that are given one column as a sequence, as vectorisers are."""
+    if isinstance(step, RawColumns):
+        return step.text_columns
     if isinstance(step, InstanceTransformer):
         return text_parts(step.transformer_)
     if isinstance(step, Pipeline):

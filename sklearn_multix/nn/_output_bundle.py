@@ -57,6 +57,13 @@ class OutputBundle(nn.Module):
         counts = torch.tensor(class_counts, dtype=torch.int64)
         self.register_buffer("column_of_class", torch.repeat_interleave(counts), persistent=False)
 
+    def start_from(self, features: Tensor) -> None:
+        """Move the label embeddings towards (labels, k) ``features``, so that like labels meet."""
+        if self.shared:
+            size = min(self.embeddings.shape[-1], features.shape[1])
+            own, given = self.embeddings.data[..., :size], features[:, :size]
+            own.lerp_(given * own.std() / given.std().clamp(min=1e-6), 0.5).mul_(2**0.5)
+
     def forward(self, x: Features) -> tuple[Tensor, Tensor]:
         central, start, shift = self._enter(x)
         head = self.head.to(central.dtype)

@@ -28,7 +28,7 @@ from sklearn_multix._data.used import Unread, find_used, narrow
 from sklearn_multix._learners.network.widening import widened
 from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.inspection import explain, novelty
-from tests.internals import inputs_of, predictor_of
+from tests.internals import predictor_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
 
@@ -189,7 +189,7 @@ def test_a_stream_learns_columns_that_its_first_chunk_lacked(model, shaped):
         model.partial_fit(X, Y[1:])
     np.testing.assert_allclose(model.predict_proba(X), before)
     fitted = fitted_model(model)
-    encoder = fitted.encoder.admitting(inputs_of(model, X))
+    encoder = fitted.encoder.read_more(X).encoder
     inputs = encoder.transform(early)
     network = widened(predictor_of(model), [part.width for part in inputs.parts])
     assert encoder is not fitted.encoder

@@ -236,12 +236,12 @@ def test_a_wrong_name_fails_before_the_file_is_read(command, name, cause, encode
 def test_a_real_model():
     library = pytest.importorskip("sentence_transformers", reason="needs the text extra")
     try:
-        oracle = library.SentenceTransformer(_pretrained.EXAMPLE)
+        oracle = library.SentenceTransformer(_pretrained.TextModel.example)
     except OSError as error:
         pytest.skip(f"the model cannot be downloaded: {error}")
     texts = ["I was charged twice", "The app freezes", "Please refund my payment", "word " * 999]
     seeds = torch.get_rng_state()
-    found = TextEncoder(_pretrained.EXAMPLE).fit_transform(texts)
+    found = TextEncoder(_pretrained.TextModel.example).fit_transform(texts)
     assert torch.equal(seeds, torch.get_rng_state())
     assert_allclose(found, oracle.encode(texts, normalize_embeddings=True), atol=1e-5)
     assert found[0] @ found[2] > found[0] @ found[1] + 0.2

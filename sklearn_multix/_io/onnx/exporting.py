@@ -19,11 +19,13 @@ from ..._duck import is_estimator
 from ..._model.estimator import fitted_model
 from ..._model.network import NetworkEstimator
 from ..._optional import require
+from ..._raw.columns import RawColumns
 from ..._stored import to_plain
 from ..._unwrap import layers
-from ...datasets import TextEncoder
+from ...datasets._encoder import PretrainedEncoder
 from ..saving import model_bytes
 from .checking import check_agreement, input_type
+from .encoders import without_torch
 from .graph import serialise
 from .hashing import hash_categories
 from .outputs import graph_outputs
@@ -54,8 +56,9 @@ def export_onnx(
     are salted hashes. The manual's page on serving says what it still reveals.
 
     A Pipeline's scalers and imputers join the graph. Other steps, such as a vectoriser, are stored
-    in the file for :func:`load_onnx` to run. After those, or with categories, the graph's input is
-    called "features".
+    in the file for :func:`load_onnx` to run. So is the model's own ``encoder``, as a further ONNX
+    model with its tokenizer. After those, or with categories, the graph's input is called
+    "features".
 
     Parameters
     ----------
@@ -134,7 +137,8 @@ def export_onnx(
     metadata = {k: json.dumps(value, default=_plain) for k, value in _metadata(parts, salt).items()}
     if parts.outside:
         _warn_of_torch(parts.outside)
-        steps = with_hashed_terms(parts.outside, salt) if salt else parts.outside
+        steps = [without_torch(s) if isinstance(s, RawColumns) else s for s in parts.outside]
+        steps = to_plain(with_hashed_terms(steps, salt) if salt else steps)
         metadata["steps"] = base64.b64encode(model_bytes(steps, trusted, {})).decode()
     if search := _search(parts):
         metadata["search"] = base64.b64encode(model_bytes(search, (), {})).decode()
@@ -174,7 +178,8 @@ def _search(parts: Parts) -> dict[str, Any] | None:
     searcher = {
         key: model.part(Shortlisted).searcher[key] for key in ("width", "landmarks", "index")
     }
-    return to_plain({"encoder": model.encoder, "searcher": searcher, "size": model.n_candidates})
+    rest = {"size": model.n_candidates, "matches": model.scorer.matches}
+    return to_plain({"encoder": model.encoder, "searcher": searcher, **rest})
 
 
 def _reads_category_names(parts: Parts) -> bool:
@@ -192,9 +197,12 @@ def _check_fitted(model: Any) -> None:
 
 
 def _warn_of_torch(steps: list[Any]) -> None:
+    steps = [step for step in steps if is_estimator(step)]
     nested = (part for step in steps for part in (step, *step.get_params().values()))
     if heavy := [
-        type(part).__name__ for part in nested if isinstance(part, TextEncoder | NetworkEstimator)
+        type(part).__name__
+        for part in nested
+        if isinstance(part, PretrainedEncoder | NetworkEstimator)
     ]:
         warnings.warn(
             f"The step {heavy[0]} is stored as it is, so load_onnx will still need torch for it.",

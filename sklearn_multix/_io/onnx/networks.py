@@ -1,7 +1,5 @@
 """A network as torch exports it, spliced into the recorded graph."""
 
-import logging
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +11,9 @@ from ..._candidates.predictor import Shortlisted, scored_candidates
 from ..._data.inputs import Candidates, Inputs
 from ..._data.scaling import apply_scaling
 from ..._learners.network.predictor import Network, mean_logits
-from ..._optional import require
 from ...nn import BagBatch, SparseRows, ViewBatch
 from ...nn._candidate_bundle import CandidateBatch
-from .graph import OPSET
+from .encoders import as_onnx
 from .matrices import Rows
 from .tracing import TRACE
 from .values import Value
@@ -119,13 +116,8 @@ def _exported(network: Network, parts: list[list[Any]], rest: dict[str, Any]) ->
     def free_axes(value: Value, shape: Any) -> dict[int, Any]:
         return {at: torch.export.Dim.DYNAMIC for at, size in enumerate(shape) if size in _SIZES}
 
-    require("onnxscript", "onnx")
     module = _MeanLogits(network.build(torch.device("cpu"))).eval()
-    # torch remarks on its own internals, and on torchvision.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        traced = torch.export.export(module, each(example), dynamic_shapes=each(free_axes))
-        program: Any = torch.onnx.export(traced, opset_version=OPSET, dynamo=True, verbose=False)
+    model = as_onnx(module, each(example), each(free_axes))
     values = [value for value, _ in (*(pair for part in parts for pair in part), *rest.values())]
-    found = Value("Model", *values, dtype=TRACE.get().precision, model=program.model_proto)
+    found = Value("Model", *values, dtype=TRACE.get().precision, model=model)
     return found.astype(np.float64)

@@ -81,7 +81,9 @@ def load_onnx(
     if not metadata.keys() & {"steps", "search"}:
         return OnnxModel(session, [])
     # scikit-learn takes a second to import.
+    from ..._stored import from_plain
     from ..saving import model_from_bytes
+    from . import encoders  # noqa: F401
     from .searching import CandidateSearch
     from .stored import hash_lookups
 
@@ -89,6 +91,7 @@ def load_onnx(
         key in metadata and model_from_bytes(base64.b64decode(metadata[key]), path, trusted)[0]
         for key in ("steps", "search")
     )
+    steps = from_plain(steps)
     if steps and (salt := json.loads(metadata.get("salt", "null"))):
         hash_lookups(steps, salt)
     return OnnxModel(session, steps or [], search and CandidateSearch(search))

@@ -18,5 +18,6 @@ class CandidateSearch:
     def __call__(self, X: Any, offsets: np.ndarray | None, dtype: Any) -> dict[str, np.ndarray]:
         """Return the graph's further inputs for these rows or bags."""
         inputs = self.state["encoder"].encode(Codes(X.astype(float), offsets))
-        labels, evidence, _ = find_candidates(self.state["searcher"], inputs, self.state["size"])
+        searcher, size, matches = map(self.state.get, ("searcher", "size", "matches"))
+        labels, evidence, _ = find_candidates(searcher, inputs, size, matches or ())
         return {"candidates": labels.astype(np.int64), "evidence": evidence.astype(dtype)}

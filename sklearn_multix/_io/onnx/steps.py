@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._data.bags import Bags
 from ..._learners.base import innermost, with_fields
 from ..._learners.network.predictor import Network
-from ..._model.estimator import Estimator, fitted_model, with_model
+from ..._model.estimator import Estimator, fitted_model, with_model, without_raw
 from ..._model.fitted import FittedModel
 from ..._unwrap import layers, preprocessing
 from ...bags import InstanceTransformer
@@ -50,9 +50,10 @@ class Parts(NamedTuple):
 
 def take_apart(model: Any) -> Parts:
     *around, last = layers(model)
+    raw, last = without_raw(last) if isinstance(last, Estimator) else ([], last)
     if not (isinstance(last, Estimator) and hasattr(last, "n_features_in_")):
         raise refusal(last)
-    steps, fitted = preprocessing(model), fitted_model(last)
+    steps, fitted = [*preprocessing(model), *raw], fitted_model(last)
     encoder, encoding = fitted.encoder, fitted.encoder.encoding
     names, views, width = encoder.feature_names, encoder.view_transformer, encoder.n_features
     categories = encoding["categories"] if encoding else []

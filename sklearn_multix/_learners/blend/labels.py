@@ -15,7 +15,7 @@ from ..._data.matrices import Array, in_blocks, put_columns
 from ..._data.targets import TargetTable
 from ..._heads import Head
 from ..._stored import stored
-from ..logistic import fit_logistic, log_loss
+from ..logistic import fit_logistic, log_loss, weighted_sum
 
 MOST_CELLS = 2**19
 # How hard coefficients are drawn to where they start, in cells' worth of evidence.
@@ -65,8 +65,8 @@ class LabelCombiner:
         def of_block(blended: Array, *parts: Array) -> Array:
             if parts:
                 varying = [part[:, columns].astype(float) for part in parts]
-                logits = _combine(_log_odds(varying, self.curves, priors), self.weights)
-                blended = expit(_combine(_context_terms(logits, priors), self.context))
+                logits = weighted_sum(_log_odds(varying, self.curves, priors), self.weights)
+                blended = expit(weighted_sum(_context_terms(logits, priors), self.context))
             found = put_columns(blended, columns, self.priors)
             if self.head.n_implied:
                 found = np.hstack([1 - found[:, 1:], found[:, 1:]])
@@ -126,7 +126,7 @@ def _fit(scores: list[np.ndarray], targets: TargetTable, priors: np.ndarray) -> 
         curves[kept] *= (own / shares[kept, None])[:, None]
         curves[:, -1] += offsets / shares.sum()
         logits = _log_odds(scores, curves, priors)
-    terms = _context_terms(_combine(logits, shares), priors)
+    terms = _context_terms(weighted_sum(logits, shares), priors)
     context = cells.fit(terms, np.eye(len(terms))[0], 1, _PULL_TO_NO_CONTEXT)
     return curves, shares, context, losses
 
@@ -139,19 +139,19 @@ def _label_weights(
     They first follow the label's frequency, which pools the evidence of rare labels: a learner
     that is good for the common ones may be poor for these. Then they follow the label's own cells.
     """
-    pooled = _combine(logits, shares)
+    pooled = weighted_sum(logits, shares)
     terms = [*(alone - pooled / shares.sum() for alone in logits), 1.0]
     commonness = logit(priors) - np.average(logit(priors), weights=priors)
     trends = [pooled, 1.0, *(term * commonness for term in (pooled, *terms))]
     found = cells.fit(trends, np.eye(len(trends))[0], 1, _PULL_TO_SHARED)
     gains, moves = found[0] + found[2] * commonness, np.outer(found[3:], commonness)
-    moves += cells.fit_each_label(terms, _combine(trends, found), _PULL_TO_SHARED)
+    moves += cells.fit_each_label(terms, weighted_sum(trends, found), _PULL_TO_SHARED)
     gains = gains - moves[:-1].sum(axis=0) / shares.sum()
     return np.outer(shares, gains) + moves[:-1], found[1] + moves[-1]
 
 
 def _log_odds(scores: list[np.ndarray], curves: np.ndarray, priors: np.ndarray) -> list:
-    return [_combine(_curve_terms(s, priors), c) for s, c in zip(scores, curves, strict=True)]
+    return [weighted_sum(_curve_terms(s, priors), c) for s, c in zip(scores, curves, strict=True)]
 
 
 def _curve_terms(scores: np.ndarray, priors: np.ndarray) -> list:
@@ -167,7 +167,3 @@ def _context_terms(logits: np.ndarray, priors: np.ndarray) -> list:
     total = top + np.log(np.exp(logits - top).sum(axis=1, keepdims=True))
     # The cell's share of its row is nearly 1 for the top label, and moves smoothly past a tie.
     return [logits, top, total, np.exp(logits - total), logit(priors), 1.0]
-
-
-def _combine(terms: list, coefficients: np.ndarray) -> Any:
-    return sum(c * term for c, term in zip(coefficients, terms, strict=True))

@@ -101,7 +101,11 @@ class BlendLearner:
         leaderboard: Any = [dict(zip(keys, entry, strict=True)) for entry in entries]
         blend: Predictor = Blend(members, combiner, flattening, targets.counts, leaderboard)
         # Even a network without weight in the blend is the one to answer when views are absent.
-        networks = [run.member.predictor for run in fitted if candidates[run.name].in_batches]
+        networks = [
+            run.member.predictor
+            for run in fitted
+            if candidates[run.name].in_batches and run.member.reads == "parts"
+        ]
         if networks and inputs.present is not None and len(inputs.parts) > 1:
             blend = WithStandIn(blend, networks[0], inputs.present.mean(axis=0) >= _USUALLY)
         rows = held_out.rows if aside is None else aside[held_out.rows]
@@ -110,7 +114,7 @@ class BlendLearner:
     def _try_all(
         self, candidates: dict[str, Candidate], task: Task, flat: Inputs, flattening: Flattening
     ) -> list[Run]:
-        if all(candidate.reads in ("flat", "parts") for candidate in candidates.values()):
+        if all(candidate.reads in ("flat", "parts", "tuned") for candidate in candidates.values()):
             task = _without_originals(task)
         shared = task, flat, flattening, Deadline(task.deadline)
         jobs = ((*entry, *shared) for entry in candidates.items())
@@ -120,7 +124,9 @@ class BlendLearner:
             streams = self.title and get_active_backend()[0].supports_return_generator
             options = {"prefer": "threads", "return_as": "generator" if streams else "list"}
             # A memory-mapped X may be larger than memory, so it stays here and threads share it.
-            options |= {"require": "sharedmem"} if task.training.inputs.parts[0].is_mapped else {}
+            # Encoders stay too, since they are trained in place.
+            inputs = task.training.inputs
+            options |= {"require": "sharedmem"} if inputs.parts[0].is_mapped or inputs.tuned else {}
             runs = run_jobs(_try, jobs, n_workers, **options)
         return list(tqdm(runs, self.title, len(candidates), disable=not self.title))
 

@@ -34,5 +34,7 @@ class Pooling:
                 "or use a network such as ColumnBundleClassifier. To add a label, give only its "
                 "column."
             )
+        # The encoders stay as they are, since the earlier members read them.
+        task = task.with_inputs(replace(task.training.inputs, tuned=None), None)
         predictor = self.inner(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))

@@ -22,8 +22,12 @@ def inputs_for(reads: str, inputs: Inputs, flat: Inputs) -> Inputs:
     """Return what a member ``reads``.
 
     That is the views or bags ("parts"), one matrix of them ("flat"), the user's own ``X``
-    ("original"), or that ``X`` unless it had to be encoded ("table").
+    ("original"), that ``X`` unless it had to be encoded ("table"), or the features of the encoders
+    that it trains ("tuned").
     """
+    if reads == "tuned":
+        assert inputs.tuned is not None
+        return inputs.tuned
     if reads in ("parts", "flat"):
         return inputs if reads == "parts" else flat
     return unchecked_inputs(

@@ -1,7 +1,8 @@
 """Whole batches sliced from the data, in place of skorch's row-by-row collation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from ...nn import BagBatch, SparseRows, ViewBatch
 from ...nn._candidate_bundle import CandidateBatch
 from ...nn._layers import Features
 from .devices import data_budget, send
+from .encoders import LiveFeatures
 
-_CHUNK_CELLS = 2**22
+_CHUNK_CELLS, _BATCHES_A_RUN = 2**22, 50
 
 
 class ScaledMatrix:
@@ -125,6 +127,11 @@ class Rows(NamedTuple):
     weights: Tensor
     member: int | None
     emphasis: Tensor | None = None
+    encode: Callable[[Any], Any] | None = None
+
+    def encoded(self) -> Any:
+        """Return the features, after running any encoders that train."""
+        return self.features if self.encode is None else self.encode(self.features)
 
 
 @dataclass
@@ -141,6 +148,7 @@ class Samples(torch.utils.data.Dataset):
     plan: list[tuple[np.ndarray, int | None]]
     shuffler: np.random.Generator | None = None
     emphasis: Tensor | None = None
+    live: LiveFeatures | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -155,11 +163,20 @@ class Samples(torch.utils.data.Dataset):
     def __iter__(self) -> Iterator[tuple[Rows, Tensor]]:
         plan = self.plan
         if self.shuffler is not None:
-            shuffled = np.array_split(self.shuffler.permutation(self.rows), len(plan))
-            plan = [(rows, None) for rows in shuffled]
+            plan = [(rows, None) for rows in self._shuffled(self.shuffler)]
         for rows, member in plan:
             index = send(rows, self.features.device)
             weights = self.weights.index_select(1, index)
             emphasis = None if self.emphasis is None else self.emphasis.index_select(0, index)
-            batch = Rows(self.features.take(rows), weights, member, emphasis)
+            encode = self.live and partial(self.live, rows)
+            batch = Rows(self.features.take(rows), weights, member, emphasis, encode)
             yield batch, self.labels.index_select(0, index)
+
+    def _shuffled(self, rng: np.random.Generator) -> list[np.ndarray]:
+        rows = rng.permutation(self.rows)
+        if self.live is None:
+            return np.array_split(rows, len(self.plan))
+        # Samples of like length need little padding. Sorting only within runs keeps batches varied.
+        runs = np.arange(len(rows)) * len(self.plan) // (len(rows) * _BATCHES_A_RUN)
+        batches = np.array_split(rows[np.lexsort((self.live.lengths[rows], runs))], len(self.plan))
+        return [batches[at] for at in rng.permutation(len(batches))]

@@ -16,6 +16,12 @@ _FORGETTING = 4
 _SMALLEST_GAIN = 1e-3
 
 
+def learned_tensors(module: torch.nn.Module) -> Weights:
+    """Return the weights that train, and running statistics such as a batch norm's."""
+    buffers = {name: b for name, b in module.named_buffers() if b.is_floating_point()}
+    return {name: w for name, w in module.named_parameters() if w.requires_grad} | buffers
+
+
 class WeightAverage(Callback):
     """A running mean of the weights that forgets in proportion to its age.
 
@@ -31,12 +37,12 @@ class WeightAverage(Callback):
         if training and net.batches_left_ % self.interval == 0:
             share = _FORGETTING / (_FORGETTING + self.n_updates / self.step)
             self.n_updates += self.step
-            for name, weight in net.module_.named_parameters():
+            for name, weight in learned_tensors(net.module_).items():
                 self.weights[name].lerp_(weight.detach(), share)
 
     def exchange(self, module: torch.nn.Module) -> None:
         """Give the module the weights held here, and hold its own."""
-        for name, weight in module.named_parameters():
+        for name, weight in learned_tensors(module).items():
             weight.data, self.weights[name] = self.weights[name], weight.data
 
 
@@ -49,10 +55,10 @@ class KeepBest(Callback):
     def on_epoch_end(self, net: Any, *_: Any, **__: Any) -> None:
         if net.history[-1, "valid_loss_best"]:
             self.weights.clear()
-            self.weights.update((n, w.detach().clone()) for n, w in net.module_.named_parameters())
+            self.weights |= {n: w.detach().clone() for n, w in learned_tensors(net.module_).items()}
 
     def on_train_end(self, net: Any, *_: Any, **__: Any) -> None:
-        net.module_.load_state_dict(self.weights)
+        net.module_.load_state_dict(self.weights, strict=False)
 
 
 class Plateau(Callback):

@@ -13,11 +13,13 @@ from ..._data.ramps import auto_bins
 from ..._data.scaling import Scaling, fit_scaling, scaled_width
 from ..._data.targets import TargetTable
 from ...nn import RandomSource
+from ...nn._output_bundle import OutputBundle
 from ..base import Examples, Learned, Task, check_none_changed
 from .batches import FeatureSource
 from .defaults import Problem, Settings, resolve
 from .design import Design
 from .devices import choose_device, standard_modes
+from .encoders import ENCODER_RULES, LiveFeatures, batch_size
 from .huge_bags import HUGE_BAG_RULES, SOFT_LIMIT, are_huge, in_pieces
 from .outputs import Outputs
 from .predictor import Network, Training, activations
@@ -33,10 +35,25 @@ class NetworkLearner:
     design: Design
     params: Settings
     name: str
+    trains_encoders: bool = True
+
+    def __call__(self, task: Task) -> Learned:
+        if not (trainable := task.training.inputs.trainable):
+            return self._train(task)
+        # The encoders' output keeps changing, so no scaling of it could be measured.
+        params = self.params | {"scaling": None}
+        is_pretrained = any(part.encoder.schedule(1) for part in trainable)
+        if is_pretrained and self.trains_encoders and task.start is None and not task.streams:
+            # Gradients from an untrained network would undo what the encoder knows.
+            quiet = params | {"callbacks": None, "verbose": 0}
+            probe = replace(self, params=quiet, trains_encoders=False)(task)
+            task = replace(task, start=probe.predictor)
+        return replace(self, params=params)._train(task)  # noqa: SLF001
 
     @standard_modes()
-    def __call__(self, task: Task) -> Learned:
+    def _train(self, task: Task) -> Learned:
         design, params, inputs = self.design, self.params, task.training.inputs
+        is_live = bool(inputs.trainable) and self.trains_encoders
         if task.start is not None and not isinstance(task.start, Network):
             raise ValueError(
                 "This model has labels that update added, so only update can train it further."
@@ -56,6 +73,10 @@ class NetworkLearner:
         outputs = Outputs(counts, task.head)
         problem = Problem(**before["problem"]) if before else _describe(task, scalings)
         rules = {**design.rules, **HUGE_BAG_RULES} if huge_bags else design.rules
+        if inputs.trainable:
+            rules = {**rules, **ENCODER_RULES}
+        if is_live:
+            rules = {**rules, "batch_size": lambda *_: batch_size(inputs)}
         settings = resolve(params, rules, problem) | prepared
         widths = list(map(scaled_width, scalings))
         architecture = design.architecture(replace(problem, widths=widths), settings)
@@ -69,12 +90,15 @@ class NetworkLearner:
 
         def on_device(examples: Examples) -> Data:
             features = FeatureSource(examples.inputs, scalings, device, reuse=True)
+            if is_live:
+                live = LiveFeatures(examples.inputs, device, int(seeds[0]))
+                return Data(features, examples.targets, live)
             return Data(in_pieces(features, architecture), examples.targets)
 
         fold_seed = before["fold_seed"] if before else int(seeds[2])
         result = Trainer(
             task=task,
-            network=self._first_module(architecture, outputs, int(seeds[0]), earlier),
+            network=self._first_module(architecture, outputs, int(seeds[0]), earlier, task),
             objective=partial(design.loss, problem=problem, settings=settings),
             outputs=outputs,
             settings=settings,
@@ -132,12 +156,18 @@ class NetworkLearner:
             samples = rows if inputs.present is None else rows[inputs.present[rows, view]]
             before = None if earlier is None else earlier.scalings[view]
             scalings.append(fit_scaling(part, inputs.matrix_rows(samples), method, before, n_bins))
+            scalings[-1]["sparse"] &= not inputs.trainable
             if huge and scalings[-1]["limit"]:
                 scalings[-1]["limit"] = SOFT_LIMIT
         return scalings
 
     def _first_module(
-        self, architecture: dict[str, Any], outputs: Outputs, seed: int, earlier: Network | None
+        self,
+        architecture: dict[str, Any],
+        outputs: Outputs,
+        seed: int,
+        earlier: Network | None,
+        task: Task,
     ) -> nn.Module:
         module = self.design.module(**architecture, random=RandomSource(seed)).float()
         bias = getattr(module, "output_bias", None)
@@ -146,6 +176,10 @@ class NetworkLearner:
         elif self.design.gives_logits(self.params) and bias is not None:
             weighted = outputs.frequencies * outputs.class_weights(self.params.get("class_weight"))
             bias.data[:] = torch.tensor(outputs.head.link(weighted))
+        if earlier is None and task.label_features and not task.head.class_counts:
+            for part in module.modules():
+                if isinstance(part, OutputBundle):
+                    part.start_from(torch.tensor(task.label_features.embeddings))
         return module
 
 
@@ -164,7 +198,8 @@ class Absorbing:
             values = np.where(silent, before.scores(inputs), targets.values)
             observed = targets.observed | (silent & targets.observed.any(axis=1, keepdims=True))
             targets = targets._replace(values=values * observed, observed=observed)
-        after: Any = self.inner(replace(task, training=Examples(inputs, targets), start=before))[0]
+        inner = replace(self.inner, trains_encoders=False)
+        after: Any = inner(replace(task, training=Examples(inputs, targets), start=before))[0]
         n_rows = before.training["n_rows"] + after.training["n_rows"]
 
         def mixed(old: Any, new: Any) -> Any:

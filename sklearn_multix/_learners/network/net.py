@@ -129,7 +129,7 @@ class Net(NeuralNet):
         target = Target(positive, observed, cell_weights, shares, self.outputs.head)
         # Three digits are plenty for the odds of a class, but could blur a number.
         with mixed_precision(not self.outputs.head.is_number.any()):
-            losses, scores = self.objective(self.module_, rows.features, target)
+            losses, scores = self.objective(self.module_, rows.encoded(), target)
         # A sum gives each member the gradient that it would have alone.
         losses.sum().backward()
         return {"loss": losses.detach().mean(), "y_pred": scores.detach()[0]}
@@ -140,11 +140,11 @@ class Net(NeuralNet):
     def evaluation_step(self, batch: tuple[Rows, Tensor], training: bool = False) -> Tensor:
         self._set_training(False)
         rows = batch[0]
-        members = slice(None) if rows.member is None else slice(rows.member, rows.member + 1)
-        weights = {name: w.detach()[members] for name, w in self.module_.named_parameters()}
         with torch.no_grad():
-            logits = functional_call(self.module_, weights, (rows.features,), tie_weights=False)
-        return logits.mean(0)
+            if (at := rows.member) is None:
+                return self.module_(rows.encoded()).mean(0)
+            weights = {name: w[at : at + 1] for name, w in self.module_.named_parameters()}
+            return functional_call(self.module_, weights, (rows.features,), tie_weights=False)[0]
 
     def _run_batches(self, samples: Samples, prefix: str, step_fn: Any) -> list[Tensor]:
         """As in skorch, but a GPU reports its losses once an epoch rather than once a batch."""

@@ -1,6 +1,6 @@
 """The ``optimizer`` parameter, and an AdamW whose step does not grow with the vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -73,6 +73,7 @@ def make_optimizer(
     network: nn.Module,
     learning_rate: float,
     weight_decay: float,
+    options: Mapping[str, Any],
 ) -> torch.optim.Optimizer:
     """Weight decay spares the biases, which carry the priors and the gates."""
     named = list(network.named_parameters())
@@ -83,4 +84,4 @@ def make_optimizer(
         {"params": biases, "weight_decay": 0},
     ]
     factory = OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer
-    return factory([group for group in groups if group["params"]], lr=learning_rate)
+    return factory([group for group in groups if group["params"]], lr=learning_rate, **options)

@@ -16,8 +16,9 @@ from ...nn._candidate_bundle import LabelTable
 from ...nn._layers import FeatureLayer
 from ..base import HeldOut, Task
 from .batches import FeatureSource, Samples
-from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage
+from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage, learned_tensors
 from .devices import send
+from .encoders import EncoderTraining, LiveFeatures
 from .lasso import Lasso
 from .net import Interrupted, Net, Objective, diverged
 from .optimizers import make_optimizer
@@ -33,6 +34,7 @@ MIN_ROWS_TO_HOLD_OUT = 10
 class Data(NamedTuple):
     features: FeatureSource
     targets: TargetTable
+    live: LiveFeatures | None = None
 
 
 class Momentum(TypedDict):
@@ -95,11 +97,18 @@ class Trainer:
             (given or data).targets.take(rows),
             enabled=self.must_calibrate or (settings["calibrate"] and validation is not None),
         )
-        average = self._weight_average(training, n_averaged, momentum)
+        optimizer, max_epochs = self._optimizer(data, momentum), settings["max_epochs"]
+        own = dict(self.network.named_parameters())
+        if encoders := data.live and EncoderTraining(data.live, len(training.plan), settings):
+            encoders.attach(self.network, optimizer)
+            max_epochs = encoders.n_epochs or max_epochs
+        # A rate that falls to zero smooths the weights by itself.
+        is_averaged = settings["weight_averaging"] and not (encoders and encoders.n_epochs)
+        average = self._weight_average(training, n_averaged, momentum) if is_averaged else None
         schedules = ResumeSchedules(momentum["schedulers"] if momentum else {})
         progress = Progress(self.title) if settings["verbose"] else None
         best, plateau = self._stopping(theirs, validation is not None and not streams)
-        ours = [self._lasso(data), average, best, FlushTinyValues(), progress]
+        ours = [self._lasso(data), encoders, average, best, FlushTinyValues(), progress]
         net = Net(
             self.network,
             objective=self.objective,
@@ -110,10 +119,10 @@ class Trainer:
             average=average,
             choose_thresholds=self.task.thresholds_for,
             deadline=self.task.deadline,
-            optimizer=self._optimizer(data, momentum),
+            optimizer=optimizer,
             lr=settings["learning_rate"],
             batch_size=settings["batch_size"],
-            max_epochs=1 if streams else settings["max_epochs"],
+            max_epochs=1 if streams else max_epochs,
             device=data.features.device,
             callbacks=[c for c in (*ours, *theirs, schedules, plateau) if c is not None],
             verbose=any(isinstance(callback, PrintLog) for callback in theirs),
@@ -125,7 +134,7 @@ class Trainer:
         finally:
             if progress is not None:
                 progress.close()
-        weights = _arrays(dict(self.network.named_parameters()))
+        weights = _arrays(own)
         if not all(np.isfinite(weight.sum()) for weight in weights.values()):
             raise diverged(len(net.history))
         held_out = None
@@ -133,8 +142,10 @@ class Trainer:
             scores = torch.cat(list(net.forward_iter(judged)))
             calibrator.fit(scores)
             held_out = calibrator.held_out(scores, calibrator.link())
+        if encoders:
+            encoders.detach(self.network)
         momentum = Momentum(
-            weights=weights if average is None else _arrays(average.weights),
+            weights=weights if average is None else _arrays({n: average.weights[n] for n in own}),
             optimizer=[_arrays(net.optimizer_.state[w]) for w in self.network.parameters()],
             optimizer_name=self._optimizer_name,
             schedulers=schedules.states,
@@ -155,12 +166,14 @@ class Trainer:
         )
         wanted = (settings["early_stopping"] or task.needs_held_out or watched) and not task.streams
         if given is None and wanted and len(rows) >= MIN_ROWS_TO_HOLD_OUT:
+            # A shared encoder would learn each member's held-out rows through the others.
+            members = [None] if data.features.inputs.trainable else range(len(weights))
             folds = task.folds.held_out(
-                settings["validation_fraction"], len(weights), self.fold_seed
+                settings["validation_fraction"], len(members), self.fold_seed
             )
-            for member, fold in enumerate(folds):
-                weights[member, fold] = 0
-            validation = self._for_scoring(data, [(fold, m) for m, fold in enumerate(folds)])
+            for member, fold in zip(members, folds, strict=True):
+                weights[slice(None) if member is None else member, fold] = 0
+            validation = self._for_scoring(data, list(zip(folds, members, strict=True)))
         rows = rows[weights[:, rows].any(axis=0)]
         # Batches of equal size, so that no step rests on a few leftover rows.
         batches = np.array_split(rows, math.ceil(len(rows) / settings["batch_size"]))
@@ -172,7 +185,9 @@ class Trainer:
         for rows, member in folds:
             n_members = self.settings["n_members"] if member is None else 1
             chunks = data.features.chunks(rows, *(n_members * cells for cells in self.cells))
-            plan += [(chunk, member) for chunk in chunks]
+            plan += [
+                (chunk, member) for chunk in (data.live.batches(rows) if data.live else chunks)
+            ]
         return _samples(data, data.targets.weights[None].astype(np.float32), plan)
 
     def _stopping(self, theirs: list[Any], has_validation: bool) -> tuple[KeepBest | None, Plateau]:
@@ -186,12 +201,8 @@ class Trainer:
         )
         return KeepBest() if stops_early and not restores else None, plateau
 
-    def _weight_average(
-        self, training: Samples, n_updates: float, momentum: Any
-    ) -> WeightAverage | None:
-        if not self.settings["weight_averaging"]:
-            return None
-        weights = {name: w.detach().clone() for name, w in self.network.named_parameters()}
+    def _weight_average(self, training: Samples, n_updates: float, momentum: Any) -> WeightAverage:
+        weights = {name: w.detach().clone() for name, w in learned_tensors(self.network).items()}
         if momentum is not None:
             load_weights(self.network, momentum["weights"])
         whole = min(self.first_n_rows, 4 * self.settings["batch_size"])
@@ -208,7 +219,11 @@ class Trainer:
         if settings["optimizer"] == "adamw" and data.features.device.type == "cpu":
             self._use_sparse_gradients(data)
         optimizer = make_optimizer(
-            settings["optimizer"], self.network, settings["learning_rate"], settings["weight_decay"]
+            settings["optimizer"],
+            self.network,
+            settings["learning_rate"],
+            settings["weight_decay"],
+            settings["optimizer_params"] or {},
         )
         if momentum is not None and momentum["optimizer_name"] == self._optimizer_name:
             for weight, state in zip(self.network.parameters(), momentum["optimizer"], strict=True):
@@ -247,7 +262,8 @@ class Trainer:
 
 
 def load_weights(network: nn.Module, weights: Arrays) -> None:
-    network.load_state_dict({name: send(w, torch.device("cpu")) for name, w in weights.items()})
+    tensors = {name: send(w, torch.device("cpu")) for name, w in weights.items()}
+    network.load_state_dict(tensors, strict=False)
 
 
 def _samples(
@@ -259,9 +275,8 @@ def _samples(
     targets, device = data.targets, data.features.device
     labels = targets.matrix if targets.is_boolean else rowwise(np.float32, targets.cells)
     emphasis = None if targets.emphasis is None else send(targets.emphasis, device)
-    return Samples(
-        data.features, send(labels, device), send(weights, device), plan, shuffler, emphasis
-    )
+    cells = send(labels, device), send(weights, device)
+    return Samples(data.features, *cells, plan, shuffler, emphasis, data.live)
 
 
 def _arrays(tensors: Mapping[str, Any]) -> Arrays:

@@ -33,6 +33,8 @@ def draw_sample(model: Any, file: TrainingFile, recipe: Recipe) -> Sample:
         raise ValueError("Streaming shuffles rows, which would part those of a bag (bag_id=).")
     if recipe.text_options.get("text_encoder"):
         raise ValueError("Streaming would embed each text in each epoch. Save them as a column.")
+    if file.images or file.bag_files or recipe.label_descriptions:
+        raise ValueError("Streaming takes no images=, bag_files= or label_descriptions=.")
     if recipe.params.get("schedule", "constant") != "constant":
         raise ValueError("Streaming keeps the learning rate constant. Leave out the schedule.")
     check_network(network := _network(model, file, recipe))
