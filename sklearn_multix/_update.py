@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, indexable
 
 from ._data.weights import weighs_cells
+from ._duck import as_numpy
 from ._model.estimator import Estimator, cannot_update, fitted_model, with_model
 from ._sklearn import BaseSearchCV, safe_indexing
 
@@ -62,6 +63,7 @@ def update(
     (['warm', 'cold'], [[0, 1], [1, 0]])
     """
     check_is_fitted(model)
+    X, y, sample_weight, groups = map(as_numpy, (X, y, sample_weight, groups))
     options = {"groups": groups, "label_features": label_features}
     if isinstance(model, BaseSearchCV | FrozenEstimator):
         inner = model.estimator if isinstance(model, FrozenEstimator) else model.best_estimator_

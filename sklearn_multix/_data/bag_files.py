@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,12 @@ def _read(path: Path, key: str | None, *, whole: bool) -> Any:
         return np.array(array) if whole else array.shape
     import torch
 
-    found = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    try:
+        found = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except UnpicklingError:
+        raise ValueError(
+            "it holds more than tensors, and loading that could run any code"
+        ) from None
     array = _chosen(found if isinstance(found, dict) else {_FEATURES: found}, key)
     return as_numpy(array.clone()) if whole else array.shape
 

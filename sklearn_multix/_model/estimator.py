@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_consistent_length
 from .._data.encoder import InputOptions
 from .._data.used import as_array
 from .._data.weights import by_row
+from .._duck import as_numpy
 from .._heads import Head
 from .._learners.base import Learner, innermost, with_fields
 from .._memory import TooLargeError
@@ -153,7 +154,7 @@ class Estimator(BaseEstimator):
     def _fit(self, *data: Any, resumes: bool = False, **options: Any) -> Self:
         earlier = self._model if resumes and self.__sklearn_is_fitted__() else None
         try:
-            self._model = self._plan().fit(*data, earlier=earlier, **options)
+            self._model = self._plan().fit(*map(as_numpy, data), earlier=earlier, **options)
         except TooLargeError:
             raise
         except MemoryError as error:
@@ -196,6 +197,7 @@ class Estimator(BaseEstimator):
         return model
 
     def _score(self, predicted: Any, y: Any, sample_weight: Any) -> float:
+        y, sample_weight = as_numpy(y), as_numpy(sample_weight)
         check_consistent_length(predicted, y)
         y, sample_weight = by_row(y, sample_weight)
         weights = check_sample_weight(sample_weight, np.empty(num_samples(predicted)))

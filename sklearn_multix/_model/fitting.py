@@ -18,6 +18,7 @@ from .._data.idle import rows_to_keep, take_rows, teaches
 from .._data.inputs import Inputs
 from .._data.labels import label_names
 from .._data.mapped import mapped_like
+from .._data.samples import renumbered
 from .._data.summary import summarise_inputs, with_later_rows
 from .._data.weights import check_weights, following_labels, weighs_cells
 from .._heads import Head, LabelHead
@@ -92,16 +93,18 @@ class Plan:
         needs_held_out, params = self.decisions.needs_held_out(head), params or {}
         X, groups = unmasked(X), check_groups(groups, codes.shape[0])
         weights = check_weights(sample_weight, codes, head.names)
-        if not self.reads_all_rows and (rows := rows_to_keep(X, codes, weights)) is not None:
+        if (rows := None if self.reads_all_rows else rows_to_keep(X, codes, weights)) is not None:
             params = check_method_params(weights, params, rows)
             X, groups, codes, weights = (take_rows(p, rows) for p in (X, groups, codes, weights))
         meanings = earlier.meanings if earlier else Meanings.read(self.label_features, head)
-        if earlier is None:
-            truth, phrases = Truth(head, codes, weights), meanings.phrases(head) if meanings else ()
-            encoder, inputs, features = self.inputs.fit(self.name, X, truth, phrases)
-            head = head.measured(codes, weights)
-        else:
-            encoder, inputs, features = earlier.encoder.to_train_further().read_more(X)
+        with renumbered(None if rows is None else rows.item):
+            if earlier is None:
+                truth = Truth(head, codes, weights)
+                phrases = meanings.phrases(head) if meanings else ()
+                encoder, inputs, features = self.inputs.fit(self.name, X, truth, phrases)
+                head = head.measured(codes, weights)
+            else:
+                encoder, inputs, features = earlier.encoder.to_train_further().read_more(X)
         task = self.task(encoder.for_training(X, inputs), head, codes, weights, groups, earlier)
         if X_val is not None:
             truth = head.encode(y_val) if earlier else head.encode_held_out(y_val)
@@ -158,7 +161,8 @@ class Plan:
         if label_features is not None and model.meanings is None:
             raise ValueError("The model was fitted without label_features, so it takes none now.")
         meanings = model.meanings and model.meanings.extended(label_features, head)
-        encoder, inputs, features = model.encoder.read_more(X)
+        with renumbered(None if rows is None else rows.item):
+            encoder, inputs, features = model.encoder.read_more(X)
         # New labels may come with nothing but their meanings.
         is_named_only = head.n_columns > model.head.n_columns and not teaches(codes, weights).any()
         if is_named_only and isinstance(model.predictor, WithLabelFeatures):

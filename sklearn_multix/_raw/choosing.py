@@ -15,13 +15,13 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils.validation import validate_data
 
 from .._data.bag_files import BagFile
-from .._data.categories import holds_objects, holds_words
+from .._data.categories import as_codes, find_categories, holds_objects, holds_words
 from .._data.containers import check_table
-from .._data.identifiers import is_path
+from .._data.identifiers import check_identifiers, is_path
 from .._data.missing import is_missing
 from .._data.views import resolve_views
-from .._duck import has_shape, is_estimator, is_frame, is_torch, shape_of
-from .._sklearn import num_samples
+from .._duck import by_position, has_shape, is_estimator, is_frame, is_torch, shape_of
+from .._sklearn import num_samples, safe_indexing
 from ..datasets import ImageEncoder, MoleculeEncoder, TextEncoder, TextVectorizer
 from ..datasets._columns import listed
 from ..datasets._encoder import PretrainedEncoder
@@ -29,7 +29,7 @@ from ..datasets._pictures import is_image
 from ..datasets._smiles import looks_like_smiles
 from ..datasets._steps import CategoryEncoder, NumberPreprocessor
 from ..datasets._text import are_phrases
-from .columns import Block, RawColumns, as_table, instances_of
+from .columns import Block, RawColumns, as_table, instances_of, naming_bags
 from .trained import TorchEncoder, TunedEncoder
 
 _KINDS = {
@@ -80,7 +80,8 @@ class RawOptions:
         parts = []
         for block in raw.blocks:
             own = {"phrases": phrases} if isinstance(block.step, TextVectorizer) else {}
-            parts.append(block.step.fit_transform(block.select(table), **own))
+            with naming_bags(offsets):
+                parts.append(block.step.fit_transform(block.select(table), **own))
         raw = raw.measured(parts)
         n_trained = sum(block.width for block in raw.blocks if block.is_trained)
         raw = replace(raw, n_tuned=self.keeps_frozen * n_trained)
@@ -103,7 +104,7 @@ class RawOptions:
     def _holds_bags(self, X: Any, form: str) -> bool:
         if is_frame(X) or sparse.issparse(X) or not num_samples(X):
             return False
-        first = next(iter(X))
+        first = by_position(X)[0]
         if is_frame(first) or isinstance(first, BagFile):
             return True
         if is_torch(self.encoder, "nn.Module"):
@@ -120,7 +121,7 @@ class RawOptions:
         by_name = isinstance(self.encoder, Mapping)
         is_module = is_torch(self.encoder, "nn.Module")
         if not (by_name or views or is_frame(X)) and (is_module or not _is_table(X, self.encoder)):
-            kind = _kind_of("", _first_cells(X), alone=True)
+            kind = None if is_module else _kind_of("", _first_cells(X), alone=True)
             if self.encoder is None and kind is None:
                 return None
             blocks = list(self._blocks(X, self.encoder, Block(None, None, None, kind)))
@@ -139,15 +140,20 @@ class RawOptions:
             for view, columns in (views or {None: range(width)}).items()
             for block in self._view_blocks(table, view, list(map(int, columns)), chosen)
         ]
-        if all(isinstance(b.step, NumberPreprocessor | CategoryEncoder) for b in blocks):
-            if not self._given:
-                return None
-            kind = _KINDS.get(type(self._given[0]), "anything that it reads")
+        kinds = {block.kind for block in blocks}
+        if not self._given and kinds <= {"numbers", "categories"}:
+            return None
+        if self._given and not chosen and (kind := _KINDS.get(type(self._given[0]))) not in kinds:
             raise ValueError(
-                f"No column of X holds {kind}. Leave out the encoder, or name its column in a "
-                "dict: encoder={'column': encoder}."
+                f"No column of X holds {kind or 'what the encoder is known to read'}. Leave out "
+                "the encoder, or name its column in a dict: encoder={'column': encoder}."
             )
         check_table(table, "model")
+        for block in blocks if is_frame(table) else ():
+            if isinstance(block.step, NumberPreprocessor | CategoryEncoder):
+                # These columns pass the checks for ids that those of a plain table do.
+                own = safe_indexing(table, block.columns, axis=1)
+                check_identifiers(as_codes(own, find_categories(own, own), own), own)
         return RawColumns(self._ordered(blocks), width, names, bags, views)
 
     def _by_column(self, views: Any, names: Any, width: int) -> dict[tuple[str, Any], Any]:

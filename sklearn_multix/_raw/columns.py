@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
@@ -17,6 +18,7 @@ from .._data.categories import as_codes
 from .._data.inputs import Trainable
 from .._data.mapped import in_file
 from .._data.matrices import as_dense
+from .._data.samples import renumbered
 from .._data.used import Positions
 from .._duck import has_shape, is_estimator, is_frame, shape_of
 from .._optional import require
@@ -78,7 +80,8 @@ class RawColumns:
     def transform(self, X: Any) -> Any:
         """Return a matrix, or a list with a matrix for each bag."""
         table, offsets = self._table(X)
-        return self.joined([b.step.transform(b.select(table)) for b in self.blocks], offsets)
+        with naming_bags(offsets):
+            return self.joined([b.step.transform(b.select(table)) for b in self.blocks], offsets)
 
     def joined(self, parts: list[Any], offsets: np.ndarray | None) -> Any:
         """Return the blocks' features as :meth:`transform` does."""
@@ -159,6 +162,11 @@ class RawColumns:
         X = X if has_shape(X) else np.array(X, dtype=object)
         validate_data(checker, X, reset=False, skip_check_array=True)
         return as_table(X, self.feature_names), offsets
+
+
+def naming_bags(offsets: np.ndarray | None) -> AbstractContextManager[None]:
+    """Make an error about an instance name its bag."""
+    return renumbered(None if offsets is None else lambda at: offsets.searchsorted(at, "right") - 1)
 
 
 def as_table(X: Any, names: np.ndarray | None = None) -> Any:

@@ -81,7 +81,7 @@ class TorchEncoder:
 class TunedEncoder:
     """A ``pretrained`` encoder in which these ``weights`` have changed.
 
-    Its embeddings are scaled up from unit length, so that each feature has about unit variance.
+    Its embeddings are centred and scaled, so that the first ones had a mean variance of 1.
     """
 
     pretrained: PretrainedEncoder
@@ -91,7 +91,9 @@ class TunedEncoder:
     def parts(self) -> tuple[Batcher, Tunable]:
         if not self.built:
             batcher, shared = backbone_of(self.pretrained)
-            module = Tunable(copy.deepcopy(shared).float())
+            device = next(shared.parameters()).device
+            module = Tunable(copy.deepcopy(shared), self.pretrained.n_features_out_)
+            module = module.to(device, torch.float32)
             weights = {name: torch.tensor(array) for name, array in self.weights.items()}
             if strangers := module.load_state_dict(weights, strict=False).unexpected_keys:
                 raise ValueError(
@@ -104,7 +106,12 @@ class TunedEncoder:
     def fit_transform(self, X: Any) -> np.ndarray:
         """Before any training, the embeddings are those of the cache."""
         embeddings = self.pretrained.fit_transform(X)
-        return embeddings * np.float32(embeddings.shape[1] ** 0.5)
+        present = embeddings.any(axis=1, keepdims=True)
+        centre = embeddings.sum(axis=0) / np.float32(max(present.sum(), 1))
+        centred = (embeddings - centre) * present
+        gain = 1 / np.sqrt(np.square(centred).mean(keepdims=True)[0].clip(1e-8))
+        self.weights.update(centre=centre, gain=gain)
+        return centred * gain
 
     def transform(self, X: Any) -> np.ndarray:
         (batcher, module), source = self.parts(), self.pretrained

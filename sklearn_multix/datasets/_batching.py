@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from .._data.bags import take_runs
+from .._data.samples import SampleError
 from .._duck import as_numpy, by_position
 from .._optional import require
 from .._stored import stored
@@ -70,15 +71,14 @@ class ArrayBatcher:
 
         for row in range(len(present)):
             if (sample := _sample(X, row)).shape != self.shape:
-                raise ValueError(
-                    f"Row {row} of X has shape {sample.shape}, but the encoder's first sample had "
-                    f"{self.shape}. Pad or resize the samples to one shape."
-                )
+                cause = f" of X has shape {sample.shape}, but the first sample had {self.shape}."
+                raise SampleError("Row ", row, f"{cause} Pad or resize them to one shape.")
             if sample.dtype.kind in "fO" and not np.isfinite(sample := sample.astype(float)).all():
                 if not np.isnan(sample).all():
-                    raise ValueError(
-                        f"Row {row} of X holds NaN or infinity, which the encoder cannot read. "
-                        "Fill those cells, or make the whole sample NaN if it is missing."
+                    raise SampleError(
+                        *("Row ", row),
+                        " of X holds NaN or infinity, which the encoder cannot read. Fill those "
+                        "cells, or make the whole sample NaN if it is missing.",
                     )
                 present[row] = 0
         return Batches(take, present)

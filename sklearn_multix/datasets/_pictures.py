@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._data.missing import is_missing
+from .._data.samples import SampleError
 from .._duck import as_numpy, is_frame
 from .._optional import require
 from .._stored import stored
@@ -57,10 +58,8 @@ class Picture(NamedTuple):
                 yield library.fromarray(_as_bytes(np.asarray(as_numpy(source))))
         except (OSError, TypeError, ValueError, library.DecompressionBombError) as error:
             name = f", {os.fspath(source)!r}," if is_path else ""
-            raise ValueError(
-                f"The image at position {self.row}{name} cannot be read: {error}. Mend it, or "
-                "leave its cell blank."
-            ) from error
+            cause = f"{name} cannot be read: {error}. Mend it, or leave its cell blank."
+            raise SampleError("The image at position ", self.row, cause) from error
 
 
 def as_pictures(X: Any) -> list[Picture | None]:

@@ -57,7 +57,7 @@ PAPER: dict[str, Any] = {
 }
 
 
-_PARAMETERS = """{encoder_parameters}
+_PARAMETERS = """
     hidden_size : int or "auto"
         The width of the central column.
     column_size : int or "auto"
@@ -144,7 +144,7 @@ class Bundle(NetworkEstimator):
         "lasso": [NON_NEGATIVE],
     }
     _shared_docs = {
-        "bundle_parameters": _PARAMETERS.format(**DOCS),
+        "bundle_parameters": DOCS["encoder_parameters"] + _PARAMETERS,
         "target_type": _TARGET_TYPE,
         "view_parameters": _VIEWS,
         "view_attributes": _VIEW_ATTRIBUTES,

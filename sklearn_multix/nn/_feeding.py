@@ -18,6 +18,12 @@ _FROZEN_SHARE = 1 / 3
 _MOST_CACHED_BYTES = 2**30
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return _kernel.uses_bfloat16()
+
+
 class Feed:
     """Gives the ``module``'s features for any rows. ``take`` gives its arguments as arrays."""
 
@@ -26,9 +32,7 @@ class Feed:
 
     def __call__(self, rows: np.ndarray, device: torch.device, random: RandomSource) -> Tensor:
         arguments = [torch.tensor(array, device=device) for array in self.take(rows)]
-        is_gpu = device.type == "cuda"
-        halves = torch.cuda.is_bf16_supported() if is_gpu else _kernel.uses_bfloat16()
-        with torch.autocast(device.type, torch.bfloat16, enabled=halves):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             return self._run(rows, arguments, random).float()
 
     def _run(self, rows: np.ndarray, arguments: list[Tensor], random: RandomSource) -> Tensor:
@@ -58,11 +62,17 @@ class _PrivateDropout(TorchFunctionMode):
 class Tunable(nn.Module):
     """A pretrained ``backbone`` in which only the upper layers train.
 
-    Its layers are its largest ``ModuleList``. Dropout stays off, and batch statistics fixed.
+    Its layers are its largest ``ModuleList``. Dropout stays off, and batch statistics fixed. The
+    embeddings come out as ``(embedding - centre) * gain``.
     """
 
-    def __init__(self, backbone: nn.Module) -> None:
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, backbone: nn.Module, n_features: int) -> None:
         super().__init__()
+        self.register_buffer("centre", torch.zeros(n_features))
+        self.register_buffer("gain", torch.ones(1))
         self.backbone = backbone.eval()
         lists = {n: m for n, m in backbone.named_modules() if isinstance(m, nn.ModuleList)}
         sizes = {name: sum(w.numel() for w in part.parameters()) for name, part in lists.items()}
@@ -79,8 +89,7 @@ class Tunable(nn.Module):
         return self
 
     def forward(self, *arguments: Tensor) -> Tensor:
-        embeddings = self.backbone(*arguments)
-        return embeddings * embeddings.shape[1] ** 0.5
+        return (self.backbone(*arguments) - self.centre) * self.gain
 
     @property
     def layers(self) -> Any:

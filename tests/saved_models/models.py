@@ -15,11 +15,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
+from torch.nn import Linear
 
 from sklearn_multix import (
     ColumnBundleRegressor,
     MixedColumnBundle,
     MultiInstanceRegressor,
+    MultixClassifier,
     MultixRegressor,
     update,
 )
@@ -132,6 +134,8 @@ TINY = [f"--set={name}={SMALL[name]}" for name in ("hidden_size", "max_epochs", 
 
 # The last label is known in four rows.
 SCARCE = np.column_stack([X[:, :2] > 0, np.pad([1, 0, 1, 0], (0, len(X) - 4), constant_values=-1)])
+# The third label is the first again, and the last is never known.
+COPIED = np.column_stack([X[:, :2] > 0, X[:, 0] > 0, np.full(len(X), -1)])
 COMPOSED = {
     "views_of_slices": lambda: (small("clb", views={"u": slice(np.int64(1)), "v": range(1, 4)}), X),
     "views_of_columns": lambda: (small("clb", views=columns(), threshold="f1_micro"), TABLE),
@@ -188,6 +192,13 @@ COMPOSED = {
     "updated_blend": lambda: updated(small("multix", learners=["kernel"])),
     "momentum": lambda: streamed(small("clb")),
     "momentum_of_rmsprop": lambda: streamed(small("c2ae", optimizer="rmsprop")),
+    "raw_table": lambda: (small("clb"), TABLE, pd.DataFrame(TAGS)),
+    "torch_module": lambda: (small("clb", encoder=Linear(4, 3)), X),
+    "label_features": lambda: (
+        MultixClassifier(["kernel"], label_features=np.eye(2)[[0, 1, 0, 0]]),
+        X,
+        COPIED,
+    ),
     "command_line": lambda: from_the_command_line(TAGS, *TINY),
     "command_line_classes": lambda: from_the_command_line({"team": CLASSES}, *TINY),
     "command_line_baseline": lambda: from_the_command_line(TAGS, "--model", "br"),

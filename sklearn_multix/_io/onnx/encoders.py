@@ -59,9 +59,11 @@ def _exported(step: Any, width: int, batcher: Batcher, module: Any) -> OnnxEncod
     samples = batcher.examples()
     arguments = tuple(map(torch.from_numpy, batcher(samples).take(np.arange(2))))
     # Texts differ in length, and any samples in number.
-    axes = dict.fromkeys(range(len(arguments)), torch.export.Dim.DYNAMIC)
+    axes = torch.export.ShapesCollection()
+    for tensor in arguments:
+        axes[tensor] = dict.fromkeys(range(len(arguments)), torch.export.Dim.DYNAMIC)
     try:
-        model = as_onnx(module, arguments, [axes] * len(arguments))
+        model = as_onnx(module, arguments, axes)
         for node in model.graph.node:
             node.ClearField("metadata_props")
         content = np.frombuffer(model.SerializeToString(), np.uint8)

@@ -94,7 +94,7 @@ class EncoderTraining(Callback):
         self.n_steps = self.n_epochs * n_steps
 
     def attach(self, network: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        network.add_module("trained_encoders", self.modules)
+        network.add_module("trained_encoders", self.modules.train(network.training))
         own = self.settings["learning_rate"], self.settings["weight_decay"]
         for module, schedule in zip(self.modules, self.schedules, strict=True):
             rate, decay = (schedule[0], _WEIGHT_DECAY) if schedule else own
