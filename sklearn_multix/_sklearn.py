@@ -8,8 +8,17 @@ from sklearn.utils.validation import _check_method_params as check_method_params
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 from sklearn.utils.validation import _num_samples as num_samples
 
+try:
+    from sklearn.callback import CallbackSupportMixin as CallbackSupport
+except ImportError:
+
+    class CallbackSupport:  # type: ignore[no-redef]
+        """scikit-learn has callbacks from release 1.9 on."""
+
+
 __all__ = [
     "BaseSearchCV",
+    "CallbackSupport",
     "HasMethods",
     "Interval",
     "RealNotInt",

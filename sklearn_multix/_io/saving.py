@@ -172,6 +172,8 @@ def _portable(value: Any) -> Any:
     """A copy without what skops cannot store, or stores slowly. Arrays are shared."""
     if isinstance(value, BaseEstimator):
         clone = copy.copy(value)
+        # Callbacks only watch a fit.
+        vars(clone).pop("_skl_callbacks", None)
         vars(clone).update(_portable(vars(clone)))
         return clone
     if is_torch(value, "nn.Module"):

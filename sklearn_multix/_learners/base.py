@@ -17,6 +17,7 @@ from .._data.matrices import Array
 from .._data.targets import TargetTable
 from .._heads import Head
 from .._sklearn import check_method_params
+from .progress import Progress
 
 MAX_SEED = 2**31 - 1
 
@@ -110,6 +111,8 @@ class Task:
         Which of the head's columns the targets hold, after any implied one, unless they hold all.
     label_features : LabelFeatures or None
         What is known of the labels apart from their cells.
+    progress : Progress
+        Is told of each stage.
     thresholds_for : callable
         Gives the thresholds that go with some held-out scores, for scoring callbacks.
     """
@@ -126,6 +129,7 @@ class Task:
     params: dict[str, Any] = field(default_factory=dict)
     columns: np.ndarray | None = None
     label_features: LabelFeatures | None = None
+    progress: Progress = field(default_factory=Progress)
     thresholds_for: Callable[[HeldOut | None], np.ndarray | None] = no_thresholds
 
     @cached_property

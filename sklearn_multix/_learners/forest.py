@@ -53,6 +53,13 @@ def neighbours_of(reached: Array, members: Array) -> tuple[Array, Array]:
     return neighbours, neighbours.sum(axis=1)[:, None]
 
 
+def usual_trees(n_rows: int, width: int, splitter: str, max_features: Any) -> int:
+    tried = width**0.5 if max_features == "sqrt" else max_features
+    tried *= width if isinstance(max_features, float) else 1
+    steps = n_rows * tried * (5 if splitter == "best" else 1)
+    return int(np.clip(1.5e7 * max(1, n_rows / 2000) / steps, _FEWEST_TREES, _MOST_TREES))
+
+
 def fit_label_forest(
     task: Task, n_estimators: Any = "auto", splitter: str = "random", max_features: Any = "sqrt"
 ) -> Learned:
@@ -60,10 +67,7 @@ def fit_label_forest(
     (X, labels, weights), size = task.arrays, Size.of(task)
     n, width = X.shape
     if isinstance(n_estimators, str):
-        tried = width**0.5 if max_features == "sqrt" else max_features
-        tried *= width if isinstance(max_features, float) else 1
-        steps = n * tried * (5 if splitter == "best" else 1)
-        n_estimators = int(np.clip(1.5e7 * max(1, n / 2000) / steps, _FEWEST_TREES, _MOST_TREES))
+        n_estimators = usual_trees(n, width, splitter, max_features)
     arrays = {
         FEWER_ROWS: size.n_cells + 3 * n * size.n_labels,
         "Lower n_estimators, or fit it on a sample of the rows.": 5 * n * n_estimators,

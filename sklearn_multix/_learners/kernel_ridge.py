@@ -5,15 +5,16 @@ from functools import cache, singledispatch
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from .._data.inputs import Inputs
-from .._data.matrices import Array, as_dense, in_blocks
+from .._data.matrices import Array, in_blocks
 from .._stored import stored
 from .base import Learned, Task
 from .label_space import centred, positive_rates, sketch
 from .landmarks import MOST_EXACT_ROWS, Stopwatch, affordable_landmarks
-from .leave_out import exact_basis, left_out_residuals, nystroem_basis
+from .leave_out import exact_basis, left_out_residuals, nystroem_basis, solve_exactly
 from .sizes import FEWER_ROWS, Size
 from .spaces import n_values, place, spaces_for, squared_distances
 
@@ -22,6 +23,8 @@ Kernel = dict[str, Any]
 _PENALTIES = np.logspace(-3, 1.5, 10)
 _BANDWIDTHS = (0.3, 1.0, 3.0)
 _SEARCH_ROWS, _KERNELS_KEPT, _BLOCK_ROWS = 400, 2, 2500
+# Beyond this many rows, a sample of them chooses the penalty.
+_MOST_PENALTY_ROWS = 800
 
 
 class Geometry:
@@ -45,7 +48,7 @@ class Geometry:
     def distances(self, kernel: Kernel, A: Any, B: Any) -> Array:
         if kernel.get("l1"):
             return city_block_distances(A, B)
-        return squared_distances(A, as_dense(B) if B.shape[0] * B.shape[1] < 1e7 else B)
+        return squared_distances(A, B)
 
     def take(self, X: Array, rows: np.ndarray) -> Array:
         return X[rows]
@@ -119,15 +122,21 @@ def fit_kernel_ridge(
     if not count:
         pair = _KERNELS_KEPT * pair + 1e-10 * size.n_labels
         seconds = watch.seconds_to_solve(task.deadline)
-        is_exact = n <= MOST_EXACT_ROWS and n * n * (pair + 3e-10 * n) <= seconds
+        is_exact = n <= MOST_EXACT_ROWS and n * n * (pair + 4e-11 * n) <= seconds
         count = n if is_exact else min(n, affordable_landmarks(n, 2 * pair, 1e-10, seconds))
     landmarks = geometry.take(X, np.arange(n) if count == n else rng.permutation(n)[:count])
     kernel = geometry.kernel_to(landmarks, kernels)
-    dual_coef, penalty, held_out = _solve(
-        lambda rows: kernel(geometry.take(X, rows)),
-        None if count == n else kernel(landmarks),
-        *(targets, summary, weights, groups),
-    )
+    if count == n > _MOST_PENALTY_ROWS:
+        whole = kernel(X)
+        some = np.sort(one_a_group[:_MOST_PENALTY_ROWS])
+        penalty = _alone(whole[np.ix_(some, some)], summary[some], weights[some])[1]
+        dual_coef, held_out = solve_exactly(whole, targets, penalty / weights, groups)
+    else:
+        dual_coef, penalty, held_out = _solve(
+            lambda rows: kernel(geometry.take(X, rows)),
+            None if count == n else kernel(landmarks),
+            *(targets, summary, weights, groups),
+        )
     predictor = kind(kernels, landmarks, dual_coef, rates, penalty)
     return Learned(predictor, task.held_out(2 * (held_out + rates) - 1))
 
@@ -181,21 +190,28 @@ def _best_kernels(
     geometry: Geometry, candidates: list[Kernel], sample: Array, targets: np.ndarray, weights: Any
 ) -> list[Kernel]:
     """Return the distances with the lowest leave-one-out error, each at its best bandwidth."""
-    alone, best = np.arange(len(targets)), []
+    best = []
     for candidate in candidates:
         placed = geometry.place(candidate, sample)
         distances, tried = geometry.distances(candidate, placed, placed), []
         farthest = distances.max()
         typical = np.median(distances[distances > 1e-9 * farthest]) if farthest > 1e-12 else 1.0
         for gamma in np.divide(_BANDWIDTHS, typical):
-            kernel = np.exp(-gamma * distances)
-            vectors, values = exact_basis(kernel, weights)
-            features = kernel @ vectors
-            moments = features.T @ (weights[:, None] * targets)
-            error, _ = _best_penalty(features, values, moments, targets, weights, alone)
+            error, _ = _alone(np.exp(-gamma * distances), targets, weights)
             tried.append((round(error, 9), float(gamma)))
         best.append((min(tried)[0], {**candidate, "gamma": min(tried)[1]}))
     return [kernel for _, kernel in sorted(best, key=lambda pair: pair[0])[:_KERNELS_KEPT]]
+
+
+def _alone(kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Return the lowest leave-one-out error of an exact kernel, and the penalty that gives it."""
+    roots = np.sqrt(weights)[:, None]
+    values, vectors = linalg.eigh(roots * kernel * roots.T, driver="evd", check_finite=False)
+    moments, inverses = vectors.T @ (roots * targets), 1 / (values.clip(0)[:, None] + _PENALTIES)
+    pairs = zip(inverses.T, (np.square(vectors) @ inverses).T, strict=True)
+    left_out = ((vectors @ (moments * own[:, None])) / diagonal[:, None] for own, diagonal in pairs)
+    errors = [np.square(residuals).sum() / weights.sum() for residuals in left_out]
+    return min(errors), float(_PENALTIES[np.argmin(np.round(errors, 9))])
 
 
 def _best_penalty(

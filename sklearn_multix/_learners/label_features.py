@@ -8,24 +8,23 @@ reads it alone, and answers for a label that has no positive example.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
 
 from .._data.inputs import Inputs
 from .._data.label_features import LabelFeatures
 from .._data.matrices import Array
-from .._data.targets import TargetTable
 from .._heads.base import Head
 from .._stored import stored
 from .added import WithAddedLabels
 from .base import HeldOut, Learned, Predictor, Task, find, innermost
-from .logistic import log_loss, weighted_sum
+from .cells import CellSample
+from .logistic import weighted_sum
 
-_MOST_CELLS, _MOST_NEGATIVES, _CELLS_A_BLOCK = 2**22, 2**17, 2**18
-_PENALTY, _FEWEST_POSITIVES = 0.3, 10
+_MOST_CELLS, _MOST_NEGATIVES, _CELLS_A_BLOCK = 2**22, 2**16, 2**18
+_FEWEST_POSITIVES = 10
 # Chance alone lowers a log loss by a half for each coefficient, and cells of one row go together.
 _GAIN_A_TERM = 1.5
 
@@ -137,14 +136,14 @@ def fit_label_features(task: Task, learned: Learned, *, keeps_tilt: bool) -> Lea
     spreads = np.array([kind.std(axis=0) + 0.3 * kind.std() + 1e-9 for kind in evidence])
     model = replace(model, means=means, spreads=spreads)
     of_learner, of_evidence = model.terms(own, evidence)
-    cells = _Cells.of(targets.without(counts.min(axis=0) == 0))
+    cells = CellSample.of(targets.without(counts.min(axis=0) == 0), _MOST_NEGATIVES)
     if np.count_nonzero(cells.truth) < _FEWEST_POSITIVES:
         return learned
-    joined, without = cells.compare(of_learner, of_evidence)
+    joined, without = _compare(cells, of_learner, of_evidence)
     if joined is not None and keeps_tilt:
         joined[: len(without)] += np.eye(len(without))[0] - without
     # The match of a common label with all the rows must not pass for evidence.
-    alone = cells.compare([1.0], of_evidence, [logit((counts[1] + 0.5) / (counts.sum(0) + 1))])[0]
+    alone = _compare(cells, [1.0], of_evidence, [logit((counts[1] + 0.5) / (counts.sum(0) + 1))])[0]
     if joined is None and alone is None:
         return learned
     model = replace(model, joined=joined, alone=alone)
@@ -157,48 +156,14 @@ def fit_label_features(task: Task, learned: Learned, *, keeps_tilt: bool) -> Lea
     return Learned(model, HeldOut(rows, scores, targets))
 
 
-class _Cells(NamedTuple):
-    """Known cells: all the positives, and a sample of the negatives that weighs as they all do."""
+def _compare(
+    cells: CellSample, base: list[Array], more: list[Array], control: Sequence[Array] = ()
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """Return the coefficients of both lists of terms, if ``more`` pay; and those of ``base``.
 
-    chosen: np.ndarray
-    truth: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, targets: TargetTable) -> "_Cells":
-        weights = targets.weights[:, None] * targets.factors
-        share = min(1, _MOST_NEGATIVES / max(np.count_nonzero(weights), 1))
-        is_drawn = np.random.default_rng(0).random(weights.shape) < share
-        chosen = (weights > 0) & ((targets.values > 0) | is_drawn)
-        truth, unit = (
-            targets.values[chosen].astype(float),
-            weights.sum() / max(weights.astype(bool).sum(), 1),
-        )
-        return cls(chosen, truth, weights[chosen] / np.where(truth > 0, unit, unit * share))
-
-    def compare(
-        self, base: list[Array], more: list[Array], control: Sequence[Array] = ()
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """Return the coefficients of both lists of terms, if ``more`` pay; and those of ``base``.
-
-        They must pay beside the ``control`` terms too, which get no coefficient in the end.
-        """
-        (without, before), (found, after) = (self._fit([*base, *t, *control]) for t in ([], more))
-        if before - after <= _GAIN_A_TERM * len(more):
-            return None, without
-        return self._fit([*base, *more])[0] if control else found, without
-
-    def _fit(self, terms: list[Array]) -> tuple[np.ndarray, float]:
-        X = np.column_stack([np.broadcast_to(t, self.chosen.shape)[self.chosen] for t in terms])
-        means, scales = X.mean(axis=0), X.std(axis=0)
-        scales = np.where(scales > 1e-9, scales, np.inf)
-        X, n = (X - means) / scales, len(X)
-        model = LogisticRegression(C=1 / _PENALTY, solver="newton-cholesky")
-        # A soft cell is an example of both classes.
-        shares = np.concatenate([self.weights * (1 - self.truth), self.weights * self.truth])
-        used = np.flatnonzero(shares)
-        model.fit(X[used % n], used // n, shares[used])
-        coef = model.coef_[0] / scales
-        constant = next(at for at, term in enumerate(terms) if isinstance(term, float))
-        coef[constant] = model.intercept_[0] - coef @ means
-        return coef, log_loss(model.decision_function(X), self.truth, self.weights)
+    They must pay beside the ``control`` terms too, which get no coefficient in the end.
+    """
+    (without, before), (found, after) = (cells.fit([*base, *t, *control]) for t in ([], more))
+    if before - after <= _GAIN_A_TERM * len(more):
+        return None, without
+    return cells.fit([*base, *more])[0] if control else found, without

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from .relevance import invert
+
 
 class Basis(NamedTuple):
     """Features ``F = K @ vectors`` for which ``F' W F = diag(values)``, and ``F F'`` is about K."""
@@ -32,6 +34,24 @@ def _positive_part(symmetric: np.ndarray) -> Basis:
     values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     first = np.searchsorted(values, 1e-10 * values[-1])
     return Basis(vectors[:, first:], values[first:])
+
+
+def solve_exactly(
+    kernel: np.ndarray, targets: np.ndarray, penalties: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the dual coefficients, and each row's prediction without its group.
+
+    Each row has its own penalty. The ``kernel`` is overwritten. With A the inverse of the penalised
+    kernel, a group's residuals without it are ``A_gg^-1 (A y)_g``.
+    """
+    kernel.flat[:: len(kernel) + 1] += penalties
+    inverse = invert(kernel)[0]
+    dual, order = inverse @ targets, np.argsort(groups, kind="stable")
+    held_out, sizes = targets.copy(), np.bincount(groups)[groups[order]]
+    for size in np.unique(sizes):
+        rows = order[sizes == size].reshape(-1, size)
+        held_out[rows] -= np.linalg.solve(inverse[rows[:, :, None], rows[:, None]], dual[rows])
+    return dual, held_out
 
 
 def left_out_residuals(

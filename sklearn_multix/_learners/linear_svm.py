@@ -1,6 +1,8 @@
 """One linear support vector machine a label, with a shared penalty chosen on held-out rows."""
 
 import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,13 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
+from sklearn.utils import gen_batches
 
 from .._data.labels import Labels
-from .._data.matrices import times_columns
+from .._data.matrices import times_columns, values_of, with_values
 from .._stored import stored
 from .base import Learned, Task
+from .gram import inner_products, solve_svms
 from .ridge import Linear
 from .sizes import FEWER_LABELS, FEWER_ROWS, Size
 from .spaces import n_values, place, spaces_for
@@ -21,7 +25,10 @@ from .spaces import n_values, place, spaces_for
 _GRID, _LABELS_SEARCHED = (0.1, 0.3, 1.0, 3.0), 8
 # Beyond this many stored values times labels, one fold is validated on rather than five.
 _MOST_WORK_FOR_FIVE_FOLDS = 1e8
+_MOST_GRAM_ROWS, _MOST_CELLS = 10_000, 2**22
 _LEAST_RELEVANCE = 0.25
+# The error that pruning may add to a margin, were the features independent.
+_FEW_WEIGHTS, _PRUNING_ERROR = 200_000, 0.005
 
 
 @stored("linear_svm")
@@ -31,8 +38,27 @@ class LinearSVM(Linear):
     C: float = 0.0
 
 
-def fit_linear_svm(task: Task, C: Any = "auto", relevance: bool = False) -> Learned:
-    """Fit each label on its known rows, with one ``C`` for all that held-out rows choose."""
+def shares_gram(n_rows: int, n_stored: int) -> bool:
+    """A Gram matrix costs each fit its cells, and liblinear costs it the stored values."""
+    return n_rows <= _MOST_GRAM_ROWS and n_rows**2 < 100 * (n_stored + 20_000)
+
+
+def linear_seconds(n_rows: int, n_stored: int, n_labels: int, relevance: bool) -> float:
+    """Return about how long :func:`fit_linear_svm` takes on an ordinary core."""
+    if shares_gram(n_rows, n_stored) and not relevance:
+        return 4e-10 * n_rows**2 * (6 * n_labels + 500)
+    n_fits = 6 if n_stored * n_labels < _MOST_WORK_FOR_FIVE_FOLDS else 2
+    return n_fits * n_labels * (2e-3 + 6e-8 * n_stored)
+
+
+def fit_linear_svm(
+    task: Task, C: Any = "auto", relevance: bool = False, n_folds: int = 5, is_rough: bool = False
+) -> Learned:
+    """Fit each label on its known rows, with one ``C`` for all that held-out rows choose.
+
+    A fit that ``is_rough`` stops once the rankings have settled, and keeps only those of many
+    weights that move the scores.
+    """
     (X, labels, weights), folds, size = task.arrays, task.folds, Size.of(task)
     of_rows = 4 * size.n_cells + 2 * size.n_rows * size.n_labels
     size.check("TunedLinearSVM", {FEWER_ROWS: of_rows, FEWER_LABELS: X.shape[1] * size.n_labels})
@@ -45,35 +71,86 @@ def fit_linear_svm(task: Task, C: Any = "auto", relevance: bool = False) -> Lear
         # liblinear takes only 32-bit indices, which the matrix class picks where they fit.
         X = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
 
-    def train(left_out: Any, C: float, columns: Any = slice(None)) -> tuple[Any, Any]:
-        rest = np.delete(rows, left_out)
-        truth = labels.take(rest).take(np.s_[:, columns])
-        return _fit_labels(X[rest], truth, weights[rest], C, relevance, task)
+    n_rows, n_stored = len(rows), n_values(X)
+    is_hard = np.array_equal(labels.positive, labels.observed * (labels.positive > 0))
+    gram = None
+    if is_hard and not relevance and shares_gram(n_rows, n_stored):
+        gram = inner_products(X, X, np.float32)
+        gram += 1
+
+    def train(jobs: list[tuple[Any, float]], columns: Any) -> Iterator[tuple[Any, Any]]:
+        """For each pair of rows and a C, yield the scores of those rows from a fit without them.
+
+        Beside them comes a function that gives that fit's weights and intercepts.
+        """
+        truth = labels.take(np.s_[:, columns])
+        if gram is None:
+            for test, C in jobs:
+                rest = np.delete(rows, test)
+                fit = _fit_labels(X[rest], truth.take(rest), weights[rest], C, relevance, task)
+                yield X[test] @ fit[0].T + fit[1], partial(tuple, fit)
+            return
+        solve = partial(solve_svms, gram, 0.25 if is_rough else 0.005, task.check_time)
+        costs = [C * weights * ~np.isin(rows, test) for test, C in jobs]
+        for (test, _), dual in zip(jobs, _fit_together(solve, truth, costs), strict=True):
+            yield gram[test] @ dual, partial(_primal, X, dual)
 
     held_out = np.full(labels.positive.shape, np.nan)
-    count = 5 if n_values(X) * size.n_labels < _MOST_WORK_FOR_FIVE_FOLDS else 1
-    tests = folds.held_out(0.2, count, task.seed) if folds.can_hold_out else []
+    is_small = gram is not None or n_stored * size.n_labels < _MOST_WORK_FOR_FIVE_FOLDS
+    tests = folds.held_out(0.2, n_folds if is_small else 1, task.seed) if folds.can_hold_out else []
     chosen = _GRID[1] if isinstance(C, str) else C
     if isinstance(C, str) and tests:
         frequent = np.argsort(-labels.positive.sum(axis=0), kind="stable")[:_LABELS_SEARCHED]
         searched = tests[: 1 + 1000 // len(tests[0])]
         truth = labels.take(np.concatenate(searched)).take(np.s_[:, frequent])
-
-        def precision(C: float) -> float:
-            scores = np.vstack([_apply(X[test], *train(test, C, frequent)) for test in searched])
-            cells, y, shares = _examples(truth.positive.ravel(), truth.observed.ravel())
-            return round(average_precision_score(y, scores.ravel()[cells], sample_weight=shares), 4)
-
-        chosen = max(_GRID, key=precision) if truth.positive.any() else chosen
-    for test in tests:
-        held_out[test] = _apply(X[test], *train(test, chosen))
-    coef, intercept = train([], chosen)
+        cells, y, shares = _examples(truth.positive.ravel(), truth.observed.ravel())
+        if y.any():
+            found = train([(test, C) for C in _GRID for test in searched], frequent)
+            scores = np.vstack([part for part, _ in found]).reshape(len(_GRID), -1)[:, cells]
+            precisions = [average_precision_score(y, own, sample_weight=shares) for own in scores]
+            chosen = _GRID[np.argmax(np.round(precisions, 4))]
+    tests = [*tests, rows[:0]]
+    for test, (scores, fit) in zip(
+        tests, train([(t, chosen) for t in tests], np.s_[:]), strict=True
+    ):
+        held_out[test], final = scores, fit
+    coef, intercept = final()
+    if is_rough and coef.size > _FEW_WEIGHTS:
+        coef, intercept = _pruned(coef, intercept, X)
     coef *= gain
     return Learned(LinearSVM(coef, intercept, space, chosen), task.held_out(held_out))
 
 
-def _apply(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    return X @ coef.T + intercept
+def _fit_together(solve: Callable[..., Any], labels: Labels, costs: list[np.ndarray]) -> np.ndarray:
+    """Return (fits, rows, labels) dual coefficients, for fits with these ``costs`` of the rows."""
+    (n_rows, n_labels), by_fit = labels.positive.shape, np.column_stack(costs)[:, :, None]
+    dual = np.empty((n_rows, len(costs), n_labels), np.float32)
+    for some in gen_batches(n_labels, 1 + _MOST_CELLS // by_fit.size):
+        positive, observed = (part[:, None, some] for part in labels)
+        cells = (by_fit * observed).reshape(n_rows, -1)
+        signs = np.tile(np.where(positive[:, 0] > 0, 1, -1), len(costs))
+        dual[..., some] = solve(signs, cells).reshape(n_rows, len(costs), -1)
+    return dual.swapaxes(0, 1)
+
+
+def _primal(X: Any, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (X.T.astype(np.float32) @ dual).T, dual.sum(axis=0, dtype=float)
+
+
+def _pruned(coef: np.ndarray, intercept: np.ndarray, X: Any) -> tuple[Any, np.ndarray]:
+    """Leave out each label's least weights, and move their mean effect into its intercept."""
+    means, squares = (
+        np.ravel(part.mean(axis=0)) for part in (X, with_values(X, values_of(X) ** 2))
+    )
+    rows, intercept = [], intercept.copy()
+    for label, weights in enumerate(coef):
+        effects = np.square(weights) * (squares - means**2)
+        ordered = np.sort(effects)
+        n_dropped = np.searchsorted(ordered.cumsum(), min(_PRUNING_ERROR**2, effects.sum() / 100))
+        kept = weights * (effects >= ordered[min(n_dropped, len(ordered) - 1)])
+        intercept[label] += (weights - kept) @ means
+        rows.append(sparse.csr_array(kept[None]))
+    return sparse.csc_array(sparse.vstack(rows), dtype=np.float32), intercept
 
 
 def _examples(positive: np.ndarray, observed: np.ndarray) -> tuple[Any, Any, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils.extmath import row_norms
 
 from .._data.inputs import Matrix
 from .._data.mapped import stored_values
@@ -22,6 +23,7 @@ from .._data.matrices import (
     with_values,
 )
 from .._data.scaling import apply_scaling, fit_scaling
+from .gram import inner_products
 
 Space = dict[str, Any]
 
@@ -70,7 +72,13 @@ def place(X: Array, space: Space) -> Array:
 @singledispatch
 def squared_distances(A: Array, B: Array) -> Array:
     """Return the squared Euclidean distance from each row of ``A`` to each row of ``B``."""
-    return euclidean_distances(A, B, squared=True)
+    if not (sparse.issparse(A) and sparse.issparse(B)):
+        return euclidean_distances(A, B, squared=True)
+    found = inner_products(A, B)
+    found *= -2
+    found += row_norms(A, squared=True)[:, None]
+    found += row_norms(B, squared=True)
+    return np.maximum(found, 0, out=found)
 
 
 def n_values(X: Any) -> int:

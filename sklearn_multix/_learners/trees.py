@@ -29,7 +29,9 @@ class Trees:
         sizes, table = [len(tree) for tree in grown], np.vstack(grown)
         roots = np.cumsum([0, *sizes[:-1]])
         children = table[:, 2:] + np.repeat(roots, sizes)[:, None]
-        features, cuts = table[:, 0].astype(np.int32), table[:, 1].copy()
+        features, cuts = table[:, 0].astype(np.int32), table[:, 1].astype(np.float32)
+        # Trees read single precision, in which rounding a cut down changes no comparison.
+        cuts = np.where(cuts > table[:, 1], np.nextafter(cuts, np.float32(-np.inf)), cuts)
         return cls(roots, features, cuts, children.astype(np.int32))
 
     def rows_a_block(self, X: Array) -> int:

@@ -17,9 +17,10 @@ from .._data.weights import by_row
 from .._duck import as_numpy
 from .._heads import Head
 from .._learners.base import Learner, innermost, with_fields
+from .._learners.progress import Progress
 from .._memory import TooLargeError
 from .._migrations import FORMAT, migrate
-from .._sklearn import check_sample_weight, fit_context, num_samples
+from .._sklearn import CallbackSupport, check_sample_weight, fit_context, num_samples
 from .._stored import from_plain, to_plain
 from .decision import DecisionOptions
 from .fitted import FittedModel
@@ -53,7 +54,7 @@ def learned_attribute(name: str, *, by_feature: bool = False) -> Any:
     return fitted_attribute(read, optional=True)
 
 
-class Estimator(BaseEstimator):
+class Estimator(CallbackSupport, BaseEstimator):
     """A subclass declares its parameters as fields, and chooses a ``_learner``.
 
     The lower-case attributes below are the values of parameters that a subclass may not have.
@@ -68,6 +69,7 @@ class Estimator(BaseEstimator):
     label_features: Any = None
     label_weight: Any = None
     time_budget: float | None = None
+    verbose: int = 0
     warm_start: bool = False
     random_state: Any = None
 
@@ -153,8 +155,15 @@ class Estimator(BaseEstimator):
 
     def _fit(self, *data: Any, resumes: bool = False, **options: Any) -> Self:
         earlier = self._model if resumes and self.__sklearn_is_fitted__() else None
+        context, given = None, dict(zip("Xy", data, strict=False))
+        if "_skl_callbacks" in vars(self):
+            context = self._init_callback_context(max_subtasks=None, sequential_subtasks=False)
+            context.call_on_fit_task_begin(estimator=self, **given)
+        progress = Progress(type(self).__name__ if self.verbose else None, self, context)
         try:
-            self._model = self._plan().fit(*map(as_numpy, data), earlier=earlier, **options)
+            with progress.shown():
+                options |= {"earlier": earlier, "progress": progress}
+                self._model = self._plan().fit(*map(as_numpy, data), **options)
         except TooLargeError:
             raise
         except MemoryError as error:
@@ -162,6 +171,8 @@ class Estimator(BaseEstimator):
                 f"{type(self).__name__} ran out of memory. Fit it on fewer rows, features or "
                 f"labels, or pass X and y as sparse or memory-mapped arrays. {error}"
             ) from error
+        if context is not None:
+            context.call_on_fit_task_end(estimator=self, reconstruction_attributes={}, **given)
         return self
 
     def _update(self, *data: Any) -> Self:

@@ -26,10 +26,12 @@ from .._learners.added import AddingLabels
 from .._learners.base import Examples, Learned, Learner, Task, check_none_changed, draw_seed
 from .._learners.chance import warn_if_no_better_than_priors
 from .._learners.label_features import WithLabelFeatures, fit_label_features, without_label_features
+from .._learners.progress import Progress
 from .._sklearn import check_method_params
 from .decision import Decision, DecisionOptions
 from .fitted import FittedModel
 from .meanings import Meanings
+from .reporting import fit_report
 from .targets import TargetOptions
 
 # The rest of a time budget is for weighing the learners and tuning the thresholds.
@@ -76,6 +78,7 @@ class Plan:
         earlier: FittedModel | None = None,
         streams: bool = False,
         params: dict[str, Any] | None = None,
+        progress: Progress | None = None,
     ) -> FittedModel:
         """Return a new model, which may go on from an ``earlier`` one."""
         if (X_val is None) != (y_val is None):
@@ -97,7 +100,11 @@ class Plan:
             params = check_method_params(weights, params, rows)
             X, groups, codes, weights = (take_rows(p, rows) for p in (X, groups, codes, weights))
         meanings = earlier.meanings if earlier else Meanings.read(self.label_features, head)
-        with renumbered(None if rows is None else rows.item):
+        progress = progress or Progress()
+        with (
+            renumbered(None if rows is None else rows.item),
+            progress.stage("reading the features"),
+        ):
             if earlier is None:
                 truth = Truth(head, codes, weights)
                 phrases = meanings.phrases(head) if meanings else ()
@@ -112,6 +119,7 @@ class Plan:
             given = self._examples(inputs, head, truth, np.ones(truth.shape[0]))
             task = replace(task, validation=given)
         task = replace(task, needs_held_out=needs_held_out, streams=streams, params=params)
+        task = replace(task, progress=progress)
 
         task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
         learned = self.learner(head)(task)
@@ -120,16 +128,22 @@ class Plan:
             encoder, inputs, features = encoder.read_more(X)
             task = task.with_inputs(inputs, None if X_val is None else encoder.transform(X_val))
             task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
-        predictor, held_out = self._with_label_features(task, learned, earlier)
-        if held_out is not None and not (streams or head.is_sparse):
-            warn_if_no_better_than_priors(held_out)
-        kept = earlier.decision if earlier and streams else Decision({})
-        decision, summaries = self.decisions.fit(task, held_out, kept, self.describes_data), []
-        if earlier is not None:
-            summaries = with_later_rows(earlier.summaries, features, task.folds, streams=streams)
-        elif self.describes_data:
-            summaries = [summarise_inputs(features, task.folds)]
-        return FittedModel(encoder, predictor, head, decision, summaries, meanings)
+        with progress.stage("tuning the decisions"):
+            predictor, held_out = self._with_label_features(task, learned, earlier)
+            if held_out is not None and not (streams or head.is_sparse):
+                warn_if_no_better_than_priors(held_out)
+            kept = earlier.decision if earlier and streams else Decision({})
+            decision, summaries = self.decisions.fit(task, held_out, kept, self.describes_data), []
+            if earlier is not None:
+                summaries = with_later_rows(
+                    earlier.summaries, features, task.folds, streams=streams
+                )
+            elif self.describes_data:
+                summaries = [summarise_inputs(features, task.folds)]
+        model = FittedModel(encoder, predictor, head, decision, summaries, meanings)
+        if progress.title and not streams:
+            progress.write(fit_report(model, held_out, self.decisions.thresholds(head, decision)))
+        return model
 
     def update(
         self,

@@ -131,4 +131,4 @@ def _require(module: str, extra: str) -> None:
 
 def _save(model: FileModel, path: Path, trusted: Any = ()) -> None:
     model.save(path, trusted=trusted)
-    log.info(f"Saved {path}")
+    log.info(f"Saved {path} ({path.stat().st_size / 1e6:,.1f} MB)")

@@ -4,9 +4,10 @@ import re
 import unicodedata
 import warnings
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
-from itertools import chain
+from itertools import chain, count
 from numbers import Integral
 from typing import Any, Self
 
@@ -197,7 +198,7 @@ def as_texts(X: Any) -> list[str]:
 def are_phrases(counts: Mapping[str, int]) -> bool:
     """Return whether strings that occur so often read as free text, and not as categories."""
     n_cells = max(sum(counts.values()), 1)
-    words = sum(count * count_words(text) for text, count in counts.items()) / n_cells
+    words = sum(n * count_words(text) for text, n in counts.items()) / n_cells
     return words > 5 or (words >= 1.5 and 2 * len(counts) > n_cells)
 
 
@@ -223,12 +224,16 @@ def _count(
     texts: Iterable[str], cut: Callable[[str], list[str]], index: dict[str, int], grow: bool
 ) -> sparse.csr_matrix:
     columns, ends = array("i"), [0]
+    # A term that is looked up for the first time gets the next column.
+    growing = defaultdict(count(len(index)).__next__, index) if grow else {}
     for terms in map(cut, texts):
         if grow:
-            columns.extend([index.setdefault(term, len(index)) for term in terms])
+            columns.extend(map(growing.__getitem__, terms))
         else:
             columns.extend([column for column in map(index.get, terms) if column is not None])
         ends.append(len(columns))
+    if grow:
+        index.update(growing)
     parts = np.ones(len(columns), np.float32), np.asarray(columns), ends
     return sparse.csr_matrix(parts, shape=(len(ends) - 1, max(len(index), 1)))
 
@@ -236,7 +241,8 @@ def _count(
 def _word_ngrams(sizes: range, text: str) -> list[str]:
     words = _word_pattern(text.isascii()).findall(text)
     sizes = range(sizes.start, min(sizes.stop, len(words) + 1))
-    return [" ".join(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1)]
+    runs = (zip(*(words[skip:] for skip in range(n)), strict=False) for n in sizes)
+    return list(map(" ".join, chain.from_iterable(runs)))
 
 
 def _char_ngrams(sizes: range, word: str) -> list[str]:

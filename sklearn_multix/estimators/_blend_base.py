@@ -35,8 +35,8 @@ class BlendEstimator(Estimator):
     leaderboard_ = learned_attribute("leaderboard")
 
     def _learner(self, head: Head) -> BlendLearner:
-        roster, title = Roster(self.learners, self.label_weight), type(self).__name__
-        return BlendLearner(roster, self.time_budget, self.n_jobs, title if self.verbose else None)
+        roster = Roster(self.learners, self.label_weight, self.time_budget)
+        return BlendLearner(roster, self.time_budget, self.n_jobs)
 
     def _updater(self) -> Learner:
         return Pooling(self._learner(self._model.head))

@@ -11,14 +11,16 @@ from sklearn.base import is_classifier
 from .._data.flat import VOCABULARY
 from .._data.inputs import Inputs
 from .._duck import is_estimator
-from .._learners.base import Learned, Learner, Task
+from .._learners.base import Learned, Learner, Task, innermost, with_fields
 from .._learners.blend.learner import Candidate
 from .._learners.boosting import fit_boosting
 from .._learners.constants import OnVaryingColumns
-from .._learners.forest import fit_label_forest, fit_number_forest
+from .._learners.forest import fit_label_forest, fit_number_forest, usual_trees
 from .._learners.kernel_ridge import fit_kernel_ridge
-from .._learners.linear_svm import fit_linear_svm
+from .._learners.landmarks import MOST_EXACT_ROWS
+from .._learners.linear_svm import fit_linear_svm, linear_seconds
 from .._learners.matern import fit_matern_ridge
+from .._learners.network.predictor import Network
 from .._learners.prototypes import fit_prototype_ridge
 from .._learners.ridge import fit_ridge
 from .._learners.set_kernel import fit_set_kernel_ridge
@@ -31,6 +33,8 @@ from ._foreign import foreign_candidate
 from .bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
 from .column_bundle import ColumnBundleClassifier
 from .multi_instance import MultiInstanceCLB
+
+_MOST_TREES, _TRIAL_TREES, _TRIAL_LANDMARKS, _TRIAL_BAGS = 100, 8, 300, 20
 
 
 class Shape(NamedTuple):
@@ -59,20 +63,21 @@ class Shape(NamedTuple):
 
     @property
     def is_wide(self) -> bool:
-        """Mostly zeros, or more features than rows: where a linear model holds its own."""
+        """Mostly zeros, or more features than rows."""
         return self.n_values < 0.3 * self.n_rows * self.n_features or self.n_features > self.n_rows
 
     @property
-    def linear_work(self) -> int:
-        """The stored values that one linear model a column reads."""
-        return self.n_columns * (self.n_values + 20_000)
+    def allowance(self) -> float:
+        """The seconds that a learner may take on data of this size without a trial."""
+        return 2 + 5e-7 * self.n_values + self.n_rows * (3e-4 + 1e-5 * self.n_columns)
 
 
 class Entry(NamedTuple):
     """A learner, and the data that it ``suits`` under "auto".
 
-    It ``reads`` one "matrix", or needs "bags", or is a "network" that takes whatever there is. The
-    other fields are those of ``Candidate``.
+    It ``reads`` one "matrix", or needs "bags", or is a "network" that takes whatever there is.
+    ``seconds`` estimates its time and that of its ``trial`` on an ordinary core. They follow from
+    the shape alone, so that a seed fixes the fit. The other fields are those of ``Candidate``.
     """
 
     learner: Learner
@@ -81,41 +86,132 @@ class Entry(NamedTuple):
     least_seconds: float = 0.05
     reads: str = "matrix"
     margins: bool = False
+    trial: Learner | None = None
+    seconds: Callable[[Shape], tuple[float, float]] = lambda shape: (0.0, 0.0)
 
-    def candidate(self, shape: Shape, kind: str) -> Candidate:
+    def candidate(self, shape: Shape, kind: str, allowance: float | None = None) -> Candidate:
+        """With an ``allowance`` of seconds, the candidate must earn its place in the blend."""
         is_network = self.reads == "network"
-        learner = self.learner
-        if not is_network:
-            learner = HoldingOut(OnVaryingColumns(learner, self.margins))
+
+        def whole(learner: Learner) -> Learner:
+            return learner if is_network else HoldingOut(OnVaryingColumns(learner, self.margins))
+
         reads = "flat" if "matrix" in (self.reads, kind) else "parts"
         # Scoring the held-out cells comes after any deadline, and takes its time.
         least_seconds = self.least_seconds + 2e-7 * shape.n_rows * shape.n_columns
-        return Candidate(learner, reads, self.margins, self.patience, least_seconds, is_network)
+        own = whole(self.learner), reads, self.margins, self.patience, least_seconds, is_network
+        # Only a network learns which instances matter, and answers when views are absent.
+        if allowance is None or (is_network and (shape.has_large_bags or kind == "views")):
+            return Candidate(*own)
+        trial, costs = self.trial and whole(self.trial), np.divide(self.seconds(shape), allowance)
+        # Each stored instance is compared with each instance of a new bag.
+        bulk = max(1, shape.n_instances / shape.n_rows / 10) if self.reads == "bags" else 1
+        return Candidate(*own, trial, *costs.tolist(), bulk)
 
 
-def _fit_network(task: Task, many_rows: float = np.inf) -> Learned:
-    """Beside the other learners, a network's late epochs on large data add little but time."""
+def _fit_network(task: Task, **params: Any) -> Learned:
     inputs, is_numbers = task.training.inputs, bool(task.head.is_number.all())
     of_rows = ColumnBundleRegressor if is_numbers else ColumnBundleClassifier
     of_bags = MultiInstanceRegressor if is_numbers else MultiInstanceCLB
-    network = of_bags() if inputs.kind == "bags" else of_rows()
+    network = (of_bags if inputs.kind == "bags" else of_rows)(**params)
+    predictor, held_out = network._learner(task.head)(task)  # noqa: SLF001
+    if task.head.is_number.any() or inputs.candidates is not None:
+        return Learned(predictor, held_out)
+    weights = innermost(predictor).compact().weights
+    return Learned(with_fields(predictor, Network, weights=weights, built={}), held_out)
+
+
+def _fit_usual_network(task: Task, many_rows: int) -> Learned:
+    """Beside the other learners, a network's late epochs on large data add little but time."""
+    inputs = task.training.inputs
     if inputs.source.shape[1] * (3 if inputs.kind == "bags" else 1) > VOCABULARY:
-        network.set_params(hidden_size=64, max_epochs=12)
-    elif len(inputs) > many_rows:
-        network.set_params(max_epochs=40)
-    return network._learner(task.head)(task)  # noqa: SLF001
+        return _fit_network(task, hidden_size=64, max_epochs=12)
+    return _fit_network(task, **{"max_epochs": 40} if len(inputs) > many_rows else {})
 
 
-def _network_pays(shape: Shape) -> bool:
-    """Only the network learns which instances matter, so large bags always get it."""
+def _quick_network(n_rows: int, n_features: int) -> dict[str, Any]:
+    """Return the settings of a small network, which adds as much to a blend as a large one."""
+    is_vocabulary = n_features > VOCABULARY
+    return {
+        "n_members": 5 if n_rows <= 5000 else 2 if is_vocabulary else 3,
+        "hidden_size": 32 if is_vocabulary else 64 if n_rows <= 10_000 else 128,
+        "n_layers": 1,
+        "column_size": 4,
+        "batch_size": int(np.clip(n_rows / 8, 32, 256 if n_rows <= 20_000 else 512)),
+        "learning_rate": 0.012 if n_rows <= 10_000 else 0.006,
+        "max_epochs": 10 if is_vocabulary else 40,
+        "patience": 1 if is_vocabulary else 4,
+        # The blend calibrates.
+        "calibrate": False,
+    }
+
+
+def _fit_label_network(task: Task, **params: Any) -> Learned:
+    inputs = task.training.inputs
+    if inputs.kind != "matrix" or inputs.candidates is not None:
+        return _fit_usual_network(task, many_rows=5000)
+    return _fit_network(task, **_quick_network(*inputs.source.shape) | params)
+
+
+def _network_seconds(shape: Shape) -> tuple[float, float]:
+    if shape.n_instances:
+        return 0.0, 0.0
+    own = _quick_network(shape.n_rows, shape.n_features)
+    n_steps = 0.7 * own["max_epochs"] * shape.n_rows / own["batch_size"]
+    n_read = min(shape.n_features, own["batch_size"] * shape.n_values / shape.n_rows / 4)
+    n_units = own["hidden_size"] + shape.n_columns
+    a_member = (2e-8 if shape.is_vocabulary else 6e-9) * n_read * n_units + 1e-7 * own[
+        "batch_size"
+    ] * shape.n_columns
+    return n_steps * (2e-3 + own["n_members"] * a_member), n_steps * (2e-3 + a_member)
+
+
+def _network_suits(shape: Shape) -> bool:
     # On a few hundred small bags with one label it takes most of the time, and adds nothing.
     few_bags = shape.n_instances > 0 and shape.n_rows * shape.n_columns < 1000
     return shape.has_large_bags or (shape.n_rows >= 30 and not few_bags)
 
 
-def _kernel_pays(shape: Shape) -> bool:
-    """A few landmarks cannot span a large vocabulary."""
-    return shape.n_rows <= 5000 or not shape.is_vocabulary
+def _kernel_seconds(shape: Shape) -> tuple[float, float]:
+    def with_landmarks(count: int) -> float:
+        a_pair = 1e-7 + 8e-10 * shape.n_values / shape.n_rows + 1e-10 * shape.n_columns
+        solving = 4e-11 * count if count == shape.n_rows else 2e-10 * count
+        return shape.n_rows * count * (a_pair + solving) + 1e-6 * shape.n_values
+
+    is_exact = shape.n_rows <= MOST_EXACT_ROWS
+    return with_landmarks(shape.n_rows if is_exact else 2000), with_landmarks(_TRIAL_LANDMARKS)
+
+
+def _set_kernel_seconds(shape: Shape) -> tuple[float, float]:
+    whole = 3 * shape.n_instances**2 * (1e-8 + 1e-11 * shape.n_values / shape.n_rows)
+    return whole, whole * min(1, 3 * _TRIAL_BAGS / shape.n_rows)
+
+
+def _linear_entry(**settings: Any) -> Entry:
+    def seconds(shape: Shape) -> tuple[float, float]:
+        size = shape.n_rows, shape.n_values, shape.n_columns
+        whole = linear_seconds(*size, relevance=settings.get("relevance", False))
+        return whole, whole / 3 if shape.n_values * shape.n_columns < 1e8 else whole
+
+    learner = partial(fit_linear_svm, is_rough=True, **settings)
+    return Entry(learner, margins=True, trial=partial(learner, n_folds=1), seconds=seconds)
+
+
+def _forest_entry(splitter: str, max_features: Any, patience: float) -> Entry:
+    def n_trees(n_rows: int, n_features: int) -> int:
+        return min(_MOST_TREES, usual_trees(n_rows, n_features, splitter, max_features))
+
+    def fit(task: Task, count: int | None = None) -> Learned:
+        count = count or n_trees(*task.training.inputs.source.shape)
+        return fit_label_forest(task, count, splitter, max_features)
+
+    def seconds(shape: Shape) -> tuple[float, float]:
+        a_tree = 2e-7 * shape.n_rows * shape.n_features**0.5
+        if splitter == "best":
+            a_tree = 2e-7 * shape.n_values + 1e-8 * shape.n_rows * shape.n_features
+        return n_trees(shape.n_rows, shape.n_features) * a_tree, _TRIAL_TREES * a_tree
+
+    return Entry(fit, patience=patience, trial=partial(fit, count=_TRIAL_TREES), seconds=seconds)
 
 
 def _has_few_instances(shape: Shape) -> bool:
@@ -123,30 +219,29 @@ def _has_few_instances(shape: Shape) -> bool:
 
 
 FOR_LABELS = {
-    "kernel": Entry(fit_kernel_ridge, _kernel_pays, margins=True),
+    "kernel": Entry(
+        fit_kernel_ridge,
+        margins=True,
+        trial=partial(fit_kernel_ridge, n_landmarks=_TRIAL_LANDMARKS),
+        seconds=_kernel_seconds,
+    ),
     "prototypes": Entry(fit_prototype_ridge, _has_few_instances, 0.5, 0.3, "bags", margins=True),
-    "set_kernel": Entry(fit_set_kernel_ridge, _has_few_instances, 0.5, 0.5, "bags", margins=True),
-    "linear": Entry(
-        fit_linear_svm,
-        lambda shape: shape.is_wide and (shape.is_vocabulary or shape.linear_work < 1e8),
-        patience=0.6,
-        margins=True,
+    "set_kernel": Entry(
+        *(fit_set_kernel_ridge, _has_few_instances, 0.5, 0.5, "bags", True),
+        trial=partial(fit_set_kernel_ridge, n_landmarks=_TRIAL_BAGS),
+        seconds=_set_kernel_seconds,
     ),
-    "extra_trees": Entry(
-        fit_label_forest, lambda shape: not shape.is_vocabulary and shape.n_rows <= 30_000, 0.4
+    "linear": _linear_entry()._replace(patience=0.6),
+    "extra_trees": _forest_entry("random", "sqrt", patience=0.4),
+    "forest": _forest_entry("best", 0.33, patience=0.5),
+    "relevance": _linear_entry(C=0.2, relevance=True)._replace(
+        suits=lambda shape: shape.is_wide and not shape.n_instances, patience=0.4
     ),
-    "forest": Entry(
-        partial(fit_label_forest, splitter="best", max_features=0.33),
-        lambda shape: not shape.is_vocabulary and shape.n_rows * shape.n_features < 1e7,
-        patience=0.5,
+    "network": Entry(
+        *(_fit_label_network, _network_suits, 0.85, 2.0, "network"),
+        trial=partial(_fit_label_network, n_members=1),
+        seconds=_network_seconds,
     ),
-    "relevance": Entry(
-        partial(fit_linear_svm, C=0.2, relevance=True),
-        lambda s: s.is_wide and s.linear_work < 1e8 and not (s.is_vocabulary or s.n_instances),
-        patience=0.4,
-        margins=True,
-    ),
-    "network": Entry(partial(_fit_network, many_rows=5000), _network_pays, 0.85, 4.0, "network"),
 }
 
 FOR_NUMBERS = {
@@ -154,7 +249,8 @@ FOR_NUMBERS = {
     "extra_trees": Entry(
         fit_number_forest, lambda shape: not shape.is_vocabulary and shape.n_rows <= 100_000, 0.2
     ),
-    "kernel": Entry(fit_matern_ridge, _kernel_pays, patience=0.8),
+    # A few landmarks cannot span a large vocabulary.
+    "kernel": Entry(fit_matern_ridge, lambda s: s.n_rows <= 5000 or not s.is_vocabulary, 0.8),
     "boosting": Entry(
         fit_boosting,
         # Every node holds a value for each target.
@@ -162,7 +258,7 @@ FOR_NUMBERS = {
         patience=0.6,
     ),
     "network": Entry(
-        partial(_fit_network, many_rows=2000),
+        partial(_fit_usual_network, many_rows=2000),
         lambda shape: shape.n_rows >= 30 or shape.has_large_bags,
         *(0.85, 4.0, "network"),
     ),
@@ -175,13 +271,16 @@ class Roster:
 
     learners: Any
     label_weight: Any
+    time_budget: float | None
 
     def __call__(self, task: Task, flat: Inputs) -> dict[str, Candidate]:
         inputs, shape, learners = task.training.inputs, Shape.of(task, flat), self.learners
         entries = FOR_NUMBERS if task.head.is_number.all() else FOR_LABELS
+        allowance = None
         if inputs.candidates is not None:
             learners = ["network"]
         elif isinstance(learners, str):
+            allowance = max(shape.allowance, (self.time_budget or 0) / len(entries))
             learners = [name for name, entry in entries.items() if entry.suits(shape)]
             # On a vocabulary the linear model is the one to finish first.
             learners.sort(key=lambda name: not (name == "linear" and shape.is_vocabulary))
@@ -200,7 +299,13 @@ class Roster:
             elif entries[name].reads == "bags" and not shape.n_instances:
                 raise ValueError(f"The learner {name!r} needs bags, but X is a matrix.")
             else:
-                chosen[name] = entries[name].candidate(shape, inputs.kind)
+                chosen[name] = entries[name].candidate(shape, inputs.kind, allowance)
+        if allowance is not None:
+            # The others are judged by what they add to this one.
+            first = min(
+                ("kernel", "linear"), key=lambda n: chosen[n].cost if n in chosen else np.inf
+            )
+            chosen[first] = chosen[first]._replace(trial=None)
         if inputs.tuned is not None:
             entry = Entry(_fit_network, reads="network", least_seconds=4.0)
             chosen["encoder"] = entry.candidate(shape, inputs.kind)._replace(reads="tuned")

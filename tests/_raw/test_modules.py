@@ -193,7 +193,7 @@ def test_a_users_own_class_must_be_trusted_and_keeps_its_tied_weights():
         ({"encoder": nn.Linear(16, 2)}, X, r"must give \(rows, features\)"),
         ({"encoder": nn.Linear(5, 2)}, X, r"cannot read a batch of shape \(1, 2, 16\)"),
         ({}, [*X[1:], X[0, :, :5]], r"Row 149 of X has shape \(2, 5\)"),
-        ({}, np.where(X == X[7, 0, 0], np.nan, X), "Row 7 of X holds NaN"),
+        ({}, np.where(X[7, 0, 0] == X, np.nan, X), "Row 7 of X holds NaN"),
         ({"shortlist": 1}, X, "an encoder that trains needs them all"),
     ],
 )

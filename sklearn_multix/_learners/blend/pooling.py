@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..base import Learned, Learner, Task
+from ..base import Learned, Task, innermost
+from .learner import BlendLearner
 from .predictors import Pooled
 
 # Each later model is kept whole and runs in every prediction, so their number is bounded.
@@ -15,7 +16,7 @@ _FEWEST_ROWS, _MOST_LATER_MODELS = 10, 20
 class Pooling:
     """Goes on from ``task.start`` by adding what ``inner`` learns from the task's rows alone."""
 
-    inner: Learner
+    inner: BlendLearner
 
     def __call__(self, task: Task) -> Learned:
         pooled = task.start if isinstance(task.start, Pooled) else Pooled(task.start, [])
@@ -36,5 +37,7 @@ class Pooling:
             )
         # The encoders stay as they are, since the earlier members read them.
         task = task.with_inputs(replace(task.training.inputs, tuned=None), None)
-        predictor = self.inner(replace(task, start=None)).predictor
+        earlier = sum(innermost(part).counts.sum() for part in (pooled.inner, *pooled.later))
+        share = min(1, task.training.targets.counts.sum() / earlier)
+        predictor = replace(self.inner, share=share)(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))

@@ -1,12 +1,14 @@
 """What happens between batches and epochs."""
 
 import math
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from skorch.callbacks import Callback
 from torch import Tensor
-from tqdm.auto import tqdm
+
+from ..progress import Progress
 
 Weights = dict[str, Tensor]
 
@@ -108,22 +110,18 @@ class FlushTinyValues(Callback):
                     values.masked_fill_(values.abs() < 1e-26, 0)
 
 
-class Progress(Callback):
-    """A bar over the epochs, on stderr."""
+class Epochs(Callback):
+    """Makes each epoch a stage of the fit's ``progress``, and ends training if that is stopped."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
-        self.bar: Any = None
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.stage = progress, ExitStack()
 
-    def on_train_begin(self, net: Any, *_: Any, **__: Any) -> None:
-        self.bar = tqdm(total=net.max_epochs, desc=self.title, unit="epoch")
+    def on_epoch_begin(self, net: Any, *_: Any, **__: Any) -> None:
+        last = net.history[-2] if len(net.history) > 1 else {}
+        losses = "".join(f", {key}={last[key]:.4g}" for key in last if key.endswith("_loss"))
+        detail = f"{len(net.history)} of at most {net.max_epochs}{losses}"
+        self.stage.enter_context(self.progress.stage("epoch", detail))
 
     def on_epoch_end(self, net: Any, *_: Any, **__: Any) -> None:
-        losses = {key: value for key, value in net.history[-1].items() if key.endswith("_loss")}
-        self.bar.set_postfix(losses, refresh=False)
-        self.bar.update()
-
-    def close(self) -> None:
-        """Not ``on_train_end``, which skorch skips when training fails."""
-        if self.bar is not None:
-            self.bar.close()
+        self.stage.close()
+        net.finished_ |= self.progress.is_stopped

@@ -45,7 +45,7 @@ class NetworkLearner:
         is_pretrained = any(part.encoder.schedule(1) for part in trainable)
         if is_pretrained and self.trains_encoders and task.start is None and not task.streams:
             # Gradients from an untrained network would undo what the encoder knows.
-            quiet = params | {"callbacks": None, "verbose": 0}
+            quiet = params | {"callbacks": None}
             probe = replace(self, params=quiet, trains_encoders=False)(task)
             task = replace(task, start=probe.predictor)
         return replace(self, params=params)._train(task)  # noqa: SLF001
@@ -108,7 +108,6 @@ class NetworkLearner:
             fold_seed=fold_seed,
             shuffle_seed=int(seeds[1]),
             must_calibrate=not design.gives_logits(params),
-            title=self.name,
         ).run(
             on_device(Examples(inputs, targets)),
             task.validation and on_device(task.validation),

@@ -1,7 +1,7 @@
 """A fitted network."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import field, replace
 from functools import singledispatch
 from typing import Any, TypedDict
 
@@ -26,6 +26,8 @@ from .trainer import Arrays, Momentum
 
 # Weights up to this size are kept in the precision of prediction, rather than cast on each call.
 _MOST_CAST = 2**23
+# Beyond this many, the errors of rounding each weight coarsely cancel in a unit's sum.
+_FEW_WEIGHTS = 20_000
 
 
 class Training(TypedDict):
@@ -85,10 +87,14 @@ class Network:
         with torch.inference_mode():
             return [function(module, features.take(c)).cpu().double().numpy() for c in chunks]
 
+    def compact(self) -> "Network":
+        """Return it in half precision, and with large tables rounded so that they compress."""
+        return replace(self, weights={n: _rounded(w) for n, w in self.weights.items()}, built={})
+
     def build(self, device: torch.device) -> nn.Module:
         """Return a new module that holds the weights."""
         module = MODULES[self.module](**self.architecture, random=Unset())
-        weights = {name: send(array, device) for name, array in self.weights.items()}
+        weights = {name: send(array, device).float() for name, array in self.weights.items()}
         module.load_state_dict(weights, assign=True)
         return module.to(device).eval()
 
@@ -103,6 +109,13 @@ class Network:
                         own.data = own.data.double() if own.numel() <= _MOST_CAST else own.data
             self.built[device] = self.weights, module
         return module
+
+
+def _rounded(weights: np.ndarray) -> np.ndarray:
+    if weights.size > _FEW_WEIGHTS and (typical := float(np.abs(weights).mean())):
+        step = 2.0 ** np.floor(np.log2(typical / 2))
+        weights = np.rint(weights / step) * step + 0.0
+    return weights.astype(np.float16)
 
 
 @singledispatch

@@ -16,7 +16,14 @@ from ...nn._candidate_bundle import LabelTable
 from ...nn._layers import FeatureLayer
 from ..base import HeldOut, Task
 from .batches import FeatureSource, Samples
-from .callbacks import FlushTinyValues, KeepBest, Plateau, Progress, WeightAverage, learned_tensors
+from .callbacks import (
+    Epochs,
+    FlushTinyValues,
+    KeepBest,
+    Plateau,
+    WeightAverage,
+    learned_tensors,
+)
 from .devices import send
 from .encoders import EncoderTraining, LiveFeatures
 from .lasso import Lasso
@@ -75,7 +82,6 @@ class Trainer:
     fold_seed: int
     shuffle_seed: int
     must_calibrate: bool
-    title: str
 
     def run(self, data: Data, given: Data | None, n_averaged: float, momentum: Any) -> Result:
         settings, streams = self.settings, self.task.streams
@@ -106,9 +112,9 @@ class Trainer:
         is_averaged = settings["weight_averaging"] and not (encoders and encoders.n_epochs)
         average = self._weight_average(training, n_averaged, momentum) if is_averaged else None
         schedules = ResumeSchedules(momentum["schedulers"] if momentum else {})
-        progress = Progress(self.title) if settings["verbose"] else None
+        epochs = Epochs(self.task.progress)
         best, plateau = self._stopping(theirs, validation is not None and not streams)
-        ours = [self._lasso(data), encoders, average, best, FlushTinyValues(), progress]
+        ours = [self._lasso(data), encoders, average, best, FlushTinyValues()]
         net = Net(
             self.network,
             objective=self.objective,
@@ -124,7 +130,7 @@ class Trainer:
             batch_size=settings["batch_size"],
             max_epochs=1 if streams else max_epochs,
             device=data.features.device,
-            callbacks=[c for c in (*ours, *theirs, schedules, plateau) if c is not None],
+            callbacks=[c for c in (*ours, *theirs, schedules, plateau, epochs) if c is not None],
             verbose=any(isinstance(callback, PrintLog) for callback in theirs),
         )
         try:
@@ -132,8 +138,7 @@ class Trainer:
         except Interrupted:
             raise KeyboardInterrupt from None
         finally:
-            if progress is not None:
-                progress.close()
+            epochs.stage.close()
         weights = _arrays(own)
         if not all(np.isfinite(weight.sum()) for weight in weights.values()):
             raise diverged(len(net.history))
