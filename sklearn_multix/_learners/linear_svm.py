@@ -1,7 +1,7 @@
 """One linear support vector machine a label, with a shared penalty chosen on held-out rows."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from .._data.labels import Labels
 from .._data.matrices import times_columns, values_of, with_values
 from .._stored import stored
 from .base import Learned, Task
-from .gram import inner_products, solve_svms
+from .dual_descent import DualDescent, uses_gram
 from .ridge import Linear
 from .sizes import FEWER_LABELS, FEWER_ROWS, Size
 from .spaces import n_values, place, spaces_for
@@ -25,7 +25,7 @@ from .spaces import n_values, place, spaces_for
 _GRID, _LABELS_SEARCHED = (0.1, 0.3, 1.0, 3.0), 8
 # Beyond this many stored values times labels, one fold is validated on rather than five.
 _MOST_WORK_FOR_FIVE_FOLDS = 1e8
-_MOST_GRAM_ROWS, _MOST_CELLS = 10_000, 2**22
+_MOST_CELLS = 2**22
 _LEAST_RELEVANCE = 0.25
 # The error that pruning may add to a margin, were the features independent.
 _FEW_WEIGHTS, _PRUNING_ERROR = 200_000, 0.005
@@ -38,17 +38,17 @@ class LinearSVM(Linear):
     C: float = 0.0
 
 
-def shares_gram(n_rows: int, n_stored: int) -> bool:
-    """A Gram matrix costs each fit its cells, and liblinear costs it the stored values."""
-    return n_rows <= _MOST_GRAM_ROWS and n_rows**2 < 100 * (n_stored + 20_000)
-
-
 def linear_seconds(n_rows: int, n_stored: int, n_labels: int, relevance: bool) -> float:
-    """Return about how long :func:`fit_linear_svm` takes on an ordinary core."""
-    if shares_gram(n_rows, n_stored) and not relevance:
-        return 4e-10 * n_rows**2 * (6 * n_labels + 500)
-    n_fits = 6 if n_stored * n_labels < _MOST_WORK_FOR_FIVE_FOLDS else 2
-    return n_fits * n_labels * (2e-3 + 6e-8 * n_stored)
+    """Return about how long a rough :func:`fit_linear_svm` takes on an ordinary core."""
+    n_fits = (1 + _n_folds(n_rows, n_stored, n_labels, relevance)) * n_labels
+    if relevance:
+        return n_fits * (2e-3 + 1.2e-7 * n_stored)
+    return (n_fits + 100) * min(4e-10 * n_rows**2, 2e-8 * n_stored) + 2e-4 * n_rows
+
+
+def _n_folds(n_rows: int, n_stored: int, n_labels: int, relevance: bool) -> int:
+    work = n_rows**2 / 30 if uses_gram(n_rows, n_stored) and not relevance else n_stored
+    return 5 if work * n_labels < _MOST_WORK_FOR_FIVE_FOLDS else 1
 
 
 def fit_linear_svm(
@@ -71,12 +71,11 @@ def fit_linear_svm(
         # liblinear takes only 32-bit indices, which the matrix class picks where they fit.
         X = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
 
-    n_rows, n_stored = len(rows), n_values(X)
+    n_folds = min(n_folds, _n_folds(len(rows), n_values(X), size.n_labels, relevance))
     is_hard = np.array_equal(labels.positive, labels.observed * (labels.positive > 0))
-    gram = None
-    if is_hard and not relevance and shares_gram(n_rows, n_stored):
-        gram = inner_products(X, X, np.float32)
-        gram += 1
+    # Labels share their rows' inner products, unless each stretches the features in its own way.
+    tolerance, is_shared = 0.25 if is_rough else 0.005, is_hard and not relevance
+    descent = DualDescent(X, tolerance, task.check_time) if is_shared else None
 
     def train(jobs: list[tuple[Any, float]], columns: Any) -> Iterator[tuple[Any, Any]]:
         """For each pair of rows and a C, yield the scores of those rows from a fit without them.
@@ -84,20 +83,18 @@ def fit_linear_svm(
         Beside them comes a function that gives that fit's weights and intercepts.
         """
         truth = labels.take(np.s_[:, columns])
-        if gram is None:
+        if descent is None:
             for test, C in jobs:
                 rest = np.delete(rows, test)
                 fit = _fit_labels(X[rest], truth.take(rest), weights[rest], C, relevance, task)
                 yield X[test] @ fit[0].T + fit[1], partial(tuple, fit)
             return
-        solve = partial(solve_svms, gram, 0.25 if is_rough else 0.005, task.check_time)
         costs = [C * weights * ~np.isin(rows, test) for test, C in jobs]
-        for (test, _), dual in zip(jobs, _fit_together(solve, truth, costs), strict=True):
-            yield gram[test] @ dual, partial(_primal, X, dual)
+        for (test, _), dual in zip(jobs, _fit_together(descent, truth, costs), strict=True):
+            yield descent.scores(test, dual), partial(descent.weights, dual)
 
     held_out = np.full(labels.positive.shape, np.nan)
-    is_small = gram is not None or n_stored * size.n_labels < _MOST_WORK_FOR_FIVE_FOLDS
-    tests = folds.held_out(0.2, n_folds if is_small else 1, task.seed) if folds.can_hold_out else []
+    tests = folds.held_out(0.2, n_folds, task.seed) if folds.can_hold_out else []
     chosen = _GRID[1] if isinstance(C, str) else C
     if isinstance(C, str) and tests:
         frequent = np.argsort(-labels.positive.sum(axis=0), kind="stable")[:_LABELS_SEARCHED]
@@ -121,20 +118,17 @@ def fit_linear_svm(
     return Learned(LinearSVM(coef, intercept, space, chosen), task.held_out(held_out))
 
 
-def _fit_together(solve: Callable[..., Any], labels: Labels, costs: list[np.ndarray]) -> np.ndarray:
+def _fit_together(descent: DualDescent, labels: Labels, costs: list[np.ndarray]) -> np.ndarray:
     """Return (fits, rows, labels) dual coefficients, for fits with these ``costs`` of the rows."""
     (n_rows, n_labels), by_fit = labels.positive.shape, np.column_stack(costs)[:, :, None]
     dual = np.empty((n_rows, len(costs), n_labels), np.float32)
-    for some in gen_batches(n_labels, 1 + _MOST_CELLS // by_fit.size):
+    width = descent.X.shape[1] * (descent.gram is None)
+    for some in gen_batches(n_labels, 1 + _MOST_CELLS // (len(costs) * max(n_rows, width // 8))):
         positive, observed = (part[:, None, some] for part in labels)
         cells = (by_fit * observed).reshape(n_rows, -1)
         signs = np.tile(np.where(positive[:, 0] > 0, 1, -1), len(costs))
-        dual[..., some] = solve(signs, cells).reshape(n_rows, len(costs), -1)
+        dual[..., some] = descent.solve(signs, cells).reshape(n_rows, len(costs), -1)
     return dual.swapaxes(0, 1)
-
-
-def _primal(X: Any, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (X.T.astype(np.float32) @ dual).T, dual.sum(axis=0, dtype=float)
 
 
 def _pruned(coef: np.ndarray, intercept: np.ndarray, X: Any) -> tuple[Any, np.ndarray]:

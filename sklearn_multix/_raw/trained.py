@@ -21,7 +21,7 @@ from ..nn import _portable  # noqa: F401
 from ..nn._feeding import Feed, FeedOfUpperLayers, Tunable
 
 # A step size that suits models of 384 units. Wider ones need less.
-_RATE_AT_384 = 1.5e-4
+_RATE_AT_384 = 2.5e-4
 _FEWEST_STEPS, _EPOCHS = 300, (3, 10)
 
 
@@ -124,7 +124,7 @@ class TunedEncoder:
 
     def schedule(self, n_steps: int) -> tuple[float, int]:
         """Return the learning rate and the number of epochs, given the steps of one epoch."""
-        rate = _RATE_AT_384 * min(1, 384 / self.parts()[1].width) ** 1.5
+        rate = _RATE_AT_384 * min(1, 384 / self.parts()[1].width) ** 2.3
         n_epochs = int(np.clip(math.ceil(_FEWEST_STEPS / n_steps), *_EPOCHS))
         return self.pretrained.learning_rate or rate, self.pretrained.n_epochs or n_epochs
 

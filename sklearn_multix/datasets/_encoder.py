@@ -161,7 +161,7 @@ class TextEncoder(PretrainedEncoder):
         Put before each text, for models that expect it, such as "query: " for E5.
     learning_rate : float, default=None
         The step size under an estimator's ``fine_tune=True``. By default it falls with the model's
-        width: 1.5e-4 at 384 units, and 5e-5 at 768.
+        width: 2.5e-4 at 384 units, and 5e-5 at 768.
     n_epochs : int, default=None
         The passes of that fine-tuning. By default three, or up to ten on few rows.
     cache : bool, str or path, default=True

@@ -29,7 +29,7 @@ class MoleculeEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_bits : int, default=256
+    n_bits : int, default=1024
         The length that the radius-2 fingerprint is folded to. 0 leaves it out.
 
     Attributes
@@ -40,7 +40,7 @@ class MoleculeEncoder(TransformerMixin, BaseEstimator):
 
     _parameter_constraints: dict = {"n_bits": [Interval(Integral, 0, None, closed="left")]}
 
-    def __init__(self, n_bits: int = 256) -> None:
+    def __init__(self, n_bits: int = 1024) -> None:
         self.n_bits = n_bits
 
     @fit_context(prefer_skip_nested_validation=True)

@@ -69,7 +69,7 @@ class Shape(NamedTuple):
     @property
     def allowance(self) -> float:
         """The seconds that a learner may take on data of this size without a trial."""
-        return 2 + 5e-7 * self.n_values + self.n_rows * (3e-4 + 1e-5 * self.n_columns)
+        return 2 + 5e-7 * self.n_values + self.n_rows * (2e-4 + 5e-6 * self.n_columns)
 
 
 class Entry(NamedTuple):
@@ -126,6 +126,9 @@ def _fit_usual_network(task: Task, many_rows: int) -> Learned:
     inputs = task.training.inputs
     if inputs.source.shape[1] * (3 if inputs.kind == "bags" else 1) > VOCABULARY:
         return _fit_network(task, hidden_size=64, max_epochs=12)
+    if inputs.kind == "bags" and inputs.source.shape[0] > 10_000:
+        # Ramps would multiply the cost of each instance.
+        return _fit_network(task, n_bins=0, max_epochs=60)
     return _fit_network(task, **{"max_epochs": 40} if len(inputs) > many_rows else {})
 
 
@@ -133,13 +136,13 @@ def _quick_network(n_rows: int, n_features: int) -> dict[str, Any]:
     """Return the settings of a small network, which adds as much to a blend as a large one."""
     is_vocabulary = n_features > VOCABULARY
     return {
-        "n_members": 5 if n_rows <= 5000 else 2 if is_vocabulary else 3,
+        "n_members": 5 if n_rows <= 5000 else 3 if n_rows <= 20_000 else 1,
         "hidden_size": 32 if is_vocabulary else 64 if n_rows <= 10_000 else 128,
         "n_layers": 1,
         "column_size": 4,
         "batch_size": int(np.clip(n_rows / 8, 32, 256 if n_rows <= 20_000 else 512)),
         "learning_rate": 0.012 if n_rows <= 10_000 else 0.006,
-        "max_epochs": 10 if is_vocabulary else 40,
+        "max_epochs": 8 if is_vocabulary else 40,
         "patience": 1 if is_vocabulary else 4,
         # The blend calibrates.
         "calibrate": False,
@@ -207,6 +210,7 @@ def _forest_entry(splitter: str, max_features: Any, patience: float) -> Entry:
 
     def seconds(shape: Shape) -> tuple[float, float]:
         a_tree = 2e-7 * shape.n_rows * shape.n_features**0.5
+        a_tree = 1.3e-7 * shape.n_values if shape.is_vocabulary else a_tree
         if splitter == "best":
             a_tree = 2e-7 * shape.n_values + 1e-8 * shape.n_rows * shape.n_features
         return n_trees(shape.n_rows, shape.n_features) * a_tree, _TRIAL_TREES * a_tree

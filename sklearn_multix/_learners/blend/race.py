@@ -20,7 +20,7 @@ from ..base import Task
 from ..cells import CellSample
 from .running import Candidate, Run, Runner
 
-# The gain that repays one unit of a candidate's cost, and one unit of room.
+# The gain that repays one unit of a candidate's squared cost, and one unit of room.
 _PRICE_OF_TIME, _PRICE_OF_ROOM = 0.002, 0.0004
 _COSTLIEST_TRIAL = 1.5
 # Below this gain over the priors, nothing has been learned, and every learner is worth a trial.
@@ -44,16 +44,17 @@ def race(candidates: dict[str, Candidate], run: Runner, room: float) -> list[Run
         if c.trial and (is_stuck or c.trial_cost <= _COSTLIEST_TRIAL)
     }
     runs += [Run(name, "too slow for this data") for name in costly if name not in trials]
-    finalists = {}
-    for trial in run(trials, "trying"):
-        runs.append(trial)
-        if trial.is_fitted:
-            rivals = [*cheap, trial]
-            gain = _gain(_losses(rivals, run.task), rivals, [trial])
-            if gain > _PRICE_OF_TIME * costly[trial.name].cost:
-                finalists[trial.name] = costly[trial.name]
-            elif len(trial.rows) < _ENOUGH_ROWS and cheap:
-                trial.status = "dropped after a trial"
+    runs += run(trials, "trying")
+    rivals, finalists = [one for one in runs if one.is_fitted], {}
+    tried = [one for one in rivals if one.name in trials]
+    loss = _losses(rivals, run.task) if tried else len
+    # On large data a trial may be the whole learner already.
+    for trial in (one for one in tried if costly[one.name].trial_cost < costly[one.name].cost):
+        gain, cost = _gain(loss, rivals, [trial]), costly[trial.name].cost
+        if gain > _PRICE_OF_TIME * cost**2 or (is_stuck and gain > _LITTLE):
+            finalists[trial.name] = costly[trial.name]
+        elif len(trial.rows) < _ENOUGH_ROWS and cheap:
+            trial.status = "dropped after a trial"
     for finished in run(finalists, "finishing"):
         at = [one.name for one in runs].index(finished.name)
         total = runs[at].seconds + finished.seconds
