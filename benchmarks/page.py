@@ -23,7 +23,16 @@ README = Path(__file__).parents[1] / "README.md"
 
 # Sections that are not named stand at the dots.
 ORDER = (
-    *("introduction", "accuracy", "inputs", "many_labels", "sparse_labels", "streaming"),
+    *(
+        "introduction",
+        "accuracy",
+        "cost",
+        "raw",
+        "inputs",
+        "many_labels",
+        "sparse_labels",
+        "streaming",
+    ),
     *("scaling", "parallel", "speed", "serving", "using", "ablation", "baselines", "papers"),
     *(..., "data"),
 )

@@ -69,7 +69,7 @@ _PARAMETERS = """dropout : float or "auto"
     random_state : int, RandomState or None
         Seeds the weights, dropout, shuffling and validation rows.
     verbose : int
-        1 shows a progress bar."""
+        1 shows each stage and epoch as it runs, and then the held-out score."""
 
 _CLASSIFIER_PARAMETERS = """
     class_weight : {"log", "balanced"}, dict or None

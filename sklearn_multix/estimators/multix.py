@@ -25,8 +25,8 @@ class MultixClassifier(BlendEstimator, Classifier):
     ----------
     learners : "auto" or list
         Names among "kernel", "prototypes", "set_kernel", "linear", "extra_trees", "forest",
-        "relevance" and "network", or ``(name, estimator)`` pairs of your own. "auto" takes those
-        that suit the data's shape.
+        "relevance" and "network", or ``(name, estimator)`` pairs of your own. "auto" races all that
+        can read the data, and keeps those that repay their time and size.
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.
@@ -47,7 +47,7 @@ class MultixClassifier(BlendEstimator, Classifier):
     random_state : int, RandomState or None
         Seeds the folds and every learner.
     verbose : int
-        1 shows a progress bar over the learners.
+        1 shows each stage as it runs, and then the leaderboard and the held-out score.
 
     Attributes
     ----------
@@ -59,22 +59,16 @@ class MultixClassifier(BlendEstimator, Classifier):
 
     Notes
     -----
-    "auto" leaves out these learners, where a vocabulary is over 20,000 features:
+    Under "auto", a learner that would be slow on data of this size first gets a trial: one fold,
+    one member, eight trees or 300 landmarks. It is finished only if the trial lowers the blend's
+    held-out loss by enough. The expected times follow from the data's shape, so the choice is the
+    same on every machine. Learners that you name are always finished.
 
-    - "kernel" on a vocabulary of over 5,000 rows.
-    - "prototypes" and "set_kernel" without bags, or beyond 50,000 instances.
-    - "linear" for dense, tall data; and, except on a vocabulary, where labels times stored values
-      pass about 100 million.
-    - "relevance" where it leaves out "linear", on a vocabulary, and for bags.
-    - "extra_trees" on a vocabulary, or beyond 30,000 rows.
-    - "forest" on a vocabulary, or beyond 10 million cells of ``X``.
-    - "network" under 30 rows, or where bags times labels or classes are under 1,000; but never
-      where the bags average 10 instances or more.
-
-    The learners run in the order of their names under ``learners``, but "linear" first on a
-    vocabulary. There the network has 64 hidden units and at most 12 epochs; on other data of over
-    5,000 rows, at most 40. The linear learners hold out five folds, or one on large data. Another
-    library's classifier is wrapped in :class:`~sklearn_multix.baselines.BinaryRelevance`.
+    "prototypes" and "set_kernel" need bags, of up to 50,000 instances in all. "relevance" is for a
+    matrix that is mostly zeros or wider than tall. "network" needs 30 rows; it always runs on views
+    and on bags that average 10 instances or more. An ``encoder`` that trains adds a network of its
+    own, called "encoder". Another library's classifier is wrapped in
+    :class:`~sklearn_multix.baselines.BinaryRelevance`.
 
     Examples
     --------

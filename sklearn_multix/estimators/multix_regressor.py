@@ -19,7 +19,7 @@ class MultixRegressor(BlendEstimator, Regressor):
     learners : "auto" or list
         Names among "linear", "extra_trees", "kernel", "boosting" and "network", or
         ``(name, regressor)`` pairs of your own, which learn each target from its known rows.
-        "auto" takes those that suit the data's shape.
+        "auto" takes those that suit the data's shape, and drops any that do not repay their size.
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.
@@ -32,7 +32,7 @@ class MultixRegressor(BlendEstimator, Regressor):
     random_state : int, RandomState or None
         Seeds the folds and every learner.
     verbose : int
-        1 shows a progress bar over the learners.
+        1 shows each stage as it runs, and then the leaderboard and the held-out score.
 
     Attributes
     ----------

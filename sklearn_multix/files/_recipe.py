@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from narwhals.dependencies import is_into_dataframe
@@ -11,7 +12,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from ..baselines._cnn_rnn import Path
 from ..comparison._estimators import make_seeded, set_known
 from ..comparison._names import REGRESSOR_ALIASES
 from ..datasets import TextEncoder

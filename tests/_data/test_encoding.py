@@ -165,7 +165,7 @@ def test_categories_in_bags_and_in_views():
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ([f"review number {n}" for n in range(30)], "'a' holds strings that are mostly distinct"),
+        ([f"review{n}" for n in range(30)], "'a' holds strings that are mostly distinct"),
         (pd.date_range("2020-01-01", periods=30), "'a' of X holds dates"),
         ([np.inf, NAN] * 15, "infinity"),
     ],

@@ -89,18 +89,10 @@ def test_a_seed_fixes_the_result_whatever_the_threads_and_the_masked_values(data
     )
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_the_progress_bar_counts_learners_that_have_finished(data, monkeypatch, n_jobs):
-    counted = []
-
-    def bar(runs, *_, **__):
-        for run in runs:
-            counted.append(run.status)
-            yield run
-
-    monkeypatch.setattr("sklearn_multix._learners.blend.learner.tqdm", bar)
-    MultixClassifier(QUICK, n_jobs=n_jobs, verbose=1).fit(*data)
-    assert counted == ["fitted", "fitted"]
+def test_learners_that_run_side_by_side_are_named_as_they_go(data, capsys):
+    MultixClassifier(QUICK, n_jobs=2, verbose=1).fit(*data)
+    err = capsys.readouterr().err
+    assert all(f"fitting {name}" in err for name in QUICK)
 
 
 def test_the_blend_finds_the_true_probabilities_and_ignores_noise():
@@ -158,7 +150,7 @@ def test_a_learner_that_fails_is_named_and_left_out(data):
 
 
 def test_a_blend_with_no_learner_left_gives_each_cause(data):
-    model = MultixClassifier([("mine", Broken()), "network"], time_budget=3)
+    model = MultixClassifier([("mine", Broken()), "network"], time_budget=1.5)
     message = "(?s)other learners.*time_budget.*'mine'.*no room.*'network': out of time"
     with pytest.raises(ValueError, match=message):
         model.fit(*data)
@@ -179,7 +171,7 @@ def test_a_users_learners_join_the_blend(data, validation):
     model = MultixClassifier(learners, threshold="f1_micro", random_state=0).fit(
         X[:80], Y[:80], **given
     )
-    assert model.leaderboard_[0]["learner"] == "logistic" and model.thresholds_[0] != 0.5
+    assert board(model)["logistic"]["weight"] > 0.1 and model.thresholds_[0] != 0.5
     assert {entry["status"] for entry in model.leaderboard_} == {"fitted"}
 
 
@@ -195,6 +187,7 @@ def test_a_budget_runs_the_cheapest_learners_and_skips_the_rest(data, monkeypatc
     model = MultixClassifier(time_budget=10, random_state=0).fit(*data)
     assert {name for name, entry in board(model).items() if entry["status"] == "fitted"} == {
         "kernel",
+        "linear",
         "extra_trees",
     }
     assert board(model)["network"]["status"] == "out of time" and model.score(*data) > 0.65

@@ -113,7 +113,7 @@ def test_ctrl_c_is_not_swallowed(make, data):
 def test_progress_bar(make, data, verbose, capsys):
     make(verbose=verbose).fit(*data)
     out, err = capsys.readouterr()
-    assert out == "" and ("4/4" in err if verbose else err == "")
+    assert out == "" and ("epoch 4 of at most 4, train_loss" in err if verbose else err == "")
 
 
 def test_validation_rows_can_be_routed(make, data):

@@ -116,6 +116,10 @@ class Epochs(Callback):
     def __init__(self, progress: Progress) -> None:
         self.progress, self.stage = progress, ExitStack()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A Checkpoint may pickle the net in the midst of a stage.
+        return Epochs, (self.progress,)
+
     def on_epoch_begin(self, net: Any, *_: Any, **__: Any) -> None:
         last = net.history[-2] if len(net.history) > 1 else {}
         losses = "".join(f", {key}={last[key]:.4g}" for key in last if key.endswith("_loss"))
