@@ -77,7 +77,8 @@ class AddingLabels:
         if len(own.rows):
             folds = FoldPlan(inputs, own, task.folds.given_groups)
             task = replace(task, training=Examples(inputs, own), folds=folds, start=predictor)
-            predictor = self.inner(replace(task, head=head.truncated(n_own))).predictor
+            task = replace(task, head=head.truncated(n_own), label_features=None)
+            predictor = self.inner(task).predictor
         return Learned(
             _fit(earlier, predictor, columns, inputs, targets) if len(columns) else predictor
         )

@@ -79,13 +79,22 @@ class RawColumns:
 
     def transform(self, X: Any) -> Any:
         """Return a matrix, or a list with a matrix for each bag."""
+        if self.takes_strings(X):
+            return self.joined([block.step.transform(X) for block in self.blocks], None)
         table, offsets = self._table(X)
         with naming_bags(offsets):
             return self.joined([b.step.transform(b.select(table)) for b in self.blocks], offsets)
 
+    def takes_strings(self, X: Any) -> bool:
+        """Return whether ``X`` is a list of strings, which can go to each step without a table."""
+        is_one_text = self.n_features == 1 and not self.bags and self.blocks[0].kind == "text"
+        return is_one_text and type(X) is list and set(map(type, X)) == {str}
+
     def joined(self, parts: list[Any], offsets: np.ndarray | None) -> Any:
         """Return the blocks' features as :meth:`transform` does."""
-        if self.is_sparse:
+        if len(parts) == 1 and sparse.issparse(parts[0]) == self.is_sparse:
+            matrix = parts[0]
+        elif self.is_sparse:
             matrix = sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr")
         else:
             matrix = np.hstack([as_dense(part) for part in parts])

@@ -14,11 +14,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.labels import cells_and_missing
+from .._data.matrices import stored_rows
 from .._duck import has_shape
 from .._sklearn import Interval, fit_context
 
@@ -131,6 +131,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         """The float32 features of a sequence of texts; one column of zeros without a vocabulary."""
         check_is_fitted(self)
         texts = self._texts(X)
+        if len(texts) == 1 and any(map(len, self.idf_.values())):
+            return self._one_row(texts[0])
         factors = {
             block: _factors(texts, block, sizes, self._lookup(self._terms[block]), grow=False)
             for block, sizes in self._ranges().items()
@@ -142,6 +144,21 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         check_is_fitted(self)
         names = [f"{block}:{term}" for block in self.idf_ for term in _index(self._terms[block])]
         return np.array(names or ["empty"], dtype=object)
+
+    def _one_row(self, text: str) -> sparse.csr_matrix:
+        """Give the same features without SciPy's arithmetic, which would take most of the time."""
+        values, columns, start = [], [], 0
+        for block, sizes in self._ranges().items():
+            words = (_char_ngrams(sizes, word) for word in text.split())
+            terms = _word_ngrams(sizes, text) if block == "word" else chain.from_iterable(words)
+            found = map(self._lookup(self._terms[block]).get, terms)
+            own, counts = np.unique([at for at in found if at is not None], return_counts=True)
+            own, idf = own.astype(np.int32), self.idf_[block]
+            values.append(_unit_tfidf(counts.astype(np.float32), idf[own], np.zeros_like(own)))
+            columns.append(own + start)
+            start += len(idf)
+        parts = np.concatenate(values), np.concatenate(columns), [0, sum(map(len, values))]
+        return sparse.csr_matrix(parts, shape=(1, start))
 
     def _lookup(self, terms: str) -> dict[str, int]:
         """Return each term's column. In an export, which holds only hashes, this is replaced."""
@@ -185,6 +202,8 @@ def as_texts(X: Any) -> list[str]:
     """A sequence, or one column, as strings. A missing text is an empty one."""
     if isinstance(X, str | bytes):
         raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
+    if type(X) is list and set(map(type, X)) == {str}:
+        return X
     # NumPy would pad every string of a list to the length of the longest.
     cells, missing = cells_and_missing(X if has_shape(X) else np.fromiter(X, object))
     if cells.shape[1:] not in ((), (1,)):
@@ -287,5 +306,10 @@ def _shares(ranked: dict[str, np.ndarray], most: int | None) -> dict[str, int]:
 def _tfidf(counts: Any, idf: np.ndarray) -> sparse.csr_matrix:
     # Sorted columns make a row's sums independent of the other rows.
     counts.sort_indices()
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    return normalize(counts, copy=False)
+    counts.data = _unit_tfidf(counts.data, idf[counts.indices], stored_rows(counts))
+    return counts
+
+
+def _unit_tfidf(counts: np.ndarray, idf: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    values = (1 + np.log(counts)) * idf
+    return (values / np.sqrt(np.bincount(rows, np.square(values)))[rows]).astype(np.float32)

@@ -88,6 +88,7 @@ class Entry(NamedTuple):
     margins: bool = False
     trial: Learner | None = None
     seconds: Callable[[Shape], tuple[float, float]] = lambda shape: (0.0, 0.0)
+    bulk: Callable[[Shape], float] = lambda shape: 1.0
 
     def candidate(self, shape: Shape, kind: str, allowance: float | None = None) -> Candidate:
         """With an ``allowance`` of seconds, the candidate must earn its place in the blend."""
@@ -104,8 +105,7 @@ class Entry(NamedTuple):
         if allowance is None or (is_network and (shape.has_large_bags or kind == "views")):
             return Candidate(*own)
         trial, costs = self.trial and whole(self.trial), np.divide(self.seconds(shape), allowance)
-        # Each stored instance is compared with each instance of a new bag.
-        bulk = max(1, shape.n_instances / shape.n_rows / 10) if self.reads == "bags" else 1
+        bulk = self.bulk(shape)
         return Candidate(*own, trial, *costs.tolist(), bulk)
 
 
@@ -179,7 +179,7 @@ def _kernel_seconds(shape: Shape) -> tuple[float, float]:
     def with_landmarks(count: int) -> float:
         a_pair = 1e-7 + 8e-10 * shape.n_values / shape.n_rows + 1e-10 * shape.n_columns
         solving = 4e-11 * count if count == shape.n_rows else 2e-10 * count
-        return shape.n_rows * count * (a_pair + solving) + 1e-6 * shape.n_values
+        return shape.n_rows * count * (a_pair + solving) + 2e-6 * shape.n_values
 
     is_exact = shape.n_rows <= MOST_EXACT_ROWS
     return with_landmarks(shape.n_rows if is_exact else 2000), with_landmarks(_TRIAL_LANDMARKS)
@@ -215,7 +215,18 @@ def _forest_entry(splitter: str, max_features: Any, patience: float) -> Entry:
             a_tree = 2e-7 * shape.n_values + 1e-8 * shape.n_rows * shape.n_features
         return n_trees(shape.n_rows, shape.n_features) * a_tree, _TRIAL_TREES * a_tree
 
-    return Entry(fit, patience=patience, trial=partial(fit, count=_TRIAL_TREES), seconds=seconds)
+    trial = partial(fit, count=_TRIAL_TREES)
+    return Entry(fit, patience=patience, trial=trial, seconds=seconds, bulk=_slow_on_words)
+
+
+def _slow_on_words(shape: Shape) -> float:
+    """A linear model or a network reads only a row's own words, and other learners far more."""
+    return 20 if shape.is_vocabulary else 1
+
+
+def _slow_on_large_bags(shape: Shape) -> float:
+    """Each stored instance is compared with each instance of a new bag."""
+    return max(1, shape.n_instances / shape.n_rows / 10)
 
 
 def _has_few_instances(shape: Shape) -> bool:
@@ -228,12 +239,16 @@ FOR_LABELS = {
         margins=True,
         trial=partial(fit_kernel_ridge, n_landmarks=_TRIAL_LANDMARKS),
         seconds=_kernel_seconds,
+        bulk=_slow_on_words,
     ),
-    "prototypes": Entry(fit_prototype_ridge, _has_few_instances, 0.5, 0.3, "bags", margins=True),
+    "prototypes": Entry(
+        fit_prototype_ridge, _has_few_instances, 0.5, 0.3, "bags", True, bulk=_slow_on_large_bags
+    ),
     "set_kernel": Entry(
         *(fit_set_kernel_ridge, _has_few_instances, 0.5, 0.5, "bags", True),
         trial=partial(fit_set_kernel_ridge, n_landmarks=_TRIAL_BAGS),
         seconds=_set_kernel_seconds,
+        bulk=_slow_on_large_bags,
     ),
     "linear": _linear_entry()._replace(patience=0.6),
     "extra_trees": _forest_entry("random", "sqrt", patience=0.4),

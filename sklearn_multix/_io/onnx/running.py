@@ -237,7 +237,10 @@ class OnnxModel:
             raise ValueError(
                 "X is one text, but a sequence of samples is needed. Put it in a list."
             )
-        for step in self.steps:
+        # A selector would only make a table of these texts, which takes longer than all the rest.
+        kinds = [type(step).__name__ for step in self.steps]
+        skips = kinds == ["ColumnSelector", "RawColumns"] and self.steps[1].takes_strings(X)
+        for step in self.steps[skips:]:
             X = step.transform(X)
         sizes = None
         if "sizes" in self._inputs and is_bag_sequence(X):

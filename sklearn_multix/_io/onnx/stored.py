@@ -5,9 +5,9 @@ to hash what it looks up.
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -111,8 +111,21 @@ class _HashedIndex:
         return len(self.columns)
 
 
-def _hashed_index(terms: str, salt: str) -> _HashedIndex:
-    return _HashedIndex(_index(terms), salt)
+@dataclass
+class _CachedIndex:
+    """A hashed index that hashes each common term only once."""
+
+    get: Callable[[str], int | None]
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+@lru_cache(maxsize=16)
+def _hashed_index(terms: str, salt: str) -> _CachedIndex:
+    index = _HashedIndex(_index(terms), salt)
+    return _CachedIndex(lru_cache(maxsize=2**16)(index.get), len(index))
 
 
 def _encoded(step: _Encoder, salt: str, X: Any) -> Any:
