@@ -108,28 +108,41 @@ def setfit(train: Rows, test: Rows) -> tuple[Any, Any]:
 
 
 def plain_loop(train: Rows, test: Rows) -> tuple[Any, Any]:
-    """The usual recipe: all weights, three epochs of shuffled batches, and a linear schedule."""
+    """All weights, three epochs of shuffled batches, and a linear schedule.
+
+    It pools by the mean and starts at the labels' priors. The library's own classification head
+    does neither, and scores far lower in so few steps.
+    """
     import torch
     import transformers
 
     torch.manual_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        MINILM, num_labels=train.Y.shape[1], problem_type="multi_label_classification"
-    )
-    tokens = partial(tokenizer, padding=True, truncation=True, return_tensors="pt")
+    model = transformers.AutoModel.from_pretrained(MINILM)
+    model.head = torch.nn.Linear(model.config.hidden_size, train.Y.shape[1])
+    model.head.bias.data = torch.tensor(train.Y.mean().to_numpy(np.float32)).logit(1e-4)
+
+    def logits(texts: list[str]) -> Any:
+        batch = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+        mask = batch["attention_mask"][..., None]
+        return model.head((model(**batch).last_hidden_state * mask).sum(1) / mask.sum(1))
+
     Y, n_steps = torch.tensor(train.Y.to_numpy(np.float32)), 3 * -(-len(train.X) // 32)
-    optimizer = torch.optim.AdamW(model.parameters(), 2.5e-4, fused=True)
+    body = [weight for name, weight in model.named_parameters() if "head" not in name]
+    groups = [{"params": body}, {"params": model.head.parameters(), "lr": 1e-2}]
+    optimizer = torch.optim.AdamW(groups, 2.5e-4, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, n_steps // 10, n_steps)
     model.train()
     for rows in (rows for _ in range(3) for rows in torch.randperm(len(Y)).split(32)):
-        model(**tokens([train.X[row] for row in rows]), labels=Y[rows]).loss.backward()
+        found = logits([train.X[row] for row in rows])
+        torch.nn.functional.binary_cross_entropy_with_logits(found, Y[rows]).backward()
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
+    model.eval()
     with torch.no_grad():
-        batches = (tokens(test.X[at : at + 32]) for at in range(0, len(test.X), 32))
-        scores = torch.cat([model.eval()(**batch).logits for batch in batches]).sigmoid()
+        scores = torch.cat([logits(test.X[at : at + 32]) for at in range(0, len(test.X), 32)])
+        scores = scores.sigmoid()
     return _cut_on_the_test_rows(scores.numpy(), test)
 
 
@@ -169,9 +182,12 @@ WORK: dict[tuple[str, int | None, Any], dict[str, Model]] = {
         "blend with MiniLM": blend(**FROZEN),
     },
     ("hallmarks", None, micro_f1): {"blend, without the names": blend(**UNNAMED), "blend": blend()},
+    ("goemotions", 3000, micro_f1): {
+        "plain loop that fine-tunes MiniLM, cut on the test rows": plain_loop,
+        "bundle that fine-tunes MiniLM": ours(ColumnBundleClassifier(**UNCACHED)),
+    },
     ("goemotions", 8000, micro_f1): {
         "LinearSVC": svc,
-        "plain loop that fine-tunes MiniLM, cut on the test rows": plain_loop,
         "bundle that fine-tunes MiniLM": ours(ColumnBundleClassifier(**UNCACHED)),
         "blend that fine-tunes MiniLM": blend(**TUNED),
     },

@@ -54,7 +54,8 @@ def test_each_named_extra_installs_its_library():
     sources = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("sklearn_multix/**/*.py"))
     named = set(re.findall(r'\brequire\("(\w+)[\w.]*", "(\w+)"\)', sources))
     assert named
-    for library, extra in named:
+    for module, extra in named:
+        library = {"PIL": "pillow"}.get(module, module)
         assert any(
             library.replace("_", "-") in line for line in project["optional-dependencies"][extra]
         )

@@ -125,7 +125,7 @@ class TunedEncoder:
     def schedule(self, n_steps: int) -> tuple[float, int]:
         """Return the learning rate and the number of epochs, given the steps of one epoch."""
         rate = _RATE_AT_384 * min(1, 384 / self.parts()[1].width) ** 2.3
-        n_epochs = int(np.clip(math.ceil(_FEWEST_STEPS / n_steps), *_EPOCHS))
+        n_epochs = int(np.clip(math.ceil(_FEWEST_STEPS / n_steps), *_EPOCHS)) - (n_steps > 500)
         return self.pretrained.learning_rate or rate, self.pretrained.n_epochs or n_epochs
 
     def finish(self) -> None:

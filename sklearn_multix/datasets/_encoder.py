@@ -163,7 +163,8 @@ class TextEncoder(PretrainedEncoder):
         The step size under an estimator's ``fine_tune=True``. By default it falls with the model's
         width: 2.5e-4 at 384 units, and 5e-5 at 768.
     n_epochs : int, default=None
-        The passes of that fine-tuning. By default three, or up to ten on few rows.
+        The passes of that fine-tuning. By default three, but two on over 16,000 rows and up to ten
+        on few.
     cache : bool, str or path, default=True
         The folder that keeps embeddings, so that folds and later runs encode each text once. True
         is the environment variable ``MULTIX_CACHE``, or else ``~/.cache/sklearn-multix``.
