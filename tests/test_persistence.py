@@ -13,6 +13,7 @@ import torch
 from numpy.testing import assert_equal
 from scipy.sparse import csr_array
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -21,6 +22,7 @@ from sklearn.preprocessing import FunctionTransformer
 from skorch.callbacks import Callback
 
 from sklearn_multix import load, save
+from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.metrics import get_scorer
 from sklearn_multix.model_selection import RepeatedMultilabelStratifiedKFold
 from tests.saved_models.models import NAMES, X, Y, fitted, responses, small
@@ -211,3 +213,17 @@ def test_an_archive_that_would_swell_is_refused_but_a_model_of_zeros_is_not(path
     model.zeros_ = np.zeros(2**23)
     save(model, path)
     assert load(path).zeros_.shape == (2**23,)
+
+
+@pytest.mark.parametrize("trusted", [[], [str.split]])
+def test_methods_of_str_need_no_trust(tmp_path, trusted):
+    texts, Y = ["C++ f#", "f#", "C++", "c"] * 3, [[1, 1], [0, 1], [1, 0], [0, 0]] * 3
+    words = CountVectorizer(preprocessor=str.upper, tokenizer=str.split, token_pattern=None)
+    model = make_pipeline(words, BinaryRelevance()).fit(texts, Y)
+    save(model, tmp_path / "m", trusted=trusted)
+    loaded = load(tmp_path / "m")
+    assert_equal(loaded.predict_proba(texts), model.predict_proba(texts))
+
+    loaded[0].tokenizer.name = "format"
+    with pytest.raises(ValueError, match="damaged"):
+        loaded.predict(texts)

@@ -20,6 +20,7 @@ from .._stored import is_stored
 from .archive import pack, unpack
 from .old_notes import upgrade_notes
 from .old_steps import LAST_OLD_FORMAT, upgrade_steps
+from .string_method import StringMethod
 from .trust import untrusted
 
 
@@ -180,6 +181,8 @@ def _portable(value: Any) -> Any:
         from ..nn._portable import plain_module
 
         return plain_module(value)
+    if StringMethod.stands_for(value):
+        return StringMethod(value.__name__)
     if is_stored(value):
         return replace(value, **_portable(vars(value)))
     if type(value) in (list, tuple):

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
+from .string_method import StringMethod
+
 # Beyond what skops trusts, a file may name only the following. Building or calling any of them
 # runs no code from the file. SciPy's distributions do, and trees index memory unchecked.
 _ALLOWED = {
@@ -29,6 +31,7 @@ _ALLOWED = {
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn_multix._data.hierarchy.FileHierarchy",
+    "sklearn_multix._io.string_method.StringMethod",
     "torch.device",
 }
 # The public names that these modules define: splitters, metrics and scores of features.
@@ -60,7 +63,8 @@ def public_module(module: str, name: str) -> str:
 def untrusted(needed: list[str], trusted: Iterable[Any]) -> list[str]:
     if isinstance(trusted, str | bool | type):
         raise TypeError("trusted is a list of classes, functions or their full names.")
-    names = (t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted)
+    named = (t for t in trusted if not StringMethod.stands_for(t))
+    names = (t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in named)
     parts = (name.rpartition(".")[::2] for name in names)
     public = {f"{public_module(module, name)}.{name}" for module, name in parts}
     return [name for name in needed if name not in public and not _is_allowed(name)]

@@ -11,11 +11,12 @@ import numpy as np
 
 from .._candidates.learner import add_references
 from .._data.containers import unmasked
-from .._data.encoder import InputOptions
+from .._data.encoder import InputEncoder, InputOptions
 from .._data.folds import FoldPlan, check_groups
 from .._data.gaps import Truth
 from .._data.idle import rows_to_keep, take_rows, teaches
 from .._data.inputs import Inputs
+from .._data.label_features import LabelFeatures
 from .._data.labels import label_names
 from .._data.mapped import mapped_like
 from .._data.samples import renumbered
@@ -106,9 +107,9 @@ class Plan:
             progress.stage("reading the features"),
         ):
             if earlier is None:
-                truth = Truth(head, codes, weights)
+                known = Truth(head, codes, weights)
                 phrases = meanings.phrases(head) if meanings else ()
-                encoder, inputs, features = self.inputs.fit(self.name, X, truth, phrases)
+                encoder, inputs, features = self.inputs.fit(self.name, X, known, phrases)
                 head = head.measured(codes, weights)
             else:
                 encoder, inputs, features = earlier.encoder.to_train_further().read_more(X)
@@ -121,13 +122,13 @@ class Plan:
         task = replace(task, needs_held_out=needs_held_out, streams=streams, params=params)
         task = replace(task, progress=progress)
 
-        task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
+        task = replace(task, label_features=_label_features(meanings, head, encoder))
         learned = self.learner(head)(task)
         if task.training.inputs.trainable and not streams:
             # What follows reads the features, which training has changed.
             encoder, inputs, features = encoder.read_more(X)
             task = task.with_inputs(inputs, None if X_val is None else encoder.transform(X_val))
-            task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
+            task = replace(task, label_features=_label_features(meanings, head, encoder))
         with progress.stage("tuning the decisions"):
             predictor, held_out = self._with_label_features(task, learned, earlier)
             if held_out is not None and not (streams or head.is_sparse):
@@ -180,11 +181,11 @@ class Plan:
         # New labels may come with nothing but their meanings.
         is_named_only = head.n_columns > model.head.n_columns and not teaches(codes, weights).any()
         if is_named_only and isinstance(model.predictor, WithLabelFeatures):
-            named = meanings and meanings.features(head, encoder.raw)
+            named = _label_features(meanings, head, encoder)
             predictor = model.predictor.grown(model.predictor.inner, head, named, 0)
             return FittedModel(encoder, predictor, head, decision, model.summaries, meanings)
         task = plan.task(encoder.for_training(X, inputs), head, codes, weights, groups, model)
-        task = replace(task, label_features=meanings and meanings.features(head, encoder.raw))
+        task = replace(task, label_features=_label_features(meanings, head, encoder))
         if head.is_sparse:
             names, given = head.names, label_names(y)
             absent = names is not None and given is not None and ~np.isin(names, given)
@@ -245,3 +246,9 @@ class Plan:
     def _check_unchanged(self, model: FittedModel) -> None:
         changed = self.targets.changed_since(model.head, model.n_candidates)
         check_none_changed(changed + ["views"] * (not model.encoder.has_views(self.inputs.views)))
+
+
+def _label_features(
+    meanings: Meanings | None, head: Head, encoder: InputEncoder
+) -> LabelFeatures | None:
+    return None if meanings is None else meanings.features(head, encoder.raw)

@@ -117,7 +117,9 @@ class RawColumns:
 
     def feature_views(self) -> dict[Any, np.ndarray] | None:
         """Return the features in each view."""
-        return self.views and {
+        if not self.views:
+            return None
+        return {
             view: np.concatenate([span for block, span in self.spans() if block.view == view])
             for view in self.views
         }
@@ -150,8 +152,9 @@ class RawColumns:
                 own = [f"x{at}" if names is None else names[at] for at in np.ravel(block.columns)]
             elif is_estimator(block.step):
                 own = block.step.get_feature_names_out()
-            is_named = isinstance(block.columns, int) and names is not None and len(names) > 1
-            found += [f"{names[block.columns]}: {name}" if is_named else name for name in own]
+            if isinstance(block.columns, int) and names is not None and len(names) > 1:
+                own = [f"{names[block.columns]}: {name}" for name in own]
+            found += list(own)
         return np.array(found, dtype=object)
 
     def _table(self, X: Any) -> tuple[Any, np.ndarray | None]:
@@ -175,7 +178,9 @@ class RawColumns:
 
 def naming_bags(offsets: np.ndarray | None) -> AbstractContextManager[None]:
     """Make an error about an instance name its bag."""
-    return renumbered(None if offsets is None else lambda at: offsets.searchsorted(at, "right") - 1)
+    if offsets is None:
+        return renumbered(None)
+    return renumbered(lambda at: int(offsets.searchsorted(at, "right")) - 1)
 
 
 def as_table(X: Any, names: np.ndarray | None = None) -> Any:

@@ -107,7 +107,9 @@ class TokenBatcher:
 
     def __call__(self, X: Any) -> Batches:
         texts, tokenizer = clean_texts(X), _tokenizer(self.tokenizer, self.most_tokens)
-        ids = [tokenizer.encode(self.prompt + text).ids if text else [] for text in texts]
+        ids: list[Any] = [
+            tokenizer.encode(self.prompt + text).ids if text else [] for text in texts
+        ]
         lengths = np.array(list(map(len, ids)), dtype=np.int64)
         tokens = np.array([token for row in ids for token in row], dtype=np.int64)
         offsets = np.append(0, lengths.cumsum())

@@ -19,6 +19,9 @@ _SCALAR = re.compile(r"\bnp\.\w+\(('[^']*+'|\"[^\"]*+\"|[^()]*+)\)|\bnp\.(True|F
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 # Beside quoted names, NumPy parts entries with spaces; SQL leaves the quotes off simple ones.
 _ENTRY = re.compile(rf"[\s,]*+(?:u?({_QUOTED})|([^,'\"\[\]{{}}:]++))[\s,]*+")
+# Label Studio wraps several choices, and leaves a single one bare.
+_CHOICES = re.compile(r"""\{\s*+["']choices["']\s*+:\s*+(\[.*\])\s*+\}""", re.DOTALL)
+_ANGLED = re.compile(r"<([^<>\s]++)>[\s,;|]*+")
 _NUMBER = re.compile(rf"{NUMBER}|[+-]?inf")
 _ENDS = ("]", "}", ")", ">")
 _WORDS = {"true": True, "false": False} | dict.fromkeys(("none", "null", "nan", "<na>", "?"))
@@ -47,18 +50,18 @@ def printed_lists(name: str, cells: np.ndarray) -> LabelColumn | None:
     lists = [parse_list(value) for value in column.values[:100]]
     n_lists = sum(entries is not None for entries in lists)
     # Some exports write one tag bare, and only several as a list.
-    quoted = any(re.match(r"""\[['"]""", value) for value in column.values[:100])
+    quoted = any(re.match(r"""\[['"]""", v) or _CHOICES.fullmatch(v) for v in column.values[:100])
     return column if 2 * n_lists > len(lists) or (n_lists and quoted) else None
 
 
 def parse_list(cell: str) -> list[Any] | None:
     """The entries, among which a number may still be a string; None if this is no list."""
-    if call := _CALL.fullmatch(cell):
+    if call := _CALL.fullmatch(cell) or _CHOICES.fullmatch(cell):
         cell = call[1]
     if cell in ("()", "set()"):
         return []
     if "><" in cell or cell[0] == "<":
-        return cell[1:-1].split("><") if re.fullmatch(r"(?:<[^<>\s]++>)++", cell) else None
+        return _ANGLED.findall(cell) if re.fullmatch(f"(?:{_ANGLED.pattern})++", cell) else None
     # Parentheses without a tuple's comma hold a remark, or a debt.
     is_tuple = cell[0] + cell[-1] == "()" and (", " in cell or cell.endswith(",)"))
     if cell[0] + cell[-1] not in ("[]", "{}") and not is_tuple:
@@ -88,6 +91,18 @@ def whole_list(name: str, cell: str, place: Callable[[], str]) -> list[Any]:
             place(),
         )
     return entries
+
+
+def separated_list(name: str, cell: str, separator: str, place: Callable[[], str]) -> list[Any]:
+    """``whole_list``, where a separator may stand between the brackets or inside them."""
+    parts = [parse_list(part) for each in cell.split(separator) if (part := each.strip())]
+    if len(parts) > 1 and None not in parts:
+        return [entry for part in parts for entry in part or ()]
+    entries = whole_list(name, cell, place)
+    if cell.startswith(("['", '["', '{"', "{'", "<")):
+        return entries
+    split = (entry.split(separator) if isinstance(entry, str) else [entry] for entry in entries)
+    return [entry for part in split for entry in part]
 
 
 def as_numbers(entries: Any) -> np.ndarray | None:

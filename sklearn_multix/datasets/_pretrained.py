@@ -128,7 +128,7 @@ def load_pretrained(kind: type[Pretrained], name: str, device: str | None) -> Pr
     elif not name.strip() or name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise ValueError(f"The {kind.reads} encoder {name!r} is not a folder. {_advice(kind)}.")
     with _LOADING:
-        return _load(kind, str(folder or name), device, changed)
+        return _load(kind, str(folder or name), device, changed)  # type: ignore[arg-type]
 
 
 def _advice(kind: type[Pretrained]) -> str:

@@ -6,7 +6,7 @@ import io
 import lzma
 import random
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -159,7 +159,7 @@ class Source:
                 "that is meant, unpack it first."
             )
 
-    def lines(self, newline: str = "") -> Iterator[str]:
+    def lines(self, newline: str = "") -> Generator[str, None, None]:
         """The text line by line, each with its ending, which is ``newline`` if that is given."""
         with (
             self.open_bytes() as raw,

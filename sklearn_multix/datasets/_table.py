@@ -21,7 +21,8 @@ from ._columns import find_columns, follow_labels, listed, loosely, with_exact_n
 from ._declared import declared_target
 from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
 from ._label_matrix import dense
-from ._lists import printed_lists, stored_lists, whole_list
+from ._lists import printed_lists, separated_list, stored_lists, whole_list
+from ._preprocessing import string_columns
 from ._sheets import Sheet
 from ._source import FileError, Source, Where, shown
 from ._tags import find_tag_separator, list_target, split_tags, tag_matrix
@@ -61,9 +62,30 @@ def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
         exact = replace(exact, blank="unknown")
     found = _target(sheet, [names[i] for i in labels], single, exact) if labels else {}
     data = feature_frame(sheet, chosen, source)
+    is_guessed = source.tag_separator is None and source.target_type == "auto" and not source.like
+    if is_guessed and not bag_id and found.get("target_type") == MULTICLASS:
+        _check_not_long(data, found["target"], names[labels[0]], sheet.where)
     found |= {"data": data, "feature_names": list(data.columns)}
     found["named"] = {*exact.text, *exact.categories}
     return _into_bags(found, sheet, names[bag_id[0]], single, source) if bag_id else found
+
+
+def _check_not_long(data: Any, classes: np.ndarray, name: str, where: Where) -> None:
+    """Refuse a table that repeats a text for each of its tags, which would pass for classes."""
+    texts = string_columns(data)[0]
+    if not texts or classes.dtype != object:
+        return
+    rows = data[texts].assign(**{name: classes})[(data[texts] != "").any(axis=1)]
+    pairs = rows.drop_duplicates()
+    further = pairs.duplicated(texts)
+    # Stock phrases and raters' votes also recur with the same class, which a list of tags does not.
+    if further.sum() >= max(3, len(pairs) / 10, 2 * (len(rows) - len(pairs))):
+        raise FileError(
+            f"The same text stands in several rows, each with another {shown(name)}, as in "
+            f"{further.sum():,} rows in all. If these are its tags, give each text one row and "
+            "write them as 'a|b'. If the rows are separate samples, pass tag_separator=''.",
+            where(int(further.idxmax())),
+        )
 
 
 def _has_labels_for_each_bag(sheet: Sheet, labels: list[int], bag_id: int) -> bool:
@@ -112,8 +134,9 @@ def _label_lists(sheet: Sheet, name: str, source: Source) -> LabelColumn | None:
     column = None if classes else printed_lists(name, sheet.columns[name])
     if column is None:
         return None
+    read = partial(separated_list, separator=mark) if (mark := source.tag_separator) else whole_list
     lists = [
-        whole_list(name, cell, partial(lambda code: sheet.where(first_row(column, code)), code))
+        read(name, cell, place=partial(lambda code: sheet.where(first_row(column, code)), code))
         for code, cell in enumerate(column.values)
     ]
     return column._replace(values=lists)

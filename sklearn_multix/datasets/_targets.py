@@ -20,6 +20,10 @@ from ._source import FileError, Source, Where, shown
 TRUTH_WORDS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 # How a checklist marks the labels that apply.
 _TICKS = {"x", "\u2713", "\u2714"}
+# How a laboratory reports a value beyond what it can measure.
+_BOUND = re.compile(
+    r"(?:n\.?d\.?|b[dq]l|blq)?\s*+(?:[<>≤≥]=?\s*+(?:[-+.,0-9e]++|[lu]*o[dq]))?", re.IGNORECASE
+)
 # Keeps a blank apart from a written -1 until it is clear what -1 means in this file.
 _BLANK = -2
 _QUERIED = -3
@@ -133,10 +137,19 @@ def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
 
 def _check_are_classes(column: LabelColumn) -> None:
     """Fractions, or nearly as many numbers as rows, are more likely measurements."""
-    if not all(re.fullmatch(NUMBER, value.replace(",", ".")) for value in column.values):
+    bounds = [value for value in column.values if _BOUND.fullmatch(value)]
+    numbers = [value.replace(",", ".") for value in column.values if not _BOUND.fullmatch(value)]
+    if not (numbers and all(re.fullmatch(NUMBER, number) for number in numbers)):
         return
-    fractions = any(float(value.replace(",", ".")) % 1 for value in column.values)
-    varied = len(column.values) > max(20, (column.codes >= 0).sum() / 2)
+    fractions = any(float(number) % 1 for number in numbers)
+    varied = len(numbers) > max(20, (column.codes >= 0).sum() / 2 * (not bounds))
+    if bounds and (fractions or varied):
+        raise FileError(
+            f"The target {shown(column.name)} holds measurements, some of them only as a bound "
+            f"such as {shown(bounds[0])}, and each would be a class. Write those as numbers or "
+            f"leave them blank, and pass target_type={CONTINUOUS!r}; or pass {MULTIOUTPUT!r} for "
+            "classes."
+        )
     if fractions or varied:
         raise FileError(
             f"The target {shown(column.name)} holds {len(column.values):,} different numbers, such "

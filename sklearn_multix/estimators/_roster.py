@@ -104,9 +104,8 @@ class Entry(NamedTuple):
         # Only a network learns which instances matter, and answers when views are absent.
         if allowance is None or (is_network and (shape.has_large_bags or kind == "views")):
             return Candidate(*own)
-        trial, costs = self.trial and whole(self.trial), np.divide(self.seconds(shape), allowance)
-        bulk = self.bulk(shape)
-        return Candidate(*own, trial, *costs.tolist(), bulk)
+        cost, trial_cost = (seconds / allowance for seconds in self.seconds(shape))
+        return Candidate(*own, self.trial and whole(self.trial), cost, trial_cost, self.bulk(shape))
 
 
 def _fit_network(task: Task, **params: Any) -> Learned:

@@ -43,6 +43,7 @@ def settle_hierarchy(dataset: Bunch, option: str | Path | None, start: int = 0) 
         set_labels(dataset, names := names + lacking)
     if option is not None:
         _check_names(parents, names, option)
+        _check_not_namesakes(dataset, parents, names)
     add_implied_labels(dataset)
     if not (sparse.issparse(dataset.target) and is_large(dataset.target.shape)):
         try:
@@ -123,6 +124,25 @@ def _check_names(parents: Parents, names: list[str], file: str | Path) -> None:
         )
     if unused:
         warnings.warn(f"{file} has labels that the data lacks: {listed(unused)}.", stacklevel=2)
+
+
+def _check_not_namesakes(dataset: Bunch, parents: Parents, names: list[str]) -> None:
+    """Refuse a child that the rows put under one parent or another, but never under both."""
+    at = {name: position for position, name in enumerate(names)}
+    shared = {
+        c: ups for c, above in parents.items() if c in at and len(ups := sorted({*above})) > 1
+    }
+    if not shared:
+        return
+    present = sparse.csc_array(dataset.target == 1)
+    for child, ups in shared.items():
+        beside = present[:, [at[up] for up in ups]][present[:, [at[child]]].indices].toarray()
+        if beside.any(axis=0).sum() > 1 and beside.sum(axis=1).max() == 1:
+            raise ValueError(
+                f"The hierarchy gives {child!r} the parents {listed(ups)}, so it would imply them "
+                "all, but no row has it with more than one. If these are different labels, name "
+                f"them apart, such as '{ups[0]}/{child}'. If not, tag a row with all its parents."
+            )
 
 
 def _read(file: Path) -> Parents:

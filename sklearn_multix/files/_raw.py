@@ -55,8 +55,7 @@ def follow_paths(dataset: Bunch, table: Path, images: Sequence[str], bags: str |
 
 def read_descriptions(path: str | Path, dataset: Bunch) -> dict[str, str]:
     """Read ``label,description`` lines. A tag that no row has joins the dataset's labels."""
-    options = {"features": [0, 1], "text": [0, 1], "labels": [], "header": False}
-    rows = load(path, **options).data.to_numpy().tolist()
+    rows = load(path, [], features=[0, 1], text=[0, 1], header=False).data.to_numpy().tolist()
     has_header = rows[0][0].lower() in ("label", "tag", "class", "name")
     found = dict(rows[has_header and rows[0][0] not in dataset.label_names :])
     if lists_tags(dataset) and (new := [n for n in found if n not in dataset.label_names]):

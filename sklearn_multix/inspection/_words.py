@@ -24,7 +24,7 @@ class Words:
         self.sample, self.is_bag = sample, holds_bags(sample)
         self.rows = stack_instances(sample)[0] if self.is_bag else sample
         self.is_all_text, width = holds_texts(self.rows), 1
-        texts = {None: list(self.rows)} if self.is_all_text else {}
+        texts: dict[Any, list[Any]] = {None: list(self.rows)} if self.is_all_text else {}
         if nw.dependencies.is_into_dataframe(self.rows):
             frame = nw.from_native(self.rows, eager_only=True)
             wanted = [column or 0 for column in text_columns]

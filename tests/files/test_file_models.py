@@ -93,6 +93,18 @@ def test_a_blank_group_is_found_in_its_row(name, stream):
         files.fit_file(name, params=TINY, labels=["a", "b"], groups="g", stream=stream)
 
 
+def test_a_name_under_either_of_two_parents_is_refused():
+    Path("tree.csv").write_text("Shoes,Men\nShoes,Women\nHats,Men\n")
+    options = {"params": LINEAR, "labels": "tags", "hierarchy": "tree.csv"}
+    X.assign(tags=np.resize(["Men|Shoes", "Women|Shoes", "Hats"], len(X))).to_csv(
+        "t.csv", index=False
+    )
+    with pytest.raises(ValueError, match="'Shoes' the parents 'Men', 'Women'"):
+        files.fit_file("t.csv", **options)
+    X.assign(tags=np.resize(["Men|Shoes", "Shoes", "Hats"], len(X))).to_csv("t.csv", index=False)
+    assert files.fit_file("t.csv", **options).schema.like["hierarchy"]["Shoes"] == ["Men", "Women"]
+
+
 def test_a_hierarchy_file_keeps_names_as_they_are_written():
     X.assign(tags=np.where(Y[:, 0], "007|NA", "1.50")).to_csv("t.csv", index=False)
     Path("tree.txt").write_text("007\tfilm, spy\n\nNA\t1.50\n1.50\t\n")

@@ -2,13 +2,13 @@
 
 A cheap learner is simply fitted. A costly one first gets a trial, such as one fold or a few trees,
 and is finished if the trial's gain repays the time. At the end, a learner is dropped if its gain
-does not repay its size and the time that it takes to predict. A gain is the share by which the held-out loss falls when the learner joins the others.
+does not repay its size and the time that it takes to predict. A gain is the share by which the
+held-out loss falls when the learner joins the others.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,11 @@ def _losses(runs: list[Run], task: Task) -> Callable[[frozenset[str]], float]:
         return lambda names: 1.0
     priors = logit((counts[1] + 0.5) / (counts.sum(axis=0) + 1))
     terms = {name: [s.clip(-2, 3), logit(s.clip(0.005, 0.995))] for name, s in scores.items()}
-    return cache(lambda names: cells.fit([1.0, priors, *chain(*map(terms.get, sorted(names)))])[1])
+
+    def log_loss(names: frozenset[str]) -> float:
+        return cells.fit([1.0, priors, *(t for name in sorted(names) for t in terms[name])])[1]
+
+    return cache(log_loss)
 
 
 def n_bytes(plain: Any) -> int:

@@ -168,7 +168,7 @@ class Samples(torch.utils.data.Dataset):
             index = send(rows, self.features.device)
             weights = self.weights.index_select(1, index)
             emphasis = None if self.emphasis is None else self.emphasis.index_select(0, index)
-            encode = self.live and partial(self.live, rows)
+            encode = None if self.live is None else partial(self.live, rows)
             batch = Rows(self.features.take(rows), weights, member, emphasis, encode)
             yield batch, self.labels.index_select(0, index)
 
