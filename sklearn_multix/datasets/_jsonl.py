@@ -1,4 +1,4 @@
-"""JSON: an object a line, or one array of them. Nested keys become columns such as ``meta.year``."""
+"""JSON: an object a line, or an array of them. Nested keys become columns like ``meta.year``."""
 
 import json
 from collections.abc import Iterator

@@ -76,6 +76,14 @@ def test_size_is_paid_for_only_by_gain(monkeypatch):
     assert [status for status, _ in found] == ["fitted", "dropped for its size"]
 
 
+def test_a_small_later_batch_fits_only_the_learners_that_were_kept(monkeypatch):
+    statuses(monkeypatch, noise=((3, 3), 3, 1))
+    model = MultixClassifier(random_state=0).fit(X[:300], Y[:300])
+    for rows, raced in ((np.s_[500:], {"linear"}), (np.s_[200:], {"linear", "noise"})):
+        (later,) = sklearn_multix.update(model, X[rows], Y[rows])._model.predictor.later
+        assert {entry["learner"] for entry in later.leaderboard} == raced
+
+
 def test_inner_products_of_common_and_rare_columns():
     A, B = (
         RNG.random((n, 500)) * (RNG.random((n, 500)) < np.geomspace(1, 1e-3, 500)) for n in (90, 70)

@@ -32,12 +32,14 @@ class BlendLearner:
     """``candidates`` gives the learners for a task and its flat inputs, by name and cheapest first.
 
     ``share`` is the part of a model's rows that the task brings, and so of the room that it gets.
+    If some learners are ``proven`` on earlier rows, the others are not raced again.
     """
 
     candidates: Callable[[Task, Inputs], dict[str, Candidate]]
     time_budget: float | None = None
     n_jobs: int | None = None
     share: float = 1.0
+    proven: frozenset[str] = frozenset()
 
     def __call__(self, task: Task) -> Learned:
         (inputs, targets), seed = task.training, task.seed
@@ -49,6 +51,8 @@ class BlendLearner:
         flattening = fit_flattening(inputs)
         flat = flatten(inputs, flattening)
         candidates = self.candidates(task, flat)
+        if self.proven & candidates.keys():
+            candidates = {k: c for k, c in candidates.items() if k in self.proven or not c.bulk}
         task, aside = with_rows_aside(task, seed)
         state = int(np.random.default_rng(seed).integers(MAX_SEED))
         task = replace(task, folds=task.folds.shared(seed), needs_held_out=True, random_state=state)

@@ -39,5 +39,7 @@ class Pooling:
         task = task.with_inputs(replace(task.training.inputs, tuned=None), None)
         earlier = sum(innermost(part).counts.sum() for part in (pooled.inner, *pooled.later))
         share = min(1, task.training.targets.counts.sum() / earlier)
-        predictor = replace(self.inner, share=share)(replace(task, start=None)).predictor
+        proven = frozenset(member.name for member in innermost(pooled.inner).members)
+        learner = replace(self.inner, share=share, proven=proven if share < 1 else frozenset())
+        predictor = learner(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))
