@@ -1,5 +1,6 @@
 """Stands in a model file for a method of ``str``, which skops cannot store."""
 
+from types import MethodDescriptorType
 from typing import Any
 
 # These take nothing but the text, so a file can run no code through them.
@@ -24,7 +25,7 @@ class StringMethod:
 
     @staticmethod
     def stands_for(value: Any) -> bool:
-        return any(value is vars(str)[name] for name in _NAMES)
+        return isinstance(value, MethodDescriptorType) and value in map(vars(str).get, _NAMES)
 
     def __call__(self, text: str) -> Any:
         if self.name not in _NAMES:

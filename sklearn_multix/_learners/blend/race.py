@@ -46,10 +46,12 @@ def race(candidates: dict[str, Candidate], run: Runner, room: float) -> list[Run
     runs += [Run(name, "too slow for this data") for name in costly if name not in trials]
     runs += run(trials, "trying")
     rivals, finalists = [one for one in runs if one.is_fitted], {}
-    tried = [one for one in rivals if one.name in trials]
-    loss = _losses(rivals, run.task) if tried else len
     # On large data a trial may be the whole learner already.
-    for trial in (one for one in tried if costly[one.name].trial_cost < costly[one.name].cost):
+    unfinished = {name for name, c in trials.items() if c.trial_cost < c.cost}
+    tried = [one for one in rivals if one.name in unfinished]
+    if tried:
+        loss = _losses(rivals, run.task)
+    for trial in tried:
         gain, cost = _gain(loss, rivals, [trial]), costly[trial.name].cost
         if gain > _PRICE_OF_TIME * cost**2 or (is_stuck and gain > _LITTLE):
             finalists[trial.name] = costly[trial.name]
@@ -67,9 +69,11 @@ def race(candidates: dict[str, Candidate], run: Runner, room: float) -> list[Run
 
 def _drop_the_bulky(runs: list[Run], optional: dict[str, float], task: Task) -> None:
     """``optional`` has the price of a byte, for each learner that may go."""
+    if len(runs) < 2:
+        return
     prices = {r.name: n_bytes(to_plain(r.member)) * optional.get(r.name, 0) for r in runs}
-    loss = _losses(runs, task) if runs else None
-    while loss and len(runs) > 1 and (some := [run for run in runs if run.name in optional]):
+    loss = _losses(runs, task)
+    while len(runs) > 1 and (some := [run for run in runs if run.name in optional]):
         profit, at = min((_gain(loss, runs, [r]) - prices[r.name], at) for at, r in enumerate(some))
         if profit >= 0:
             return
