@@ -261,7 +261,7 @@ def _grid(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
     quantiles = [np.quantile(some, _QUANTILES) for some in (known, scores[codes == 1]) if len(some)]
     points = np.unique(np.concatenate([low - beyond, *quantiles, high + beyond]))
     # Off the scores and their midpoints, where a forest's votes lie and rounding would decide.
-    return points[:-1] + np.diff(points) / np.e
+    return points[:-1] + np.diff(points) / np.exp(1)
 
 
 def _advice(trial: _Trial, name: str, goal: float, risk: float, unit: str) -> str:
