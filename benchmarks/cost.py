@@ -22,18 +22,11 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.cache import cached
-from benchmarks.data import ALL_LABEL_SETS, DATA, Split, standard_split, without_nan
+from benchmarks.data import standard_split, text_split, without_nan
 from benchmarks.record import record
 
 ROOT = Path(__file__).parents[1]
 TEXTS = ("goemotions", "reuters21578")
-
-
-def text_split(name: str) -> Split:
-    table = pd.read_csv(DATA / "text" / f"{name}.csv.gz", keep_default_na=False)
-    X, Y = table.text.to_numpy(object), table.tags.str.get_dummies("|").to_numpy(np.int8)
-    train, test = (table.split == part for part in ("train", "test"))
-    return Split(X[train], Y[train], X[test], Y[test])
 
 
 def measure(name: str, seed: int) -> dict[str, float]:
@@ -82,7 +75,7 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--before", type=Path, required=True, help="a checkout of b79d629")
-    parser.add_argument("--sets", nargs="+", default=[*ALL_LABEL_SETS[:12], *TEXTS])
+    parser.add_argument("--sets", nargs="+", default=[*SMSMALL_LABEL_SETS, *TEXTS])
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     rows = [

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 DATA = Path(os.environ.get("MULTIX_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -23,11 +24,9 @@ LABEL_SETS = (
     "delicious",
 )
 HALF_HIDDEN_SETS = ("scene", "yeast", "enron", "tmc2007_500")
-# Every set of the folder, smallest first.
-ALL_LABEL_SETS = (
+SMALL_LABEL_SETS = (
     *("flags", "foodtruck", "emotions", "genbase", "medical", "scene", "yeast", "enron"),
-    *("langlog", "mediamill_2k", "stackex_chess", "thyroid", "tox21", "bibtex", "tmc2007_500"),
-    *("delicious", "cellcycle_go", "imdb_genres"),
+    *("langlog", "mediamill_2k", "stackex_chess", "thyroid"),
 )
 BAG_SETS = (
     *("musk1", "musk2", "fox", "elephant", "tiger", "mutagenesis1", "newsgroups1"),
@@ -74,6 +73,13 @@ def split_by(X: Any, Y: np.ndarray, is_test: np.ndarray | None = None) -> Split:
 def standard_split(name: str, folder: str = "multilabel") -> Split:
     arrays = read(name, folder)
     return split_by(arrays["X"], arrays["Y"], arrays.get("is_test"))
+
+
+def text_split(name: str) -> Split:
+    table = pd.read_csv(DATA / "text" / f"{name}.csv.gz", keep_default_na=False)
+    X, Y = table.text.to_numpy(object), table.tags.str.get_dummies("|").to_numpy(np.int8)
+    train, test = (table.split == part for part in ("train", "test"))
+    return Split(X[train], Y[train], X[test], Y[test])
 
 
 def without_nan(X: Any, X_new: Any) -> tuple[Any, Any]:

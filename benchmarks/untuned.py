@@ -1,6 +1,6 @@
 """The label sets that no default was chosen on. Keep them so: tune nothing with these in sight.
 
-The list and the sample sizes were fixed before any model was scored.
+The list was fixed before any model was scored.
 """
 
 import numpy as np
@@ -8,7 +8,6 @@ import pandas as pd
 
 from benchmarks.data import DATA, Split, split_by, standard_split
 
-MOST_TRAINING_ROWS, MOST_TEST_ROWS = 1500, 5000
 _GENRES = ["Action", "Animation", "Comedy", "Drama", "Documentary", "Romance", "Short"]
 
 
@@ -37,11 +36,3 @@ UNTUNED_SETS = {
     "imclef07a": lambda: standard_split("imclef07a", "hierarchy"),
     "corel5k_499": lambda: standard_split("corel5k_499", "views"),
 }
-
-
-def untuned_split(name: str) -> Split:
-    """Small enough for the slow peers to run too."""
-    split, random = UNTUNED_SETS[name](), np.random.default_rng(0)
-    train = np.sort(random.permutation(len(split.Y_train))[:MOST_TRAINING_ROWS])
-    test = np.sort(random.permutation(len(split.Y_test))[:MOST_TEST_ROWS])
-    return Split(split.X_train[train], split.Y_train[train], split.X_test[test], split.Y_test[test])

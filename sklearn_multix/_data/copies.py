@@ -18,7 +18,7 @@ def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
 
     Only the ``counted`` samples, given in order, can be copies.
     """
-    keys = _row_keys(inputs.source)
+    keys = row_keys(inputs.source)
     if inputs.offsets is not None:
         keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
     ids = np.arange(len(keys))
@@ -31,7 +31,7 @@ def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def _row_keys(X: Any) -> np.ndarray:
+def row_keys(X: Any) -> np.ndarray:
     """Equal for equal rows, whether dense or sparse."""
     is_matrix = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
     if not is_matrix or X.dtype.kind in "OUS":

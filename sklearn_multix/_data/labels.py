@@ -147,7 +147,7 @@ def check_signs(codes: Any) -> Any:
 
 def unknown_cells(codes: np.ndarray) -> np.ndarray:
     """Of integers, the -1s. Of floats, among which -1 is a number, the NaN."""
-    return np.isnan(codes) if codes.dtype.kind == "f" else codes == UNKNOWN
+    return np.isnan(codes) if codes.dtype.kind in "fc" else codes == UNKNOWN
 
 
 def check_labels(Y: Any) -> Labels:

@@ -17,13 +17,15 @@ class TargetTable(NamedTuple):
 
     ``values`` are booleans, with classes one-hot; or floats, for fractions and for standardised
     numbers. They are zero wherever ``observed`` is False. If the cells of a row weigh unequally,
-    ``emphasis`` multiplies the row's weight for each.
+    ``emphasis`` multiplies the row's weight for each. If some numbers are only bounds, ``sides``
+    says which, as in ``censoring``.
     """
 
     values: np.ndarray
     observed: np.ndarray
     weights: np.ndarray
     emphasis: np.ndarray | None = None
+    sides: np.ndarray | None = None
 
     @classmethod
     def from_cells(cls, cells: np.ndarray) -> "TargetTable":
@@ -90,13 +92,10 @@ class TargetTable(NamedTuple):
         return np.concatenate([np.where(b.any(axis=1), b.argmax(axis=1), -1) for b in ranked])
 
     def take(self, rows: Any) -> "TargetTable":
-        emphasis = None if self.emphasis is None else self.emphasis[rows]
-        return TargetTable(self.values[rows], self.observed[rows], self.weights[rows], emphasis)
+        return self._make(None if part is None else part[rows] for part in self)
 
     def of_columns(self, columns: Any) -> "TargetTable":
-        cut = np.s_[:, columns]
-        emphasis = None if self.emphasis is None else self.emphasis[cut]
-        return TargetTable(self.values[cut], self.observed[cut], self.weights, emphasis)
+        return self._make(p if p is None or p.ndim == 1 else p[:, columns] for p in self)
 
     def without(self, cells: np.ndarray) -> "TargetTable":
         """With the columns, or the cells, of this mask unknown."""

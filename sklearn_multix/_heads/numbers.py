@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
+from .._data.censoring import split_bounds, within_bounds
 from .._data.labels import cells_and_missing, label_names
 from .._data.mapped import is_mapped, rowwise
 from .._data.targets import TargetTable
@@ -15,7 +16,11 @@ from .base import Head
 
 @stored("number_head")
 class NumberHead(Head):
-    """Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero."""
+    """Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero.
+
+    If some are only bounds, the codes are complex, and the imaginary part is the cell's side. So
+    the side stays with its number wherever rows are taken.
+    """
 
     centre: Any = 0.0
     scale: Any = 1.0
@@ -26,7 +31,8 @@ class NumberHead(Head):
     @classmethod
     def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
         advice = "For classes, use a classifier or MixedColumnBundle."
-        numbers = rowwise(lambda rows: read_numbers(rows, advice), y)
+        numbers, sides = rowwise(lambda rows: read_measurements(rows, advice), y)
+        numbers = numbers + 1j * sides if sides.any() else numbers
         codes = numbers.reshape(len(numbers), -1) if len(numbers) else numbers[:, None]
         return cls(None, label_names(y), is_flat=numbers.ndim == 1), codes
 
@@ -39,7 +45,7 @@ class NumberHead(Head):
         return codes
 
     def measured(self, codes: np.ndarray, weights: np.ndarray) -> Head:
-        centre, scale = moments(codes, weights)
+        centre, scale = moments(codes.real, weights)
         return replace(self, centre=centre, scale=scale)
 
     @property
@@ -60,8 +66,12 @@ class NumberHead(Head):
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         observed = ~np.isnan(codes)
-        values = (codes - self.centre) / np.where(self.scale, self.scale, 1)
+        values = (codes.real - self.centre) / np.where(self.scale, self.scale, 1)
         return np.where(observed, values, 0), observed
+
+    def table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
+        table = super().table(codes, weights)
+        return table._replace(sides=codes.imag.astype(np.int8)) if np.iscomplexobj(codes) else table
 
     def inverse_transform(self, targets: TargetTable) -> np.ndarray:
         y = self.decide(targets.values)
@@ -85,8 +95,10 @@ class NumberHead(Head):
 
     def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
         """The mean over targets of R2 on their known cells."""
-        truth = self.encode(y)
-        pairs = zip(truth.T, predicted.reshape(truth.shape).T, ~np.isnan(truth.T), strict=True)
+        codes = self.encode(y)
+        truth = codes.real
+        predicted = within_bounds(predicted.reshape(truth.shape), truth, codes.imag)
+        pairs = zip(truth.T, predicted.T, ~np.isnan(truth.T), strict=True)
         scores = [
             r2_score(column[known], guess[known], sample_weight=weights[known])
             for column, guess, known in pairs
@@ -97,32 +109,54 @@ class NumberHead(Head):
         return float(np.mean(scores))
 
     def for_transformers(self, codes: np.ndarray) -> np.ndarray:
-        return self._shaped(super().for_transformers(codes))
+        return self._shaped(super().for_transformers(codes.real))
 
     def _shaped(self, columns: np.ndarray) -> np.ndarray:
         return columns[:, 0] if self.is_flat else columns
 
 
 def read_numbers(y: Any, advice: str) -> np.ndarray:
-    """``y`` as floats with NaN for unknown, in its own shape."""
+    """``y`` as floats with NaN for unknown, in its own shape. It may hold no bound."""
+    numbers, sides = read_measurements(y, advice)
+    _refuse_bounds(sides)
+    return numbers
+
+
+def read_measurements(y: Any, advice: str) -> tuple[np.ndarray, np.ndarray]:
+    """``y`` as floats with NaN for unknown, and the side of each that is a bound."""
     cells, missing = cells_and_missing(y)
     if cells.ndim not in (1, 2) or 0 in cells.shape[1:]:
         raise ValueError(f"y needs one row a sample and one column a target; got {cells.shape}.")
     if cells.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
     names, numbers = label_names(y), np.full(cells.shape, np.nan)
-    parts = (np.atleast_2d(part.T) for part in (cells, missing, numbers))
-    for position, (column, unknown, out) in enumerate(zip(*parts, strict=True)):
+    sides = np.zeros(cells.shape, dtype=np.int8)
+    parts = (np.atleast_2d(part.T) for part in (cells, missing, numbers, sides))
+    for position, (column, unknown, out, side) in enumerate(zip(*parts, strict=True)):
         name = position if names is None else names[position]
-        out[~unknown] = column_of_numbers(column[~unknown], name, advice)
-    return numbers
+        out[~unknown], side[~unknown] = _measurements(column[~unknown], name, advice)
+    return numbers, sides
 
 
 def column_of_numbers(known: np.ndarray, name: Any, advice: str) -> np.ndarray:
+    numbers, sides = _measurements(known, name, advice)
+    _refuse_bounds(sides)
+    return numbers
+
+
+def _refuse_bounds(sides: np.ndarray) -> None:
+    if sides.any():
+        raise ValueError(
+            "y holds bounds such as '<0.1', which only the regressors learn. Use MultixRegressor, "
+            "or write those cells as NaN."
+        )
+
+
+def _measurements(known: np.ndarray, name: Any, advice: str) -> tuple[np.ndarray, np.ndarray]:
     if known.dtype.kind in "mM":
         raise ValueError(f"Column {name!r} of y holds times. Turn them into numbers.")
     try:
-        numbers = known.astype(np.float64)
+        numbers, sides = split_bounds(known)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"Column {name!r} of y must hold numbers, or NaN for unknown ({error}). {advice}"
@@ -132,7 +166,7 @@ def column_of_numbers(known: np.ndarray, name: Any, advice: str) -> np.ndarray:
             f"Input y contains infinity in column {name!r}, or a value too large to square. "
             "Use NaN for unknown, or rescale it."
         )
-    return numbers
+    return numbers, sides
 
 
 def moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

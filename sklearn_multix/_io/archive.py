@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from .._migrations import FORMAT
@@ -21,6 +23,14 @@ def pack(content: bytes, manifest: dict[str, Any]) -> bytes:
     extra = {_MANIFEST: json.dumps({"format": FORMAT, **manifest})}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return _rewrite(archive, _public_schema(archive), extra, zipfile.ZIP_DEFLATED)
+
+
+def is_model_file(path: Path) -> bool:
+    if not (path.is_file() and zipfile.is_zipfile(path)):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return _MANIFEST in archive.namelist()
+    return False
 
 
 def unpack(content: bytes, path: Any) -> tuple[bytes, dict[str, Any]]:

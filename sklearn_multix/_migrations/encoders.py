@@ -22,6 +22,6 @@ def from_format_5(model: State, classes: Collection[str]) -> None:
         model["label_features"] = "auto"
     if "_model" in model:
         encoder = model["_model"]["encoder"] | {"raw": None, "n_tuned": 0}
-        model["_model"] = model["_model"] | {"encoder": encoder, "meanings": None}
+        model["_model"] = model["_model"] | {"encoder": encoder, "meanings": None, "seen": None}
         if (predictor := model["_model"]["predictor"])["_kind"] == "shortlisted":
             model["_model"]["predictor"] = predictor | {"matches": []}

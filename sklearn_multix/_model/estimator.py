@@ -139,7 +139,7 @@ class Estimator(CallbackSupport, BaseEstimator):
             One entry a sample.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Classes, or a label matrix of 1, 0 and unknown (-1, NaN, None or masked). For a
-            regressor, numbers, of which NaN is unknown.
+            regressor, numbers, of which NaN is unknown and a string such as "<0.1" is a bound.
         sample_weight : array-like of shape (n_samples,) or (n_samples, n_labels), default=None
             Non-negative weights of rows, or of cells. Whatever weighs zero is left out altogether.
         groups : array-like of shape (n_samples,), default=None

@@ -8,6 +8,7 @@ from .._data.encoder import InputEncoder
 from .._data.inputs import Inputs
 from .._data.labels import UNKNOWN
 from .._data.matrices import Array, may_any, scattered
+from .._data.seen import Seen
 from .._data.summary import Summary
 from .._heads import Head
 from .._learners.base import CandidateScorer, Part, Predictor, find
@@ -22,7 +23,8 @@ class FittedModel:
     """The ``encoder`` reads ``X``, and the ``predictor`` scores the ``head``'s columns.
 
     The ``decision`` turns scores into predictions, and the ``summaries`` describe the training
-    inputs for explanations. The ``meanings`` are what is known of the labels.
+    inputs for explanations. The ``meanings`` are what is known of the labels, and ``seen``
+    recognises the training rows.
     """
 
     encoder: InputEncoder
@@ -31,6 +33,7 @@ class FittedModel:
     decision: Decision
     summaries: list[Summary]
     meanings: Meanings | None = None
+    seen: Seen | None = None
 
     def part(self, kind: type[Part]) -> Part:
         """Return the predictor of this class, however deep inside the others it is."""

@@ -20,11 +20,13 @@ from .._data.label_features import LabelFeatures
 from .._data.labels import label_names
 from .._data.mapped import mapped_like
 from .._data.samples import renumbered
+from .._data.seen import Seen, remember
 from .._data.summary import summarise_inputs, with_later_rows
 from .._data.weights import check_weights, following_labels, weighs_cells
 from .._heads import Head, LabelHead
 from .._learners.added import AddingLabels
 from .._learners.base import Examples, Learned, Learner, Task, check_none_changed, draw_seed
+from .._learners.censoring import Censoring
 from .._learners.chance import warn_if_no_better_than_priors
 from .._learners.label_features import WithLabelFeatures, fit_label_features, without_label_features
 from .._learners.progress import Progress
@@ -116,14 +118,14 @@ class Plan:
         task = self.task(encoder.for_training(X, inputs), head, codes, weights, groups, earlier)
         if X_val is not None:
             truth = head.encode(y_val) if earlier else head.encode_held_out(y_val)
-            inputs = encoder.for_training(X_val, encoder.transform(X_val))
-            given = self._examples(inputs, head, truth, np.ones(truth.shape[0]))
+            held = encoder.for_training(X_val, encoder.transform(X_val))
+            given = self._examples(held, head, truth, np.ones(truth.shape[0]))
             task = replace(task, validation=given)
         task = replace(task, needs_held_out=needs_held_out, streams=streams, params=params)
         task = replace(task, progress=progress)
 
         task = replace(task, label_features=_label_features(meanings, head, encoder))
-        learned = self.learner(head)(task)
+        learned = Censoring(self.learner(head))(task)
         if task.training.inputs.trainable and not streams:
             # What follows reads the features, which training has changed.
             encoder, inputs, features = encoder.read_more(X)
@@ -141,7 +143,8 @@ class Plan:
                 )
             elif self.describes_data:
                 summaries = [summarise_inputs(features, task.folds)]
-        model = FittedModel(encoder, predictor, head, decision, summaries, meanings)
+        seen = _seen(inputs, task, earlier)
+        model = FittedModel(encoder, predictor, head, decision, summaries, meanings, seen)
         if progress.title and not streams:
             progress.write(fit_report(model, held_out, self.decisions.thresholds(head, decision)))
         return model
@@ -183,7 +186,8 @@ class Plan:
         if is_named_only and isinstance(model.predictor, WithLabelFeatures):
             named = _label_features(meanings, head, encoder)
             predictor = model.predictor.grown(model.predictor.inner, head, named, 0)
-            return FittedModel(encoder, predictor, head, decision, model.summaries, meanings)
+            summaries, seen = model.summaries, model.seen
+            return FittedModel(encoder, predictor, head, decision, summaries, meanings, seen)
         task = plan.task(encoder.for_training(X, inputs), head, codes, weights, groups, model)
         task = replace(task, label_features=_label_features(meanings, head, encoder))
         if head.is_sparse:
@@ -191,9 +195,10 @@ class Plan:
             absent = names is not None and given is not None and ~np.isin(names, given)
             learned = add_references(task, absent)
         else:
-            learned = self._with_label_features(task, AddingLabels(learner)(task), model)
+            learned = self._with_label_features(task, Censoring(AddingLabels(learner))(task), model)
         summaries = with_later_rows(model.summaries, features, task.folds)
-        return FittedModel(encoder, learned.predictor, head, decision, summaries, meanings)
+        seen = _seen(inputs, task, model)
+        return FittedModel(encoder, learned.predictor, head, decision, summaries, meanings, seen)
 
     def _with_label_features(
         self, task: Task, learned: Learned, earlier: FittedModel | None
@@ -246,6 +251,13 @@ class Plan:
     def _check_unchanged(self, model: FittedModel) -> None:
         changed = self.targets.changed_since(model.head, model.n_candidates)
         check_none_changed(changed + ["views"] * (not model.encoder.has_views(self.inputs.views)))
+
+
+def _seen(inputs: Inputs, task: Task, earlier: FittedModel | None) -> Seen | None:
+    """A model that cannot recognise its first rows must not take them for new ones."""
+    if earlier and earlier.seen is None:
+        return None
+    return remember(inputs, task.training.targets.rows, earlier.seen if earlier else None)
 
 
 def _label_features(

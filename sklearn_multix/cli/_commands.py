@@ -21,7 +21,11 @@ log = logging.getLogger(files.__name__)
 
 def run(command: str, **options: Any) -> None:
     """Check that a command's outputs are safe to write, open its model, and run it."""
-    outputs = [options[key] for key in ("output", "report", "latex") if key in options]
+    if command == "review":
+        if options["output"].suffix.lower() not in (".html", ".htm"):
+            raise ValueError("A review is a page, so the name in output= must end in .html.")
+        options["suspects"] = options["output"].with_suffix(".csv")
+    outputs = [options[key] for key in ("output", "suspects", "report", "latex") if key in options]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise ValueError("report= and latex= name the same file. Give each its own.")
     for path in outputs:
@@ -36,8 +40,13 @@ def run(command: str, **options: Any) -> None:
     globals()[command.replace("-", "_")](**options)
 
 
-def describe(file: Path, **options: Any) -> None:
-    print(tabulate(files.describe_file(file, **options), tablefmt="plain", disable_numparse=True))
+def describe(file: Path, trusted: Any = (), **options: Any) -> None:
+    if FileModel.is_saved_at(file):
+        facts = [("file", f"{file} ({_size(file.expanduser())})")]
+        facts += files.describe_model(FileModel.load(file, trusted=trusted))
+    else:
+        facts = files.describe_file(file, **options)
+    print(tabulate(facts, tablefmt="plain", disable_numparse=True))
 
 
 def compare(file: Path, report: Path | None = None, latex: Path | None = None, **rest: Any) -> None:
@@ -81,6 +90,14 @@ def predict(model: FileModel, file: Path, output: Path | None = None, **options:
 def evaluate(model: FileModel, file: Path, **options: Any) -> None:
     model.set_decisions(**_pop(options, DECISIONS))
     print(files.evaluate_file(model, file, **options).report)
+
+
+def review(model: FileModel, file: Path, output: Path, **options: Any) -> None:
+    found = files.review_file(model, file, **options)
+    found.to_html(output, title=f"Review of {file.name}")
+    print(found)
+    log.info(f"Wrote {output} and {options['suspects']}")
+    log.info("In the CSV's column 'decision', write accept or reject; then use fit --corrections.")
 
 
 def guarantee(model: FileModel, file: Path, output: Path, trusted: Any, **options: Any) -> None:
@@ -131,4 +148,8 @@ def _require(module: str, extra: str) -> None:
 
 def _save(model: FileModel, path: Path, trusted: Any = ()) -> None:
     model.save(path, trusted=trusted)
-    log.info(f"Saved {path} ({path.stat().st_size / 1e6:,.1f} MB)")
+    log.info(f"Saved {path} ({_size(path)})")
+
+
+def _size(path: Path) -> str:
+    return f"{path.stat().st_size / 1e6:,.1f} MB"

@@ -35,6 +35,8 @@ _LABELS = {
         "what the label columns hold: continuous (numbers), soft (probabilities), "
         "multiclass-multioutput (classes), mixed, or a=binary,b=multiclass,c=continuous",
     ),
+    "--sample-id": _takes(str, "COLUMN", "merge the rows that share this, as tags or as votes"),
+    "--annotator": _takes(str, "COLUMN", "with --sample-id, the column that says who voted"),
     "--negative": _takes(int, "N", "0 or -1: the number that marks a label as absent"),
     "--blank": _takes(str, "MEANING", "unknown or absent: what a blank label means"),
 }
@@ -107,23 +109,23 @@ FORMS = {
     "--top-k": _takes(positive, "K", "write the K likeliest tags or classes, with probabilities"),
 }
 
-_MODEL = {
-    "model": _takes(Path, "MODEL", "a saved model"),
-    "--trusted": _takes(names, "A,B", "other types in the model"),
-}
+_TRUSTED = {"--trusted": _takes(names, "A,B", "other types in the model")}
+_MODEL = {"model": _takes(Path, "MODEL", "a saved model")} | _TRUSTED
 _QUIET = {"-q --quiet": _switch("show no progress")}
 _LEARNS = _QUIET | {"--groups": _takes(str, "COLUMN", "hold rows out together if they share this")}
 _SAVES = {"-o --output": _takes(Path, "MODEL", "the model to write", required=True)}
 _TABLE = {
     "-o --output": _takes(Path, "CSV", "default: stdout"),
-    "--keep": _takes(names, "A,B", "copy these columns, such as an id"),
+    "--keep": _takes(names, "A,B", "copy these columns, such as an id or the true tags"),
 }
 _HIERARCHY = {"--hierarchy": _takes(str, "CSV", "a file of child,parent lines, or none")}
 _SCORING = {"--scoring": _takes(names, "A,B", "such as f1_micro,roc_auc")}
 _BACKGROUND = {"--background": _takes(Path, "FILE", "ordinary rows (default: those of the fit)")}
 _TRAINS = {
     **_FILE | _LEARNS | _HIERARCHY | _THRESHOLD | TEXT | _RAW,
-    "--set": _takes(_values.setting, "NAME=VALUE", "such as max_epochs=20", action="append"),
+    "--set": _takes(
+        _values.setting, "NAME=VALUE", "such as learners=linear,kernel", action="append"
+    ),
     "--seed": _takes(int, "N", "default: 0", dest="random_state"),
 }
 
@@ -136,7 +138,19 @@ _COMPARE = {
     "--latex": _takes(Path, "TEX", "also write its tables as LaTeX"),
     "--resamples": _takes(int, "N", "bootstrap the intervals, N times", dest="n_resamples"),
 }
-_FIT = {
+_CORRECTIONS = {
+    "--corrections": _takes(Path, "CSV", "apply the decisions in a review's sheet", action="append")
+}
+_REVIEW = {
+    "-o --output": _takes(
+        Path, "HTML", "the page to write; the suspects go beside it, as CSV", required=True
+    ),
+    "--cv": _takes(
+        value, "CV", "folds, or None for the model as it is (default: 5 if it saw them)"
+    ),
+    "--top-k": _takes(positive, "N", "the most suspect labels to list (default: 100)"),
+}
+_FIT = _CORRECTIONS | {
     "--model": _takes(str, "NAME", "multix (the default), clb, miclb, c2ae, pcc, br or a class"),
     "--stream": _switch("train in chunks (default: if the file is large)", BooleanOptionalAction),
 }
@@ -168,7 +182,7 @@ _CELLS = {"--top-k": _takes(positive, "N", "the most cells to list (default: 100
 _DEMO = {"--report": _takes(Path, "HTML", "default: %(default)s", default=Path("multix-demo.html"))}
 
 COMMANDS: dict[str, tuple[str, Flags]] = {
-    "describe": ("show a file's shape, label cardinality, unknown and rare labels", _FILE),
+    "describe": ("summarise a data file or a saved model", _FILE | _TRUSTED),
     "compare": ("cross-validate several models on a file", _TRAINS | _COMPARE | _SCORING),
     "fit": ("train a model on a file, and save it", _TRAINS | _SAVES | _FIT | PARAMETERS | GOALS),
     "predict": (
@@ -176,6 +190,10 @@ COMMANDS: dict[str, tuple[str, Flags]] = {
         _MODEL | _FEATURES | _TABLE | DECISIONS | FORMS | _PREDICT | _BACKGROUND,
     ),
     "evaluate": ("score a model on a file", _MODEL | _FILE | DECISIONS | _SCORING | _PER_LABEL),
+    "review": (
+        "write a page of a model's mistakes, and a sheet of the labels that look wrong",
+        _MODEL | _FILE | _LEARNS | _REVIEW | _CORRECTIONS,
+    ),
     "guarantee": (
         "prove a saved model's precision or recall on rows it never saw",
         _MODEL | _FILE | _SAVES | _LEARNS | GOALS,

@@ -16,7 +16,8 @@ def check_output(path: Path, options: dict[str, Any]) -> None:
         raise ValueError(f"{path} is a folder, pipe or device. Give the name of a file to write.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")
-    named = map(options.get, ("file", "background", "hierarchy", "labels"))
+    keys = "file", "background", "hierarchy", "labels", "label_descriptions"
+    named = [*map(options.get, keys), *options.get("corrections", ())]
     inputs = [Path(name).expanduser() for name in named if name and isinstance(name, str | Path)]
     # A folder stands for the files in it.
     inputs += inputs[0].rglob("*") if inputs else ()

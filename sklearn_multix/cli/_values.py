@@ -56,7 +56,9 @@ def setting(text: str) -> tuple[str, Any]:
     name, equals, given = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as max_epochs=20")
-    return name.strip(), value(given.strip())
+    name, parsed = name.strip(), value(given.strip())
+    is_list = isinstance(parsed, str) and ("," in parsed or name == "learners") and parsed != "auto"
+    return name, [value(item) for item in names(parsed.strip("[]"))] if is_list else parsed
 
 
 def count(text: str) -> int:

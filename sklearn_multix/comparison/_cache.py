@@ -20,7 +20,7 @@ from ._setup import code_name, package_version
 from ._trial import Data, Trial
 
 # Part of every key. Raise it when an outcome's fields, or their meaning, change.
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:

@@ -7,7 +7,16 @@ import numpy as np
 
 from . import _plots, _tables
 from ._outcomes import TIMES, Outcomes
-from ._report import Report, Table, data_frame, mean_and_spread, number, owners, p_statement
+from ._report import (
+    Report,
+    Table,
+    data_frame,
+    highest,
+    mean_and_spread,
+    number,
+    owners,
+    p_statement,
+)
 from ._result import Comparison
 from ._setup import setup_tables
 from ._statistics import ALPHA, RankTest, TooLittleEvidenceError, best_first, mean_ranks, rank_test
@@ -38,25 +47,39 @@ class _Collection(Report):
     def _folds(self, model: str, column: str) -> list[np.ndarray]:
         return [part.folds(model, column) for part in self._parts.values()]
 
-    def _score_rows(self, metric: str) -> list[list[str]]:
-        rows = [[self._key_column, *self.models]]
-        for title, part in self._titled().items():
-            rows.append([title, *(mean_and_spread(part.folds(m, metric)) for m in self.models)])
-        return rows
+    @property
+    def _order(self) -> list[str]:
+        """The models by their mean rank on the first metric. A whole report keeps this order."""
+        ranks = mean_ranks(self._means(self.metrics[0]))
+        return list(best_first({model: -ranks.get(model, np.nan) for model in self.models}))
+
+    def _means(self, column: str) -> dict[str, np.ndarray]:
+        """Each model's mean on each part, rounded so that a sum's order breaks no tie."""
+        means = {model: map(np.mean, self._folds(model, column)) for model in self.models}
+        return {model: np.array([float(f"{m:.11e}") for m in means[model]]) for model in means}
+
+    def _score_table(self, title: str, caption: str, column: str) -> Table:
+        order, means = self._order, self._means(column)
+        rows = [[self._key_column, *order]]
+        for name, part in self._titled().items():
+            rows.append([name, *(mean_and_spread(part.folds(m, column)) for m in order)])
+        if column in TIMES or "interval_coverage" in column:
+            return Table(title, caption, rows)
+        return Table(title, caption, rows, best=highest(np.array([means[m] for m in order]).T, 1))
 
     def _detail_tables(self) -> list[Table]:
         tables = [
-            Table(name, f"{name}: mean ± SD over the folds.", self._score_rows(name))
+            self._score_table(name, f"{name}: mean ± SD over the folds.", name)
             for name in (*self.metrics[1:], *TIMES)
         ]
         setups = {title: part.setup for title, part in self._titled().items()}
-        return tables + self._evidence_tables() + setup_tables(setups)
+        return tables + self._evidence_tables() + setup_tables(setups, self._order)
 
     def _evidence_tables(self) -> list[Table]:
         """The comparisons' own intervals and tests, one below the other."""
         stacked: dict[tuple[str, str], Table] = {}
         for key, part in self._titled().items():
-            for title, caption, (header, *rows), _ in _tables.evidence_tables(part):
+            for title, caption, (header, *rows), *_ in _tables.evidence_tables(part, self._order):
                 empty = Table(title, caption, [[f"{self._key_column}: {header[0]}", *header[1:]]])
                 table = stacked.setdefault((title, caption), empty)
                 table.rows.extend([f"{key}: {name}", *cells] for name, *cells in rows)
@@ -91,7 +114,7 @@ class DatasetComparison(_Collection):
         ranks = mean_ranks(means[self.metrics[0]])
         rows = [
             (model, ranks.get(model, np.nan), *(found[model].mean() for found in means.values()))
-            for model in best_first({model: -ranks.get(model, np.nan) for model in self.models})
+            for model in self._order
         ]
         return data_frame(rows, ["model", "mean_rank", *means]).set_index("model")
 
@@ -144,18 +167,14 @@ class DatasetComparison(_Collection):
             )
         return data_frame(rows)
 
-    def _means(self, column: str) -> dict[str, np.ndarray]:
-        """Each model's mean on each data set, rounded so that a sum's order breaks no tie."""
-        means = {model: map(np.mean, self._folds(model, column)) for model in self.models}
-        return {model: np.array([float(f"{m:.11e}") for m in means[model]]) for model in means}
-
     def _main_table(self) -> Table:
         metric = self.metrics[0]
         ranks = mean_ranks(self._means(metric))
-        last_row = ["mean rank", *(number(ranks.get(model, np.nan), 2) for model in self.models)]
+        last_row = ["mean rank", *(number(ranks.get(model, np.nan), 2) for model in self._order)]
         protocols = " or ".join(dict.fromkeys(part.protocol for part in self._parts.values()))
         caption = f"{metric}; {protocols}. Mean ± SD; higher is better."
-        return Table("Scores", caption, [*self._score_rows(metric), last_row])
+        table = self._score_table("Scores", caption, metric)
+        return table._replace(rows=[*table.rows, last_row])
 
     def _remarks(self) -> list[str]:
         try:
@@ -214,7 +233,7 @@ class HiddenLabelSweep(_Collection):
             f"{self.metrics[0]} as training labels are hidden. {self._first.data}; "
             f"{self._first.protocol}. Mean ± SD; higher is better."
         )
-        return Table("Scores", caption, self._score_rows(self.metrics[0]))
+        return self._score_table("Scores", caption, self.metrics[0])
 
     def _remarks(self) -> list[str]:
         return ["The folds and the test labels are the same in every row.", *self._problems()]
@@ -223,5 +242,5 @@ class HiddenLabelSweep(_Collection):
         return 6.4, max(3.6, 0.25 * len(self.models))
 
     def _draw(self, ax: Any, metric: str) -> None:
-        curves = {model: np.array(self._folds(model, metric)) for model in self.models}
+        curves = {model: np.array(self._folds(model, metric)) for model in self._order}
         _plots.draw_curves(ax, np.array(list(self.comparisons)), curves, metric)

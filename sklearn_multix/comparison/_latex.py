@@ -1,6 +1,7 @@
 """Tables as LaTeX, in which every name stays text."""
 
 import re
+from collections.abc import Collection
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
@@ -20,15 +21,22 @@ _FURTHER_ESCAPES = str.maketrans(
 )
 
 
-def latex_table(caption: str, rows: list[list[str]], prose: bool) -> str:
+def latex_table(
+    caption: str, rows: list[list[str]], prose: bool, best: Collection[tuple[int, int]] = ()
+) -> str:
     """A float, shrunk to the width of the text if it is wider. The first row is the header."""
     header, *body = (list(map(_one_line, row)) for row in rows)
+    for row, column in best:
+        # No name holds these marks, since they are not printable.
+        mean, space, rest = body[row - 1][column].partition(" ")
+        body[row - 1][column] = f"\ue000{mean}\ue001{space}{rest}"
     align = ["left", *["left" if prose else "right"] * (len(header) - 1)]
     table = tabulate(body, header, "latex_booktabs", colalign=align, disable_numparse=True)
     if prose:
         table = table.replace("{ll}", r"{lp{0.7\linewidth}}", 1)
     else:
-        table = re.sub(r"(?<=[ \[])-(?=\d+\.\d)", "$-$", table)
+        table = re.sub(r"(?<=[ \[\ue000])-(?=\d+\.\d)", "$-$", table)
+        table = table.replace("\ue000", r"\textbf{").replace("\ue001", "}")
     caption = _one_line(caption).translate(str.maketrans(LATEX_ESCAPE_RULES))
     text = (_FLOAT % (caption, table)).translate(_FURTHER_ESCAPES)
     # Doubled dashes, apostrophes and commas would become ligatures.

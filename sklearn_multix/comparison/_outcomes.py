@@ -34,6 +34,11 @@ class Outcomes:
         return list(self.bounds)
 
     @property
+    def order(self) -> list[str]:
+        """The models by the first metric, the best first. A whole report keeps this order."""
+        return list(self.ranked(self.metrics[0]))
+
+    @property
     def label_metrics(self) -> list[str]:
         """The metrics that have a value for each label."""
         folds = [fold for outcomes in self.by_model.values() for fold in outcomes]
@@ -67,6 +72,15 @@ class Outcomes:
     def folds(self, model: str, column: str) -> np.ndarray:
         """A metric or a time, fold by fold."""
         return np.array([(fold | fold["scores"])[column] for fold in self.by_model[model]])
+
+    def curves(self, kind: str) -> dict[str, np.ndarray]:
+        """Return a curve's mean over the folds that have it, for the models that never failed."""
+        found = {
+            model: [fold["curves"][kind] for fold in self.by_model[model] if kind in fold["curves"]]
+            for model in self.order
+            if model not in self.failures
+        }
+        return {model: np.mean(folds, axis=0) for model, folds in found.items() if folds}
 
     def ranked(self, metric: str) -> dict[str, np.ndarray]:
         """Each model's scores, the best model first."""

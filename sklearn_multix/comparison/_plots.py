@@ -1,15 +1,20 @@
 """The figures, drawn on given axes."""
 
+from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from ._observations import RECALLS
 from ._report import p_statement
 from ._statistics import RankTest, alike_spans
 
 _INK = "#1f5fa8"
 _LONGEST_NAME = 32
+MOST_LABELS = 25
+# A rarer range of probabilities says little, and its point would jump about.
+_LEAST_BIN_SHARE = 0.002
 
 
 def draw_folds(
@@ -53,9 +58,62 @@ def draw_curves(ax: Any, shares: np.ndarray, curves: dict[str, np.ndarray], metr
         as_text(name) + " (no score)" * bool(np.isnan(folds.mean(axis=1)).all())
         for name, folds in curves.items()
     ]
-    ax.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _legend(ax, lines, names)
     ax.set(xlabel="Training labels hidden (%)", ylabel=f"{as_text(metric)} (mean ± SD)")
     _tidy(ax, grid="y")
+
+
+def draw_precision_recall(curves: dict[str, np.ndarray], order: list[str], ax: Any) -> None:
+    lines = [
+        ax.plot(RECALLS, precision, markevery=(2 * order.index(m) % 20, 20), **_style(m, order))[0]
+        for m, precision in curves.items()
+    ]
+    _legend(ax, lines, map(as_text, curves))
+    ax.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.set_title("All known cells pooled; mean over the folds.", size="small", loc="left")
+    _tidy(ax, grid="both")
+
+
+def draw_calibration(bins: dict[str, np.ndarray], order: list[str], ax: Any) -> None:
+    ax.plot([0, 1], [0, 1], c="0.6", lw=1, ls="--")
+    lines = []
+    for model, (weights, predicted, observed) in bins.items():
+        shown = weights >= _LEAST_BIN_SHARE * weights.sum()
+        points = predicted[shown] / weights[shown], observed[shown] / weights[shown]
+        lines += ax.plot(*points, **_style(model, order))
+    _legend(ax, lines, map(as_text, bins))
+    ax.set(xlabel="Mean predicted probability", ylabel="Share of cells that are positive")
+    ax.set_title("A calibrated model follows the diagonal.", size="small", loc="left")
+    _tidy(ax, grid="both")
+
+
+def draw_labels(means: dict[str, np.ndarray], labels: list[Any], metric: str, ax: Any) -> None:
+    """A row for each of the labels on which the first model is weakest, and a mark a model."""
+    order = list(means)
+    shown = np.argsort(means[order[0]], kind="stable")[:MOST_LABELS]
+    offsets = np.linspace(-0.25, 0.25, len(order))
+    lines = [
+        ax.plot(means[model][shown], np.arange(len(shown)) + dy, ls="", **_style(model, order))[0]
+        for model, dy in zip(order, offsets, strict=True)
+    ]
+    _legend(ax, lines, map(as_text, order))
+    ax.set_yticks(range(len(shown)), [as_text(labels[at], 20) for at in shown])
+    ax.set(xlabel=f"{as_text(metric)} of each label", ylim=(len(shown) - 0.5, -0.5))
+    ax.locator_params(axis="x", nbins=5)
+    if len(shown) < len(labels):
+        ax.set_title(f"The {len(shown)} hardest of {len(labels):,}.", size="small", loc="left")
+    _tidy(ax, grid="y")
+
+
+def _style(model: str, order: list[str]) -> dict[str, Any]:
+    """A model looks the same in every figure, and its marker tells it apart in print."""
+    at = order.index(model)
+    return {"c": f"C{at % 10}", "marker": "osD^v<>PX"[at % 9], "ms": 4, "lw": 1.3}
+
+
+def _legend(ax: Any, lines: list[Any], names: Iterable[str]) -> None:
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    ax.legend(lines, list(names), frameon=False, fontsize="small", **place)
 
 
 def draw_ranks(ax: Any, ranks: dict[str, float], test: RankTest | None, metric: str) -> None:
@@ -92,11 +150,12 @@ def draw_ranks(ax: Any, ranks: dict[str, float], test: RankTest | None, metric: 
     )
 
 
-def as_text(name: Any) -> str:
+def as_text(name: Any, longest: int = _LONGEST_NAME) -> str:
     """A user's name as matplotlib text: short, printable, and never read as a formula."""
     name = "".join(character if character.isprintable() else " " for character in str(name))
-    if len(name) > _LONGEST_NAME:
-        name = f"{name[: _LONGEST_NAME - 13]}…{name[-12:]}"
+    if len(name) > longest:
+        tail = 3 * longest // 8
+        name = f"{name[: longest - tail - 1]}…{name[-tail:]}"
     return name.replace("$", r"\$")
 
 

@@ -5,8 +5,9 @@ import textwrap
 import warnings
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,13 +26,23 @@ _MOST_LABELS_ON_A_PAGE = 100
 class Table(NamedTuple):
     """The first row is the header, and the first column names the rows.
 
-    With ``prose`` the other cells are text to wrap, rather than numbers.
+    With ``prose`` the other cells are text to wrap, rather than numbers. ``best`` has the row and
+    the column of each cell to mark.
     """
 
     title: str
     caption: str
     rows: list[list[str]]
     prose: bool = False
+    best: frozenset[tuple[int, int]] = frozenset()
+
+
+class Figure(NamedTuple):
+    """``draw`` takes matplotlib axes of this ``size``, in inches."""
+
+    description: str
+    draw: Callable[[Any], None]
+    size: tuple[float, float]
 
 
 class Report(ABC):
@@ -75,9 +86,16 @@ class Report(ABC):
         -------
         str
         """
-        images = {metric: self._image(metric) for metric in self.metrics}
-        details = list(map(_shortened, self._detail_tables()))
-        return _written(self._render(title=str(title), images=images, details=details), path)
+        figures = [*map(self._metric_figure, self.metrics), *self._further_figures()]
+        main, remarks, details = self._page_parts()
+        page = _TEMPLATES.get_template("_report.html.jinja").render(
+            title=str(title),
+            main=main,
+            remarks=remarks,
+            images={figure.description: _image(figure) for figure in figures},
+            details=list(map(_shortened, details)),
+        )
+        return written(page, path)
 
     def to_latex(self, path: Any = None, *, tables: str | Sequence[str] = "Scores") -> str:
         """Tables of the report as LaTeX floats, for a document that loads booktabs and graphicx.
@@ -96,8 +114,8 @@ class Report(ABC):
 
         Notes
         -----
-        A table shrinks to the text's width, but does not break across pages. Names are escaped, and
-        letters beyond Latin need XeLaTeX or LuaLaTeX.
+        The best scores are bold. A table shrinks to the text's width, but does not break across
+        pages. Names are escaped, and letters beyond Latin need XeLaTeX or LuaLaTeX.
         """
         known = [self._main_table(), *self._detail_tables()]
         chosen = []
@@ -106,44 +124,38 @@ class Report(ABC):
             if not found:
                 titles = [table.title for table in known]
                 raise ValueError(f"This result has no table {title!r}. Choose from {titles}.")
-            chosen += [latex_table(table.caption, table.rows, table.prose) for table in found]
-        return _written("\n\n".join([PREAMBLE, *chosen]) + "\n", path)
+            chosen += [latex_table(*table[1:]) for table in found]
+        return written("\n\n".join([PREAMBLE, *chosen]) + "\n", path)
 
     def _repr_html_(self) -> str:
-        images = {}
+        images, first = {}, self._metric_figure(self.metrics[0])
         with suppress(ImportError):
-            images[self.metrics[0]] = self._image(self.metrics[0])
-        return self._render(title=None, images=images, details=[])
+            images[first.description] = _image(first)
+        main, remarks, _ = self._page_parts()
+        template = _TEMPLATES.get_template("_report.html.jinja")
+        return template.render(title=None, main=main, remarks=remarks, images=images, details=[])
 
     def __repr__(self) -> str:
-        _, caption, rows, _ = self._main_table()
+        _, caption, rows, *_ = self._main_table()
         alignment = ["left", *["right"] * (len(rows[0]) - 1)]
         table = tabulate(rows, tablefmt="plain", colalign=alignment, disable_numparse=True)
         remarks = (textwrap.fill(remark, 100, subsequent_indent="  ") for remark in self._remarks())
         return "\n".join([textwrap.fill(caption, 100), "", table, "", *remarks])
 
-    def _render(self, **parts: Any) -> str:
-        template = _TEMPLATES.get_template("_report.html.jinja")
-        return template.render(main=self._main_table(), remarks=self._remarks(), **parts)
+    def _page_parts(self) -> tuple[Table, list[str], list[Table]]:
+        return self._main_table(), self._remarks(), self._detail_tables()
+
+    def _metric_figure(self, metric: str) -> Figure:
+        draw = partial(self._draw, metric=metric)
+        return Figure(f"The models compared by {metric}", draw, self._figure_size())
+
+    def _further_figures(self) -> list[Figure]:
+        return []
 
     def _check_metric(self, metric: str | None) -> str:
         if metric is not None and metric not in self.metrics:
             raise ValueError(f"{metric!r} was not scored. The metrics are {self.metrics}.")
         return self.metrics[0] if metric is None else metric
-
-    def _image(self, metric: str) -> str:
-        """The figure as SVG in base 64."""
-        # Without pyplot, so that no window opens and no notebook shows it twice.
-        figures = require("matplotlib.figure", "plot")
-        figure = figures.Figure(self._figure_size(), layout="constrained")
-        self._draw(figure.subplots(), metric)
-        svg = io.BytesIO()
-        # The browser sets the text, so that names in any script are shown.
-        as_text = require("matplotlib", "plot").rc_context({"svg.fonttype": "none"})
-        with as_text, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure.savefig(svg, format="svg", metadata={"Date": None})
-        return b64encode(svg.getvalue()).decode()
 
     def _figure_size(self) -> tuple[float, float]:
         return 6.4, 1.5 + 0.4 * len(self.models)
@@ -165,10 +177,33 @@ class Report(ABC):
         """Draw one metric's figure."""
 
 
-def _written(text: str, path: Any) -> str:
+def _image(figure: Figure) -> str:
+    """Return the figure as SVG in base 64."""
+    # Without pyplot, so that no window opens and no notebook shows it twice.
+    canvas = require("matplotlib.figure", "plot").Figure(figure.size, layout="constrained")
+    figure.draw(canvas.subplots())
+    svg = io.BytesIO()
+    # The browser sets the text, so that names in any script are shown.
+    as_text = require("matplotlib", "plot").rc_context({"svg.fonttype": "none"})
+    with as_text, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+    return b64encode(svg.getvalue()).decode()
+
+
+def highest(means: np.ndarray, axis: int) -> frozenset[tuple[int, int]]:
+    """Return the cells that are best along an axis, in a table with a header and row names."""
+    best = np.fmax.reduce(means, axis=axis, keepdims=True, initial=-np.inf)
+    is_best = np.isclose(means, best, rtol=1e-9, atol=0)
+    # Where every model ties, none stands out.
+    cells = np.argwhere(is_best & ~is_best.all(axis=axis, keepdims=True)) + 1
+    return frozenset(map(tuple, cells.tolist()))
+
+
+def written(text: str, path: Any) -> str:
     if path is not None:
-        with atomic_path(Path(path).expanduser()) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with atomic_path(Path(path).expanduser()) as unfinished:
+            unfinished.write_text(text, encoding="utf-8")
     return text
 
 

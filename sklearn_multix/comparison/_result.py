@@ -1,5 +1,6 @@
 """The result of comparing models on one data set."""
 
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from . import _plots, _tables
 from ._intervals import CONFIDENCE
 from ._outcomes import TIMES, Outcomes
-from ._report import Report, Table, data_frame, spread
+from ._report import Figure, Report, Table, data_frame, spread
 from ._setup import setup_tables
 
 OTHER_COLUMNS = ("dataset", "hidden", "model", "fold", *TIMES, "p_vs_best", "mean_rank", "error")
@@ -169,15 +170,39 @@ class Comparison(Report):
 
     def _detail_tables(self) -> list[Table]:
         outcomes = self._outcomes
-        tables = _tables.evidence_tables(outcomes)
+        tables = _tables.choice_tables(outcomes)
         tables += [_tables.label_table(outcomes, metric) for metric in outcomes.label_metrics]
-        return [*tables, _tables.fold_table(outcomes), *setup_tables({"": self.setup})]
+        tables += [*_tables.evidence_tables(outcomes, outcomes.order), _tables.fold_table(outcomes)]
+        return tables + setup_tables({"": self.setup}, outcomes.order)
+
+    def _page_parts(self) -> tuple[Table, list[str], list[Table]]:
+        """A page states the intervals once, in its first table."""
+        found = self._outcomes
+        details = [table for table in self._detail_tables() if table.title != "Intervals"]
+        remarks = [_tables.verdict(found), *_tables.problems(found)]
+        return _tables.main_table(found, intervals=True), remarks, details
+
+    def _further_figures(self) -> list[Figure]:
+        found, figures = self._outcomes, []
+        size = 6.4, max(3.8, 0.25 * len(self.models))
+        for kind, description, draw in [
+            ("precision", "Precision against recall", _plots.draw_precision_recall),
+            ("bins", "Calibration", _plots.draw_calibration),
+        ]:
+            if curves := found.curves(kind):
+                figures.append(Figure(description, partial(draw, curves, found.order), size))
+        for metric in found.label_metrics[: 2 * (len(found.labels) > 1)]:
+            means = {model: found.label_intervals(metric, model)[:, 0] for model in found.order}
+            draw_labels = partial(_plots.draw_labels, means, found.labels, metric)
+            height = 1.2 + 0.28 * min(len(found.labels), _plots.MOST_LABELS)
+            figures.append(Figure(f"{metric} by label", draw_labels, (6.4, max(height, size[1]))))
+        return figures
 
     def _remarks(self) -> list[str]:
         found = self._outcomes
         return [_tables.verdict(found), *_tables.interval_remarks(found), *_tables.problems(found)]
 
     def _draw(self, ax: Any, metric: str) -> None:
-        scores = self._outcomes.ranked(metric)
+        scores = {model: self._outcomes.folds(model, metric) for model in self._outcomes.order}
         ends = np.array([self._outcomes.interval(metric, model)[1:] for model in scores])
         _plots.draw_folds(ax, scores, ends, metric, self._outcomes.sampling.describe())

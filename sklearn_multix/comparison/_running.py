@@ -20,7 +20,7 @@ from .._data.targets import MULTILABEL
 from .._memory import check_fits
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer
-from ..metrics._kinds import CONTINUOUS, SOFT
+from ..metrics._kinds import CONTINUOUS, SOFT, as_measurements
 from ..metrics._scorers import reads_decisions, scores_labels
 from ..metrics._thresholds import OBJECTIVES
 from ..model_selection._copies import unit_ids
@@ -66,7 +66,8 @@ def check_data(
     if kind == SOFT:
         votes = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
         return Data(X, votes, votes, *rows, MULTILABEL, label_names(Y), y)
-    return Data(X, y, y, *rows, kind, label_names(Y))
+    sides = as_measurements(Y)[1] if kind == CONTINUOUS else None
+    return Data(X, y, y, *rows, kind, label_names(Y), sides=sides)
 
 
 def check_protocol(

@@ -38,13 +38,15 @@ def describe_setup(estimators: dict[str, Any], protocol: dict[str, Any]) -> dict
     }
 
 
-def setup_tables(setups: Mapping[str, Mapping[str, Any]]) -> list[Table]:
+def setup_tables(setups: Mapping[str, Mapping[str, Any]], order: list[str]) -> list[Table]:
     """One listing for several comparisons, by title. What they have in common is said once."""
 
     def table(key: str, caption: str, *header: str) -> Table:
         places = owners(
             {t: [(name, _listed(v)) for name, v in s[key].items()] for t, s in setups.items()}
         )
+        if header[0] == "model":
+            places = dict(sorted(places.items(), key=lambda item: order.index(item[0][0])))
         rows = [
             [name if len(titles) == len(setups) else f"{name} [{', '.join(titles)}]", text]
             for (name, text), titles in places.items()

@@ -14,7 +14,7 @@ from ..metrics._kinds import (
     CONTINUOUS,
     MIXED,
     SOFT,
-    as_numbers,
+    as_measurements,
     as_soft_labels,
     declared_kind,
     holds_fractions,
@@ -54,7 +54,7 @@ def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, 
                 f"turn Y into classes or a label matrix, or pass target_type={SOFT!r} if it holds "
                 "probabilities."
             )
-        y = as_numbers(Y)
+        y = as_measurements(Y)[0]
         _check_some_known(np.isnan(y))
         return CONTINUOUS, y
     try:

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
+from .._data.censoring import with_bounds
 from .._data.labels import UNKNOWN, read_label_subset
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
@@ -35,6 +37,7 @@ from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds, with_grouped_searches
 from ._decision_rules import has_own_rule
 from ._intervals import resampling_weights
+from ._observations import choices, curves
 from ._scoring import check_score, unaveraged
 
 HELD_OUT_SHARE = 0.2
@@ -45,7 +48,8 @@ class Data:
     """A checked data set. ``y_fit`` is ``y`` with any labels hidden from training.
 
     Soft labels are in ``shares``, and ``y`` is then their majority vote. Very many labels are CSR.
-    ``units`` numbers the rows, with one number for a group and for identical rows.
+    ``units`` numbers the rows, with one number for a group and for identical rows. ``sides`` says
+    which numbers are bounds.
     """
 
     X: Any
@@ -57,6 +61,10 @@ class Data:
     kind: str
     names: np.ndarray | None
     shares: np.ndarray | None = None
+    sides: np.ndarray | None = None
+
+    def with_bounds(self, y: Any) -> Any:
+        return y if self.sides is None else with_bounds(y, self.sides)
 
     def labels(self) -> list[Any]:
         """What a scorer with several values has one for: the columns, or else the classes."""
@@ -80,7 +88,8 @@ class Trial:
     """Calling it gives ``scores``, ``fit_time``, ``predict_time``, ``notes`` and ``error``.
 
     By scorer, ``per_label`` has the terms of a score that is a mean over labels, and
-    ``resampled`` has the score, or those terms, under each resample.
+    ``resampled`` has the score, or those terms, under each resample. ``curves`` and ``choices``
+    are as in ``_observations``.
     """
 
     estimator: Any
@@ -93,6 +102,8 @@ class Trial:
             "scores": dict.fromkeys(self.protocol.scorers, np.nan),
             "per_label": {},
             "resampled": {},
+            "curves": {},
+            "choices": {},
             "fit_time": np.nan,
             "predict_time": np.nan,
             "notes": [],
@@ -110,7 +121,12 @@ class Trial:
                 threshold, start = self._threshold(outcome["notes"]), time.perf_counter()
                 fitted = self._fit(threshold)
                 outcome["fit_time"] = time.perf_counter() - start
-                self._score(self._predict(fitted, threshold, outcome), outcome)
+                self._score(predictions := self._predict(fitted, threshold, outcome), outcome)
+                # A model that cannot give these has still earned its scores.
+                with suppress(Exception):
+                    is_tuned = self.data.kind == MULTILABEL and not isinstance(threshold, float)
+                    outcome["choices"] = choices(fitted, tunes=is_tuned)
+                    outcome["curves"] = self._curves(predictions)
             except Exception as error:
                 outcome["error"] = _describe(error)
         outcome["notes"] += dict.fromkeys(_describe(warning.message) for warning in caught)
@@ -152,7 +168,7 @@ class Trial:
             estimator = TunedLabelThresholds(estimator, scoring=threshold, cv=folds)
         params = weight_params(estimator, data.sample_weight) | group_params(estimator, data.groups)
         if data.kind == CONTINUOUS:
-            return fit_regressor(estimator, data.X, y, train, params, data.names)
+            return fit_regressor(estimator, data.X, data.with_bounds(y), train, params, data.names)
         if data.shares is not None and declared_kind(estimator) == SOFT:
             y = np.where(y == UNKNOWN, np.nan, data.shares)
         return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
@@ -210,10 +226,28 @@ class Trial:
         else:
             outcome["notes"] += unscored
 
+    def _curves(self, predictions: Predictions) -> dict[str, Any]:
+        data, (_, test) = self.data, self.fold
+        methods = available(predictions.model, SCORE_METHODS)
+        if data.kind == CONTINUOUS or sparse.issparse(data.y) or not methods:
+            return {}
+        y = data.y[test]
+        if data.kind == MULTILABEL:
+            truth, known = (y if data.shares is None else data.shares[test]), y != UNKNOWN
+            scores = predictions.labels(methods[0], y.shape[1], dense=True)
+        else:
+            # Of two classes, the second is the positive one.
+            shown = np.s_[..., int(len(predictions.classes_) == 2) :]
+            truth = y[:, None] == predictions.classes_[shown]
+            scores, known = predictions.predict_proba(predictions.X)[shown], np.ones(truth.shape)
+        weights = known * (1 if data.sample_weight is None else data.sample_weight[test, None])
+        cells = (np.ravel(part).astype(float) for part in (truth, scores, weights))
+        return curves(*cells, are_probabilities=methods[0] == "predict_proba")
+
     def _bound(self, scorer: Any, predictions: Predictions) -> Callable[..., Any]:
         """The scorer with the test rows filled in, so that it takes only their weights."""
         data = self.data
-        y = (data.y if data.shares is None else data.shares)[self.fold[1]]
+        y = (data.with_bounds(data.y) if data.shares is None else data.shares)[self.fold[1]]
         if type(scorer) is MaskedScorer:
             if predictions.kind == MULTILABEL:
                 # The whole matrix was checked, so a fold of only 1 and -1 is not in doubt.

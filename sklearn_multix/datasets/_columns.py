@@ -100,6 +100,9 @@ def follow_labels(names: Sequence[str], source: Source) -> tuple[list[int], bool
         if isinstance(labels, str):
             prefix = loosely(labels).removesuffix("*")
             labels = labels if any(name.startswith(prefix) for name in present) else known
+        elif labels != known:
+            # These columns name the labels, and a later file may need fewer of them.
+            labels = [name for name in labels if loosely(str(name)) in present] or known
     if isinstance(labels, list):
         lacking = {name for name in known if loosely(str(name)) not in present}
         columns = find_columns(names, [name for name in labels if name not in lacking], "labels")

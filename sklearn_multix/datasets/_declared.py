@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from .._data.censoring import split_bound, with_bounds
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS
 from .._optional import require
 from ..metrics._kinds import CONTINUOUS, MIXED, SOFT
-from ._cells import filled, first_row, named_classes
+from ._cells import filled, first_row, named_classes, objects, strings
 from ._columns import find_columns, loosely
 from ._features import FORMATTED_NUMBER, PLAIN_NUMBER, mostly
 from ._label_matrix import dense
 from ._source import FileError, Source, Where, shown
-from ._targets import TRUTH_WORDS, LabelColumn, class_outputs, is_label_value, label_matrix
+from ._targets import BOUND, TRUTH_WORDS, LabelColumn, class_outputs, is_label_value, label_matrix
 
 BINARY = "binary"
 COLUMN_TYPES = (BINARY, MULTICLASS, CONTINUOUS)
@@ -32,10 +33,10 @@ def declared_target(
     found = {"target_type": source.target_type, "label_names": names}
     if source.target_type == MIXED:
         return found | _table(names, columns, source, where, coded)
-    read = _shares if source.target_type == SOFT else _numbers
+    read = _shares if source.target_type == SOFT else _measurements
     pairs = zip(names, columns, strict=True)
     Y = np.column_stack([read(name, cells, source, where) for name, cells in pairs])
-    return found | {"target": Y[:, 0] if read is _numbers and len(names) == 1 else Y}
+    return found | {"target": Y[:, 0] if read is _measurements and len(names) == 1 else Y}
 
 
 def declared_array(Y: Any, source: Source, names: Any = None) -> dict[str, Any]:
@@ -50,6 +51,16 @@ def unknown_column(kind: str, n_rows: int) -> Any:
     """What stands in a mixed table for a column that the file lacks."""
     dtype = {BINARY: "boolean", MULTICLASS: "category", CONTINUOUS: float}[kind]
     return require("pandas", "pandas").Series([None] * n_rows, dtype=dtype)
+
+
+def _measurements(name: Any, cells: np.ndarray, source: Source, where: Where) -> np.ndarray:
+    """Numbers, among which a bound is a string such as "<0.1"."""
+    if cells.dtype != object:
+        return _numbers(name, cells, source, where)
+    parts = [(cell, *split_bound(cell)) for cell in strings(cells)]
+    # A bound without a number stays whole, for the message.
+    words = objects(cell if _number(word, source) is None else word for cell, word, _ in parts)
+    return with_bounds(_numbers(name, words, source, where), np.array([p[2] for p in parts]))
 
 
 def _numbers(name: Any, cells: np.ndarray, source: Source, where: Where) -> np.ndarray:
@@ -76,10 +87,12 @@ def _number(value: str, source: Source) -> float | None:
 
 
 def _not_a_number(name: Any, value: str, source: Source, place: str) -> FileError:
-    if re.search("[0-9]", value):
+    if split_bound(value)[1] or BOUND.fullmatch(value):
+        fix = f"Leave it blank, or write its limit, as in '<0.1', with target_type={CONTINUOUS!r}"
+    elif re.search("[0-9]", value):
         other = "." if source.decimal == "," else ","
         fix = (
-            "Write plain numbers, without units, bounds or thousands separators, and leave an "
+            "Write plain numbers, without units or thousands separators, and leave an "
             "unknown one blank"
             + f"; or pass decimal={other!r} if that is the decimal mark"
             * (other in value)

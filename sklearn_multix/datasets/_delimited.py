@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import dropwhile, islice
 from typing import Any
 
@@ -93,14 +94,19 @@ def read_delimited(source: Source) -> Iterator[Sheet]:
     if dialect.separator == ";" and source.decimal is None:
         words = _verbatim(header, replace(source, labels=[])) if source.declared else verbatim
         _check_points([record for record in head if record[0] >= start], words)
+
+    def sheet(table: Any, numbers: Sequence[int], decimal: str | None) -> Sheet:
+        columns = [
+            column.to_numpy() if position in verbatim else _as_array(column, decimal)
+            for position, column in enumerate(table.columns)
+        ]
+        return named_sheet(header, columns, numbers, "line")
+
     for batch in source.batches(_samples(source, dialect, start, header)):
         numbers, rows = zip(*batch, strict=True)
         check_size(len(rows) * len(header), "cells")
-        columns = [
-            column.to_numpy() if position in verbatim else _as_array(column, source.decimal)
-            for position, column in enumerate(_parse(list(rows), numbers, dialect, header).columns)
-        ]
-        yield named_sheet(header, columns, numbers, "line")
+        convert = partial(sheet, _parse(list(rows), numbers, dialect, header), numbers)
+        yield convert(source.decimal)._replace(with_decimal=None if source.decimal else convert)
 
 
 def _find_dialect(source: Source) -> Dialect:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from .._optional import require
@@ -60,7 +61,11 @@ def read_excel(source: Source) -> Iterator[Sheet]:
         for name, cells in sheet.columns.items()
         if _FORMULA in cells.tolist()
     }
-    yield sheet._replace(faults=faults)
+
+    def again(decimal: str) -> Sheet:
+        return next(read_excel(replace(source, decimal=decimal)))
+
+    yield sheet._replace(faults=faults, with_decimal=None if source.decimal else again)
 
 
 def _merged_ranges(source: Source, title: str) -> list[tuple[int, int, int, int]]:

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state, gen_batches
 
+from .._data.censoring import with_bounds
 from .._data.labels import UNKNOWN, NotALabelError, as_label_matrix, compact, unknown_cells
 from .._data.sparse_labels import as_sparse_labels
 from .._duck import is_pandas
 from .._memory import check_fits
-from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements, as_soft_labels
 from ._label_matrix import BYTES_PER_STORED_CELL, is_too_large
 from ._source import DECLARED
 
@@ -69,6 +70,8 @@ def hide_labels(
     if target_type == "auto" and sparse.issparse(Y) and is_too_large(Y.shape):
         return _hide_sparse(as_sparse_labels(Y), fraction, keep_positive, rng)
     matrix = _hide(_read(Y, target_type), fraction, keep_positive, rng)
+    if target_type == CONTINUOUS:
+        matrix = with_bounds(matrix, as_measurements(Y)[1])
     if target_type == MIXED:
         # A gap would turn a plain boolean column into one of objects.
         nullable = dict.fromkeys(Y.select_dtypes(bool), "boolean")
@@ -114,7 +117,7 @@ def _read(Y: Any, target_type: str) -> np.ndarray:
     if target_type == SOFT:
         return as_soft_labels(Y).reshape(np.shape(Y))
     if target_type == CONTINUOUS:
-        return as_numbers(Y)
+        return as_measurements(Y)[0]
     try:
         return as_label_matrix(Y)
     except NotALabelError as error:

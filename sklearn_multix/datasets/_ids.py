@@ -18,7 +18,7 @@ from ._columns import listed
 from ._source import FileError
 from ._text import count_words
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|index|unnamed: 0)|.*[a-z]I[dD]")
+ID_NAME = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|index|unnamed: 0)|.*[a-z]I[dD]")
 _SUFFIXES = (
     "png|jpe?g|tiff?|gif|bmp|webp|svs|dcm|nii|wav|mp3|flac|ogg|mp4|avi|mov|np[yz]|h5|pt|mat|pkl|"
     "pdf|docx?|txt|csv|json|xml|html?|gz|zip"
@@ -78,7 +78,7 @@ def _may_be_id(name: str, first: np.ndarray) -> bool:
     values = first.tolist()
     if not all(type(value) in (int, float) and value % 1 == 0 for value in values):
         return isinstance(values[0], str)
-    return 2 * len(set(values)) > len(values) or bool(_ID_NAME.fullmatch(name))
+    return 2 * len(set(values)) > len(values) or bool(ID_NAME.fullmatch(name))
 
 
 def _is_id(name: str, column: Any) -> bool:
@@ -90,7 +90,7 @@ def _is_id(name: str, column: Any) -> bool:
         return False
     distinct = list(dict.fromkeys(values))
     # A few ids that repeat, such as those of three shops, are a category like any other.
-    if _ID_NAME.fullmatch(name) and len(distinct) >= min(max(len(values), 5), 10):
+    if ID_NAME.fullmatch(name) and len(distinct) >= min(max(len(values), 5), 10):
         return True
     return _are_codes(distinct, len(values)) if are_words else _are_serial(distinct, len(values))
 

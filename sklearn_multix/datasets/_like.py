@@ -47,7 +47,7 @@ def inherit(source: Source, format: str, applicable: Collection[str]) -> Source:
     if like is None:
         return source
     earlier = like.options
-    shared = ("blank", *({"bag_id", "decimal"} & set(applicable)))
+    shared = ("blank", *({"bag_id", "decimal", "sample_id", "annotator"} & set(applicable)))
     options: dict[str, Any] = {
         name: earlier.get(name) for name in shared if getattr(source, name) is None
     }

@@ -37,7 +37,10 @@ from ._preprocessing import string_columns
 from ._source import DECLARED, Draw, FileError, Source, open_bytes, rereadable, without_compression
 from ._table import read_table
 
-_TABLE_OPTIONS = {"drop", "text", "categories", "smiles", "bag_id", "tag_separator", "decimal"}
+_TABLE_OPTIONS = {
+    *("drop", "text", "categories", "smiles", "tag_separator", "decimal"),
+    *("bag_id", "sample_id", "annotator"),
+}
 _COLUMN_OPTIONS = ("features", "text", "categories", "smiles")
 # Each format's reader, and the options that not every format takes.
 _FORMATS: dict[str, tuple[Callable[[Source], Iterable[dict[str, Any]]], set[str]]] = {
@@ -74,6 +77,7 @@ _OPTIONAL_KEYS = (
     "bag_ids",
     "is_test",
     "sample_weight",
+    "sample_of_row",
 )
 
 
@@ -84,6 +88,8 @@ def load(
     features: Any = None,
     drop: Any = None,
     bag_id: str | int | None = None,
+    sample_id: str | None = None,
+    annotator: str | None = None,
     text: Any = None,
     categories: Any = None,
     smiles: Any = None,
@@ -113,6 +119,8 @@ def load(
         Where the labels are. A table needs this; other formats usually say it themselves.
 
         - A list of columns, by name or position, gives a label matrix, as does a prefix.
+        - Several columns that hold names, such as ``tag1`` and ``tag2``, give tags.
+        - With ``sample_id``, two columns may hold a label's name and its value.
         - One column's name gives its classes, or its tags if it holds ``jazz|live`` or lists
           of names or ids, or a label matrix if it holds 0/1 vectors.
         - ``n`` means the first n columns, and ``-n`` the last n.
@@ -127,6 +135,13 @@ def load(
         Columns to leave out.
     bag_id : str or int, default=None
         The column of a table that groups its rows into bags.
+    sample_id : str, default=None
+        The column of a table whose rows with one value are merged into one sample. Rows that each
+        name one label are united. Otherwise each row is a vote: the target is then the share of
+        votes for each label, and ``sample_weight`` is their number. Repeated measurements are
+        averaged. Columns that differ within a sample are left out, with a warning.
+    annotator : str, default=None
+        With ``sample_id``, the column that says who voted. One person's rows count as one vote.
     text, categories : str or list, default=None
         Columns to read as free text, or as categories, whatever they look like.
     smiles : str or list, default=None
@@ -138,7 +153,7 @@ def load(
         What the label columns hold, if not labels or one column of classes.
 
         - "multiclass-multioutput": classes in each. ARFF's declarations say so themselves.
-        - "continuous": numbers, of which -1 is one.
+        - "continuous": numbers, of which -1 is one, and bounds such as ``<0.1`` or ``ND<5``.
         - "soft": probabilities.
         - "mixed": yes and no, classes or numbers, as each column's cells show.
         - A dict of column to "binary", "multiclass" or "continuous" is "mixed", with those
@@ -186,12 +201,15 @@ def load(
         target : label matrix of 1, 0 and -1 (unknown); 1-d classes; or one column of classes an
         output, with None for unknown. ``target_type`` says which, as estimators spell it.
         Numbers and soft labels are floats with NaN for unknown, and one column of numbers is 1-d.
+        If some numbers are bounds, the array holds objects, with strings such as "<0.1" for those.
         Mixed targets are a DataFrame of boolean, category and float columns.
 
         feature_names, label_names : lists of str, or ranges of indices if the file names none.
 
         hierarchy (dict of label to its parent or parents), views (dict of name to slice),
         bag_ids, is_test, sample_weight : None unless the file has them.
+
+        sample_of_row : with ``sample_id``, the sample that each of the file's rows went into.
 
         options : dict of how the file was read, which ``like`` passes on to the next.
 
@@ -306,7 +324,8 @@ def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch
         if source.to_predict and not source.declared:
             source = replace(source, blank=source.blank or "unknown")
         knows_columns = source.like or source.unlabelled or source.draw
-        if source.bag_id is None and format not in ("excel", "matlab", "npz") and knows_columns:
+        joins_rows = source.bag_id is not None or source.merges
+        if not joins_rows and format not in ("excel", "matlab", "npz") and knows_columns:
             source = replace(source, rows=rows)
         if not source.rows:
             check_readable(source.path, format)
@@ -339,10 +358,8 @@ def _result(found: dict[str, Any], source: Source, format: str) -> Bunch:
         found = _without_ids(found, source)
     found.pop("named", None)
     # The readers report these as they settled them.
-    options = {
-        key: found.pop(key, None)
-        for key in ("labels", "tag_separator", "negative", "bag_id", "target_types")
-    }
+    settled = ("labels", "tag_separator", "negative", "target_types")
+    options = {key: found.pop(key, None) for key in (*settled, "bag_id", "sample_id", "annotator")}
     options |= {"format": format, "decimal": source.decimal}
     data = found["data"][0] if isinstance(found["data"], list) else found["data"]
     options["text"], options["categories"] = string_columns(data)
@@ -398,9 +415,15 @@ def _check_options(source: Source) -> None:
             raise ValueError(f"{name}= is one of {allowed}; got {getattr(source, name)!r}.")
     if odd := [kind for kind in source.target_types.values() if kind not in COLUMN_TYPES]:
         raise ValueError(f"In target_type=, a column is one of {COLUMN_TYPES}; got {odd[0]!r}.")
+    if source.sample_id is not None and source.bag_id is not None:
+        raise ValueError("sample_id= merges rows, and bag_id= keeps each as an instance. Pick one.")
+    merges = source.sample_id is not None or (source.like and "sample_id" in source.like.options)
+    if source.annotator is not None and not merges:
+        raise ValueError("annotator= needs sample_id=, the column that says what was labelled.")
+    has_numbers = source.declared and not (merges and source.target_type != CONTINUOUS)
     misplaced = {
-        "tag_separator": source.declared and source.tag_separator,
-        "negative": source.declared and source.target_type != MIXED and source.negative is not None,
+        "tag_separator": has_numbers and source.tag_separator,
+        "negative": has_numbers and source.target_type != MIXED and source.negative is not None,
         "blank": source.target_type == CONTINUOUS and source.blank == "absent",
     }
     for name in filter(misplaced.get, misplaced):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -24,7 +24,8 @@ Record = tuple[int, Sequence[str]]
 class Sheet(NamedTuple):
     """Columns that are numeric or else as written, and each row's line or row number.
 
-    ``coded`` columns are stored as categories. ``faults`` are raised if their column is used.
+    ``coded`` columns are stored as categories. ``faults`` are raised if their column is used. If
+    the numbers were read from text, ``with_decimal`` gives the sheet under another decimal mark.
     """
 
     columns: dict[str, np.ndarray]
@@ -32,6 +33,7 @@ class Sheet(NamedTuple):
     unit: str
     coded: Collection[str] = ()
     faults: Mapping[str, FileError] = {}
+    with_decimal: Callable[[str], "Sheet"] | None = None
 
     def where(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"

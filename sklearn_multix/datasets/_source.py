@@ -116,6 +116,8 @@ class Source:
     blank: str | None
     quoting: str | None
     like: Like | None
+    sample_id: Any
+    annotator: Any
     sparse_labels: bool | str = "auto"
     for_models: bool = False
     to_predict: bool = False
@@ -133,6 +135,11 @@ class Source:
     @property
     def unlabelled(self) -> bool:
         return isinstance(self.labels, list) and not self.labels
+
+    @property
+    def merges(self) -> bool:
+        """Whether rows with one id become one sample. Rows to predict stay as they are."""
+        return self.sample_id is not None and not self.unlabelled
 
     def batches(self, items: Iterable[T], *, whole: bool = False) -> Iterator[Iterator[T]]:
         """The items for each result of a reader. Use each run up before taking the next."""

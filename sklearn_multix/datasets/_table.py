@@ -1,9 +1,9 @@
 """A table's columns become labels, features and bags."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,26 +22,28 @@ from ._declared import declared_target
 from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
 from ._label_matrix import dense
 from ._lists import printed_lists, separated_list, stored_lists, whole_list
-from ._preprocessing import string_columns
-from ._sheets import Sheet
+from ._merging import Samples, check_not_repeated
+from ._sheets import NUMBER, Sheet
 from ._source import FileError, Source, Where, shown
-from ._tags import find_tag_separator, list_target, split_tags, tag_matrix
+from ._tags import find_tag_separator, list_target, split_tags, tag_matrix, united_tags
 from ._targets import LabelColumn, class_outputs, is_label_value, label_matrix, single_target
 
 
 def read_table(
-    read_sheets: Callable[[Source], Iterator[Sheet]], source: Source, start: int = 0
+    read_sheets: Callable[[Source], Iterator[Sheet]], source: Source
 ) -> Iterator[dict[str, Any]]:
-    for index, sheet in enumerate(islice(read_sheets(source), start, None), start):
-        found = interpret(sheet, source)
-        if found is None:
-            yield from read_table(read_sheets, replace(source, decimal=","), index)
-            return
+    for sheet in read_sheets(source):
+        if (found := interpret(sheet, source)) is None:
+            source = replace(source, decimal=",")
+            found = interpret(sheet, source)
+        assert found is not None
         yield found
 
 
 def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
-    """A sheet's samples; None if it has to be read again with decimal commas."""
+    """A sheet's samples; None if its numbers turn out to have decimal commas."""
+    if sheet.with_decimal and source.decimal == ",":
+        sheet = sheet.with_decimal(",")
     names = list(sheet.columns)
     if source.labels is None and source.like is None:
         raise _ask_for_labels(sheet)
@@ -60,32 +62,22 @@ def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
     if bag_id and source.blank is None and _has_labels_for_each_bag(sheet, labels, bag_id[0]):
         # It is enough for one row of a bag to hold the labels, so the other blanks need no asking.
         exact = replace(exact, blank="unknown")
-    found = _target(sheet, [names[i] for i in labels], single, exact) if labels else {}
+    titles, found = [names[i] for i in labels], dict[str, Any]()
+    if labels and source.merges:
+        samples = Samples(sheet, exact)
+        sheet, chosen = samples.features(chosen, titles)
+        found = samples.target(titles, _target)
+    elif labels:
+        found = _target(sheet, titles, single, exact)
     data = feature_frame(sheet, chosen, source)
-    is_guessed = source.tag_separator is None and source.target_type == "auto" and not source.like
-    if is_guessed and not bag_id and found.get("target_type") == MULTICLASS:
-        _check_not_long(data, found["target"], names[labels[0]], sheet.where)
     found |= {"data": data, "feature_names": list(data.columns)}
     found["named"] = {*exact.text, *exact.categories}
-    return _into_bags(found, sheet, names[bag_id[0]], single, source) if bag_id else found
-
-
-def _check_not_long(data: Any, classes: np.ndarray, name: str, where: Where) -> None:
-    """Refuse a table that repeats a text for each of its tags, which would pass for classes."""
-    texts = string_columns(data)[0]
-    if not texts or classes.dtype != object:
-        return
-    rows = data[texts].assign(**{name: classes})[(data[texts] != "").any(axis=1)]
-    pairs = rows.drop_duplicates()
-    further = pairs.duplicated(texts)
-    # Stock phrases and raters' votes also recur with the same class, which a list of tags does not.
-    if further.sum() >= max(3, len(pairs) / 10, 2 * (len(rows) - len(pairs))):
-        raise FileError(
-            f"The same text stands in several rows, each with another {shown(name)}, as in "
-            f"{further.sum():,} rows in all. If these are its tags, give each text one row and "
-            "write them as 'a|b'. If the rows are separate samples, pass tag_separator=''.",
-            where(int(further.idxmax())),
-        )
+    if bag_id:
+        return _into_bags(found, sheet, names[bag_id[0]], single, source)
+    is_guessed = source.tag_separator != "" and source.target_type == "auto" and not source.like
+    if labels and is_guessed and not source.merges:
+        check_not_repeated(found, titles[0], source, sheet.where)
+    return found
 
 
 def _has_labels_for_each_bag(sheet: Sheet, labels: list[int], bag_id: int) -> bool:
@@ -97,24 +89,57 @@ def _has_labels_for_each_bag(sheet: Sheet, labels: list[int], bag_id: int) -> bo
 def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dict[str, Any]:
     if source.declared:
         return _declared(sheet, names, source)
-    if source.tag_separator and len(names) > 1:
-        raise FileError(f"Tags come from one column, but labels= matches {listed(names)}.")
+    given = source.labels if type(source.labels) is str else names
+    if len(names) > 1 and (tags := _tags_in_columns(sheet, names, source)):
+        found = tag_matrix(tags, source, sheet.where)
+        return found | {"labels": given, "tag_separator": source.tag_separator or "|"}
     if len(names) == 1 and (lists := _label_lists(sheet, names[0], source)):
         return list_target(lists, source, sheet.where) | {"labels": names[0]}
     columns = (named_classes(name, sheet.columns[name], source, sheet.where) for name in names)
-    if single or source.tag_separator:
+    are_tags = len(names) == 1 and _holds_tags(sheet, names[0], source)
+    if single or source.tag_separator or are_tags:
         column = next(columns)
-        separator = _tag_separator(column, source, sheet.where)
-        found: dict[str, Any] = {"labels": names[0], "tag_separator": separator}
+        separator = _tag_separator(column, source, sheet.where) or "|" * are_tags
+        found = {"labels": names[0], "tag_separator": separator}
         if separator:
             return found | tag_matrix(split_tags(column, separator), source, sheet.where)
         found |= single_target(column, source, coded=column.name in sheet.coded)
         return found | {"label_names": names}
     # A prefix also finds the labels that only a later file has.
-    found = {"label_names": names, "labels": source.labels if type(source.labels) is str else names}
+    found = {"label_names": names, "labels": given}
     if source.target_type == MULTIOUTPUT:
         return found | class_outputs(columns, source)
     return found | label_matrix(columns, source, sheet.where)
+
+
+def _holds_tags(sheet: Sheet, name: str, source: Source) -> bool:
+    """Whether one column of names gives labels: as rows are merged, or as the earlier file did."""
+    were_tags = source.like and source.like.options.get("tag_separator")
+    values = filled(name, sheet.columns[name]).values if source.merges or were_tags else ()
+    return not all(map(is_label_value, values))
+
+
+def _tags_in_columns(sheet: Sheet, names: list[str], source: Source) -> LabelColumn | None:
+    """The tags of several columns as one column of sets, or None if the columns hold no tags."""
+    like, separator = source.like, source.tag_separator
+    separator = separator or (like.options.get("tag_separator") if like else None)
+    if source.target_type != "auto" or (like and like.target_type and not separator):
+        return None
+    if not source.tag_separator and all(map(is_label_value, _first_values(sheet, names))):
+        return None
+    columns = [named_classes(name, sheet.columns[name], source, sheet.where) for name in names]
+    united, n_named = united_tags(columns, separator or "|")
+    if separator:
+        return united
+    # Columns of classes may share their names too, but then a row often repeats one.
+    shared = set(columns[0].values).intersection(columns[1].values)
+    never_repeats = n_named == sum(len(united.values[code]) for code in united.codes if code >= 0)
+    are_words = not any(re.fullmatch(NUMBER, value) or is_label_value(value) for value in shared)
+    return united if len(shared) > 1 and never_repeats and are_words else None
+
+
+def _first_values(sheet: Sheet, names: list[str]) -> list[str]:
+    return [value for name in names[:2] for value in filled(name, sheet.columns[name]).values]
 
 
 def _declared(sheet: Sheet, names: list[str], source: Source) -> dict[str, Any]:

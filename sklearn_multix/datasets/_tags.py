@@ -61,6 +61,19 @@ def split_tags(column: LabelColumn, separator: str) -> LabelColumn:
     return column._replace(values=[set(_split(value, separator)) for value in column.values])
 
 
+def united_tags(columns: list[LabelColumn], separator: str) -> tuple[LabelColumn, int]:
+    """Return each row's tags from all the columns, and how many tags the cells name in all."""
+    values, codes = [split_tags(c, separator).values for c in columns], [c.codes for c in columns]
+    rows = [
+        [own[code] for own, code in zip(values, row, strict=True) if code >= 0]
+        for row in np.column_stack(codes).tolist()
+    ]
+    has_tags = np.array([bool(row) for row in rows])
+    united = np.where(has_tags, has_tags.cumsum() - 1, np.min(codes, axis=0))
+    column = LabelColumn(columns[0].name, united, [set().union(*row) for row in rows if row])
+    return column, sum(len(tags) for row in rows for tags in row)
+
+
 def tag_matrix(
     column: LabelColumn, source: Source, where: Where, names: Any = None
 ) -> dict[str, Any]:

@@ -21,7 +21,7 @@ TRUTH_WORDS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0,
 # How a checklist marks the labels that apply.
 _TICKS = {"x", "\u2713", "\u2714"}
 # How a laboratory reports a value beyond what it can measure.
-_BOUND = re.compile(
+BOUND = re.compile(
     r"(?:n\.?d\.?|b[dq]l|blq)?\s*+(?:[<>≤≥]=?\s*+(?:[-+.,0-9e]++|[lu]*o[dq]))?", re.IGNORECASE
 )
 # Keeps a blank apart from a written -1 until it is clear what -1 means in this file.
@@ -137,8 +137,8 @@ def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
 
 def _check_are_classes(column: LabelColumn) -> None:
     """Fractions, or nearly as many numbers as rows, are more likely measurements."""
-    bounds = [value for value in column.values if _BOUND.fullmatch(value)]
-    numbers = [value.replace(",", ".") for value in column.values if not _BOUND.fullmatch(value)]
+    bounds = [value for value in column.values if BOUND.fullmatch(value)]
+    numbers = [value.replace(",", ".") for value in column.values if not BOUND.fullmatch(value)]
     if not (numbers and all(re.fullmatch(NUMBER, number) for number in numbers)):
         return
     fractions = any(float(number) % 1 for number in numbers)
@@ -146,8 +146,8 @@ def _check_are_classes(column: LabelColumn) -> None:
     if bounds and (fractions or varied):
         raise FileError(
             f"The target {shown(column.name)} holds measurements, some of them only as a bound "
-            f"such as {shown(bounds[0])}, and each would be a class. Write those as numbers or "
-            f"leave them blank, and pass target_type={CONTINUOUS!r}; or pass {MULTIOUTPUT!r} for "
+            f"such as {shown(bounds[0])}, and each would be a class. Pass "
+            f"target_type={CONTINUOUS!r} to learn from numbers and bounds, or {MULTIOUTPUT!r} for "
             "classes."
         )
     if fractions or varied:
@@ -253,7 +253,7 @@ def _not_a_label(name: Any, value: Any, place: str) -> FileError:
         f"The label {shown(name)} is {shown(value)}, but a label is 1/0, true/false, yes/no or "
         "blank. Correct the cell or, if each label column holds classes, pass "
         f"target_type={MULTIOUTPUT!r}. Other types are {CONTINUOUS!r} for numbers, {SOFT!r} for "
-        f"probabilities, and {MIXED!r}.",
+        f"probabilities, and {MIXED!r}. If the columns hold tags, pass tag_separator='|'.",
         place,
     )
 

@@ -1,4 +1,4 @@
-"""What a data file holds."""
+"""What a data file or a saved model holds."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.censoring import split_bounds
 from .._data.labels import UNKNOWN
 from ..datasets._label_matrix import count
+from ..datasets._like import as_like
 from ..datasets._load import load_for_models
 from ..datasets._preprocessing import count_blanks, matrices, string_columns
+from ._core import fitted
 from ._hierarchy import hierarchy_of
+from ._model import FileModel
 from ._schema import PathLike
 from ._targets import LABELS, columns_of, known_cells, majority_labels
 
@@ -46,7 +50,8 @@ def describe_file(path: PathLike, **options: Any) -> list[Fact]:
         facts += _labels(dataset)
     else:
         columns = columns_of(dataset.target)
-        facts += map(_output, dataset.label_names, columns[:_MOST_LISTED])
+        describe = _measurements if dataset.target_type == "continuous" else _output
+        facts += map(describe, dataset.label_names, columns[:_MOST_LISTED])
         facts += [("targets", f"{len(columns):,} in all")] * (len(columns) > _MOST_LISTED)
     if dataset.hierarchy:
         above = hierarchy_of(dataset).depths - 1
@@ -55,6 +60,46 @@ def describe_file(path: PathLike, **options: Any) -> list[Fact]:
         ]
     if dataset.is_test is not None:
         facts.append(("test rows", f"{dataset.is_test.sum():,}"))
+    return facts
+
+
+def describe_model(model: FileModel) -> list[Fact]:
+    """Describe what a model reads and predicts, how it decides, and what it was made of.
+
+    Parameters
+    ----------
+    model : FileModel
+        The model.
+
+    Returns
+    -------
+    list of (str, str)
+        Topics, each with a line of text.
+    """
+    like, facts = as_like(model.schema.like), [("model", model.name)]
+    if (names := like.feature_names) is not None:
+        listing = f": {_some(names)}" if isinstance(names, list) else ""
+        facts.append(("features", f"{len(names):,}{listing}"))
+    kinds = (kind for kind in ("text", "categories") if kind in like.options)
+    facts += [(kind, _some(like.options[kind])) for kind in kinds]
+    if like.target_type == "multiclass":
+        facts.append(("classes", f"{len(model.classes[0]):,}: {_some(model.classes[0].tolist())}"))
+    elif like.label_names is not None:
+        title = "labels" if like.target_type in LABELS else "targets"
+        facts.append((title, f"{len(like.label_names):,}: {_some(like.label_names)}"))
+    if n_rows := len(model.schema.row_hashes):
+        facts.append(("training rows", f"{n_rows:,}"))
+    if guarantee := model.guarantee:
+        goals = {"precision": guarantee.precision, "recall": guarantee.recall}
+        proven = " and ".join(f"{name} {goal:g}" for name, goal in goals.items() if goal)
+        facts.append(("guarantee", f"{proven}, with confidence {guarantee.confidence:g}"))
+    elif (cuts := fitted(model.model, "thresholds_")) is not None:
+        ends = dict.fromkeys(f"{end:.3g}" for end in (cuts.min(), cuts.max()))
+        facts.append(("threshold", " to ".join(ends)))
+    if weights := [row for row in fitted(model.model, "leaderboard_") or () if row["weight"]]:
+        facts.append(("learners", ", ".join(f"{r['learner']} {r['weight']:.2f}" for r in weights)))
+    if n_epochs := len(fitted(model.model, "history_") or ()):
+        facts.append(("epochs", f"{n_epochs:,}"))
     return facts
 
 
@@ -95,6 +140,12 @@ def _labels(dataset: Bunch) -> Iterator[Fact]:
     yield "rare labels", f"{len(rarest):,} with under {_RARE} positives{rare and ': '}{rare}"
     if dataset.target_type == "soft":
         yield "fractions", f"{(dataset.target % 1 > 0).mean():.1%} of the label cells"
+
+
+def _measurements(name: Any, column: np.ndarray) -> Fact:
+    numbers, sides = split_bounds(column)
+    topic, text = _output(name, numbers)
+    return topic, text + f"; {(sides != 0).mean():.1%} only as a bound" * bool(sides.any())
 
 
 def _output(name: Any, column: np.ndarray) -> Fact:

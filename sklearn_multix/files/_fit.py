@@ -4,6 +4,7 @@ import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def fit_file(
     label_descriptions: str | Path | None = None,
     groups: str | None = None,
     hierarchy: str | Path | None = None,
+    corrections: str | Path | Sequence[str | Path] = (),
     guarantee: Mapping[str, Any] = {},
     warm_start: FileModel | None = None,
     stream: bool | None = None,
@@ -80,6 +82,9 @@ def fit_file(
     hierarchy : str or path, default=None
         A CSV file with a ``child,parent`` line for each link. By default the data file's own
         hierarchy applies, which "none" prevents.
+    corrections : path or list of paths, default=()
+        Sheets of suspect labels from :func:`review_file`, whose decisions change the labels that
+        are learned. Later sheets prevail, and the data file stays as it is.
     guarantee : dict, default={}
         Keywords of :class:`~sklearn_multix.model_selection.GuaranteedLabels`, such as
         ``{"recall": 0.9}``, to prove on held-out rows.
@@ -106,13 +111,14 @@ def fit_file(
     recipe = Recipe(params, text_options, random_state, verbose, image_encoder, label_descriptions)
     _check_combination(params, guarantee, warm_start, stream)
     with rereadable(Path(path).expanduser()) as readable:
+        training_file = partial(TrainingFile, readable, corrections=corrections)
         if warm_start:
-            file = TrainingFile(readable, options, groups, hierarchy, warm_start.schema)
+            file = training_file(options, groups, hierarchy, warm_start.schema)
             result = _train_further(copy.deepcopy(warm_start), model, file, recipe)
         else:
             options = recipe.declared_target([] if model is None else [model]) | options
             paths = as_list(images), bag_files
-            file, sample = TrainingFile(readable, options, groups, hierarchy, None, *paths), None
+            file, sample = training_file(options, groups, hierarchy, None, *paths), None
             if stream or (stream is None and not guarantee):
                 sample = (draw_sample if stream else sample_if_too_large)(model, file, recipe)
             if sample:

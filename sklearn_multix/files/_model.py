@@ -1,6 +1,7 @@
 """A fitted model, together with the schema of its training file."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._duck import gives_probabilities
+from .._io.archive import is_model_file
 from .._io.saving import read_model, write_model
 from .._unwrap import final_estimator, layers, n_candidates
 from ..datasets._label_matrix import dense
@@ -46,6 +48,11 @@ class FileModel:
         """Open a model file, as :func:`sklearn_multix.load` does, with any schema in it."""
         model, notes = read_model(path, trusted)
         return cls(model, Schema(**notes) if notes else None)
+
+    @staticmethod
+    def is_saved_at(path: PathLike) -> bool:
+        """Return whether a file holds a saved model, rather than data."""
+        return is_model_file(Path(path).expanduser())
 
     def save(self, path: PathLike, *, trusted: Iterable[Any] = ()) -> None:
         """Save the model with its schema. :func:`sklearn_multix.load` opens the file too."""

@@ -72,7 +72,8 @@ def predict_file(
     background : str or path, default=None
         A file of ordinary rows, for ``novelty``.
     **options
-        Keywords of :meth:`Schema.read`. ``keep`` names columns to put first, such as an id.
+        Keywords of :meth:`Schema.read`. ``keep`` names columns to put first, such as an id or the
+        true labels. A result with the name of a kept column gets the prefix ``predicted_``.
 
     Yields
     ------
@@ -102,6 +103,8 @@ def predict_file(
             found = inspection.novelty(model.model, X, background=ordinary)
             flags = {"is_novel": found.is_novel * 1, "novelty_p_value": found.p_value}
             table = joined(table, flags)
+        # A kept column may hold the true labels, and so have the name of their predictions.
+        table = {f"predicted_{n}" if n in chunk.ids else n: column for n, column in table.items()}
         yield joined(chunk.ids, table)
 
 
@@ -220,5 +223,6 @@ def _tags(model: FileModel, values: Any, separator: str | None) -> Table:
         rows = (cells.indices[start:stop] for start, stop in pairwise(cells.indptr))
         return [separator.join(names[at] for at in row) for row in rows]
 
-    table = {earlier["labels"] if earlier.get("tag_separator") else "tags": listing(1)}
+    is_one_column = earlier.get("tag_separator") and isinstance(earlier["labels"], str)
+    table = {earlier["labels"] if is_one_column else "tags": listing(1)}
     return joined(table, {"to_review": listing(UNKNOWN)}) if model.reviews else table

@@ -20,7 +20,7 @@ from ..datasets._preprocessing import matrices, string_columns
 from ..datasets._source import DECLARED, rereadable, without_compression
 from ._hierarchy import add_implied_labels
 from ._raw import follow_paths
-from ._targets import TABLES
+from ._targets import TABLES, first_rows
 
 PathLike = str | os.PathLike[str]
 _KINDS = ("text", "categories", "smiles")
@@ -118,6 +118,8 @@ class Schema:
                 raise ValueError(
                     "keep= copies columns of a CSV, Excel, JSON Lines or Parquet file."
                 )
+            merges = options.get("sample_id") or "sample_id" in self.like["options"]
+            rows = None if merges and options.get("labels") != [] else rows
             if rows and options["like"]["feature_names"] is None and options.get("labels") == []:
                 # With nothing to follow, the first chunk settles the kinds of column.
                 del options["like"]
@@ -125,7 +127,8 @@ class Schema:
             kept = _chunks(file, rows, as_written(file, layout_of(self, file, options), keep))
             for dataset in _chunks(file, rows, options):
                 if dataset.bag_ids is None:
-                    dataset.ids = next(kept).data.to_dict("list") if keep else {}
+                    table = next(kept).data.iloc[first_rows(dataset)] if keep else None
+                    dataset.ids = {} if table is None else table.to_dict("list")
                 elif keep:
                     raise ValueError("keep= copies rows, but the file holds bags, which have ids.")
                 else:

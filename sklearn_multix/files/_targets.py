@@ -9,7 +9,7 @@ from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._data.labels import UNKNOWN
+from .._data.labels import UNKNOWN, cells_and_missing
 from .._duck import is_pandas
 from .._optional import require
 from .._sklearn import safe_indexing
@@ -29,6 +29,8 @@ def known_cells(target: Any) -> np.ndarray:
         return target.notna().to_numpy()
     if target.dtype.kind == "f":
         return ~np.isnan(target)
+    if target.dtype == object:
+        return ~cells_and_missing(target)[1]
     # Classes are int64, and labels have the smallest type that can number them.
     are_labels = target.dtype.kind == "i" and target.dtype != np.int64
     return target != (UNKNOWN if are_labels else None)
@@ -46,6 +48,12 @@ def keep_rows(dataset: Bunch, wanted: np.ndarray) -> None:
     for key in ("data", "target", "groups", "is_test", "sample_weight", "bag_ids"):
         if dataset.get(key) is not None:
             dataset[key] = safe_indexing(dataset[key], np.flatnonzero(wanted).tolist())
+
+
+def first_rows(dataset: Bunch) -> Any:
+    """Return an index of the file's rows, with the first of each sample that was merged."""
+    samples = dataset.sample_of_row
+    return np.s_[:] if samples is None else np.unique(samples, return_index=True)[1]
 
 
 def lists_tags(dataset: Bunch) -> bool:

@@ -14,10 +14,11 @@ from ..datasets._columns import as_list, loosely
 from ..datasets._load import load_for_models
 from ..datasets._source import rereadable
 from ..model_selection._seen import row_hashes
+from ._corrections import apply_corrections
 from ._hierarchy import settle_hierarchy
 from ._raw import follow_paths
 from ._schema import PathLike, Schema, as_written, digests, file_format, layout_of
-from ._targets import CLASSES, TABLES, keep_rows, known_cells, known_rows
+from ._targets import CLASSES, TABLES, first_rows, keep_rows, known_cells, known_rows
 
 log = logging.getLogger(__package__)
 
@@ -33,9 +34,12 @@ class TrainingFile:
     schema: Schema | None = None
     images: Sequence[str] = ()
     bag_files: str | None = None
+    corrections: Any = ()
 
     def __post_init__(self) -> None:
         self.path = self.path.expanduser()
+        if isinstance(self.corrections, str | Path):
+            self.corrections = [self.corrections]
         if self.bag_files:
             self.options = self.options | {"features": [self.bag_files], "text": [self.bag_files]}
         if text := [name for name in self.images if name not in as_list(self.options.get("text"))]:
@@ -43,8 +47,8 @@ class TrainingFile:
         if self.groups is None and self.schema:
             self.groups = self.schema.groups
 
-    def read(self, *, keep_test: bool = False) -> Bunch:
-        """Return the Bunch of ``datasets.load``, with ``groups``."""
+    def read_every_row(self) -> Bunch:
+        """Return the Bunch of ``datasets.load``, with ``groups`` and any corrections."""
         log.info(f"Reading {self.path}")
         with rereadable(self.path) as path:
             groups = replace(self, path=path).read_groups() if self.groups else None
@@ -53,8 +57,18 @@ class TrainingFile:
             else:
                 dataset = load_for_models(path, keeps_smiles=True, **self.load_options)
                 follow_paths(dataset, self.path, self.images, self.bag_files)
-        dataset.groups = groups
+        dataset.groups = None if groups is None else groups[first_rows(dataset)]
+        samples = dataset.sample_of_row
+        if groups is not None and samples is not None and (groups != dataset.groups[samples]).any():
+            raise ValueError(f"groups={self.groups!r} differs among the rows of one sample_id=.")
         self.check(dataset)
+        for sheet in self.corrections:
+            log.info(f"{sheet} corrects {apply_corrections(dataset, sheet):,} label(s)")
+        return dataset
+
+    def read(self, *, keep_test: bool = False) -> Bunch:
+        """Return the rows to learn from."""
+        dataset = self.read_every_row()
         if not keep_test and dataset.is_test is not None and dataset.is_test.any():
             if dataset.is_test.all():
                 raise ValueError(f"Every row of {self.path} is marked for testing. Evaluate on it.")
@@ -64,7 +78,8 @@ class TrainingFile:
         if dataset.target.shape[1:] == (1,) and kind in CLASSES:
             # One column of classes with blanks becomes a 1-d target, which every estimator takes.
             known = known_cells(dataset.target)[:, 0]
-            log.info(f"Leaving out {np.sum(~known):,} rows without a class")
+            if not known.all():
+                log.info(f"Leaving out {np.sum(~known):,} rows without a class")
             keep_rows(dataset, known)
             dataset.update(target=np.array(dataset.target[:, 0].tolist()), target_type="multiclass")
         if not self.schema:
@@ -113,7 +128,7 @@ class TrainingFile:
     def recorded_in(self, schema: Schema, learned: Bunch | None) -> Schema:
         """Return the schema of a model that was also made from this file, and ``learned`` rows."""
         own = digests(self.path)
-        names = self.hierarchy, self.options.get("labels")
+        names = self.hierarchy, self.options.get("labels"), *self.corrections
         others = [Path(name).expanduser() for name in names if isinstance(name, str | Path)]
         others += filter(None, [mulan_file(self.path) if self.format == "arff" else None])
         more = [digest for file in (*others, *self.path.rglob("*")) for digest in digests(file)]

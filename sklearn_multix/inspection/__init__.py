@@ -6,6 +6,8 @@ from ._explanation import Explanation, explain
 from ._hidden_states import HiddenStatesDisplay
 from ._next_to_label import next_to_label
 from ._novelty import novelty
+from ._review import review
+from ._review_page import Review
 from ._similarity import LabelSimilarityDisplay, nearest_labels
 from ._threshold_curve import ThresholdCurveDisplay
 from ._training_curve import TrainingCurveDisplay
@@ -15,6 +17,7 @@ __all__ = [
     "HiddenStatesDisplay",
     "InstanceScoresDisplay",
     "LabelSimilarityDisplay",
+    "Review",
     "ThresholdCurveDisplay",
     "TrainingCurveDisplay",
     "ViewContributionDisplay",
@@ -23,5 +26,6 @@ __all__ = [
     "nearest_labels",
     "next_to_label",
     "novelty",
+    "review",
     "suspect_labels",
 ]

@@ -142,13 +142,8 @@ def suspect_labels(
     Y, names = _named(estimator, Y)
     matrix = _check_labels(Y)
     scores, folds = _scores_out_of_fold(estimator, X, matrix, names, groups, cv, n_jobs)
-    probabilities = np.empty(matrix.shape)
-    for train, test in folds:
-        taught = np.full_like(matrix, UNKNOWN)
-        taught[train] = matrix[train]
-        probabilities[test] = _cell_probabilities(scores, taught, matrix)[test]
     known = np.flatnonzero(matrix != UNKNOWN)
-    doubts = np.abs(matrix - probabilities).ravel()[known]
+    doubts = cell_doubts(scores, matrix, folds).ravel()[known]
     order = np.argsort(-doubts, kind="stable")[:top_k]
     rows, columns = np.divmod(known[order], matrix.shape[1])
     return Bunch(
@@ -158,6 +153,16 @@ def suspect_labels(
         value=matrix[rows, columns],
         doubt=doubts[order],
     )
+
+
+def cell_doubts(scores: np.ndarray, matrix: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    """Each known cell's probability of its other value, as learned from the other folds."""
+    probabilities = np.empty(matrix.shape)
+    for train, test in folds:
+        taught = np.full_like(matrix, UNKNOWN)
+        taught[train] = matrix[train]
+        probabilities[test] = _cell_probabilities(scores, taught, matrix)[test]
+    return np.abs(matrix - probabilities) * (matrix != UNKNOWN)
 
 
 def _named(estimator: Any, Y: Any) -> tuple[Any, np.ndarray | None]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from .._data.labels import Labels, cells_and_missing, label_names
-from .._heads.numbers import read_numbers
+from .._heads.numbers import read_measurements, read_numbers
 from .._unwrap import layers
 
 CONTINUOUS, SOFT, MIXED = "continuous", "soft", "mixed"
@@ -27,14 +27,14 @@ def declared_kind(estimator: Any) -> str:
     return "auto"
 
 
-def as_numbers(y: Any) -> np.ndarray:
-    """Floats of one or two dimensions, with NaN for every spelling of unknown."""
-    return read_numbers(y, "Leave columns of classes out.")
+def as_measurements(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Floats of one or two dimensions with NaN for unknown, and the side of each bound."""
+    return read_measurements(y, "Leave columns of classes out.")
 
 
 def as_soft_labels(y: Any) -> np.ndarray:
     """A matrix of probabilities, with NaN for unknown."""
-    shares = as_numbers(y)
+    shares = read_numbers(y, "Leave columns of classes out.")
     shares = shares.reshape(len(shares), -1)
     if len(outside := np.argwhere((shares < 0) | (shares > 1))):
         row, column = outside[0]
@@ -54,10 +54,10 @@ def majority(shares: np.ndarray) -> Labels:
 def holds_fractions(y: Any) -> bool:
     """Whether ``y`` is all numbers and some are not whole, as no classes or hard labels are."""
     try:
-        numbers = as_numbers(y)
+        numbers, sides = as_measurements(y)
     except ValueError:
         return False
-    cells = cells_and_missing(y)[0]
+    cells, numbers = cells_and_missing(y)[0][sides == 0], numbers[sides == 0]
     spelled = cells.dtype.kind in "USO" and any(isinstance(cell, str) for cell in cells.flat)
     return not spelled and bool((np.modf(numbers)[0][~np.isnan(numbers)] != 0).any())
 

@@ -12,10 +12,11 @@ from scipy.special import ndtri
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
+from .._data.censoring import within_bounds
 from .._data.labels import label_names
 from .._sklearn import check_sample_weight
 from ._inputs import defined_mean
-from ._kinds import as_numbers, column_name
+from ._kinds import as_measurements, column_name
 from ._names import match_columns
 
 _UNIFORM = "uniform_average"
@@ -29,7 +30,9 @@ def r2_score(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or (n_samples, n_targets)
-        Numbers. Unknown is NaN, None, ``pd.NA`` or a masked cell; -1 is a number.
+        Numbers. Unknown is NaN, None, ``pd.NA`` or a masked cell; -1 is a number. A string such
+        as "<0.1" is a bound: a prediction on its right side has no error, and the target's
+        other predictions are clipped to the range that was recorded.
     y_pred : array-like of the same shape
         The predictions. Those for unknown cells are not read.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -114,7 +117,8 @@ def relative_root_mean_squared_error(
     """
     if baseline is None:
         return each_target(_relative_rmse, y_true, [y_pred], sample_weight, multioutput)
-    shape = as_numbers(y_true).shape
+    numbers, sides = as_measurements(y_true)
+    shape = numbers.shape
     if is_pandas_series(baseline) or is_pandas_dataframe(baseline):
         baseline = match_columns(baseline, baseline.keys(), label_names(y_true))
     try:
@@ -123,6 +127,7 @@ def relative_root_mean_squared_error(
         raise ValueError(
             f"baseline has shape {np.shape(baseline)}, but y_true {shape}. Give a mean a target."
         ) from None
+    baseline = within_bounds(baseline, numbers, sides)
     return each_target(_relative_rmse, y_true, [y_pred, baseline], sample_weight, multioutput)
 
 
@@ -213,15 +218,15 @@ def each_target(
 
 def _check_tables(y_true: Any, predictions: list[Any]) -> list[np.ndarray]:
     predictions = [match_columns(p, label_names(p), label_names(y_true)) for p in predictions]
-    tables = [as_numbers(y_true), *(np.asarray(part, dtype=float) for part in predictions)]
-    truth, *predicted = tables = [part[:, None] if part.ndim == 1 else part for part in tables]
+    tables = [*as_measurements(y_true), *(np.asarray(part, dtype=float) for part in predictions)]
+    truth, sides, *predicted = (part[:, None] if part.ndim == 1 else part for part in tables)
     for table in predicted:
         if table.shape != truth.shape:
             raise ValueError(
                 f"y_true has shape {truth.shape}, but the predictions {table.shape}. Both need "
                 "one row a sample and one column a target."
             )
-    return tables
+    return [truth, within_bounds(predicted[0], truth, sides), *predicted[1:]]
 
 
 def _combine(values: np.ndarray, variances: np.ndarray, multioutput: Any) -> Any:

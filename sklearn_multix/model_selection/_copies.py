@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import indexable
 
 from .._data.bags import is_bag_sequence, stack_bags
-from .._data.copies import _row_keys, _scramble
+from .._data.copies import _scramble, row_keys
 from .._data.folds import check_groups
 from .._sklearn import safe_indexing
 
@@ -55,7 +55,7 @@ def _keys(X: Any) -> np.ndarray:
     table = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(table, nw.DataFrame):
         is_numeric = all(dtype.is_numeric() for dtype in table.schema.dtypes())
-        return _row_keys(table.to_numpy() if is_numeric else X)
+        return row_keys(table.to_numpy() if is_numeric else X)
     if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "biuf":
         # No estimator takes this. It is a placeholder such as np.empty(n), or row numbers.
         return np.arange(len(X))
@@ -63,9 +63,9 @@ def _keys(X: Any) -> np.ndarray:
     with suppress(ValueError):
         if is_bag_sequence(X):
             (instances, offsets), _ = stack_bags(X)
-            return np.add.reduceat(_scramble(_row_keys(instances) + np.uint64(1)), offsets[:-1])
+            return np.add.reduceat(_scramble(row_keys(instances) + np.uint64(1)), offsets[:-1])
     try:
-        return _row_keys(X)
+        return row_keys(X)
     except (TypeError, PicklingError):
         # Objects that cannot be pickled cannot be compared either.
         return np.arange(len(X))

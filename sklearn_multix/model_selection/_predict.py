@@ -11,6 +11,7 @@ from sklearn import model_selection
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.censoring import with_bounds
 from .._data.labels import label_names
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
@@ -19,7 +20,7 @@ from .._memory import check_fits
 from .._model.routing import group_params
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator
-from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_numbers, as_soft_labels, declared_kind
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements, as_soft_labels, declared_kind
 from ..metrics._predictions import Predictions
 from ..metrics._responses import first_method, label_response
 from ._fitting import check_takes_unknown, fit_on_rows, keeps_labels_sparse, with_names
@@ -104,15 +105,17 @@ def cross_val_predict(
     params = {**group_params(estimator, groups), **(params or {})}
 
     if kind == CONTINUOUS:
-        y = as_numbers(y)
-        folds, order = _partition(cv, X, y, groups)
-        fit = partial(fit_regressor, estimator, X, y, params=params, names=names)
+        y, sides = as_measurements(y)
+        folds, order = partition(cv, X, y, groups)
+        fit = partial(
+            fit_regressor, estimator, X, with_bounds(y, sides), params=params, names=names
+        )
         predict = partial(_predict_numbers, names=names, with_std=return_std)
         parts = _each_fold(fit, predict, X, folds, n_jobs)
         mean, *std = np.concatenate(parts, axis=1)[:, order].reshape(-1, *y.shape)
         return (mean, *std) if return_std else mean
     if kind == MIXED:
-        folds, order = _partition(cv, X, y, groups)
+        folds, order = partition(cv, X, y, groups)
         fit = partial(fit_on_rows, estimator, X, y, params=params)
         table = nw.concat(_each_fold(fit, _predict_table, X, folds, n_jobs))[order].to_native()
         are_pandas = all(map(nw.dependencies.is_pandas_dataframe, (table, y)))
@@ -141,12 +144,12 @@ def cross_val_predict(
             f"A dense prediction of shape {codes.shape}",
             "Pass sparse_output=True.",
         )
-    folds, order = _partition(cv, X, codes, groups)
+    folds, order = partition(cv, X, codes, groups)
     y = with_names(estimator, codes, names)
     return predict_folds(estimator, X, y, folds, [method], params, n_jobs, sparse_output)[order]
 
 
-def _partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
+def partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
     """The folds, and the order that puts their test rows back in place."""
     folds = make_folds(cv, X, y, groups, random_state=0)
     tested = np.concatenate([test for _, test in folds])

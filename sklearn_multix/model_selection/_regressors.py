@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import TargetTags, get_tags
 
+from .._data.censoring import split_bounds
 from .._model.estimator import Estimator
 from .._sklearn import num_samples
 from .._unwrap import final_estimator
@@ -34,9 +35,11 @@ def fit_regressor(
 ) -> Any:
     """A clone fitted on ``rows``; or, if it cannot take ``y`` whole, one on each target's known.
 
-    That is decided on all of ``y``, so that every fold gets the same model.
+    That is decided on all of ``y``, so that every fold gets the same model. For another library's
+    regressor, a bound is unknown.
     """
-    last, table = final_estimator(estimator), y.reshape(len(y), -1)
+    last, (numbers, sides) = final_estimator(estimator), split_bounds(y)
+    table = np.where(sides, np.nan, numbers).reshape(len(y), -1)
     known, tags = ~np.isnan(table), _target_tags(last)
     if isinstance(last, Estimator):
         if not known.all():

@@ -9,17 +9,20 @@ from bs4 import BeautifulSoup
 from joblib import parallel_config
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_multilabel_classification
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_multix import _optional, compare
+from sklearn_multix import ColumnBundleClassifier, _optional, compare
 from sklearn_multix.cli import _demo, main
 from sklearn_multix.comparison import compare_datasets, sweep_hidden_labels
 from sklearn_multix.comparison._latex import latex_table
+from sklearn_multix.comparison._observations import RECALLS, curves
 from sklearn_multix.datasets import hide_labels
 
 pyplot.switch_backend("agg")
@@ -68,9 +71,46 @@ def test_the_page_is_self_contained_and_names_stay_text(run, tmp_path):
     assert not page.find_all(["b", "i", "u", "s", "script", "link", "a"])
     assert NAME in [cell.text for cell in page.find_all("th")] and page.h1.text == "<s>é"
     assert "fails failed" in page.ul.text
-    (image,) = page.find_all("img")
-    svg = b64decode(image["src"].removeprefix("data:image/svg+xml;base64,"))
-    assert NAME in "".join(ElementTree.fromstring(svg).itertext())
+    assert page.img
+    for image in page.find_all("img"):
+        svg = b64decode(image["src"].removeprefix("data:image/svg+xml;base64,"))
+        assert NAME in "".join(ElementTree.fromstring(svg).itertext())
+
+
+def test_a_page_marks_the_best_keeps_one_order_and_states_intervals_once():
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [7]}, cv=2)
+    network = ColumnBundleClassifier(n_members=1, max_epochs=1, random_state=0)
+    models = {"plain": Plain(), "network": network, "search": search, "br": "br"}
+    result = compare(models, X, Y, cv=3, verbose=0)
+    page, summary = BeautifulSoup(result.to_html(), "html.parser"), result.summary()
+    order, tables = list(summary.index), page.find_all("table")
+    for table in tables:
+        named = [cell.text for cell in table.find_all("th") if cell.text in models]
+        assert named == sorted(named, key=order.index)
+    for metric, row in zip(result.metrics, range(4), strict=True):
+        cells = [line.find_all("td")[row] for line in tables[0].tbody.find_all("tr")]
+        marked = [model for model, cell in zip(order, cells, strict=True) if cell.get("class")]
+        assert marked == [summary[metric].idxmax()]
+        best = f"{summary[metric].max():.3f}".replace("-", "$-$")
+        assert rf"\textbf{{{best}}}" in result.to_latex()
+    low, high = result.intervals().iloc[0, 1:]
+    assert page.text.count(f"[{low:.3f}, {high:.3f}]") == 1
+    figures = {image["alt"] for image in page.find_all("img")}
+    assert {"Precision against recall", "Calibration", "f1_macro by label"} <= figures
+    chosen = page.find("h2", string="Chosen values").find_next("table").text
+    assert "n_neighbors=7" in chosen and "hidden_size=128" in chosen and "threshold=" in chosen
+
+
+def test_curves_agree_with_counting():
+    rng = np.random.default_rng(0)
+    scores = rng.random(500)
+    truth = (rng.random(500) < scores) * 1.0
+    found = curves(truth, scores, np.ones(500), are_probabilities=True)
+    hits = truth[np.argsort(-scores)].cumsum()
+    reached = np.searchsorted(hits / hits[-1], RECALLS - 1e-9)
+    assert np.allclose(found["precision"], hits[reached] / (reached + 1))
+    weights, predicted, observed = np.array(found["bins"])
+    assert np.allclose([observed, predicted] / weights, calibration_curve(truth, scores, n_bins=10))
 
 
 def test_names_that_look_like_numbers_are_printed_as_written():

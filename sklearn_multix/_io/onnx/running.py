@@ -46,8 +46,8 @@ def load_onnx(
     -------
     model
         Its ``predict``, ``predict_proba`` and ``predict_top_k`` take whatever the exported model
-        took, and several threads may call them. It also has ``label_names_``, ``classes_`` and the
-        onnxruntime ``session``.
+        took, and several threads may call them. ``predict_tags`` gives each row's labels by name.
+        It also has ``label_names_``, ``classes_`` and the onnxruntime ``session``.
 
     Raises
     ------
@@ -176,6 +176,14 @@ class OnnxModel:
         if self.target_type_ == "mixed":
             return {self.label_names_[at]: part for at, part in parts.items()}
         return list(parts.values())
+
+    def predict_tags(self, X: Any, known: Any = None) -> list[list[Any]]:
+        """Return the names of each row's predicted labels, or their positions if they have none."""
+        if self.classes_ is not None or "labels" not in self._outputs:
+            raise ValueError("predict_tags needs a model of labels. Use predict.")
+        chosen = self.outputs(X, known)["labels"] == 1
+        names = np.arange(chosen.shape[1]) if self.label_names_ is None else self.label_names_
+        return [names[row].tolist() for row in chosen]
 
     def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of each row's ``k`` likeliest labels, and their probabilities."""

@@ -29,12 +29,15 @@ def draw_sample(model: Any, file: TrainingFile, recipe: Recipe) -> Sample:
     # Without a format, the reader asks for one.
     if file.format not in (*STREAMING_FORMATS, None):
         raise ValueError("Streaming reads Parquet, LIBSVM, CSV, JSON Lines and fastText files.")
-    if file.options.get("bag_id") is not None:
-        raise ValueError("Streaming shuffles rows, which would part those of a bag (bag_id=).")
+    for key in ("bag_id", "sample_id"):
+        if file.options.get(key) is not None:
+            raise ValueError(f"Streaming shuffles rows, which would part those of one {key}=.")
     if recipe.text_options.get("text_encoder"):
         raise ValueError("Streaming would embed each text in each epoch. Save them as a column.")
-    if file.images or file.bag_files or recipe.label_descriptions:
-        raise ValueError("Streaming takes no images=, bag_files= or label_descriptions=.")
+    if file.images or file.bag_files or file.corrections or recipe.label_descriptions:
+        raise ValueError(
+            "Streaming takes no images=, bag_files=, corrections= or label_descriptions=."
+        )
     if recipe.params.get("schedule", "constant") != "constant":
         raise ValueError("Streaming keeps the learning rate constant. Leave out the schedule.")
     check_network(network := _network(model, file, recipe))
