@@ -20,6 +20,7 @@ from .._data.targets import TargetTable
 from .._heads import LabelHead
 from .._stored import stored
 from .base import Examples, Learned, Learner, Predictor, Task, innermost
+from .linear_svm import pruned
 from .logistic import fit_logistic
 
 # The prior variance of a logit, from the features; and those tried from the older labels.
@@ -29,6 +30,8 @@ _WORD_GAIN = 3**0.5
 _INTERCEPT_VARIANCE, _MOST_EVIDENCE_ROWS = 25.0, 300
 # A value is wild if it lies this many times as far from its column's median as most values do.
 _WILD = 6.0
+# Of more weights than this, the least are left out while they add at most this error to a logit.
+_FEW_WEIGHTS, _PRUNING_ERROR = 2000, 0.1
 
 
 @stored("added_labels")
@@ -182,6 +185,9 @@ def _fit_label(terms: Any, spreads: Any, offsets: np.ndarray, label: TargetTable
     step = np.zeros(terms.shape[1])
     step[used] = found[:-1] * gains[used]
     step[-1] = unit * found[-1] - means @ found[:-1]
+    if len(used) > _FEW_WEIGHTS:
+        kept, step[-1:] = pruned(step[None, :-1], step[-1:], terms[:, :-1], _PRUNING_ERROR)
+        step[:-1] = kept.toarray()
     return step
 
 

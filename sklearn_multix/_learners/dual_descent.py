@@ -5,7 +5,7 @@ rows, so each step is taken for all of them together, and the work falls to matr
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -36,11 +36,13 @@ class _Block(NamedTuple):
 
 
 class DualDescent:
-    """Fits SVMs to the rows of ``X``, each with an intercept that is penalised as a weight is."""
+    """Fits SVMs to the rows of ``X``. An intercept is the weight of a feature that is ``bias``."""
 
-    def __init__(self, X: Array, tolerance: float, each_epoch: Callable[[], None]) -> None:
-        self.tolerance, self.each_epoch = tolerance, each_epoch
-        self.rng, ones = np.random.default_rng(0), np.ones((X.shape[0], 1), np.float32)
+    def __init__(
+        self, X: Array, tolerance: float, each_epoch: Callable[[], None], bias: float = 1.0
+    ) -> None:
+        self.tolerance, self.each_epoch, self.bias = tolerance, each_epoch, bias
+        self.rng, ones = np.random.default_rng(0), np.full((X.shape[0], 1), bias, np.float32)
         is_sparse = sparse.issparse(X)
         X = sparse.hstack([X, ones], "csr") if is_sparse else np.hstack([X, ones])
         self.X, self.gram, self.fixed = X.astype(np.float32), None, []
@@ -50,11 +52,13 @@ class DualDescent:
         elif is_sparse:
             self.fixed = [self._sparse_block(rows) for rows in self._shuffled()]
 
-    def solve(self, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    def solve(self, signs: np.ndarray, costs: np.ndarray, offsets: Any = 0) -> np.ndarray:
         """Return the dual coefficients of an SVM for each column.
 
         ``costs`` is C times each cell's weight, and 0 leaves the cell out of its column's fit.
+        ``offsets`` are added to the cells' margins.
         """
+        goals = (signs - offsets).astype(np.float32)
         costs, signs = costs.astype(np.float32), signs.astype(np.float32)
         dual, width = np.zeros_like(signs), self.X.shape[1] * (self.gram is None)
         primal = np.zeros((width, signs.shape[1]), np.float32)
@@ -66,7 +70,7 @@ class DualDescent:
                 read = dual if columns is None else primal[columns]
                 steps = 2 * costs[rows] / (1 + 2 * costs[rows] * diagonal)
                 # The moves that each row would make, if no other of the block moved.
-                wanted = steps * (sign - matrix @ read + diagonal * old) - old
+                wanted = steps * (goals[rows] - matrix @ read + diagonal * old) - old
                 lows, highs = (np.where(sign == s, s * np.inf, -old) for s in (-1, 1))
                 moves = np.zeros_like(old)
                 each_row = zip(within, moves, wanted, steps, lows, highs, strict=True)
@@ -86,7 +90,7 @@ class DualDescent:
     def weights(self, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (columns, features) weights, and the intercepts."""
         primal = self.X.T @ dual
-        return primal[:-1].T, primal[-1].astype(float)
+        return primal[:-1].T, self.bias * primal[-1].astype(float)
 
     def _shuffled(self) -> list[np.ndarray]:
         n_rows = self.X.shape[0]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +29,7 @@ _MOST_WORK_FOR_FIVE_FOLDS = 1e8
 _MOST_CELLS = 2**22
 _LEAST_RELEVANCE = 0.25
 # The error that pruning may add to a margin, were the features independent.
-_FEW_WEIGHTS, _PRUNING_ERROR = 200_000, 0.005
+_FEW_WEIGHTS, _PRUNING_ERROR, _PRUNING_ERROR_OF_A_STEP = 200_000, 0.005, 0.02
 
 
 @stored("linear_svm")
@@ -113,9 +114,31 @@ def fit_linear_svm(
         held_out[test], final = scores, fit
     coef, intercept = final()
     if is_rough and coef.size > _FEW_WEIGHTS:
-        coef, intercept = _pruned(coef, intercept, X)
+        coef, intercept = pruned(coef, intercept, X, _PRUNING_ERROR)
     coef *= gain
     return Learned(LinearSVM(coef, intercept, space, chosen), task.held_out(held_out))
+
+
+def with_later_rows(svm: LinearSVM, task: Task, n_earlier: float) -> LinearSVM:
+    """Learn the task's hard labels too, with a prior that is centred on the weights so far.
+
+    The prior is tighter for a feature the more of it the ``n_earlier`` rows must have held, so a
+    rare word's weight moves freely while a common one's stays.
+    """
+    X, (positive, observed), weights = task.arrays
+    X, offsets = place(X, svm.space), svm.scores(task.training.inputs)
+    squares = np.ravel(with_values(X, values_of(X) ** 2).mean(axis=0))
+    squares, gain = squares / (squares.sum() or 1), 1 / np.sqrt(squares.sum() or 1)
+    gains = gain / np.sqrt(1 + 2 * svm.C * n_earlier * squares)
+    X, bias = times_columns(X, gains), 1 / np.sqrt(1 + 2 * svm.C * n_earlier)
+    descent = DualDescent(X, 0.05, task.check_time, bias)
+    costs = svm.C * weights[:, None] * observed
+    step, shift = descent.weights(descent.solve(np.where(positive, 1, -1), costs, offsets))
+    if sparse.issparse(svm.coef):
+        step, shift = pruned(step, shift, X, _PRUNING_ERROR_OF_A_STEP)
+    coef = svm.coef + (step * gains).astype(svm.coef.dtype)
+    coef = sparse.csc_array(coef) if sparse.issparse(coef) else coef
+    return replace(svm, coef=coef, intercept=svm.intercept + shift)
 
 
 def _fit_together(descent: DualDescent, labels: Labels, costs: list[np.ndarray]) -> np.ndarray:
@@ -131,7 +154,7 @@ def _fit_together(descent: DualDescent, labels: Labels, costs: list[np.ndarray])
     return dual.swapaxes(0, 1)
 
 
-def _pruned(coef: np.ndarray, intercept: np.ndarray, X: Any) -> tuple[Any, np.ndarray]:
+def pruned(coef: np.ndarray, intercept: np.ndarray, X: Any, error: float) -> tuple[Any, Any]:
     """Leave out each label's least weights, and move their mean effect into its intercept."""
     means, squares = (
         np.ravel(part.mean(axis=0)) for part in (X, with_values(X, values_of(X) ** 2))
@@ -140,7 +163,7 @@ def _pruned(coef: np.ndarray, intercept: np.ndarray, X: Any) -> tuple[Any, np.nd
     for label, weights in enumerate(coef):
         effects = np.square(weights) * (squares - means**2)
         ordered = np.sort(effects)
-        n_dropped = np.searchsorted(ordered.cumsum(), min(_PRUNING_ERROR**2, effects.sum() / 100))
+        n_dropped = np.searchsorted(ordered.cumsum(), min(error**2, effects.sum() / 100))
         kept = weights * (effects >= ordered[min(n_dropped, len(ordered) - 1)])
         intercept[label] += (weights - kept) @ means
         rows.append(sparse.csr_array(kept[None]))

@@ -1,12 +1,20 @@
-"""Learning later rows without the earlier ones, by keeping a model of each batch."""
+"""Learning later rows without the earlier ones.
+
+A blend that rests on linear models, as one of text does, moves their weights. Kernels and trees
+cannot take in more rows, so any other blend keeps a model of each batch.
+"""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..base import Learned, Task, innermost
+from ..._data.flat import flatten
+from ..base import Examples, Learned, Predictor, Task, find, innermost, with_fields
+from ..constants import WithConstants
+from ..linear_svm import LinearSVM, with_later_rows
 from .learner import BlendLearner
-from .predictors import Pooled
+from .predictors import Blend, Member, Pooled
 
 # Each later model is kept whole and runs in every prediction, so their number is bounded.
 _FEWEST_ROWS, _MOST_LATER_MODELS = 10, 20
@@ -14,11 +22,13 @@ _FEWEST_ROWS, _MOST_LATER_MODELS = 10, 20
 
 @dataclass(frozen=True)
 class Pooling:
-    """Goes on from ``task.start`` by adding what ``inner`` learns from the task's rows alone."""
+    """Goes on from ``task.start``. ``inner`` learns the model of a batch, if one is needed."""
 
     inner: BlendLearner
 
     def __call__(self, task: Task) -> Learned:
+        if _rests_on_linear_models(task.start) and task.training.targets.is_boolean:
+            return Learned(_moved(task))
         pooled = task.start if isinstance(task.start, Pooled) else Pooled(task.start, [])
         rows, folds = task.training.targets.rows, task.folds
         if len(pooled.later) >= _MOST_LATER_MODELS:
@@ -43,3 +53,30 @@ class Pooling:
         learner = replace(self.inner, share=share, proven=proven if share < 1 else frozenset())
         predictor = learner(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))
+
+
+def _is_linear(member: Member) -> bool:
+    return member.reads == "flat" and find(member.predictor, LinearSVM) is not None
+
+
+def _rests_on_linear_models(predictor: Predictor) -> bool:
+    if find(predictor, Pooled) or (blend := find(predictor, Blend)) is None:
+        return False
+    linear = {member.name for member in blend.members if _is_linear(member)}
+    return sum(float(row["weight"]) for row in blend.leaderboard if row["learner"] in linear) >= 0.5
+
+
+def _moved(task: Task) -> Predictor:
+    """Return the blend with its linear members trained further, and weighed as they were."""
+    (inputs, targets), blend = task.training, innermost(task.start)
+    flat = flatten(inputs.truncated(blend.flattening["width"]), blend.flattening)
+
+    def moved(member: Member) -> Member:
+        own: Any = find(member.predictor, WithConstants)
+        later = Examples(flat, targets.of_columns(own.columns + task.head.n_implied))
+        n_earlier = blend.counts.sum(axis=0).max()
+        svm = with_later_rows(own.inner, replace(task, training=later), n_earlier)
+        return replace(member, predictor=with_fields(member.predictor, WithConstants, inner=svm))
+
+    members = [moved(member) if _is_linear(member) else member for member in blend.members]
+    return with_fields(task.start, Blend, members=members, counts=blend.counts + targets.counts)
