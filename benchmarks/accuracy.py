@@ -1,9 +1,8 @@
-"""The default estimators against their classical peers, on one thread. A killed run resumes.
+"""Unknown labels and bags: the default estimators beside their peers, on one thread.
 
-python -m benchmarks.accuracy [untuned labels hidden bags views] [--sets NAME ...] [--seeds 1]
-    [--models NAME ...] [--all]
+python -m benchmarks.accuracy [hidden bags] [--sets NAME ...] [--models NAME ...]
 
-Delete benchmarks/.cache/scores after changing an estimator; the peers' fits are kept apart.
+A killed run resumes. Delete benchmarks/.cache/scores after changing an estimator.
 """
 
 import argparse
@@ -14,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -25,54 +23,18 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cache import cached
 from benchmarks.data import (
-    ALL_LABEL_SETS,
     BAG_SETS,
     HALF_HIDDEN_SETS,
-    Split,
     read,
     standard_split,
 )
-from benchmarks.peers import KERNEL_RIDGE, PEERS
 from benchmarks.protocol import OURS, Scores, score_model
 from benchmarks.record import as_typed, record
 from benchmarks.tables import beside_peers
-from benchmarks.untuned import UNTUNED_SETS, untuned_split
-from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
-
-_SMALL = ("flags", "foodtruck", "emotions", "genbase", "medical", "thyroid")
-# The sets that each slow peer runs on, unless --all is given.
-ONLY_ON = {
-    "untuned": {
-        "LightGBM BR": ("sider_300", "movies", "imdb_genres", "imclef07a"),
-        "CatBoost": ("sider_300", "movies", "imdb_genres"),
-        "TabM": ("sider_300",),
-    },
-    "labels": {
-        "LightGBM BR": _SMALL,
-        "BOOMER": _SMALL,
-        "CatBoost": ("flags", "foodtruck"),
-        "TabM": ("genbase",),
-        "MLPClassifier": (),
-    },
-}
+from sklearn_multix import MultiInstanceCLB, MultixClassifier
 
 # The set, the model, and its scores for a seed.
 Runs = Iterator[tuple[str, str, Callable[[int], Scores]]]
-
-
-def _label_runs(name: str, task: str, split: Split) -> Runs:
-    for model in (*PEERS, KERNEL_RIDGE, "Column Bundle", "Multix"):
-        yield name, model, partial(score_model, model, task, split)
-
-
-def untuned() -> Runs:
-    for name in UNTUNED_SETS:
-        yield from _label_runs(name, f"{name}-sample", untuned_split(name))
-
-
-def labels() -> Runs:
-    for name in ALL_LABEL_SETS:
-        yield from _label_runs(name, name, standard_split(name))
 
 
 def hidden() -> Runs:
@@ -125,19 +87,7 @@ def bags() -> Runs:
         yield from _cross_validated(name, arrays["X"], arrays["Y"], 5 if multilabel else 10, models)
 
 
-def views() -> Runs:
-    arrays = read("mfeat", "views")
-    X, y, widths = arrays["X"], arrays["Y"], arrays["view_sizes"].tolist()
-    models = _classics(SimpleImputer(), multilabel=False)
-    models["Column Bundle"] = lambda seed: ColumnBundleClassifier(views=widths, random_state=seed)
-    yield from _cross_validated("mfeat", X, y, 5, models)
-    absent = np.random.default_rng(0).random((len(X), len(widths))) < 1 / 3
-    absent[absent.all(axis=1), 0] = False
-    gappy = np.where(np.repeat(absent, widths, axis=1), np.nan, X)
-    yield from _cross_validated("mfeat, a third of views absent", gappy, y, 5, models)
-
-
-SECTIONS = {section.__name__: section for section in (untuned, labels, hidden, bags, views)}
+SECTIONS = {section.__name__: section for section in (hidden, bags)}
 
 
 def summary(results: pd.DataFrame) -> pd.DataFrame:
@@ -164,7 +114,6 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", help="only the sets whose names start with these")
     parser.add_argument("--models", nargs="+", help="only these")
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--all", action="store_true", help="with the runs that take hours")
     options = parser.parse_args()
     for section in options.sections or SECTIONS:
         rows = [
@@ -172,7 +121,6 @@ def main() -> None:
             for name, model, score in SECTIONS[section]()
             if name.startswith(tuple(options.sets or [""]))
             if model in (options.models or [model])
-            if options.all or name in ONLY_ON.get(section, {}).get(model, [name])
             for seed in range(options.seeds)
         ]
         if rows:

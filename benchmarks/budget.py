@@ -42,7 +42,7 @@ def draw(means: pd.DataFrame) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["emotions", "medical", "yeast"])
+    parser.add_argument("sets", nargs="*", default=["flags", "foodtruck", "emotions", "yeast"])
     names = parser.parse_args().sets
     OURS |= {title: partial(MultixClassifier, time_budget=s) for title, s in BUDGETS.items()}
     with threadpool_limits(1):

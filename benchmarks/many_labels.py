@@ -1,13 +1,12 @@
 """Tagging with tens of thousands of labels, beside Omikuji, napkinXC and nearest neighbours.
 
-python -m benchmarks.many_labels citeulike synthetic
+python -m benchmarks.many_labels
 
 The peers need `pip install omikuji napkinxc`. Each model runs on one thread in its own process.
 """
 
 import multiprocessing
 import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -53,23 +52,6 @@ def citeulike_t() -> Split:
         X = sparse.csr_matrix(words, shape=tuple(file["X_shape"]))
         Y = sparse.csr_matrix(tags, shape=tuple(file["Y_shape"]))
     return _split(X, Y, np.random.default_rng(0).permutation(X.shape[0]) < X.shape[0] // 4)
-
-
-def made_up(n_labels: int, n_rows: int = 200_000, n_test: int = 5_000) -> Split:
-    """A row draws five labels from one topic of 50, 15 words from theirs, and 25 from anywhere."""
-    rng, n, n_words, n_topics = np.random.default_rng(0), n_rows + n_test, 50_000, n_labels // 50
-
-    def skewed(limit: int, shape: Any, power: int) -> np.ndarray:
-        return (limit * rng.random(shape) ** power).astype(np.int32)
-
-    def counts(columns: np.ndarray, width: int) -> Any:
-        cells = np.repeat(np.arange(n, dtype=np.int32), columns.shape[1]), columns.ravel()
-        return sparse.csr_matrix((np.ones(columns.size, np.int8), cells), shape=(n, width))
-
-    labels = skewed(n_topics, (n, 1), 2) + n_topics * skewed(50, (n, 5), 2)
-    own = skewed(n_words, (n_labels, 20), 2)[np.tile(labels, 3), rng.integers(20, size=(n, 15))]
-    words = np.hstack([own, skewed(n_words, (n, 25), 4)])
-    return _split(counts(words, n_words), counts(labels, n_labels).sign(), np.arange(n) >= n_rows)
 
 
 def ours(name: str, data: Split) -> Job:
@@ -161,19 +143,8 @@ def measure(name: str, key: str, read: Callable[[], Split]) -> dict[str, str]:
 
 def citeulike() -> None:
     table = pd.DataFrame({name: measure(name, "citeulike", citeulike_t) for name in MODELS}).T
-    record("many_labels", table, "many_labels citeulike")
-
-
-def synthetic() -> None:
-    rows = {
-        f"{name}, {n:,} labels": measure(name, str(n), partial(made_up, n))
-        for name in ("Multix", "Omikuji")
-        for n in (10_000, 100_000)
-    }
-    table = pd.DataFrame(rows).T[["P@1", "P@5", "CPU s", "Peak GB"]]
-    record("many_labels_synthetic", table, "many_labels synthetic")
+    record("many_labels", table, "many_labels")
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("citeulike", "synthetic"):
-        {"citeulike": citeulike, "synthetic": synthetic}[part]()
+    citeulike()

@@ -281,9 +281,9 @@ def chosen_experiments(options: argparse.Namespace, usual: list[Experiment]) -> 
 
 
 def report(options: argparse.Namespace, command: str, tables: dict[str, pd.DataFrame]) -> None:
-    """Only a run on the usual sets replaces the manual's tables."""
+    """Print the tables. The manual keeps the verdicts of a run on the usual sets."""
     for name, table in tables.items():
-        if options.path is None:
+        if options.path is None and name.endswith("_claims"):
             record(name, table, shlex.join([command, *sys.argv[1:]]))
         else:
             print(markdown(table))

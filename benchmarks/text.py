@@ -1,9 +1,6 @@
 """The command line's default on raw text, against LinearSVC on sublinear TF-IDF.
 
-python -m benchmarks.text [--rows N] [--encoder NAME] [SET ...]
-
---encoder compares the default with and without that encoder instead. Its seconds leave out the
-texts that are already in the cache of embeddings.
+python -m benchmarks.text [--rows N] [SET ...]
 """
 
 import argparse
@@ -50,11 +47,11 @@ def linear_svc(vectorizer, train, test):
     return pd.DataFrame(_margins(vectorizer, train.text, Y, test.text) > cut, columns=Y.columns)
 
 
-def command_line(train, test, flags=()):
+def command_line(train, test):
     with TemporaryDirectory() as folder:
         table, path = Path(folder, "train.csv"), Path(folder, "model.multix")
         train[["text", "tags"]].to_csv(table, index=False)
-        assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q", *flags]) == 0
+        assert cli.main(["fit", str(table), "--labels", "tags", "-o", str(path), "-q"]) == 0
         model = sklearn_multix.load(path)
     return pd.DataFrame(model.predict(test[["text"]]), columns=model[-1].label_names_)
 
@@ -83,19 +80,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["goemotions", "reuters21578"])
     parser.add_argument("--rows", type=int, help="train on a random sample; test on every test row")
-    parser.add_argument("--encoder", help="such as sentence-transformers/all-MiniLM-L6-v2")
     args = parser.parse_args()
-    models, size = MODELS, f"_{args.rows}" if args.rows else ""
-    if args.encoder:
-        encoded = partial(command_line, flags=["--text-encoder", args.encoder])
-        models = {"sklearn-multix fit": command_line, f"with {args.encoder}": encoded}
+    size = f"_{args.rows}" if args.rows else ""
     with threadpool_limits(1):
         results = {
             name: {
                 title: cached(f"text/{title}/{name}{size}", partial(score, name, model, args.rows))
-                for title, model in models.items()
+                for title, model in MODELS.items()
             }
             for name in args.sets
         }
     table = pd.DataFrame(results).T.rename_axis("Micro-F1 (CPU s)")
-    record("text_encoder" if args.encoder else "text", table, as_typed())
+    record("text", table, as_typed())
