@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .estimators.multix_regressor import MultixRegressor
     from .inspection import complete_labels, suspect_labels
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "C2AEClassifier",

@@ -26,8 +26,9 @@ def update(
     """A copy of a fitted model that has also learned these rows, and any new labels in ``y``.
 
     The earlier rows are not needed. The new ones count by their share of all the rows seen, and
-    vocabularies, encoders, scalers and thresholds stay as they were fitted. A blend keeps a model
-    of each batch of rows, so it refuses a batch of fewer than 10 rows, and more than 20 batches.
+    vocabularies, encoders, scalers and thresholds stay as they were fitted. A blend that does
+    not rest mostly on linear models keeps a model of each batch of rows. It then refuses a batch of
+    fewer than 10 rows, and more than 20 batches.
 
     Parameters
     ----------

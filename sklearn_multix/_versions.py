@@ -10,9 +10,9 @@ from .nn._kernel import instruction_sets
 
 
 def show_versions() -> None:
-    """Print the versions in use, torch's threads and GPUs, and which kernel runs mini-columns.
+    """Print the versions in use, torch's threads and GPUs, and whether the C++ extension runs.
 
-    The kernel is "avx512", "avx2" or "portable" where the package was built with a C++ compiler.
+    The extension is "avx512", "avx2" or "portable" where the package was built with a C++ compiler.
     Otherwise, or with ``SKLEARN_MULTIX_KERNEL=0`` in the environment, plain torch does its work.
     """
     libraries = ("scikit-learn", "torch", "skorch", "numpy", "scipy", "joblib")
@@ -23,7 +23,7 @@ def show_versions() -> None:
         **{library: version(library) for library in libraries},
         "threads": torch.get_num_threads(),
         "GPUs": torch.cuda.device_count(),
-        "kernel": next(iter(instruction_sets()), "none (plain torch)"),
+        "C++ extension": next(iter(instruction_sets()), "none (plain torch)"),
     }
     for name, fact in facts.items():
         print(f"{name:>14}: {fact}")

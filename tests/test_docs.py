@@ -1,22 +1,16 @@
 """The manual's examples run, its links resolve, and its API page is complete."""
 
 import re
-import shlex
 import tomllib
+from difflib import SequenceMatcher
 from importlib import import_module
-from pathlib import Path
 
-import matplotlib
 import pytest
-from matplotlib import pyplot
 
 import sklearn_multix
-from sklearn_multix.cli import main
-from sklearn_multix.cli._parser import PROGRAM, make_parser
+from docs.generate import EXAMPLE, PAGES, REFERENCE, ROOT, reference, run_examples
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(\S*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+STALE = "Run `python -m docs.generate`"
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -27,13 +21,7 @@ def text_of(page):
 
 
 def prose_of(page):
-    return BLOCK.sub("", text_of(page))
-
-
-def commands_in(block):
-    """The arguments of each call of the command line."""
-    lines = re.findall(rf"^(?:\$ )?{PROGRAM} (.*)", block.replace("\\\n", ""), re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines]
+    return EXAMPLE.sub("", text_of(page))
 
 
 def anchors_of(page):
@@ -44,23 +32,18 @@ def anchors_of(page):
 @each_page
 # A search whose fits or scores fail only warns, and would leave a broken example passing.
 @pytest.mark.filterwarnings("error::sklearn.exceptions.FitFailedWarning", "error:Scoring failed")
-def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
-    """A console block is about the reader's own files, so its commands are only parsed."""
-    matplotlib.use("Agg")
+def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    """Another processor rounds differently, which moves figures and can reorder a table."""
     monkeypatch.chdir(tmp_path)
-    text, namespace = text_of(page), {"__name__": "__main__"}
-    for block in BLOCK.finditer(text):
-        language, code = block.groups()
-        if language == "python":
-            # The padding makes a traceback name the page's own line.
-            padding = "\n" * text.count("\n", 0, block.start(2))
-            exec(compile(padding + code, str(page), "exec"), namespace)
-        for arguments in commands_in(code):
-            if language == "bash":
-                assert main(arguments) == 0, arguments
-            else:
-                make_parser().parse_args(arguments)
-    pyplot.close("all")
+    for example, printed in run_examples(page):
+        shown, found = (
+            sorted(re.findall(r"[^\W\d]+|\n", text)) for text in (example["output"] or "", printed)
+        )
+        assert SequenceMatcher(None, shown, found, autojunk=False).ratio() > 0.6, (STALE, printed)
+
+
+def test_the_command_reference_is_current():
+    assert text_of(REFERENCE) == reference(), STALE
 
 
 @each_page
@@ -90,7 +73,7 @@ def test_the_named_extras_make_targets_and_benchmarks_exist():
 def test_the_readme_lists_every_page():
     linked = {ROOT / path for path, _ in LINK.findall(prose_of(ROOT / "README.md"))}
     unlisted = {page.name for page in set(PAGES) - linked}
-    assert unlisted == {"README.md", "api.md", "guide.md", "index.md"}
+    assert unlisted == {"README.md", "api.md", "guide.md", "index.md", "tutorials.md"}
 
 
 def test_every_export_is_on_the_api_page():

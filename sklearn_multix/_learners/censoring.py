@@ -26,7 +26,7 @@ class Censoring:
 
     def __call__(self, task: Task) -> Learned:
         parts = [task.training] if task.validation is None else [task.training, task.validation]
-        if all(part.targets.sides is None for part in parts):
+        if not task.head.is_number.all() or all(part.targets.sides is None for part in parts):
             return self.inner(task)
         exact = [Examples(inputs, _exact_cells(targets)) for inputs, targets in parts]
         # A model that is trained further has not seen these rows, and needs no first fit.
