@@ -7,6 +7,7 @@ The peers need `pip install omikuji napkinxc`. Each model runs on one thread in 
 
 import multiprocessing
 import resource
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor

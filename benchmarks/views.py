@@ -45,9 +45,7 @@ def absent_views(name: str, seed: int) -> pd.DataFrame:
         "Blend": partial(from_one_fit, MultixClassifier()),
         "Logistic, refitted": refitted,
     }
-    found = {
-        model: cached(f"scores/views/{name}-{key}-{seed}", run) for key, run in runs.items()
-    }
+    found = {key: cached(f"scores/views/{name}-{key}-{seed}", run) for key, run in runs.items()}
     return pd.DataFrame(found).map(_summary, y=split.Y_test).rename_axis(name)
 
 

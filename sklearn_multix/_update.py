@@ -78,7 +78,7 @@ def update(
     if not isinstance(model, Estimator):
         raise cannot_update(model)
     if weighs_cells(sample_weight):
-        raise ValueError("update takes one sample_weight a row, not one a cell.")
+        raise ValueError("update takes one sample_weight per row, not one per cell.")
     check_consistent_length(X, y, sample_weight, groups)
     data: tuple[Any, ...] = X, y, sample_weight, groups
     # Rows of no weight go first, so that their tags and classes are never read.

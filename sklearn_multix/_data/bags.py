@@ -75,7 +75,7 @@ def bag_means(instances: Array, offsets: np.ndarray) -> Array:
 
 @singledispatch
 def summarise(instances: Array, offsets: np.ndarray) -> Array:
-    """Return a row a bag: the mean, minimum and maximum of its instances. Sparse if they are."""
+    """Return a row per bag: the mean, minimum and maximum of its instances. Sparse if they are."""
     bags = (instances[start:stop] for start, stop in pairwise(offsets))
     if sparse.issparse(instances):
         return sparse.vstack([sparse.csr_matrix(_summary(bag)) for bag in bags], format="csr")

@@ -66,7 +66,7 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
         if at in worded and len(count) > max(FEWEST_ROWS, count.total() / 2):
             raise ValueError(
                 f"Column {_name(header, at)!r} holds strings that are mostly distinct, such as "
-                f"{next(iter(count))!r}, and so are no categories. Drop an identifier, convert "
+                f"{next(iter(count))!r}, so they cannot be categories. Drop an identifier, convert "
                 "numbers, give text to a vectoriser, or cast the column to a category type."
             )
     return [(at, _commonest(count)) for at, count in counts.items()]

@@ -45,7 +45,7 @@ def check_table(X: Any, owner: str) -> None:
     if is_bag_sequence(X[:1] if isinstance(X, list | tuple) else X):
         raise ValueError(
             f"X holds bags of instances, but this {owner} takes a 2-d X with "
-            "one row a sample. Use MultiInstanceCLB or MultixClassifier, or make a row of each "
+            "one row per sample. Use MultiInstanceCLB or MultixClassifier, or make a row of each "
             "bag with a transformer of sklearn_multix.bags."
         )
     if is_frame(X) and has_column_types(X):

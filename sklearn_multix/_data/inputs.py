@@ -96,7 +96,7 @@ class Trainable(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """One matrix; or one a view, with ``present`` (n, views); or instances, with ``offsets``.
+    """One matrix; or one per view, with ``present`` (n, views); or instances, with ``offsets``.
 
     Attributes
     ----------

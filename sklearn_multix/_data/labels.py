@@ -69,7 +69,7 @@ def as_label_matrix(Y: Any) -> np.ndarray:
     ----------
     Y : array-like, masked array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         Numbers, booleans, or the words true/false and yes/no in any case. Unknown is -1, NaN,
-        None, ``pd.NA``, a blank, "?" or a masked cell. A Series of lists holds a vector a row, or
+        None, ``pd.NA``, a blank, "?" or a masked cell. A Series of lists holds a vector per row, or
         the row's tags, which become columns in sorted order.
 
     Returns
@@ -110,8 +110,8 @@ def _read_rows(Y: Any, *, may_lack_zeros: bool, first_row: int) -> np.ndarray:
     cells, missing = cells_and_missing(Y)
     if cells.ndim != 2:
         raise ValueError(
-            f"A label matrix has one row a sample and one column a label; got shape {cells.shape}. "
-            "Reshape a single label with y.reshape(-1, 1)."
+            "A label matrix has one row per sample and one column per label; got "
+            f"shape {cells.shape}. Reshape a single label with y.reshape(-1, 1)."
         )
     if cells.dtype.kind not in "biuf":
         cells = _as_numbers(cells, missing, first_row)

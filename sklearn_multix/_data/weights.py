@@ -21,13 +21,13 @@ def weighs_cells(sample_weight: Any) -> bool:
 
 
 def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarray:
-    """One weight a row, or one for each cell of ``codes``."""
+    """One weight per row, or one for each cell of ``codes``."""
     if not weighs_cells(sample_weight):
         weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
     elif (shape := _shape(sample_weight)) != codes.shape:
         raise ValueError(
-            f"sample_weight has shape {shape}. Give one weight a row, {codes.shape[:1]}, or one a "
-            f"cell of y, {codes.shape}."
+            f"sample_weight has shape {shape}. Give one weight per row, "
+            f"{codes.shape[:1]}, or one per cell of y, {codes.shape}."
         )
     else:
         # An unknown cell needs no weight.
@@ -73,7 +73,7 @@ def by_label(parameter: str, given: Any, n_labels: int, names: Any, rest: float)
 
 
 def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:
-    """One number, one a label, or a dict or Series by label in which those left out get 1."""
+    """One number, one per label, or a dict or Series by label in which those left out get 1."""
     numbers = np.array(by_label(parameter, given, n_labels, names, 1), dtype=np.float64)
     if numbers.shape not in ((), (n_labels,)):
         raise ValueError(

@@ -1,4 +1,4 @@
-"""A label matrix: one sigmoid a label."""
+"""A label matrix: one sigmoid per label."""
 
 from dataclasses import replace
 from typing import Any

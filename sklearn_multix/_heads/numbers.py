@@ -126,7 +126,9 @@ def read_measurements(y: Any, advice: str) -> tuple[np.ndarray, np.ndarray]:
     """``y`` as floats with NaN for unknown, and the side of each that is a bound."""
     cells, missing = cells_and_missing(y)
     if cells.ndim not in (1, 2) or 0 in cells.shape[1:]:
-        raise ValueError(f"y needs one row a sample and one column a target; got {cells.shape}.")
+        raise ValueError(
+            f"y needs one row per sample and one column per target; got {cells.shape}."
+        )
     if cells.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
     names, numbers = label_names(y), np.full(cells.shape, np.nan)

@@ -1,4 +1,4 @@
-"""Fractional labels, such as the share of annotators who gave a tag: one sigmoid a label."""
+"""Fractional labels, such as the share of annotators who gave a tag: one sigmoid per label."""
 
 from typing import Any
 

@@ -62,7 +62,7 @@ def public_module(module: str, name: str) -> str:
 
 def untrusted(needed: list[str], trusted: Iterable[Any]) -> list[str]:
     if isinstance(trusted, str | bool | type):
-        raise TypeError("trusted is a list of classes, functions or their full names.")
+        raise TypeError("trusted must be a list of classes, functions or their full names.")
     named = (t for t in trusted if not StringMethod.stands_for(t))
     names = (t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in named)
     parts = (name.rpartition(".")[::2] for name in names)

@@ -20,7 +20,7 @@ def warn_if_no_better_than_priors(held_out: HeldOut) -> None:
     by_chance = np.sqrt(np.square(scores).sum(axis=0) @ (np.square(values).sum(axis=0) / n_known))
     if len(rows) >= 30 and (scores * values).sum() <= 2 * by_chance + 1e-9 * len(rows):
         warnings.warn(
-            "On held-out rows, the model does no better than the label priors, or the means. Check "
+            "On held-out rows, the model does no better than ignoring the features. Check "
             "that the features are read as you mean them, and that X and y are in the same order.",
             stacklevel=5,
         )

@@ -202,7 +202,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def thresholds_(self) -> np.ndarray | None:
-        """What ``predict`` applies, one a label; None where it picks the likeliest class.
+        """What ``predict`` applies, one per label; None where it picks the likeliest class.
 
         They follow the parameter, so ``set_params`` changes them without another fit.
         """

@@ -121,7 +121,7 @@ class DecisionOptions:
         return self.fixed(head) is not None and threshold_key(self.threshold) in OBJECTIVES
 
     def thresholds(self, head: Head, decision: Decision) -> np.ndarray | None:
-        """Return one threshold a label, or None where the likeliest class is predicted."""
+        """Return one threshold per label, or None where the likeliest class is predicted."""
         key, learned = threshold_key(self.threshold), decision.thresholds
         if (
             len(head.cut_columns)

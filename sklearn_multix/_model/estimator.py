@@ -136,7 +136,7 @@ class Estimator(CallbackSupport, BaseEstimator):
         Parameters
         ----------
         X : array-like, sparse matrix, DataFrame or sequence of bags
-            One entry a sample.
+            One entry per sample.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             Classes, or a label matrix of 1, 0 and unknown (-1, NaN, None or masked). For a
             regressor, numbers, of which NaN is unknown and a string such as "<0.1" is a bound.

@@ -56,12 +56,12 @@ _PARAMETERS = """dropout : float or "auto"
         The share of rows that each member holds out, unless ``fit`` is given ``X_val``. Members
         hold out different rows. With fewer than 10 rows nothing is held out.
     calibrate : bool
-        Whether to rescale the outputs on validation rows.
+        Whether to calibrate the outputs on the validation rows.
     n_members : int or "auto"
         The number of networks, trained together, whose outputs are averaged.
     callbacks : list of skorch callbacks or None
-        Copies of them run in training. Name one with a pair, ``("stop", EarlyStopping())``, to set
-        ``callbacks__stop__patience``.
+        Copies of these run during training. If you name one with a pair, as in
+        ``("stop", EarlyStopping())``, a search can set ``callbacks__stop__patience``.
     device : str or torch.device
         "cpu", "cuda", or "auto" for a GPU if there is one.
     warm_start : bool
@@ -77,10 +77,11 @@ _CLASSIFIER_PARAMETERS = """
         frequency, and "balanced" by the inverse itself; ``predict_proba`` undoes both. A dict of
         class to weight states costs, and tilts the predictions as it does in scikit-learn.
     threshold : float, array-like, dict or {"auto", "f1_micro", "f1_macro", "f1_samples"}
-        A label is predicted above this probability. A name tunes it on validation rows, and a
-        dict or Series goes by label. On a label matrix, "auto" is "f1_micro" if rows are held out
-        and ``class_weight`` states no costs, and otherwise 0.5; of classes, it picks the likeliest.
-        For a binary ``y`` a threshold applies to the second class; more classes take none."""
+        A label is predicted above this probability. The name of a metric tunes the threshold for
+        it on validation rows, and a dict or Series gives each label its own. For a label matrix,
+        "auto" means "f1_micro", or 0.5 if there are no validation rows or ``class_weight`` is a
+        dict. For classes, it predicts the likeliest one. With two classes, a number is the
+        threshold of the second; with more, ``threshold`` must be left as it is."""
 
 _CLASSIFIER_ATTRIBUTES = """classes_ : ndarray or list of ndarray
         The classes, the positions of the labels, or the classes of each output.

@@ -68,11 +68,11 @@ _LABEL_WEIGHT = """label_weight : array-like, dict or None
         A weight for each column of ``y``. In a dict by name or position, the others weigh 1."""
 
 _ENCODER = """encoder : torch module, transformer, dict or None
-        What reads a raw ``X``. Texts and SMILES need none. A module from a batch to (rows,
-        features) is copied and trained, and ``X`` may then have any shape or be a torch
-        ``Dataset``. A ``TextEncoder`` adds embeddings to each text's n-grams, and an
-        ``ImageEncoder`` reads images. A dict gives one for each column or view, or a list of
-        exactly the steps to use there. For bags, an encoder reads the instances.
+        Turns raw samples into features. Texts and SMILES need none. A torch module, which must map
+        a batch to a tensor of shape (samples, features), is copied and trained; ``X`` may then have
+        any shape, or be a torch ``Dataset``. A ``TextEncoder`` adds embeddings to each text's
+        n-grams, and an ``ImageEncoder`` reads images. A dict gives each column or view its own
+        encoder, or a list of the only encoders to use there. For bags, it reads the instances.
     fine_tune : bool
         Whether the weights of a pretrained encoder train too."""
 DOCS = {
@@ -83,14 +83,15 @@ DOCS = {
         with a text encoder by meaning. A dict adds a description for some labels, and an array
         with a row for each label says which are alike. Held-out rows decide how much it counts.""",
     "label_parameters": f"""hierarchy : dict or None
-        Each label's parent or list of parents, by name or position. A 1 fills in its ancestors
-        and a 0 its descendants. No child is likelier than its parent, or predicted without it.
+        Each label's parent or list of parents, by name or position. In ``y``, a 1 fills in its
+        unknown ancestors and a 0 its unknown descendants. No label gets a higher probability than
+        its parent, or is predicted without it.
     {_LABEL_WEIGHT}
     label_recall : float, array-like, dict or None
         The share of true labels that were recorded, for all labels or for each, where a 0 may
         only mean unrecorded. Probabilities and tuned thresholds are then of the true labels.
     min_labels, max_labels : int or None
-        Bounds on the number of labels predicted for a row. Both at k gives its top k.
+        The fewest and the most labels to predict for a sample. If both are k, it gets its top k.
     sparse_output : bool
         Whether ``predict`` returns a ``csr_array``.""",
     "shortlist_parameter": """shortlist : int, "auto" or None

@@ -121,7 +121,7 @@ class TargetOptions:
             )
         recall = per_label("label_recall", self.label_recall, len(head.classes), head.names)
         if not ((recall > 0) & (recall <= 1)).all():
-            raise ValueError(f"label_recall is a share above 0 and up to 1; got {recall}.")
+            raise ValueError(f"label_recall must be a share above 0 and up to 1; got {recall}.")
         return replace(labels, recall=recall), codes
 
     def grown(self, n_labels: int) -> "TargetOptions":
@@ -142,8 +142,8 @@ class TargetOptions:
         table = head.table(codes, np.ones(len(codes))).weighted(head.per_column(weights))
         if table.emphasis is not None and not self.weighs_cells:
             raise ValueError(
-                f"This {owner} cannot weigh the cells of a row differently. Pass one weight a row, "
-                "or use ColumnBundleClassifier or MultixClassifier."
+                f"This {owner} cannot weigh the cells of a row differently. Pass one "
+                "weight per row, or use ColumnBundleClassifier or MultixClassifier."
             )
         return table
 

@@ -22,8 +22,8 @@ def add_features(bags: Any, features: Any) -> list[Any]:
         Each is a 2-d array, a sparse matrix, a DataFrame or a list of strings. Strings become
         the first column, called "text" in a DataFrame.
     features : array-like, sparse matrix or DataFrame of shape (n_bags, n_features) or (n_bags,)
-        One row a bag, in the same order. It may have gaps and, unless sparse bags are to hold
-        it, categories.
+        One row per bag, in the same order. It may have missing values and, unless sparse bags are
+        to hold it, categories.
 
     Returns
     -------
@@ -43,7 +43,7 @@ def add_features(bags: Any, features: Any) -> list[Any]:
     if len(features.shape) != 2 or features.shape[0] != len(offsets) - 1:
         raise ValueError(
             f"There are {len(offsets) - 1} bags, but features has shape {features.shape}. It "
-            "needs one row a bag."
+            "needs one row per bag."
         )
     if isinstance(instances, list):
         instances = _named_like(features, np.array(instances, dtype=object)[:, None], ["text"])

@@ -69,7 +69,7 @@ def split_instances(instances: Any, offsets: np.ndarray) -> list[Any]:
     if instances.shape[0] != offsets[-1]:
         raise ValueError(
             f"The transformer returned {instances.shape[0]} rows for {offsets[-1]} instances. "
-            "It must keep one row an instance."
+            "It must keep one row per instance."
         )
     return [as_native(instances[start:end]) for start, end in pairwise(offsets.tolist())]
 

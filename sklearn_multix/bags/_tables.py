@@ -21,7 +21,7 @@ def from_table(
     bag_features: Any = None,
     return_X_y: bool = False,
 ) -> Any:
-    """Group a table with one row an instance into bags.
+    """Group a table with one row per instance into bags.
 
     Bags come in the order of their first rows, and the rows of a bag need not be adjacent.
 
@@ -39,7 +39,7 @@ def from_table(
         With "same", rows of a bag that disagree on a label raise. With "any", the labels belong
         to the instances: a bag is 1 if any row is 1, 0 if all are 0, and otherwise unknown.
     bag_features : DataFrame or array-like, default=None
-        A second table, with one row a bag in any order and the ``bag_id`` column. Its other
+        A second table, with one row per bag in any order and the ``bag_id`` column. Its other
         columns join every instance of that bag, as in :func:`add_features`.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
@@ -60,10 +60,10 @@ def from_table(
     ([[[0.5], [0.9]], [[0.1]]], [[1], [0]])
     """
     if combine not in ("same", "any"):
-        raise ValueError(f"combine is 'same' or 'any'; got {combine!r}.")
+        raise ValueError(f"combine must be 'same' or 'any'; got {combine!r}.")
     table = as_indexable(table)
     if len(table.shape) != 2 or table.shape[0] == 0:
-        raise ValueError(f"table needs one row an instance, but has shape {table.shape}.")
+        raise ValueError(f"table needs one row per instance, but has shape {table.shape}.")
     names = column_names(table)
     label_columns = [] if labels is None else _positions(names, labels, "labels")
     id_column = _positions(names, bag_id, "bag_id") if np.ndim(bag_id) == 0 else []

@@ -19,7 +19,7 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     ----------
     transformer : transformer
         Cloned and fitted on the stacked instances, each with its bag's target. It may change the
-        columns, but must return one row an instance.
+        columns, but must return one row per instance.
 
     Attributes
     ----------
@@ -51,7 +51,7 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         ----------
         X : sequence of bags
             Each bag is a 2-d array, a sparse matrix, a DataFrame or a list of strings. One 2-d
-            ``X`` is one instance a bag.
+            ``X`` is one instance per bag.
         y : array-like of shape (n_bags,) or (n_bags, n_labels), default=None
             The bags' targets.
 

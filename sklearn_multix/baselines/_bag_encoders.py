@@ -29,7 +29,7 @@ _MAX_DENSE_CELLS = 2**24
 
 @stored("bag_vectors")
 class OnBagVectors:
-    """``inner`` reads one vector a bag. The ``components`` are centres, or a Gaussian mixture."""
+    """``inner`` reads one vector per bag. The ``components`` are centres, or a Gaussian mixture."""
 
     inner: Any
     components: np.ndarray | GaussianMixture
@@ -88,7 +88,7 @@ class MiVLAD(BagEncoder):
     Parameters
     ----------
     estimator : classifier, default=None
-        Fitted to the vectors, once a label. None is ``LinearSVC(dual=False)``.
+        Fitted to the vectors, once per label. None is ``LinearSVC(dual=False)``.
     n_components : int, default=2
         k-means centres.
     n_jobs : int, default=None
@@ -141,7 +141,7 @@ class MiFV(BagEncoder):
     Parameters
     ----------
     estimator : classifier, default=None
-        Fitted to the vectors, once a label. None is ``LinearSVC(dual=False)``.
+        Fitted to the vectors, once per label. None is ``LinearSVC(dual=False)``.
     n_components : int, default=2
         Gaussians in the mixture.
     n_jobs : int, default=None

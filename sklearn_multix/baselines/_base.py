@@ -50,7 +50,7 @@ class Baseline(Classifier):
     """A subclass writes ``_learn``, whose predictor gives margins unless it says otherwise.
 
     Its task has a label matrix in which every column has a positive and a negative, and rows of
-    positive weight. A 1-d ``y`` arrives as one column a class, or as one column if binary.
+    positive weight. A 1-d ``y`` arrives as one column per class, or as one column if binary.
     """
 
     threshold: Any = 0.0
@@ -132,7 +132,7 @@ class MetaBaseline(Router, Baseline):
         X, y, sample_weight, groups, X_val, y_val
             As in :meth:`sklearn_multix.ColumnBundleClassifier.fit`.
         **params
-            Passed or routed to the estimator inside; those with one entry a row follow the rows.
+            Passed or routed to the estimator inside; those with one entry per row follow the rows.
 
         Returns
         -------

@@ -221,7 +221,7 @@ class WARP(FeedForward):
 class BPNN(FeedForward):
     """Meka's small sigmoid network, trained on the squared error of the known cells.
 
-    Meka takes one step a row, which is slow. That schedule is ``batch_size=1``,
+    Meka takes one step per row, which is slow. That schedule is ``batch_size=1``,
     ``learning_rate=0.1``, ``optimizer=functools.partial(torch.optim.SGD, momentum=0.1)``,
     ``max_epochs=100``, ``early_stopping=False`` and ``weight_averaging=False``.
 

@@ -49,7 +49,7 @@ class HighwayColumns(nn.Module):
 
 
 class Highway(nn.Module):
-    """Logits (M, B, n_outputs) from one network, or from one an output if ``column_size`` > 0."""
+    """Logits (M, B, n_outputs) from one network, or from one per output if ``column_size`` > 0."""
 
     def __init__(
         self,

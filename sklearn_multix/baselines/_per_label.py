@@ -24,7 +24,7 @@ from ._ridge import Design
 
 @estimator_class
 class BinaryRelevance(OneModelALabel):
-    """One classifier a label, each fitted to the rows where its label is known.
+    """One classifier per label, each fitted to the rows where its label is known.
 
     Parameters
     ----------

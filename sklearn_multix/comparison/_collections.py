@@ -109,7 +109,7 @@ class DatasetComparison(_Collection):
     _key_column = "dataset"
 
     def summary(self) -> Any:
-        """A DataFrame with a row a model: its mean rank and its means over the data sets."""
+        """A DataFrame with a row per model: its mean rank and its means over the data sets."""
         means = {column: self._means(column) for column in (*self.metrics, *TIMES)}
         ranks = mean_ranks(means[self.metrics[0]])
         rows = [

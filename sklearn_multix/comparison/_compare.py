@@ -46,7 +46,7 @@ def compare(
     estimators : dict, list or None
         Estimators, Pipelines, searches, or names for :func:`make_estimator`. None means
         :func:`default_estimators`. Another library's regressor that cannot take ``Y`` whole is
-        fitted once a target, on the rows where that is known.
+        fitted once per target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimators take: features, texts or bags.
     Y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
@@ -60,7 +60,7 @@ def compare(
         ranked and tested. By default micro and macro F1, Hamming loss and ROC AUC; for
         classes, accuracy and macro F1; for numbers, aRRMSE, R² and RMSE. Errors are negated.
         Labels too many for a dense matrix get F1, precision at 1 and 5, and nDCG at 5.
-        One that gives a value a label, as with ``average=None``, counts as their mean; the
+        One that gives a value per label, as with ``average=None``, counts as their mean; the
         values are in :meth:`Comparison.per_label`.
     threshold : "auto", float, {"f1_micro", "f1_macro", "f1_samples"} or None, default="auto"
         How scores become labels. "auto" tunes every model's threshold for micro F1, except that a
@@ -97,11 +97,11 @@ def compare(
 
     Notes
     -----
-    A rule of its own is a ``threshold``, ``min_labels``, ``max_labels`` or ``label_recall`` that is
-    set or searched, a chain's ``loss`` other than Hamming's, or a wrapper that sets thresholds. A
-    frozen model keeps its rule too.
+    A model has a decision rule of its own if it has a ``threshold``, ``min_labels``, ``max_labels``
+    or ``label_recall`` that is set or searched, a chain's ``loss`` other than Hamming's, or a
+    wrapper that sets thresholds. A frozen model keeps its rule too.
 
-    Numbers are scored against each training fold's means, so predicting the mean gives a
+    Regression is scored against each training fold's means, so predicting the mean gives a
     ``neg_arrmse`` of -1. Soft labels are learned as fractions by the estimators that are set to
     take them, and by networks given by name or by default; the others learn a cell above 0.5 as
     yes. Log loss then joins the default scorers, and "auto" cuts at 0.5. Times are wall-clock
@@ -233,7 +233,8 @@ def sweep_hidden_labels(
     data = check_data(X, Y, groups, sample_weight, target_type=target_type, estimators=estimators)
     if data.kind == MULTICLASS:
         raise ValueError(
-            "Only a label matrix or numbers have cells to hide, but Y is a 1-d target of classes."
+            "Only labels or regression targets have cells to hide, but Y is a 1-d "
+            "target of classes."
         )
     if sparse.issparse(data.y):
         # A share of all the cells becomes unknown, and sparse labels would have to store each.

@@ -42,7 +42,7 @@ class Sampling(NamedTuple):
         are resamples, and otherwise Nadeau and Bengio's. Where there is none, the ends are NaN.
         """
         if not isinstance(confidence, Real) or not 0 < confidence < 1:
-            raise ValueError(f"confidence is a probability such as 0.95; got {confidence!r}.")
+            raise ValueError(f"confidence must be a probability such as 0.95; got {confidence!r}.")
         is_scored = ~np.isnan(scores)
         k = is_scored.sum(axis=0)
         mean = np.nansum(scores, axis=0) / k

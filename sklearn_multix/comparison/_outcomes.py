@@ -114,7 +114,7 @@ class Outcomes:
     def label_intervals(
         self, metric: str, model: str, confidence: float = CONFIDENCE
     ) -> np.ndarray:
-        """A row a label: its mean, the two ends of its interval, and its number of folds."""
+        """A row per label: its mean, the two ends of its interval, and its number of folds."""
         folds = self.by_model[model]
         table = np.full((len(folds), 1 + self.sampling.n_resamples, len(self.labels)), np.nan)
         if all(metric in fold["per_label"] for fold in folds):
@@ -127,7 +127,7 @@ class Outcomes:
         return np.column_stack([found.clip(*self.bounds[metric]), (~np.isnan(table[:, 0])).sum(0)])
 
     def _with_resamples(self, metric: str, model: str) -> np.ndarray:
-        """A row a fold: its score, then its score under each resample."""
+        """A row per fold: its score, then its score under each resample."""
         missing = [np.nan] * self.sampling.n_resamples
         rows = (
             [f["scores"][metric], *f["resampled"].get(metric, missing)]

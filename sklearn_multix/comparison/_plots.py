@@ -20,7 +20,7 @@ _LEAST_BIN_SHARE = 0.002
 def draw_folds(
     ax: Any, scores: dict[str, np.ndarray], ends: np.ndarray, metric: str, interval_kind: str
 ) -> None:
-    """A row a model: a dot a fold, joined from row to row, above their mean and its interval."""
+    """A row per model: a dot per fold, joined across rows, above their mean and its interval."""
     for row, values in enumerate(scores.values()):
         if np.isnan(values).any():
             ax.text(

@@ -51,7 +51,7 @@ class Comparison(Report):
         return data_frame(self._outcomes.rows())
 
     def summary(self) -> Any:
-        """A DataFrame with a row a model, the best first.
+        """A DataFrame with a row per model, the best first.
 
         It has each metric's mean and standard deviation over the folds, the mean seconds,
         ``p_vs_best`` (from :meth:`significance`) and ``error``. A model that failed on any fold
@@ -107,7 +107,7 @@ class Comparison(Report):
         Returns
         -------
         DataFrame
-            ``score``, ``low`` and ``high``; a row a model, the best first. The ends are NaN if
+            ``score``, ``low`` and ``high``; a row per model, the best first. The ends are NaN if
             the score never varies, or with under three folds and no resamples.
         """
         metric = self._check_metric(metric)

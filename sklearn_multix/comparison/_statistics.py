@@ -54,7 +54,8 @@ def corrected_t_tests(scores: dict[str, np.ndarray], test_to_train: float) -> li
     n_folds = len(next(iter(scores.values())))
     if n_folds < FEWEST_FOLDS:
         raise TooLittleEvidenceError(
-            f"Too few folds to test the differences: {n_folds}, and it takes {FEWEST_FOLDS}."
+            f"Too few folds to test the differences: there are {n_folds}, and it "
+            f"takes {FEWEST_FOLDS}."
         )
     pairs = list(combinations(scores, 2))
     differences = np.array([scores[a] - scores[b] for a, b in pairs])
@@ -87,7 +88,7 @@ def best_first(means: dict[str, float]) -> list[str]:
 
 
 def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
-    """The tests that Demšar (2006) recommends, on one score a model and data set."""
+    """The tests that Demšar (2006) recommends, on one score per model and data set."""
     scores = _complete(scores)
     table = np.array(list(scores.values()))
     k, n = table.shape

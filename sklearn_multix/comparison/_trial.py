@@ -181,7 +181,7 @@ class Trial:
         cut = threshold if isinstance(threshold, float) else None
         predictions = Predictions(fitted, X, kind, data.names, cut, n_labels)
         if isinstance(fitted, OnePerTarget):
-            outcome["notes"].append("One model a target, each on the rows where it is known.")
+            outcome["notes"].append("One model per target, each on the rows where it is known.")
         start = time.perf_counter()
         if data.kind == MULTILABEL:
             predictions.labels("predict", n_labels)

@@ -370,8 +370,8 @@ def _bags(
     unused = [attributes[i].name for i in others if i not in (id_column, column, *dropped)]
     if unused and not source.unlabelled:
         raise FileError(
-            f"Beside the bags and their id there are {listed(unused)}. Name them in labels= or "
-            "in drop=."
+            "Apart from the bags and their id, the file has the attributes "
+            f"{listed(unused)}. Name them in labels= or in drop=."
         )
     instances, offsets = Rows(bag.children), [0]
     for text, number in zip(_texts(bag, cells, column), rows.line_numbers, strict=True):

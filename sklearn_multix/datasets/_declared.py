@@ -40,7 +40,7 @@ def declared_target(
 
 
 def declared_array(Y: Any, source: Source, names: Any = None) -> dict[str, Any]:
-    """The same for a format that stores an array, with one row a sample."""
+    """The same for a format that stores an array, with one row per sample."""
     columns = list(dense(Y).reshape(Y.shape[0], -1).T)
     if names is None:
         names = ["label"] if len(columns) == 1 else range(len(columns))

@@ -57,7 +57,7 @@ def load_digit_tags(kind: str = "labels", *, return_X_y: bool = False) -> Any:
     from sklearn.datasets import load_digits
 
     if kind not in ("labels", "views", "bags"):
-        raise ValueError(f"kind is 'labels', 'views' or 'bags'; got {kind!r}.")
+        raise ValueError(f"kind must be 'labels', 'views' or 'bags'; got {kind!r}.")
     digits = load_digits()
     tags = np.column_stack([np.isin(digits.target, members) for members in _TAGS.values()])
     result = Bunch(

@@ -23,7 +23,7 @@ _LABEL = re.compile(rf"(?<![^\s,]){PREFIX}(\S+?),?(?:\s+|$|(?<=,)(?={PREFIX}))")
 def read_fasttext(source: Source) -> Iterator[dict[str, Any]]:
     name, *others = as_list(source.features) or ["text"]
     if others or not isinstance(name, str):
-        raise FileError("A fastText file holds one text a line, and so only one feature.")
+        raise FileError("A fastText file holds one text per line, and so only one feature.")
     if source.declared and not source.unlabelled:
         raise FileError(
             f"A fastText file holds tags, so target_type={source.target_type!r} does not apply."

@@ -61,9 +61,9 @@ def hide_labels(
     2
     """
     if not isinstance(fraction, Real) or not 0 <= float(fraction) <= 1:
-        raise ValueError(f"fraction is a share from 0 to 1, such as 0.3; got {fraction!r}.")
+        raise ValueError(f"fraction must be a share from 0 to 1, such as 0.3; got {fraction!r}.")
     if target_type not in ("auto", *DECLARED):
-        raise ValueError(f"target_type is one of {('auto', *DECLARED)}; got {target_type!r}.")
+        raise ValueError(f"target_type must be one of {('auto', *DECLARED)}; got {target_type!r}.")
     if keep_positive and target_type != "auto":
         raise ValueError(f"keep_positive is for label matrices, not {target_type} targets.")
     rng = check_random_state(random_state)

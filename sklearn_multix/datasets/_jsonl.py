@@ -1,4 +1,4 @@
-"""JSON: an object a line, or an array of them. Nested keys become columns like ``meta.year``."""
+"""JSON: an object per line, or an array of them. Nested keys become columns like ``meta.year``."""
 
 import json
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ def _object(value: Any) -> dict[str, Any]:
 def _not_objects(line: str, error: Exception, number: int) -> FileError:
     cause = error.msg if isinstance(error, json.JSONDecodeError) else error
     return FileError(
-        f"Expected one JSON object a line, or one array of objects, but found {shown(line)} "
+        f"Expected one JSON object per line, or one array of objects, but found {shown(line)} "
         f"({cause}). pandas writes that with to_json(orient='records', lines=True).",
         f"line {number}",
     )

@@ -32,7 +32,7 @@ def read_libsvm(source: Source) -> Iterator[dict[str, Any]]:
     if not any(":" in line for _, line in _lines(source)):
         raise FileError(
             "No line holds index:value pairs, so this is not LIBSVM. If it is a table, pass "
-            "format='csv'; if it holds a text a line, format='fasttext'."
+            "format='csv'; if it holds a text per line, format='fasttext'."
         )
     indices = source.features
     if not (indices is None or (isinstance(indices, range) and indices.step == 1 > -indices.start)):

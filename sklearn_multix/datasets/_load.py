@@ -129,7 +129,7 @@ def load(
         - ``[]`` reads a file without labels.
     features : list, str or range, default=None
         The features to read, in this order: columns, or the ``feature_names`` of another file.
-        For MATLAB, the variable that holds them, or one variable a view. By default they are
+        For MATLAB, the variable that holds them, or one variable per view. By default they are
         all other columns, except row counters, ids and file paths.
     drop : str or list, default=None
         Columns to leave out.
@@ -256,7 +256,7 @@ def load_chunks(
     A column whose kind no option gives keeps the kind that it has in the first chunk.
     """
     if rows < 1:
-        raise ValueError(f"rows= is at least 1; got {rows}.")
+        raise ValueError(f"rows= must be at least 1; got {rows}.")
     return _read(_arguments(path, labels, **{"to_predict": True} | options), rows)
 
 
@@ -412,7 +412,7 @@ def _check_options(source: Source) -> None:
     }
     for name, allowed in choices.items():
         if getattr(source, name) not in allowed:
-            raise ValueError(f"{name}= is one of {allowed}; got {getattr(source, name)!r}.")
+            raise ValueError(f"{name}= must be one of {allowed}; got {getattr(source, name)!r}.")
     if odd := [kind for kind in source.target_types.values() if kind not in COLUMN_TYPES]:
         raise ValueError(f"In target_type=, a column is one of {COLUMN_TYPES}; got {odd[0]!r}.")
     if source.sample_id is not None and source.bag_id is not None:
@@ -429,7 +429,9 @@ def _check_options(source: Source) -> None:
     for name in filter(misplaced.get, misplaced):
         raise ValueError(f"{name}= does not apply to target_type={source.target_type!r}.")
     if source.separator is not None and (len(source.separator) != 1 or source.separator in '"\r\n'):
-        raise ValueError(f"separator= is one character, such as ';'; got {source.separator!r}.")
+        raise ValueError(
+            f"separator= must be one character, such as ';'; got {source.separator!r}."
+        )
     try:
         codecs.lookup(source.encoding)
     except LookupError:

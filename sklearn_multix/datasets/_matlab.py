@@ -146,7 +146,7 @@ def _ask(variables: dict[str, Any], cause: str) -> FileError:
 def _orient(
     variables: dict[str, Any], features: list[str], labels: str | None
 ) -> tuple[Any, Any, list[int]]:
-    """A matrix or a list of bags, the labels with one row a sample, and the views' widths."""
+    """A matrix or a list of bags, the labels with one row per sample, and the views' widths."""
     name, value = ", ".join(features), variables[features[0]]
     Y = None if labels is None else _label_array(variables[labels], labels)
     in_cells = len(features) == 1 and is_cell(value)

@@ -70,7 +70,7 @@ def _vector(value: Any) -> np.ndarray:
 
 
 def _labels(variables: dict[str, Any], name: str) -> np.ndarray:
-    """One row a sample, or transposed. PRTools' ``nlab`` counts from 1 into its ``lablist``."""
+    """One row per sample, or transposed. PRTools' ``nlab`` counts from 1 into its ``lablist``."""
     value = variables[name]
     classes = variables.get(name.removesuffix("nlab") + "lablist")
     if name.endswith("nlab") and classes is not None and 0 not in classes.shape:

@@ -108,7 +108,7 @@ class Samples:
             return found | {"target": _united(Y, self.of_row)} | own
         else:
             samples = self.of_row
-        ones, unknown = (dense(_members(samples) @ (Y == code)) for code in (1, UNKNOWN))
+        ones, unknown = (dense(_members(samples) @ cells) for cells in (Y == 1, Y == UNKNOWN))
         return found | self._voted(ones, np.bincount(samples)[:, None] - unknown) | own
 
     def _find(self, option: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The transformers that turn any features into numbers without gaps."""
+"""The transformers that turn any features into a complete numeric matrix."""
 
 import os
 from collections.abc import Mapping, Sequence

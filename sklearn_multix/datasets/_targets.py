@@ -106,7 +106,7 @@ def numeric_target(
     signed: bool = False,
     names: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """The target of a format that stores arrays, dense or sparse, with one row a sample."""
+    """The target of a format that stores arrays, dense or sparse, with one row per sample."""
     if Y.ndim == 1 or source.target_type == MULTIOUTPUT:
         columns = [numeric_column("y", column) for column in dense(Y).reshape(Y.shape[0], -1).T]
         return single_target(columns[0], source) if Y.ndim == 1 else class_outputs(columns, source)

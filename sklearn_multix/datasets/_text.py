@@ -170,7 +170,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             if ends is None:
                 continue
             if [isinstance(n, Integral) for n in ends] != [True] * 2 or not 0 < ends[0] <= ends[1]:
-                raise ValueError(f"{block}_ngrams is a range such as (1, 2), or None; got {ends}.")
+                raise ValueError(
+                    f"{block}_ngrams must be a range such as (1, 2), or None; got {ends}."
+                )
             ranges[block] = range(ends[0], ends[1] + 1)
         if not ranges:
             raise ValueError("word_ngrams and char_ngrams are both None. Keep one of them.")

@@ -22,7 +22,9 @@ def attention_weights(network: Network, inputs: Inputs) -> np.ndarray | list[np.
     if inputs.kind == "matrix":
         raise ValueError(_NO_VIEWS)
     if network.architecture["n_layers"] == 1:
-        raise ValueError("A bundle of one layer pools nothing. Fit it with n_layers=2 or more.")
+        raise ValueError(
+            "A network of one layer has no attention weights. Fit it with n_layers=2 or more."
+        )
 
     def shares(module: Any, batch: ViewBatch | BagBatch) -> Tensor:
         if isinstance(batch, BagBatch) and isinstance(batch.instances, Pieces):

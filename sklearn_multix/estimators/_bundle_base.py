@@ -84,8 +84,9 @@ _PARAMETERS = """
         A penalty that lets the network ignore features, weighed against the loss summed over
         rows: L1 on the linear path, and a group lasso on each feature's first-layer weights.
     n_bins : int or "auto"
-        With ``scaling``, each dense feature also enters as this many ramps between its quantiles,
-        so that the network can cut it sharply. "auto" is up to 16, and 0 for many features."""
+        With ``scaling``, each dense feature also gets a piecewise-linear encoding with this many
+        pieces between its quantiles, which helps the network to learn sharp changes. "auto" is up
+        to 16, and 0 if there are many features."""
 
 _TARGET_TYPE = """\
 target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}

@@ -107,7 +107,7 @@ class ForeignLearner:
         own: TargetTable = task.training.targets.weighted(1 / np.where(by_column, by_column, 1))
         if own.emphasis is not None and not np.allclose(own.emphasis[own.observed], 1, rtol=1e-4):
             raise ValueError(
-                "it cannot weigh the cells of a row differently. Pass one weight a row, or use a "
+                "it cannot weigh the cells of a row differently. Pass one weight per row, or use a "
                 "learner by name or a ColumnBundleClassifier."
             )
         return None if np.allclose(own.weights[own.rows], 1) else own.weights

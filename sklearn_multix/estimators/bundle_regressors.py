@@ -15,8 +15,8 @@ from ._bundle_designs import FOR_BAGS, BundleDesign
 class ColumnBundleRegressor(NumberBundle, Regressor):
     """A Column Bundle for one or many numeric targets, from a matrix or views.
 
-    NaN in ``y`` is unknown, and is left out of the loss. Each target is standardised inside, so
-    all count alike whatever their units.
+    NaN in ``y`` is unknown, and is left out of the loss. A string such as "<0.1" is a censored
+    value. Each target is standardised inside, so all count alike whatever their units.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ class ColumnBundleRegressor(NumberBundle, Regressor):
 
 @estimator_class
 class MultiInstanceRegressor(NumberBundle, Regressor):
-    """A Column Bundle that predicts numbers for bags, with one mini-column an instance.
+    """A Column Bundle for regression on bags, with one mini-column per instance.
 
     ``X`` is as in :class:`MultiInstanceCLB`, and ``y`` as in :class:`ColumnBundleRegressor`.
 

@@ -41,7 +41,7 @@ class MixedColumnBundle(NumberBundle):
     target_types_ : dict
         How each column was read.
     classes_ : list
-        The classes of each column, or None for a number.
+        The classes of each column, or None for a regression target.
     {view_attributes}
     {network_attributes}
 

@@ -17,7 +17,7 @@ from ._bundle_designs import FOR_BAGS, BundleDesign
 
 @estimator_class
 class MultiInstanceCLB(Bundle, Classifier):
-    """A Column Bundle that classifies bags, with one mini-column an instance.
+    """A Column Bundle that classifies bags, with one mini-column per instance.
 
     ``X`` is a sequence of 2-d dense or sparse arrays, or a 3-d array; a 2-d ``X`` is one instance
     a bag. Results depend neither on the order of instances nor on which bags share a batch.
@@ -110,7 +110,7 @@ class MultiInstanceCLB(Bundle, Classifier):
         Returns
         -------
         list of ndarray of shape (n_instances, n_outputs)
-            One array a bag. The columns are those of :meth:`predict_proba`, side by side if it
+            One array per bag. The columns are those of :meth:`predict_proba`, side by side if it
             gives a list.
         """
         return _attribution.instance_scores(*network_and_inputs(self, X))

@@ -25,8 +25,8 @@ class MultixClassifier(BlendEstimator, Classifier):
     ----------
     learners : "auto" or list
         Names among "kernel", "prototypes", "set_kernel", "linear", "extra_trees", "forest",
-        "relevance" and "network", or ``(name, estimator)`` pairs of your own. "auto" races all that
-        can read the data, and keeps those that repay their time and size.
+        "relevance" and "network", or ``(name, estimator)`` pairs of your own. "auto" tries all that
+        can read the data, and keeps those whose gain justifies their time and size.
     time_budget : float or None
         Seconds for the fit. Cheap learners go first, and each is cut short or skipped to end in
         time. The result then depends on the machine; without a budget, a seed fixes it.
@@ -35,9 +35,9 @@ class MultixClassifier(BlendEstimator, Classifier):
     views : list of int, dict, ColumnTransformer or None
         As in :class:`ColumnBundleClassifier`.
     threshold : float, array-like, dict or {"auto", "f1_micro", "f1_macro", "f1_samples"}
-        A label is predicted above this probability. A name tunes it on the held-out scores, and a
-        dict or Series goes by label. "auto" is "f1_micro" on a label matrix, and picks the
-        likeliest of classes.
+        A label is predicted above this probability. The name of a metric tunes the threshold for
+        it on held-out rows, and a dict or Series gives each label its own. For a label matrix,
+        "auto" means "f1_micro". For classes, it predicts the likeliest one.
     target_type : {"auto", "multiclass", "multilabel", "multiclass-multioutput", "soft"}
         As in :class:`ColumnBundleClassifier`.
     {label_parameters}

@@ -1,4 +1,4 @@
-"""The blend of learners from different families, for numbers."""
+"""The blend of learners from different families, for regression."""
 
 from .._model.parameters import estimator_class
 from .._model.regressor import Regressor
@@ -10,9 +10,9 @@ class MultixRegressor(BlendEstimator, Regressor):
     """The most accurate regressor here: a blend of kernels, trees, networks and linear models.
 
     Each learner predicts rows that it did not train on, and those predictions decide how much it
-    counts for each target. ``X`` is a matrix, views or bags. ``y`` is one or many numbers a row,
-    of which NaN is unknown. A learner that fails is named in a warning and left out. If none is
-    left, ``fit`` raises.
+    counts for each target. ``X`` is a matrix, views or bags. ``y`` has one or many continuous
+    targets, in which NaN is unknown and a string such as "<0.1" is a censored value. A learner that
+    fails is named in a warning and left out. If none is left, ``fit`` raises.
 
     Parameters
     ----------
@@ -45,20 +45,18 @@ class MultixRegressor(BlendEstimator, Regressor):
 
     Notes
     -----
-    The learners, their held-out rows, and where "auto" leaves them out. A vocabulary is over 20,000
-    features.
+    "auto" chooses among these learners by the shape of the data. Wide data has over 20,000
+    features, as the n-grams of text do.
 
-    - "linear" is ridge with a penalty for each target. It leaves out each group, or one fold on
-      large data, and always runs.
-    - "extra_trees" fits all targets, and scores out of bag. Not on a vocabulary, or beyond 100,000
+    - "linear" is ridge regression with a penalty for each target. It always runs.
+    - "extra_trees" is one forest for all targets. It is skipped on wide data, and beyond 100,000
       rows.
-    - "kernel" is Matérn 5/2 kernel ridge with a relevance for each feature, by marginal likelihood,
-      and a kernel for each of up to 16 targets. It leaves out each group. Not on a vocabulary of
-      over 5,000 rows.
-    - "boosting" fits all targets, and each stops on its own. It holds out five folds, or one beyond
-      10,000 rows. Not on a vocabulary, under 30 rows, or beyond 200 targets.
-    - "network" is a Column Bundle, scored on its members' validation rows. Not under 30 rows,
-      unless they are bags that average 10 instances or more.
+    - "kernel" is kernel ridge regression with a Matérn 5/2 kernel, whose scale for each feature
+      maximises the marginal likelihood. It is skipped on wide data of over 5,000 rows.
+    - "boosting" is gradient boosting, which stops early for each target. It is skipped on wide
+      data, below 30 rows, and beyond 200 targets.
+    - "network" is a Column Bundle. It is skipped below 30 rows, unless they are bags that average
+      10 instances or more.
 
     Examples
     --------

@@ -69,7 +69,7 @@ def compare_on_file(
     if params.get("warm_start"):
         raise ValueError("compare trains new models in every fold, so warm_start is only for fit.")
     if isinstance(cv, str) and cv != "file":
-        raise ValueError(f"cv= is a number of folds, a share or 'file'; got {cv!r}.")
+        raise ValueError(f"cv= must be a number of folds, a share or 'file'; got {cv!r}.")
     protocol = {key: options.pop(key) for key in _OF_COMPARE if key in options}
     recipe = Recipe(params, text_options, random_state, verbose, image_encoder, label_descriptions)
     options, paths = recipe.declared_target(models) | options, (as_list(images), bag_files)

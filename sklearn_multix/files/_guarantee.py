@@ -76,7 +76,7 @@ def check_goals(goals: Mapping[str, Any]) -> None:
     if not (goals.get("precision") or goals.get("recall")):
         raise ValueError("A guarantee needs a goal. Add precision=, recall= or both.")
     if goals.get("confidence", 1) < 0.5:
-        raise ValueError("confidence= is at least 0.5.")
+        raise ValueError("confidence= must be at least 0.5.")
 
 
 def guaranteed(model: Any, dataset: Bunch, goals: Mapping[str, Any]) -> GuaranteedLabels:

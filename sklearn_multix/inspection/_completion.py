@@ -45,7 +45,7 @@ def complete_labels(
     ----------
     estimator : classifier
         Any classifier, Pipeline or search with ``predict_proba`` or ``decision_function``. It is
-        cloned. One that cannot take ``Y`` as it is gets fitted once a label, on the known cells.
+        cloned. One that cannot take ``Y`` as it is gets fitted once per label, on the known cells.
         A ``FrozenEstimator`` is used as it is, and then any number of rows will do, even one.
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.

@@ -142,7 +142,7 @@ def explain(
     'refund'
     """
     if by not in _PARTS:
-        raise ValueError(f"by is one of {list(_PARTS)}; got {by!r}.")
+        raise ValueError(f"by must be one of {list(_PARTS)}; got {by!r}.")
     check_scalar(max_evals, "max_evals", Integral, min_val=1)
     if isinstance(X, str):
         raise ValueError("X is one text, but a sequence of samples is needed. Put it in a list.")

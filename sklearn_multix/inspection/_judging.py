@@ -49,7 +49,7 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
     if (kind := declared_kind(estimator)) not in ("auto", MULTILABEL, MULTICLASS, SOFT):
         raise ValueError(f"A review is for labels or one column of classes, not {kind} targets.")
     if isinstance(cv, str) and cv != "auto":
-        raise ValueError(f"cv= is 'auto', None, a number of folds or a splitter; got {cv!r}.")
+        raise ValueError(f"cv= must be 'auto', None, a number of folds or a splitter; got {cv!r}.")
     if isinstance(cv, str):
         cv = None if is_frozen(estimator) or _are_new(estimator, X) else 5
     y, names = read_lists(y, fitted_label_names(estimator)) or (y, label_names(y))

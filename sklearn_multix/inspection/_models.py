@@ -78,5 +78,5 @@ def position_of(label: Any, names: list[Any]) -> int:
 
 def positions_of(labels: Any, names: list[Any]) -> np.ndarray:
     if np.ndim(labels) != 1 or len(labels) == 0:
-        raise ValueError(f"labels is a list of names or positions; got {labels!r}.")
+        raise ValueError(f"labels must be a list of names or positions; got {labels!r}.")
     return np.array([position_of(label, names) for label in labels])

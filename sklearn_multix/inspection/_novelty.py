@@ -38,7 +38,7 @@ def novelty(
     Returns
     -------
     Bunch
-        Arrays of one entry a sample, ready for ``pandas.DataFrame``. ``score`` is higher for an
+        Arrays of one entry per sample, ready for ``pandas.DataFrame``. ``score`` is higher for an
         odder sample: most ordinary ones lie between 0 and 1. ``p_value`` is the share of
         ordinary samples that score as high, and ``is_novel`` says if that is within the rate.
 

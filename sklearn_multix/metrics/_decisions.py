@@ -28,7 +28,7 @@ def f1_score(
         0 and 1; or any scores, with ``top_k``.
     average : {"micro", "macro", "weighted", "samples"} or None, default="micro"
         Pool all cells; average the labels, plainly or by their positives; average the rows;
-        or return one value a label. Labels and rows without an observed cell are left out
+        or return one value per label. Labels and rows without an observed cell are left out
         (NaN with None).
     top_k : int, default=None
         Predict the ``top_k`` observed labels of each row with the highest ``y_pred``. Ties go

@@ -64,7 +64,8 @@ def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
     if scores.shape != codes.shape:
         raise ValueError(
             f"y_true has shape {codes.shape}, but the predictions {scores.shape}. Both "
-            "need one row a sample and one column a label. For a model whose probabilities are a "
+            "need one row per sample and one column per label. For a model whose "
+            "probabilities are a "
             "list, use get_scorer or sklearn_multix.model_selection.cross_val_predict."
         )
     weights = check_sample_weight(sample_weight, codes, dtype=np.float64, ensure_non_negative=True)

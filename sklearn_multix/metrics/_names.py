@@ -8,7 +8,7 @@ from .._sklearn import safe_indexing
 
 
 def match_columns(table: Any, given: Any, expected: Any) -> Any:
-    """Reorder a table, or one value a label, from the ``given`` names to the ``expected`` ones.
+    """Reorder a table, or one value per label, from the ``given`` names to the ``expected`` ones.
 
     Labels go by position where either side has no names, or only a data frame's default ones.
     """

@@ -125,7 +125,7 @@ def relative_root_mean_squared_error(
         baseline = np.broadcast_to(baseline, shape)
     except ValueError:
         raise ValueError(
-            f"baseline has shape {np.shape(baseline)}, but y_true {shape}. Give a mean a target."
+            f"baseline has shape {np.shape(baseline)}, but y_true {shape}. Give a mean per target."
         ) from None
     baseline = within_bounds(baseline, numbers, sides)
     return each_target(_relative_rmse, y_true, [y_pred, baseline], sample_weight, multioutput)
@@ -224,7 +224,7 @@ def _check_tables(y_true: Any, predictions: list[Any]) -> list[np.ndarray]:
         if table.shape != truth.shape:
             raise ValueError(
                 f"y_true has shape {truth.shape}, but the predictions {table.shape}. Both need "
-                "one row a sample and one column a target."
+                "one row per sample and one column per target."
             )
     return [truth, within_bounds(predicted[0], truth, sides), *predicted[1:]]
 
@@ -263,7 +263,7 @@ def _relative_rmse(
 
 def _half_widths(std: np.ndarray, confidence: Any) -> np.ndarray:
     if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
-        raise ValueError(f"confidence is a probability such as 0.9; got {confidence!r}.")
+        raise ValueError(f"confidence must be a probability such as 0.9; got {confidence!r}.")
     if (std < 0).any():
         raise ValueError("y_std holds negative values. The order is (y_true, y_pred, y_std).")
     return ndtri((1 + float(confidence)) / 2) * std

@@ -30,7 +30,7 @@ class Predictions:
     _cache: dict[Any, Any] = field(default_factory=dict)
 
     def labels(self, method: str, n_labels: int, *, dense: bool = False) -> Any:
-        """What ``method`` gives, with one column a label. It may be CSR unless ``dense``."""
+        """What ``method`` gives, with one column per label. It may be CSR unless ``dense``."""
         if method == "predict" and self.threshold is not None:
             return (self.labels("predict_proba", n_labels) > self.threshold).astype(int)
         predict = partial(label_response, self.model, method, self.X, n_labels, self.names)

@@ -58,7 +58,7 @@ def average_precision_score(
 def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
     """Mean binary cross-entropy of an observed cell, in nats.
 
-    ``y_proba`` holds one probability a cell, and so may ``y_true``, with NaN for unknown;
+    ``y_proba`` holds one probability per cell, and so may ``y_true``, with NaN for unknown;
     otherwise as :func:`roc_auc_score`.
     """
     return _mean_loss(_cross_entropy, y_true, y_proba, sample_weight)

@@ -65,7 +65,7 @@ def in_label_order(response: Any, estimator: Any, names: Any) -> Any:
 def label_response(
     estimator: Any, method: str, X: Any, n_labels: int, names: Any = None, *, dense: bool = True
 ) -> Any:
-    """Call a prediction method, and keep one column a label: that of the positive class.
+    """Call a prediction method, and keep one column per label: that of the positive class.
 
     Unless ``dense``, a model that scores only candidates, or has a sparse output, gives CSR.
     """

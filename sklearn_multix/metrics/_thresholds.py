@@ -39,7 +39,7 @@ def best_thresholds(
     fallback: float = 0.5,
     expected_positives: np.ndarray | None = None,
 ) -> np.ndarray:
-    """One threshold a label, such that ``scores > thresholds`` maximises ``objective``.
+    """One threshold per label, such that ``scores > thresholds`` maximises ``objective``.
 
     "f1_micro" and "f1_samples" share one threshold between the labels. "f1_macro" gives each
     its own; a label without a positive gets the threshold of "f1_micro". With no positive at
@@ -97,18 +97,20 @@ def best_sparse_thresholds(
 
 
 def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
-    """A number, or one a label, as a float64 array of shape (n_labels,)."""
+    """A number, or one per label, as a float64 array of shape (n_labels,)."""
     try:
         thresholds = np.array(threshold, dtype=np.float64)
     except (TypeError, ValueError):
-        raise ValueError(f"threshold must be a number or one a label; got {threshold!r}.") from None
+        raise ValueError(
+            f"threshold must be a number or one per label; got {threshold!r}."
+        ) from None
     if thresholds.shape not in {(), (n_labels,)}:
         raise ValueError(
             f"threshold has shape {thresholds.shape}, but there are {n_labels} labels. "
-            "Pass one number, or one a label."
+            "Pass one number, or one per label."
         )
     if np.isnan(thresholds).any():
-        raise ValueError("threshold holds NaN. Pass one number, or one a label.")
+        raise ValueError("threshold holds NaN. Pass one number, or one per label.")
     return np.broadcast_to(thresholds, n_labels).copy()
 
 

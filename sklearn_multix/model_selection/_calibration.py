@@ -103,7 +103,7 @@ class CalibratedLabels(OutOfFoldWrapper):
     isotonic_curves_ : list of ndarray of shape (2, n_knots) or None
         Each label's scores and probabilities, or None where the logistic curve is used.
     thresholds_ : ndarray of shape (n_labels,)
-        ``threshold``, one a label.
+        ``threshold``, one per label.
     response_method_ : str
         The method whose scores are calibrated: ``predict_proba`` if there is one.
     classes_, label_names_ : ndarray of shape (n_labels,)

@@ -128,7 +128,7 @@ def private_clone(estimator: Any) -> Any:
 
 
 def fit_on_rows(estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[str, Any]) -> Any:
-    """A clone fitted on ``rows``, with the same rows of any parameter that has one a sample."""
+    """A clone fitted on ``rows``, with the same rows of any parameter that has one per sample."""
     fitted = clone(estimator)
     fitted.fit(
         safe_indexing(X, rows), safe_indexing(y, rows), **check_method_params(X, params, rows)

@@ -243,7 +243,7 @@ class GuaranteedLabels(Wrapper):
 
     @property
     def thresholds_(self) -> np.ndarray:
-        """``upper_threshold_``, one a label."""
+        """``upper_threshold_``, one per label."""
         return np.full(len(self._current.head.cut_columns), self.upper_threshold_)
 
     @thresholds_.setter

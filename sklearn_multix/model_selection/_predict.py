@@ -53,7 +53,7 @@ def cross_val_predict(
     ----------
     estimator : estimator
         Any classifier or regressor, Pipeline or search. Another library's regressor that cannot
-        take ``y`` whole is fitted once a target, on the rows where that is known.
+        take ``y`` whole is fitted once per target, on the rows where that is known.
     X : array-like of length n_samples
         Whatever the estimator takes: features, texts or bags.
     y : array-like or sparse matrix of shape (n_samples, n_labels) or (n_samples,)
@@ -68,7 +68,7 @@ def cross_val_predict(
     method : {"predict", "predict_proba", "decision_function"}, default="predict"
         The method to call.
     params : dict, default=None
-        Passed to ``fit``; those with one entry a sample are split with the rows.
+        Passed to ``fit``; those with one entry per sample are split with the rows.
     n_jobs : int, default=None
         Folds fitted in parallel.
     return_std : bool, default=False

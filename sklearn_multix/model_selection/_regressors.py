@@ -1,4 +1,4 @@
-"""Fitting any regressor on some rows of numeric targets with gaps."""
+"""Fitting any regressor on some rows of targets that have unknown values."""
 
 from contextlib import suppress
 from typing import Any

@@ -135,7 +135,7 @@ class MultilabelStratifiedGroupKFold(_StratifiedSplitter):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
         """As :meth:`MultilabelStratifiedKFold.split`, but ``groups`` is required."""
         if groups is None:
-            raise ValueError("MultilabelStratifiedGroupKFold needs groups: pass one id a row.")
+            raise ValueError("MultilabelStratifiedGroupKFold needs groups: pass one id per row.")
         return super().split(X, y, groups)
 
 

@@ -22,7 +22,7 @@ class TunedLabelThresholds(OutOfFoldWrapper):
         Has ``predict_proba`` or ``decision_function``. One that is wrapped in a
         ``FrozenEstimator`` is not refitted, and all the rows given to ``fit`` are held out.
     scoring : {"f1_micro", "f1_macro", "f1_samples"}, default="f1_micro"
-        "f1_macro" tunes one threshold a label; the others share one between the labels.
+        "f1_macro" tunes one threshold per label; the others share one between the labels.
     cv : int, float, splitter or list of (train, test), default=5
         A number of stratified folds, or the share of rows to hold out once.
     n_jobs : int, default=None

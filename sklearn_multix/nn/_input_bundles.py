@@ -1,4 +1,4 @@
-"""Bundles with one mini-column a view or an instance (Column Bundle, Fig. 2b, eqs. 8-9)."""
+"""Bundles with one mini-column per view or instance (Column Bundle, Fig. 2b, eqs. 8-9)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -14,7 +14,7 @@ _LARGEST_EXPONENT = 20.0
 
 
 def label_cross_entropy(logits: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
-    """Each row's negative log-likelihood under one sigmoid a label (Column Bundle, eq. 7).
+    """Each row's negative log-likelihood under one sigmoid per label (Column Bundle, eq. 7).
 
     Parameters
     ----------

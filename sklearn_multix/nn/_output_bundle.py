@@ -1,4 +1,4 @@
-"""A bundle with one mini-column an output (Column Bundle, Fig. 2a)."""
+"""A bundle with one mini-column per output (Column Bundle, Fig. 2a)."""
 
 from collections.abc import Iterator, Sequence
 

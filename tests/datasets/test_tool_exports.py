@@ -211,7 +211,7 @@ def test_tags_over_several_columns(tmp_path, labels, options):
 
 def test_grades_in_several_columns_are_not_tags(tmp_path):
     grades = np.random.default_rng(0).choice(["low", "mid", "high"], (2, 20))
-    with pytest.raises(ValueError, match="multiclass-multioutput.*tag_separator"):
+    with pytest.raises(ValueError, match=r"multiclass-multioutput.*tag_separator"):
         load(as_csv(tmp_path, text=TEXTS, a=grades[0], b=grades[1]), ["a", "b"])
 
 

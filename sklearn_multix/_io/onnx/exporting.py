@@ -49,7 +49,7 @@ def export_onnx(
     """Write a fitted model as an ONNX file, which predicts without torch. Needs the "onnx" extra.
 
     The graph takes "X", with "sizes" for bags, and optionally the "known" labels. It gives
-    "probabilities" and "labels", or "predictions" and "std" for numbers. Before anything is
+    "probabilities" and "labels", or "predictions" and "std" for regression. Before anything is
     written, it is compared with the model.
 
     The file is meant to be handed on, so it holds no training row, and its words and categories
@@ -94,8 +94,8 @@ def export_onnx(
     ``StandardScaler``, ``RobustScaler``, ``MinMaxScaler`` or ``MaxAbsScaler``, and
     ``PCA`` and ``TruncatedSVD``. A ``ColumnTransformer`` given as ``views`` is stored.
 
-    The check runs 32 made-up samples, with gaps and absent views. Two of them may differ, because
-    rounding can carry a value across a threshold or a tree's cut.
+    The check runs 32 made-up samples, with missing values and absent views. Two of them may differ,
+    because rounding can carry a value across a threshold or a tree's cut.
 
     Examples
     --------
@@ -114,11 +114,11 @@ def export_onnx(
             f"export_onnx takes (model, path), but the model is a {type(model).__name__}."
         )
     if sparse not in (True, False, "auto"):
-        raise ValueError(f"sparse is True, False or 'auto'; got {sparse!r}.")
+        raise ValueError(f"sparse must be True, False or 'auto'; got {sparse!r}.")
     if dtype not in ("auto", "float32", "float64", np.float32, np.float64):
-        raise ValueError(f"dtype is 'auto', 'float32' or 'float64'; got {dtype!r}.")
+        raise ValueError(f"dtype must be 'auto', 'float32' or 'float64'; got {dtype!r}.")
     if training_rows not in (True, False):
-        raise ValueError(f"training_rows is True or False; got {training_rows!r}.")
+        raise ValueError(f"training_rows must be True or False; got {training_rows!r}.")
     _check_fitted(model)
     parts = take_apart(model)
     is_sparse = _is_vocabulary(parts) if sparse == "auto" else bool(sparse)

@@ -62,7 +62,7 @@ def load_onnx(
     """
     require("onnxruntime", "onnx")
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0 or n_jobs < -1):
-        raise ValueError(f"n_jobs is a positive number, -1 or None; got {n_jobs!r}.")
+        raise ValueError(f"n_jobs must be a positive number, -1 or None; got {n_jobs!r}.")
     file = Path(path).expanduser()
     file.open("rb").close()
     try:
@@ -153,9 +153,7 @@ class OnnxModel:
     def predict(self, X: Any, return_std: bool = False, *, known: Any = None) -> Any:
         """Predict as the model does. Mixed targets come as a dict of columns."""
         if return_std and "std" not in self._outputs:
-            raise ValueError(
-                "return_std needs a model of numbers that was fitted with held-out rows."
-            )
+            raise ValueError("return_std needs a regressor that was fitted with held-out rows.")
         found = self.outputs(X, known)
         if self.target_type_ == "mixed":
             return self._columns(found, return_std)

@@ -46,7 +46,7 @@ class BlendLearner:
         check_magnitude(inputs.source)
         if task.validation is None:
             if len(targets.rows) == 1:
-                raise ValueError("A blend holds rows out, so it cannot learn from 1 sample.")
+                raise ValueError("A blend needs validation rows, so it cannot learn from 1 sample.")
             task.folds.check_can_hold_out()
         flattening = fit_flattening(inputs)
         flat = flatten(inputs, flattening)

@@ -14,7 +14,7 @@ _MOST_WEIGHTS = 25_000_000
 
 @dataclass(frozen=True)
 class Problem:
-    """The shape of the training data. ``widths`` has one entry a view.
+    """The shape of the training data. ``widths`` has one entry per view.
 
     If the outputs are each row's candidate labels, ``n_labels`` and ``n_evidence`` are not 0.
     """
