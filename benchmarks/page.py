@@ -19,24 +19,11 @@ from benchmarks.tables import markdown
 
 SECTIONS = Path(__file__).parent / "sections"
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+HEADLINE = Path(__file__).parent / "readme_section.md"
 README = Path(__file__).parents[1] / "README.md"
 
 # Sections that are not named stand at the dots.
-ORDER = (
-    *(
-        "introduction",
-        "accuracy",
-        "cost",
-        "raw",
-        "inputs",
-        "many_labels",
-        "sparse_labels",
-        "streaming",
-    ),
-    *("scaling", "parallel", "speed", "serving", "using", "ablation", "baselines", "papers"),
-    *(..., "data"),
-)
-HEADLINE = "untuned", ["Best peer", "Column Bundle", "Multix"]
+ORDER = ("introduction", "headline", "inputs", "targets", "using", "papers", ..., "data")
 _NOTICE = "<!-- Written by `python -m benchmarks.page`. Edit benchmarks/sections instead. -->"
 _MARKERS = re.compile(r"(?<=<!-- headline -->\n).*?(?=<!-- /headline -->)", re.DOTALL)
 
@@ -84,8 +71,13 @@ def page(sections: Path = SECTIONS, results: Path = RESULTS) -> str:
 
 
 def headline() -> str:
-    name, columns = HEADLINE
-    return markdown(_frame(json.loads(_read(RESULTS / f"{name}.json")))[columns])
+    """Return the README's section, which repeats some cells of the results."""
+
+    def result(name: str) -> pd.DataFrame:
+        return _frame(json.loads(_read(RESULTS / f"{name}.json")))
+
+    template = jinja2.Template(_read(HEADLINE), undefined=jinja2.StrictUndefined)
+    return template.render(result=result, markdown=markdown).strip()
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def test_bad_second_table(people, message):
 
 
 def test_bad_features():
-    with pytest.raises(ValueError, match=r"2 bags.*one row a bag"):
+    with pytest.raises(ValueError, match=r"2 bags.*one row per bag"):
         add_features(BAGS, [1, 2, 3])
     with pytest.raises(ValueError, match="OneHotEncoder"):
         add_features([sparse.csr_array(bag) for bag in BAGS], pd.DataFrame({"site": ["a", "b"]}))

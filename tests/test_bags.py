@@ -144,7 +144,7 @@ def test_transformer_names_the_bad_bag(X, message):
 
 
 def test_transformer_checks_lengths_and_state(bags):
-    with pytest.raises(ValueError, match="one row an instance"):
+    with pytest.raises(ValueError, match="one row per instance"):
         InstanceTransformer(FunctionTransformer(lambda X: X[:2])).fit_transform(bags)
     with pytest.raises(ValueError, match="4 bags, but y has 2"):
         InstanceTransformer(StandardScaler()).fit(bags, [0, 1])

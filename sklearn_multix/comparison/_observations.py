@@ -19,10 +19,11 @@ def curves(
     """Pool cells whose truth is 0, 1 or a fraction, and return what their figures need.
 
     "precision" has an entry for each of ``RECALLS``. "bins" has, for each tenth of the
-    probabilities, the cells' total weight, their weighted probability and their weighted truth.
+    probabilities, the weighted count of cells, and the sums of their probabilities and truths.
     """
     some = spaced(np.flatnonzero(weights > 0), _MOST_CELLS)
     truth, scores, weights, found = truth[some], scores[some], weights[some], {}
+    weights = weights / weights.mean()
     if (truth > 0.5).any():
         precision, recall, _ = precision_recall_curve(truth > 0.5, scores, sample_weight=weights)
         # Recall falls along the curve, so this is the highest threshold that reaches each.

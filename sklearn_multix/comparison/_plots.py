@@ -14,7 +14,7 @@ _INK = "#1f5fa8"
 _LONGEST_NAME = 32
 MOST_LABELS = 25
 # A rarer range of probabilities says little, and its point would jump about.
-_LEAST_BIN_SHARE = 0.002
+_FEWEST_CELLS_A_FOLD = 4
 
 
 def draw_folds(
@@ -78,7 +78,7 @@ def draw_calibration(bins: dict[str, np.ndarray], order: list[str], ax: Any) -> 
     ax.plot([0, 1], [0, 1], c="0.6", lw=1, ls="--")
     lines = []
     for model, (weights, predicted, observed) in bins.items():
-        shown = weights >= _LEAST_BIN_SHARE * weights.sum()
+        shown = weights >= _FEWEST_CELLS_A_FOLD
         points = predicted[shown] / weights[shown], observed[shown] / weights[shown]
         lines += ax.plot(*points, **_style(model, order))
     _legend(ax, lines, map(as_text, bins))

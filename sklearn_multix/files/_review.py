@@ -72,7 +72,8 @@ def review_file(
         is_same_file = not set(digests(file.path)[1:]).isdisjoint(schema.learned_from)
         share_seen = np.isin(row_hashes(dataset.data), schema.row_hashes).mean()
         cv = 5 if is_same_file or share_seen > MOST_SEEN else None
-    log.info(f"Reviewing {rows.sum():,} rows")
+    how = "" if cv in (None, "auto") else " out of fold, which fits the model again for each fold"
+    log.info(f"Reviewing {rows.sum():,} rows{how}")
     found = review(
         without_guarantee(model.model),
         dataset.data,

@@ -18,7 +18,7 @@ from ._explanation import explain
 from ._judging import Judged, judge
 from ._review_page import Review, Table
 
-_N_ROWS, _N_PAIRS, _LABELS_A_ROW, _N_REASONS = 20, 15, 3, 5
+_N_ROWS, _N_PAIRS, _LABELS_A_ROW, _N_REASONS = 20, 10, 3, 5
 _LONGEST_TEXT = 400
 # With fewer rows, how the labels inform each other cannot be learned from the rows themselves.
 _FEWEST_TO_RELATE = 50

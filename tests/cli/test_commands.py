@@ -297,7 +297,7 @@ def test_wrong_usage_is_one_line(capsys):
 def test_predict_refuses_what_would_misplace_columns(run, songs):
     run("fit songs.csv --labels tag_ --drop id --model br -o m")
     assert "by name" in run("predict m songs.csv --features key,tempo,review", 1)
-    assert "'tag_live' too" in run("predict m songs.csv --keep tag_live", 1)
+    assert "predicted_tag_live" in run("predict m songs.csv --keep tag_live")
     np.savez("a.npz", X=X, Y=Y, view_sizes=[1, 3])
     np.savez("b.npz", X=X, view_sizes=[3, 1])
     run("fit a.npz --model br -o m")

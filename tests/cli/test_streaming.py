@@ -182,7 +182,7 @@ def test_a_bad_last_row_is_found_before_training(run, fed, name, last, message):
         ("--set schedule=halving", "keeps the learning rate constant"),
         ("--set max_epoch=1", "has no parameter 'max_epoch'"),
         ("--set max_epochs=0", "'max_epochs' parameter"),
-        ("--bag-id b", "part those of a bag"),
+        ("--bag-id b", "part those of one --bag-id"),
         ("--format npz", "reads Parquet, LIBSVM"),
         ("--groups g", "--groups names a column"),
     ],

@@ -39,7 +39,7 @@ def test_scores_equal_a_literal_loop_and_the_lowest_error_wins():
     assert result.summary().index.tolist() == ["Ridge", "Mean"]
     text = " ".join(repr(result).split())
     assert f"2 targets, {np.isnan(GAPS).mean():.0%} unknown; 3 folds." in text
-    assert "Significantly behind: Mean" in text and "One model a target" in text
+    assert "Significantly behind: Mean" in text and "One model per target" in text
 
 
 def test_small_units_stay_readable_and_rank():

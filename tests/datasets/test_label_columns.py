@@ -149,7 +149,7 @@ def test_blank_as_absent(write, saved):
     assert found.target.tolist() == [[1, 1], [0, 0], [-1, -1]]
     with pytest.raises(ValueError, match=r"1 of the 2 labels are never.*blank='absent'"):
         load(write("b.csv", "x,a,b\n1,1,1\n" + "1,0,\n" * 10), -2)
-    with pytest.raises(ValueError, match="blank= is one of"):
+    with pytest.raises(ValueError, match="blank= must be one of"):
         load(path, "tag_", blank="zero")
 
 

@@ -134,7 +134,7 @@ def test_auto_is_sparse_only_where_a_dense_matrix_is_large_and_wasteful(write, m
     ]:
         found = load(write("a.csv", text), labels, sparse_labels=choice)
         assert isinstance(found.target, np.ndarray)
-    with pytest.raises(ValueError, match="sparse_labels= is one of"):
+    with pytest.raises(ValueError, match="sparse_labels= must be one of"):
         load(write("a.csv", tags), "y", sparse_labels="yes")
 
 

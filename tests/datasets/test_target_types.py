@@ -111,7 +111,7 @@ def test_a_bags_values_stand_on_any_of_its_rows(write):
     ("cells", "target_type", "cause"),
     [
         ("1 high", "continuous", "line 3: The target 'y' is 'high', not a number.*'multiclass'"),
-        ("1 <0.5", "continuous", "line 3: .*without units, bounds"),
+        ("1 0.5mg", "continuous", "line 3: .*without units"),
         ("1 1e999", "continuous", "line 3: The target 'y' is infinite"),
         ("1 -1", "soft", "line 3: The soft label 'y' is -1.*blank"),
         ("1 2 3 lost", "mixed", "line 5: The target 'y' is 'lost', not a number"),

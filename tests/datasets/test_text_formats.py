@@ -96,7 +96,7 @@ def test_json_lines(write):
     numbers = found.data.drop(columns="id").fillna(-9)
     assert numbers.to_dict("list") == {"m.year": [1999, -9], "ok": [-9, 1]}
     for bad in ('{"id": 1', "[1, 2]", "[" * 5000):
-        with pytest.raises(ValueError, match="line 4: Expected one JSON object a line"):
+        with pytest.raises(ValueError, match="line 4: Expected one JSON object per line"):
             load(write("a.jsonl", text + bad), "cats")
 
 

@@ -255,7 +255,7 @@ def test_mistakes_are_named():
     model = BinaryRelevance().fit(X, Y)
     for options, message in [
         ({}, "background="),
-        ({"by": "word"}, "by is one of"),
+        ({"by": "word"}, "by must be one of"),
         ({"by": "view"}, "views="),
         ({"by": "instance", "background": X}, "needs bags"),
         ({"labels": ["middle"]}, "no label 'middle'"),

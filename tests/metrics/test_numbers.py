@@ -141,7 +141,7 @@ def test_soft_labels_are_scored_as_weighted_pairs_of_hard_ones():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: metrics.r2_score(Y, GUESS[:, :2]), "one column a target"),
+        (lambda: metrics.r2_score(Y, GUESS[:, :2]), "one column per target"),
         (lambda: metrics.r2_score(Y * np.nan, GUESS), "nothing to score"),
         (lambda: metrics.r2_score(Y, GAPS), "predictions hold NaN"),
         (lambda: metrics.r2_score([1, np.inf], [1, 2]), "infinity"),
