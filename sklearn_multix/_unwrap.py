@@ -32,6 +32,11 @@ def final_estimator(estimator: Any) -> Any:
     return last
 
 
+def fitted_value(model: Any, name: str) -> Any:
+    """Return an attribute of the outermost layer that has it, or None."""
+    return next((getattr(layer, name) for layer in layers(model) if hasattr(layer, name)), None)
+
+
 def answering(estimator: Any) -> Any:
     """The first of :func:`layers` that predicts by itself, and does not only hold another."""
     holders = Pipeline | BaseSearchCV | FrozenEstimator

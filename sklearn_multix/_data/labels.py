@@ -21,7 +21,7 @@ _MOST_POSITIVES_BY_CHANCE = 30
 
 MANY_LABELS_ADVICE = (
     "Use fewer rows or labels, or give a sparse y to MultixClassifier, ColumnBundleClassifier or "
-    "MultiInstanceCLB, whose shortlist keeps it sparse."
+    "MultiInstanceCLB, which keep it sparse."
 )
 
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "?": np.nan}

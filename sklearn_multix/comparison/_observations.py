@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_curve
 
 from .._data.typical import spaced
-from .._unwrap import layers
+from .._unwrap import final_estimator, fitted_value
 
 RECALLS = np.linspace(0.01, 1, 100)
 _N_BINS, _MOST_CELLS = 10, 2**18
@@ -40,20 +40,16 @@ def choices(fitted: Any, *, tunes: bool) -> dict[str, float | str]:
 
     ``tunes`` says that its own thresholds made the decisions.
     """
-    found: dict[str, Any] = {}
-    for layer in layers(fitted):
-        params = layer.get_params(deep=False) if hasattr(layer, "get_params") else {}
-        for name in (name for name, value in params.items() if _is_auto(value)):
-            if isinstance(value := getattr(layer, f"{name}_", None), Real):
-                found[name] = value
-        for attribute in ("auto_params_", "best_params_"):
-            found |= getattr(layer, attribute, {})
-        if kept := [row["learner"] for row in getattr(layer, "leaderboard_", ()) if row["weight"]]:
-            found["learners"] = " + ".join(sorted(kept))
-        # The outermost thresholds are the ones that decide.
-        if tunes and (cuts := getattr(layer, "thresholds_", None)) is not None:
-            found["median threshold" if np.ptp(cuts) else "threshold"] = np.median(cuts)
-            tunes = False
+    last = final_estimator(fitted)
+    autos = [name for name, value in last.get_params(deep=False).items() if _is_auto(value)]
+    found = {name: fitted_value(last, f"{name}_") for name in autos}
+    found = {name: value for name, value in found.items() if isinstance(value, Real)}
+    for attribute in ("auto_params_", "best_params_"):
+        found |= fitted_value(fitted, attribute) or {}
+    if leaderboard := fitted_value(fitted, "leaderboard_"):
+        found["learners"] = " + ".join(sorted(r["learner"] for r in leaderboard if r["weight"]))
+    if tunes and (cuts := fitted_value(fitted, "thresholds_")) is not None:
+        found["median threshold" if np.ptp(cuts) else "threshold"] = np.median(cuts)
     return {
         name: float(value) if isinstance(value, Real) and type(value) is not bool else str(value)
         for name, value in found.items()

@@ -149,10 +149,12 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         """Give the same features without SciPy's arithmetic, which would take most of the time."""
         values, columns, start = [], [], 0
         for block, sizes in self._ranges().items():
-            words = (_char_ngrams(sizes, word) for word in text.split())
-            terms = _word_ngrams(sizes, text) if block == "word" else chain.from_iterable(words)
-            found = map(self._lookup(self._terms[block]).get, terms)
-            own, counts = np.unique([at for at in found if at is not None], return_counts=True)
+            find = self._lookup(self._terms[block]).get
+            if block == "word":
+                found = [at for at in map(find, _word_ngrams(sizes, text)) if at is not None]
+            else:
+                found = [at for word in text.split() for at in _word_columns(find, sizes, word)]
+            own, counts = np.unique(found, return_counts=True)
             own, idf = own.astype(np.int32), self.idf_[block]
             values.append(_unit_tfidf(counts.astype(np.float32), idf[own], np.zeros_like(own)))
             columns.append(own + start)
@@ -270,6 +272,12 @@ def _char_ngrams(sizes: range, word: str) -> list[str]:
     word = f" {word} " if word else ""
     sizes = range(min(sizes.start, len(word) or 1), min(sizes.stop, len(word) + 1))
     return [word[i : i + n] for n in sizes for i in range(len(word) - n + 1)]
+
+
+@lru_cache(maxsize=2**13)
+def _word_columns(find: Callable[[str], int | None], sizes: range, word: str) -> tuple[int, ...]:
+    """Return the columns of a word's character n-grams. Most words of a request are common ones."""
+    return tuple(at for at in map(find, _char_ngrams(sizes, word)) if at is not None)
 
 
 @cache

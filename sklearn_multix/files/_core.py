@@ -18,11 +18,6 @@ def outermost_own(model: BaseEstimator) -> Any:
     return next((layer for layer in layers(model) if isinstance(layer, Estimator)), None)
 
 
-def fitted(model: BaseEstimator, name: str) -> Any:
-    """Return an attribute of the outermost layer that has it, or None."""
-    return next((getattr(layer, name) for layer in layers(model) if hasattr(layer, name)), None)
-
-
 def would_score_sparsely(network: BaseEstimator, sample: Any, n_rows: int) -> bool:
     """Return whether it would score only candidates, on ``n_rows`` labelled like the sample."""
     # Just enough copies of the sample to count as large, where the labels are not few.

@@ -10,11 +10,11 @@ from sklearn.utils import Bunch
 
 from .._data.censoring import split_bounds
 from .._data.labels import UNKNOWN
+from .._unwrap import fitted_value
 from ..datasets._label_matrix import count
 from ..datasets._like import as_like
 from ..datasets._load import load_for_models
 from ..datasets._preprocessing import count_blanks, matrices, string_columns
-from ._core import fitted
 from ._hierarchy import hierarchy_of
 from ._model import FileModel
 from ._schema import PathLike
@@ -93,12 +93,12 @@ def describe_model(model: FileModel) -> list[Fact]:
         goals = {"precision": guarantee.precision, "recall": guarantee.recall}
         proven = " and ".join(f"{name} {goal:g}" for name, goal in goals.items() if goal)
         facts.append(("guarantee", f"{proven}, with confidence {guarantee.confidence:g}"))
-    elif (cuts := fitted(model.model, "thresholds_")) is not None:
+    elif (cuts := fitted_value(model.model, "thresholds_")) is not None:
         ends = dict.fromkeys(f"{end:.3g}" for end in (cuts.min(), cuts.max()))
         facts.append(("threshold", " to ".join(ends)))
-    if weights := [row for row in fitted(model.model, "leaderboard_") or () if row["weight"]]:
+    if weights := [row for row in fitted_value(model.model, "leaderboard_") or () if row["weight"]]:
         facts.append(("learners", ", ".join(f"{r['learner']} {r['weight']:.2f}" for r in weights)))
-    if n_epochs := len(fitted(model.model, "history_") or ()):
+    if n_epochs := len(fitted_value(model.model, "history_") or ()):
         facts.append(("epochs", f"{n_epochs:,}"))
     return facts
 

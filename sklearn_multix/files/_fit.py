@@ -11,11 +11,11 @@ from typing import Any
 from sklearn.utils import Bunch
 
 from .._model.routing import group_params, weight_params
-from .._unwrap import final_estimator, transformed
+from .._unwrap import final_estimator, fitted_value, transformed
 from ..comparison._estimators import set_known
 from ..datasets._columns import as_list
 from ..datasets._source import rereadable
-from ._core import fitted, outermost_own
+from ._core import outermost_own
 from ._guarantee import check_goals, guaranteed, report
 from ._model import FileModel
 from ._recipe import Recipe
@@ -180,7 +180,7 @@ def _train_further(model: FileModel, wanted: Any, file: TrainingFile, recipe: Re
         )
     dataset = file.read()
     recipe.configure(network.set_params(random_state=recipe.random_state), dataset)
-    X, names = transformed(model.model, dataset.data), fitted(network, "label_names_")
+    X, names = transformed(model.model, dataset.data), fitted_value(network, "label_names_")
     _fit(network.set_params(warm_start=True), X, dataset, names, "Going on with")
     # Else a later fit would keep the weights, while the preprocessing changed under them.
     network.set_params(warm_start=False)

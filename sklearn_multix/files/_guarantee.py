@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch
 
+from .._unwrap import fitted_value
 from ..model_selection import GuaranteedLabels
 from ..model_selection._seen import unseen_rows
-from ._core import fitted
 from ._model import FileModel, without_guarantee
 from ._schema import PathLike, digests
 from ._targets import certain_labels, keep_rows, named
@@ -60,12 +60,12 @@ def guarantee_on_file(
         keep_rows(dataset, is_unseen)
     if dataset.target_type == "soft" and not (dataset.target % 1 > 0).any():
         dataset.target, dataset.target_type = certain_labels(dataset), "multilabel"
-    if fitted(model.estimator, "min_labels") or fitted(model.estimator, "max_labels"):
+    if fitted_value(model.estimator, "min_labels") or fitted_value(model.estimator, "max_labels"):
         warnings.warn("A guarantee ignores the model's bounds on a row's labels.", stacklevel=2)
     proven = guaranteed(FrozenEstimator(without_guarantee(model.model)), dataset, goals)
     # The goals count every cell once.
     weights = None if dataset.sample_weight is None else np.sign(dataset.sample_weight)
-    y = named(dataset.target, fitted(model.model, "label_names_"))
+    y = named(dataset.target, fitted_value(model.model, "label_names_"))
     report(proven.fit(dataset.data, y, weights, groups=dataset.groups))
     # Else its file would hold the model twice: as it was given, and the proven copy.
     proven.set_params(estimator=proven.estimator_)

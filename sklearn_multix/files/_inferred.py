@@ -5,12 +5,12 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 
-from .._unwrap import final_estimator, preprocessing
+from .._unwrap import final_estimator, fitted_value, preprocessing
 from ..bags import InstanceTransformer
 from ..datasets import ColumnSelector
 from ..datasets._like import describe
 from ..metrics._kinds import declared_kind
-from ._core import columns_of_words, fitted, raw_columns
+from ._core import columns_of_words, raw_columns
 from ._hierarchy import by_name
 from ._schema import Schema
 from ._targets import CLASSES
@@ -19,21 +19,27 @@ from ._targets import CLASSES
 def infer_schema(model: BaseEstimator) -> Schema:
     first, width = _first_step(model), getattr(model, "n_features_in_", None)
     features = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    kind = "continuous" if declared_kind(model) == "continuous" else fitted(model, "target_type_")
-    names, classes = fitted(model, "label_names_"), fitted(model, "classes_")
+    kind = (
+        "continuous"
+        if declared_kind(model) == "continuous"
+        else fitted_value(model, "target_type_")
+    )
+    names, classes = fitted_value(model, "label_names_"), fitted_value(model, "classes_")
     outputs = [classes] if kind == "multiclass" else classes if kind in (*CLASSES, "mixed") else ()
     labels: Any = None if names is None else [*map(str, names)]
     if labels is None and kind not in (None, "continuous"):
         labels = ["label"] if kind == "multiclass" else range(len(classes))
     options: dict[str, Any] = {"format": None, **_string_columns(first, features)}
     if kind == "mixed":
-        options["target_types"] = {str(n): t for n, t in fitted(model, "target_types_").items()}
+        options["target_types"] = {
+            str(n): t for n, t in fitted_value(model, "target_types_").items()
+        }
     like = {
         "feature_names": features or (range(width) if width else None),
         "label_names": labels,
         "target_type": kind,
         "classes": [[] if known is None else known.tolist() for known in outputs] or None,
-        "hierarchy": by_name(fitted(model, "hierarchy"), labels),
+        "hierarchy": by_name(fitted_value(model, "hierarchy"), labels),
         "options": options,
     }
     return Schema(

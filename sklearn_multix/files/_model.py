@@ -12,11 +12,11 @@ from sklearn.pipeline import Pipeline
 from .._duck import gives_probabilities
 from .._io.archive import is_model_file
 from .._io.saving import read_model, write_model
-from .._unwrap import final_estimator, layers, n_candidates
+from .._unwrap import final_estimator, fitted_value, layers, n_candidates
 from ..datasets._label_matrix import dense
 from ..metrics._responses import label_response
 from ..model_selection import GuaranteedLabels
-from ._core import fitted, outermost_own
+from ._core import outermost_own
 from ._inferred import infer_schema
 from ._schema import PathLike, Schema
 from ._targets import LABELS, NUMBERS
@@ -81,7 +81,7 @@ class FileModel:
     @property
     def classes(self) -> list[Any]:
         """The classes of each output of classes or mixed targets, with None for a number."""
-        classes = fitted(self.model, "classes_")
+        classes = fitted_value(self.model, "classes_")
         return classes if isinstance(classes, list) else [classes]
 
     def predict(self, X: Any) -> Any:

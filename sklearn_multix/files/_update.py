@@ -10,11 +10,10 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN
-from .._unwrap import final_estimator
+from .._unwrap import final_estimator, fitted_value
 from .._update import update
 from ..comparison._estimators import set_known
 from ..datasets._columns import listed, loosely
-from ._core import fitted
 from ._hierarchy import by_position, settle_hierarchy
 from ._model import FileModel, without_guarantee
 from ._raw import read_descriptions
@@ -69,13 +68,13 @@ def update_on_file(
     described = read_descriptions(label_descriptions, dataset) if label_descriptions else None
     learner = copy.deepcopy(without_guarantee(model.model))
     # A model that learned without its file's hierarchy goes on without it.
-    dataset.hierarchy = fitted(learner, "hierarchy") and like["hierarchy"]
+    dataset.hierarchy = fitted_value(learner, "hierarchy") and like["hierarchy"]
     settle_hierarchy(dataset, hierarchy)
     if dataset.hierarchy:
         set_known(final_estimator(learner), hierarchy=by_position(dataset))
         like["hierarchy"] = dataset.hierarchy
 
-    y, names = dataset.target, fitted(learner, "label_names_")
+    y, names = dataset.target, fitted_value(learner, "label_names_")
     if has_names and names is not None:
         if new := dataset.label_names[len(names) :]:
             log.info(f"Adding {listed(new)}")

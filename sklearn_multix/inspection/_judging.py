@@ -15,7 +15,7 @@ from .._heads import read_targets
 from .._model.estimator import Estimator, fitted_model
 from .._model.routing import group_params, weight_params
 from .._sklearn import num_samples, safe_indexing
-from .._unwrap import final_estimator, preprocessing, transformed
+from .._unwrap import final_estimator, fitted_value, preprocessing, transformed
 from ..metrics._kinds import SOFT, as_soft_labels, declared_kind
 from ..metrics._responses import SCORE_METHODS, first_method, fitted_label_names, label_response
 from ..model_selection._fitting import check_takes_unknown, fit_on_rows, is_frozen, with_names
@@ -30,7 +30,7 @@ MOST_SEEN = 0.2
 class Judged(NamedTuple):
     """``truth`` and ``predicted`` are label matrices, in which classes are one-hot.
 
-    ``names`` are their columns, and ``title`` is that of ``y`` if it holds classes.
+    ``names`` are their columns. A row was scored by one of the ``models``.
     """
 
     truth: np.ndarray
@@ -38,7 +38,6 @@ class Judged(NamedTuple):
     logits: np.ndarray
     names: np.ndarray
     are_classes: bool
-    title: Any
     models: list[Any]
     model_of_row: np.ndarray
     folds: list[Fold]
@@ -53,7 +52,7 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
     if isinstance(cv, str):
         cv = None if is_frozen(estimator) or _are_new(estimator, X) else 5
     y, names = read_lists(y, fitted_label_names(estimator)) or (y, label_names(y))
-    classes, title = None, getattr(y, "name", None) or "class"
+    classes = None
     if kind == SOFT:
         y = as_soft_labels(y)
         truth = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
@@ -61,7 +60,8 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
         y = truth = read_label_subset(y)
     else:
         head, codes = read_targets(y, MULTICLASS)
-        classes = np.union1d(head.classes, getattr(estimator, "classes_", head.classes))
+        own = fitted_value(estimator, "classes_")
+        classes = head.classes if own is None else np.union1d(head.classes, own)
         y = head.classes[codes[:, 0]]
         truth = (y[:, None] == classes).astype(np.int8)
 
@@ -85,9 +85,7 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
         )
     known = classes, names, fitted_label_names(models[0]), range(truth.shape[1])
     names = np.array(np.asarray(next(n for n in known if n is not None)).tolist(), dtype=object)
-    return Judged(
-        truth, predicted, logits, names, classes is not None, title, models, model_of_row, folds
-    )
+    return Judged(truth, predicted, logits, names, classes is not None, models, model_of_row, folds)
 
 
 def _are_new(estimator: Any, X: Any) -> bool:

@@ -185,7 +185,7 @@ def _suspects(judged: Judged, X: Any, ids: list[Any], top_k: int) -> Table:
         row, label = divmod(at, len(names))
         cell = names[label], int(truth[row, label]), 1 - int(truth[row, label])
         if judged.are_classes:
-            cell = judged.title, names[label], names[chances[row].argmax()]
+            cell = "class", names[label], names[chances[row].argmax()]
         found.append((ids[row], _text(X, row), *cell, doubts[row, label]))
     return _table(found, "row", "text", "label", "recorded", "suggested", "doubt")
 

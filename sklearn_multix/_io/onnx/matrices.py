@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._data.matrices import as_dense
 from .values import Value, arange, as_value, for_each, scatter, tile_rows
 
-_MOST_DENSE_CELLS = 2**14
+_MOST_DENSE_CELLS, _MOST_UNPACKED_CELLS = 2**14, 2**23
 
 
 class Runs(NamedTuple):
@@ -118,13 +118,24 @@ class Rows(NDArrayOperatorsMixin):
         """The dense product with a constant, which may be sparse too."""
         if sparse.issparse(matrix) and not matrix.nnz:
             return tile_rows(np.zeros(matrix.shape[1], dtype), self.values.size_of(0))
-        if sparse.issparse(matrix) and np.prod(matrix.shape) > _MOST_DENSE_CELLS + 4 * matrix.nnz:
+        n_cells = np.prod(matrix.shape)
+        if not sparse.issparse(matrix) or n_cells <= _MOST_DENSE_CELLS + 4 * matrix.nnz:
+            table = as_value(as_dense(matrix))
+        elif n_cells <= min(_MOST_UNPACKED_CELLS, 40 * matrix.nnz):
+            table = _unpacked(sparse.coo_array(matrix))
+        else:
             return _times_sparse(self.sparse(), sparse.csr_array(matrix)).astype(dtype)
-        table = as_value(as_dense(matrix))
         values, columns = self.values.astype(dtype), self.columns
         if columns is None:
             return values @ table.astype(dtype)
         return for_each(values.size_of(0), lambda i: values[i] @ table[columns[i]].astype(dtype))
+
+
+def _unpacked(matrix: Any) -> Any:
+    """A constant that is sparse in the file, and that the runtime makes dense once, as it loads."""
+    zeros = tile_rows(np.zeros(matrix.shape[1], matrix.dtype), as_value(np.array(matrix.shape[0])))
+    places = as_value((matrix.row * matrix.shape[1] + matrix.col).astype(np.int32)).astype(np.int64)
+    return scatter(zeros.reshape(-1), places, as_value(matrix.data), "add").reshape(*matrix.shape)
 
 
 def _times_sparse(x: Rows, matrix: Any) -> Any:
