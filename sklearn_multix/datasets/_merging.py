@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.censoring import split_bounds, with_bounds
+from .._data.censoring import split_bound, split_bounds, with_bounds
 from .._data.labels import UNKNOWN
 from .._data.targets import MULTICLASS, MULTILABEL
 from .._memory import check_fits
 from ..metrics._kinds import CONTINUOUS, SOFT
 from ._cells import distinct, filled, objects, strings
 from ._columns import as_list, find_columns, listed, loosely
-from ._features import Entries
+from ._features import Entries, mostly
 from ._ids import ID_NAME
 from ._label_matrix import count, dense
 from ._preprocessing import string_columns
@@ -24,7 +24,7 @@ from ._sheets import NUMBER, Sheet
 from ._smiles import looks_like_smiles
 from ._source import FileError, Source, Where, shown
 from ._tags import in_order
-from ._targets import is_label_value
+from ._targets import LabelColumn, is_label_value
 from ._text import are_phrases
 
 _ANNOTATOR = re.compile(r"(?i).*(annotator|rater|worker|labell?er|coder|judge).*")
@@ -85,14 +85,14 @@ class Samples:
 
     def target(self, names: list[str], read: ReadTarget) -> dict[str, Any]:
         """Return each sample's labels. ``read`` gives those of each row."""
-        source, columns = self.source, [filled(n, self.sheet.columns[n]).values for n in names]
+        source, columns = self.source, [filled(n, self.sheet.columns[n]) for n in names]
         if source.target_type not in ("auto", SOFT, CONTINUOUS):
             raise FileError(
                 "sample_id= merges labels, votes and numbers, not several columns of classes. "
                 "Choose one column with labels=."
             )
         own = {"sample_id": self.id, "annotator": self.annotator, "sample_of_row": self.of_row}
-        if len(names) == 2 and _are_names(columns[0]) and _are_values(columns[1], source):
+        if len(names) == 2 and _are_names(columns[0]) and _are_values(columns[1].values, source):
             return self._pivoted(*names, read) | own
         found = read(self.sheet, names, False, _for_rows(source, columns))
         if found["target_type"] != MULTILABEL:
@@ -140,7 +140,7 @@ class Samples:
         column, cells = filled(name, self.sheet.columns[name]), self.sheet.columns[value]
         if cells.dtype == object:
             cells = objects(_VERDICTS.get(cell.lower(), cell) for cell in strings(cells))
-        source = _for_rows(replace(self.source, like=None), [filled(value, cells).values])
+        source = _for_rows(replace(self.source, like=None), [filled(value, cells)])
         found = read(self.sheet._replace(columns={value: cells}), [value], False, source)
         values, rows = dense(found["target"]).ravel(), np.flatnonzero(column.codes >= 0)
         if found["target_type"] == MULTILABEL:
@@ -229,10 +229,10 @@ def check_not_repeated(found: dict[str, Any], name: str, source: Source, where: 
             )
 
 
-def _for_rows(source: Source, columns: list[Any]) -> Source:
+def _for_rows(source: Source, columns: list[LabelColumn]) -> Source:
     """Return the options that read one row's labels, which are hard unless they hold fractions."""
-    values = [value for column in columns for value in column]
-    are_shares = not _are_names(values) and not all(map(is_label_value, values))
+    values = [value for column in columns for value in column.values]
+    are_shares = not any(map(_are_names, columns)) and not all(map(is_label_value, values))
     if source.target_type == CONTINUOUS or (source.target_type == SOFT and are_shares):
         return source
     like = source.like
@@ -240,9 +240,11 @@ def _for_rows(source: Source, columns: list[Any]) -> Source:
     return replace(source, target_type="auto", like=like)
 
 
-def _are_names(values: Any) -> bool:
-    numbers = (re.fullmatch(NUMBER, value.replace(",", ".")) for value in values)
-    return not all(map(is_label_value, values)) and not all(numbers)
+def _are_names(column: LabelColumn) -> bool:
+    """A stray word must not turn a column of votes or measurements into one of names."""
+    words = [split_bound(loosely(value))[0].replace(",", ".") for value in column.values]
+    flags = [not (is_label_value(word) or re.fullmatch(NUMBER, word)) for word in words]
+    return bool(flags) and mostly(column, flags)
 
 
 def _are_values(values: Any, source: Source) -> bool:

@@ -19,7 +19,7 @@ from ..metrics._kinds import MIXED, SOFT
 from ._cells import distinct, filled, first_row, named_classes, strings
 from ._columns import find_columns, follow_labels, listed, loosely, with_exact_names
 from ._declared import declared_target
-from ._features import choose_features, feature_frame, has_decimal_commas, vector_column
+from ._features import choose_features, feature_frame, has_decimal_commas, mostly, vector_column
 from ._label_matrix import dense
 from ._lists import printed_lists, separated_list, stored_lists, whole_list
 from ._merging import Samples, check_not_repeated
@@ -115,8 +115,10 @@ def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dic
 def _holds_tags(sheet: Sheet, name: str, source: Source) -> bool:
     """Whether one column of names gives labels: as rows are merged, or as the earlier file did."""
     were_tags = source.like and source.like.options.get("tag_separator")
-    values = filled(name, sheet.columns[name]).values if source.merges or were_tags else ()
-    return not all(map(is_label_value, values))
+    if not (source.merges or were_tags) or not (column := filled(name, sheet.columns[name])).values:
+        return False
+    # One stray word must not turn a label's column into tags.
+    return mostly(column, [not is_label_value(loosely(value)) for value in column.values])
 
 
 def _tags_in_columns(sheet: Sheet, names: list[str], source: Source) -> LabelColumn | None:

@@ -236,3 +236,11 @@ def test_a_bound_with_a_decimal_comma(tmp_path):
 def test_a_bound_needs_its_limit(tmp_path, cell):
     with pytest.raises(ValueError, match=f"line 3: .*'{cell}'.*write its limit"):
         load(as_csv(tmp_path, x=[1, 3], y=["2.5", cell]), "y", target_type="continuous")
+
+
+@pytest.mark.parametrize("labels", [["joy", "anger"], "joy"])
+@pytest.mark.parametrize("cell", ["#REF!", "about 1", "inf", "\uff11"])
+def test_a_stray_cell_among_votes_is_named(tmp_path, labels, cell):
+    path = as_csv(tmp_path, id=[*"aabb"], x=[1, 1, 2, 2], joy=[1, cell, 0, 0], anger=[0, 0, 1, 1])
+    with pytest.raises(ValueError, match="line 3: The label 'joy'"):
+        load(path, labels, sample_id="id")
