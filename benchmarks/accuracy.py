@@ -43,7 +43,7 @@ def hidden() -> Runs:
         return score_model(model, f"{name}-50-hidden-{seed}", split, seed)
 
     for name in HALF_HIDDEN_SETS:
-        for model in ("logistic BR", "LightGBM BR", "C2AE", "Column Bundle", "Multix"):
+        for model in ("logistic BR", "LightGBM BR", "C2AE", "Column Bundle", "Blend"):
             yield name, model, partial(score, model, name)
 
 
@@ -83,7 +83,7 @@ def bags() -> Runs:
         multilabel = arrays["Y"].ndim == 2
         models = _classics(FunctionTransformer(_summarise), multilabel)
         models["MultiInstanceCLB"] = lambda seed: MultiInstanceCLB(random_state=seed)
-        models["Multix"] = lambda seed: MultixClassifier(random_state=seed)
+        models["Blend"] = lambda seed: MultixClassifier(random_state=seed)
         yield from _cross_validated(name, arrays["X"], arrays["Y"], 5 if multilabel else 10, models)
 
 
@@ -103,8 +103,8 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
         return beside_peers(of("score"), ours).rename_axis("Set")
     table = beside_peers(of("micro-F1"), ours)
     table.loc["mean ROC AUC"] = beside_peers(of("ROC AUC"), ours).loc["mean"]
-    if "Multix" in ours:
-        table["CPU s, Multix"] = of("CPU s")["Multix"].map("{:.0f}".format)
+    if "Blend" in ours:
+        table["CPU s, Blend"] = of("CPU s")["Blend"].map("{:.0f}".format)
     return table.fillna("").rename_axis("Micro-F1")
 
 

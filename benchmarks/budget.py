@@ -21,7 +21,7 @@ from benchmarks.record import as_typed, record
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier
 
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "budget.png"
-BUDGETS = {f"Multix, {seconds} s": seconds for seconds in (1, 2, 4)} | {"Multix": None}
+BUDGETS = {f"Blend, {seconds} s": seconds for seconds in (1, 2, 4)} | {"Blend": None}
 
 
 def draw(means: pd.DataFrame) -> None:
@@ -31,18 +31,18 @@ def draw(means: pd.DataFrame) -> None:
     ax.plot(ours["CPU s"], ours["micro-F1"], "o-", label="MultixClassifier, by time_budget")
     ax.plot(peers["CPU s"], peers["micro-F1"], "s", color="grey", label="peers")
     for name, (f1, seconds) in means.iterrows():
-        text = name.removeprefix("Multix, ").replace("Multix", "none")
+        text = name.removeprefix("Blend, ").replace("Blend", "none")
         place = {"xytext": (0, 5 if name in BUDGETS else -12), "textcoords": "offset points"}
         ax.annotate(text, (seconds, f1), ha="center", fontsize=8, **place)
     ax.set(xscale="log", xlabel="Mean CPU seconds", ylabel="Mean micro-F1, percent")
     ax.margins(0.1)
-    ax.legend(loc="lower right")
+    ax.legend(loc="lower left")
     figure.savefig(FIGURE, dpi=110)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["flags", "foodtruck", "emotions", "yeast"])
+    parser.add_argument("sets", nargs="*", default=["emotions", "medical", "scene", "yeast"])
     names = parser.parse_args().sets
     OURS |= {title: partial(MultixClassifier, time_budget=s) for title, s in BUDGETS.items()}
     with threadpool_limits(1):

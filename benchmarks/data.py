@@ -11,18 +11,6 @@ from scipy import sparse
 
 DATA = Path(os.environ.get("MULTIX_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-LABEL_SETS = (
-    "emotions",
-    "scene",
-    "yeast",
-    "enron",
-    "medical",
-    "mediamill_2k",
-    "tox21",
-    "tmc2007_500",
-    "bibtex",
-    "delicious",
-)
 HALF_HIDDEN_SETS = ("scene", "yeast", "enron", "tmc2007_500")
 SMALL_LABEL_SETS = (
     *("flags", "foodtruck", "emotions", "genbase", "medical", "scene", "yeast", "enron"),

@@ -23,16 +23,17 @@ from benchmarks.record import as_typed, record
 from benchmarks.untuned import UNTUNED_SETS
 
 SETS = {name: partial(standard_split, name) for name in SMALL_LABEL_SETS} | UNTUNED_SETS
-OURS = ["Column Bundle", "Multix"]
+OURS = ["Column Bundle", "Blend"]
 N_SEEDS = 3
 # A peer that takes longer than this to fit a set runs with one seed.
 SLOW_SECONDS = 10
 # The sets on which a peer is left out for its time, unless --all is given.
 TOO_SLOW = {
+    "extra trees": ["imdb_genres"],
     "MLPClassifier": ["imdb_genres"],
     "BOOMER": ["imdb_genres"],
-    "CatBoost": ["imdb_genres", "corel5k_499", "stackex_chess"],
-    "TabM": [name for name in SETS if name not in ("flags", "foodtruck", "emotions", "yeast")],
+    "CatBoost": ["stackex_chess", "corel5k_499", "imdb_genres"],
+    "TabM": [*SMALL_LABEL_SETS[7:], "movies", "imdb_genres", "imclef07a", "corel5k_499"],
 }
 
 
@@ -65,26 +66,26 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
     f1, auc, seconds = (by_set(results, each) for each in ("micro-F1", "ROC AUC", "CPU s"))
     for table in (f1, auc):
         table["the best peer of each set"] = table.drop(columns=OURS).max(axis=1)
-    rivals = [name for name in f1 if name != "Multix"]
+    rivals = [name for name in f1 if name != "Blend"]
     untuned = f1.loc[list(UNTUNED_SETS)]
     rows = {
         name: {
             "Sets": f1[name].count(),
-            "Sets won": (f1["Multix"] > f1[name]).sum(),
-            "Lead in micro-F1": mean_lead((f1["Multix"] - f1[name]).dropna()),
-            "Lead in ROC AUC": mean_lead((auc["Multix"] - auc[name]).dropna()),
-            "Times the CPU time": f"{(seconds['Multix'] / seconds[name]).median():.2g}"
+            "Sets won": (f1["Blend"] > f1[name]).sum(),
+            "Lead in micro-F1": mean_lead((f1["Blend"] - f1[name]).dropna()),
+            "Lead in ROC AUC": mean_lead((auc["Blend"] - auc[name]).dropna()),
+            "Times the CPU time": f"{(seconds['Blend'] / seconds[name]).median():.2g}"
             if name in seconds
             else "",
         }
-        for name in sorted(rivals, key=lambda name: (f1[name] - f1["Multix"]).mean())
+        for name in sorted(rivals, key=lambda name: (f1[name] - f1["Blend"]).mean())
     }
     best = "the best peer of each set"
     rows["the same, on the unseen sets"] = {
         "Sets": len(untuned),
-        "Sets won": (untuned["Multix"] > untuned[best]).sum(),
-        "Lead in micro-F1": mean_lead(untuned["Multix"] - untuned[best]),
-        "Lead in ROC AUC": mean_lead((auc["Multix"] - auc[best])[untuned.index]),
+        "Sets won": (untuned["Blend"] > untuned[best]).sum(),
+        "Lead in micro-F1": mean_lead(untuned["Blend"] - untuned[best]),
+        "Lead in ROC AUC": mean_lead((auc["Blend"] - auc[best])[untuned.index]),
         "Times the CPU time": "",
     }
     return pd.DataFrame(rows).T.rename_axis("The blend against")
@@ -92,14 +93,14 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
 
 def details(results: pd.DataFrame) -> pd.DataFrame:
     f1 = by_set(results, "micro-F1")
-    peers, seeds = f1.drop(columns=OURS), results[results["model"] == "Multix"].groupby("set")
+    peers, seeds = f1.drop(columns=OURS), results[results["model"] == "Blend"].groupby("set")
     table = pd.DataFrame(
         {
             "Training rows": seeds["rows"].first().map("{:,}".format),
             "Best peer": peers.idxmax(axis=1),
             "Its micro-F1": peers.max(axis=1).map("{:.1f}".format),
             "Column Bundle": f1["Column Bundle"].map("{:.1f}".format),
-            "Blend": f1["Multix"].map("{:.1f}".format),
+            "Blend": f1["Blend"].map("{:.1f}".format),
             "Its range over seeds": seeds["micro-F1"].agg(np.ptp).map("{:.1f}".format),
             "Its CPU s": seeds["CPU s"].mean().map("{:.0f}".format),
         }

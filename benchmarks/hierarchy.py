@@ -29,7 +29,7 @@ def measure(name: str) -> dict[str, str]:
     area = average_precision_score(split.Y_test.ravel(), found.ravel())
     return {
         "C-HMCNN, as published": f"{C_HMCNN[name]:.1f}",
-        "Multix": f"{100 * area:.1f}",
+        "Blend": f"{100 * area:.1f}",
         "Children above their parent": str((found[:, children] > found[:, parents]).sum()),
         "CPU s": f"{seconds:.0f}",
     }

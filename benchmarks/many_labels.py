@@ -110,7 +110,7 @@ MODELS: dict[str, Callable[[Split], Job]] = {
     "napkinXC": napkinxc,
     "50 neighbours": neighbours,
     "Column Bundle": partial(ours, "ColumnBundleClassifier"),
-    "Multix": partial(ours, "MultixClassifier"),
+    "Blend": partial(ours, "MultixClassifier"),
 }
 
 

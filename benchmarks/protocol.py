@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,10 @@ from sklearn_multix import C2AEClassifier, ColumnBundleClassifier, MultixClassif
 from sklearn_multix._data.labels import Labels
 from sklearn_multix.metrics._thresholds import best_thresholds
 
-NETWORKS = {"Column Bundle": ColumnBundleClassifier, "C2AE": C2AEClassifier}
-
-OURS = {
-    **NETWORKS,
-    "Multix": MultixClassifier,
-    "Multix, 2 s": partial(MultixClassifier, time_budget=2),
+OURS: dict[str, Any] = {
+    "Column Bundle": ColumnBundleClassifier,
+    "C2AE": C2AEClassifier,
+    "Blend": MultixClassifier,
 }
 
 Scores = dict[str, float]

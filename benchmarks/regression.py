@@ -115,7 +115,7 @@ def main() -> None:
     shares = errors.div(errors.drop(columns=ours).min(axis=1), axis=0)
     table.loc["mean over the best peer's"] = shares.mean().map("{:.3f}".format)
     table.loc["coverage of 90% intervals"] = of("coverage")[ours].mean().map("{:.1f}".format)
-    table.loc["CPU s a fit"] = of("CPU seconds a fit").mean().map("{:.1f}".format)
+    table.loc["CPU s per fit"] = of("CPU seconds a fit").mean().map("{:.1f}".format)
     record("numbers", table.fillna("").rename_axis("aRRMSE"), as_typed())
 
 

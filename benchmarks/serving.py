@@ -118,7 +118,7 @@ def measure(name, python, folder):
     ours = served(python, "load_onnx", path, samples)
     theirs = served(sys.executable, "load", folder / "model.multix", samples)
     return {
-        "ms a row": f"{1e3 * ours[1]:.2f} ({1e3 * theirs[1]:.1f})",
+        "ms per row": f"{1e3 * ours[1]:.2f} ({1e3 * theirs[1]:.1f})",
         "start, s": f"{ours[0]:.2f} ({theirs[0]:.1f})",
         "peak MB": f"{ours[2]:.0f} ({theirs[2]:.0f})",
         "file MB": f"{path.stat().st_size / 1e6:.1f}",

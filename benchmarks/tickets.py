@@ -36,7 +36,7 @@ def row(test, predicted, seconds, path, served):
         "Micro-F1": f"{100 * f1_score(truth, predicted.astype(int), average='micro'):.1f}",
         "CPU s to fit": f"{seconds:.1f}",
         "MB": f"{path.stat().st_size / 1e6:.1f}",
-        "ms a row": f"{1000 * np.median(times):.1f}",
+        "ms per row": f"{1000 * np.median(times):.1f}",
     }
 
 

@@ -1,6 +1,6 @@
 """Adding a tag from 40 known cells, and learning further rows, without the earlier ones.
 
-python -m benchmarks.update [SET ...] [--models bundle multix] [--validation]
+python -m benchmarks.update [SET ...] [--models bundle blend] [--validation]
 
 A model is fitted to half of the training rows, without every third of the commonest labels. Each of
 those is then added from 40 rows of the other half, of which 10 have it.
@@ -25,7 +25,7 @@ from benchmarks.tables import markdown
 from sklearn_multix import ColumnBundleClassifier, MultixClassifier, update
 
 SETS = ("scene", "yeast", "enron", "medical")
-MODELS = {"bundle": ColumnBundleClassifier, "multix": MultixClassifier}
+MODELS = {"bundle": ColumnBundleClassifier, "blend": MultixClassifier}
 N_DRAWS = 3
 
 

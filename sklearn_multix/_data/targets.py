@@ -92,10 +92,12 @@ class TargetTable(NamedTuple):
         return np.concatenate([np.where(b.any(axis=1), b.argmax(axis=1), -1) for b in ranked])
 
     def take(self, rows: Any) -> "TargetTable":
-        return self._make(None if part is None else part[rows] for part in self)
+        parts: list[Any] = [None if part is None else part[rows] for part in self]
+        return TargetTable(*parts)
 
     def of_columns(self, columns: Any) -> "TargetTable":
-        return self._make(p if p is None or p.ndim == 1 else p[:, columns] for p in self)
+        parts: list[Any] = [p if p is None or p.ndim == 1 else p[:, columns] for p in self]
+        return TargetTable(*parts)
 
     def without(self, cells: np.ndarray) -> "TargetTable":
         """With the columns, or the cells, of this mask unknown."""

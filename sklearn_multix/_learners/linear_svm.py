@@ -126,6 +126,7 @@ def with_later_rows(svm: LinearSVM, task: Task, n_earlier: float) -> LinearSVM:
     rare word's weight moves freely while a common one's stays.
     """
     X, (positive, observed), weights = task.arrays
+    assert svm.space is not None
     X, offsets = place(X, svm.space), svm.scores(task.training.inputs)
     squares = np.ravel(with_values(X, values_of(X) ** 2).mean(axis=0))
     squares, gain = squares / (squares.sum() or 1), 1 / np.sqrt(squares.sum() or 1)

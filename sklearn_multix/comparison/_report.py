@@ -197,7 +197,7 @@ def highest(means: np.ndarray, axis: int) -> frozenset[tuple[int, int]]:
     is_best = np.isclose(means, best, rtol=1e-9, atol=0)
     # Where every model ties, none stands out.
     cells = np.argwhere(is_best & ~is_best.all(axis=axis, keepdims=True)) + 1
-    return frozenset(map(tuple, cells.tolist()))
+    return frozenset((row, column) for row, column in cells.tolist())
 
 
 def written(text: str, path: Any) -> str:

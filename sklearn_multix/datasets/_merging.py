@@ -93,7 +93,7 @@ class Samples:
             )
         own = {"sample_id": self.id, "annotator": self.annotator, "sample_of_row": self.of_row}
         if len(names) == 2 and _are_names(columns[0]) and _are_values(columns[1].values, source):
-            return self._pivoted(*names, read) | own
+            return self._pivoted(names[0], names[1], read) | own
         found = read(self.sheet, names, False, _for_rows(source, columns))
         if found["target_type"] != MULTILABEL:
             cells = found["target"].reshape(len(self.of_row), -1)

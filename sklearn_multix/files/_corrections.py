@@ -34,7 +34,7 @@ def as_sheet(suspects: Table, dataset: Bunch) -> Table:
     """Add a column for the decision, and one that recognises each row if the file is reordered."""
     marks = _fingerprints(dataset)[np.array(suspects["row"], dtype=int) - 1].tolist()
     table = suspects | {"doubt": np.round(suspects["doubt"], 3), "decision": [""] * len(marks)}
-    if not any(table["text"]):
+    if not any(suspects["text"]):
         del table["text"]
     return table | {"fingerprint": marks}
 

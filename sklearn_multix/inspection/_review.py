@@ -101,7 +101,8 @@ def review(
 def _outcomes(judged: Judged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the true positives, the false positives and the false negatives."""
     truth, predicted = judged.truth, judged.predicted
-    return tuple((truth == a) & (predicted == b) for a, b in ((1, 1), (0, 1), (1, 0)))  # type: ignore[return-value]
+    hits, extra, missed = ((truth == a) & (predicted == b) for a, b in ((1, 1), (0, 1), (1, 0)))
+    return hits, extra, missed
 
 
 def _share(part: Any, whole: Any) -> Any:
