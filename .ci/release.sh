@@ -38,7 +38,8 @@ sklearn_multix.show_versions()
 package = Path(sklearn_multix.__file__).parent
 assert package.resolve().is_relative_to(Path(sys.prefix).resolve()), f"imported from {package}"
 assert (package / "py.typed").exists(), "py.typed is missing"
-assert (package / "comparison/_report.html.jinja").exists(), "the report's template is missing"
+for template in "comparison/_report", "inspection/_review":
+    assert (package / f"{template}.html.jinja").exists(), f"{template} is missing"
 assert bool(instruction_sets()) == (sys.argv[1] == "kernel"), f"expected: {sys.argv[1]}"
 PYTHON
 }
