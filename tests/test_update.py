@@ -82,6 +82,24 @@ def test_a_pipeline_keeps_its_vocabulary_and_takes_lists_of_tags():
     assert (grown.predict(texts[TEST]) == Y[TEST][list("bacd")]).mean().min() > 0.9
 
 
+def test_a_linear_blend_learns_from_any_number_of_batches_and_does_not_grow(tmp_path):
+    rng = np.random.default_rng(0)
+    words = sparse.random_array((1100, 60), density=0.1, random_state=rng, format="csr")
+    tags = (words @ rng.normal(size=(60, 3)) > 0).astype(int)
+    first = model = MultixClassifier(["linear"], random_state=0).fit(words[:60], tags[:60])
+    for start in range(60, 600, 20):
+        model = update(model, words[start : start + 20], tags[start : start + 20])
+    before, after = (
+        roc_auc_score(tags[600:], m.predict_proba(words[600:])) for m in (first, model)
+    )
+    assert after > before + 0.1
+    sklearn_multix.save(first, tmp_path / "first")
+    sklearn_multix.save(model, tmp_path / "last")
+    assert (tmp_path / "last").stat().st_size < 1.2 * (tmp_path / "first").stat().st_size
+    reopened = sklearn_multix.load(tmp_path / "last")
+    np.testing.assert_array_equal(reopened.predict_proba(words), model.predict_proba(words))
+
+
 def test_every_batch_counts_by_its_rows_until_the_blend_refuses_another():
     # Of a label that is 1 in all its rows, a batch can only learn the smoothed frequency.
     model = MODELS["blend"]().fit(X[OLD], Y[OLD][["a"]])
