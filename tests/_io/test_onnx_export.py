@@ -240,7 +240,7 @@ def test_wrong_arguments(fitted, tmp_path):
         export_onnx(make_pipeline(StandardScaler(), network()), path)
     with pytest.raises(TypeError, match=r"takes \(model, path\)"):
         export_onnx(path, fitted)
-    with pytest.raises(ValueError, match="dtype is"):
+    with pytest.raises(ValueError, match="dtype must be"):
         export_onnx(fitted, path, dtype="float16")
     save(fitted, path)
     with pytest.raises(ValueError, match=r"opens with sklearn_multix.load"):

@@ -224,7 +224,7 @@ def test_bad_features_get_the_networks_errors(data, value):
 )
 def test_features_that_carry_nothing_draw_a_warning(data, make):
     for X in (np.eye(120), np.ones((120, 3)), np.random.default_rng(1).normal(size=(120, 6))):
-        with pytest.warns(UserWarning, match="no better than the label priors"):
+        with pytest.warns(UserWarning, match="no better than ignoring the features"):
             make().set_params(random_state=0).fit(X, data[1])
 
 

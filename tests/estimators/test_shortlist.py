@@ -327,7 +327,7 @@ def test_nothing_of_rows_by_labels_is_allocated(model):
 @pytest.mark.parametrize("other", [bundle(shortlist=None), C2AEClassifier(), BinaryRelevance()])
 def test_a_dense_fit_that_cannot_fit_is_refused_at_once(other):
     features, labels = sparse.csr_array((10**6, 3)), sparse.csr_array((10**6, 10**6))
-    with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB.*shortlist"):
+    with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB.*keep it sparse"):
         clone(other).fit(features, labels)
 
 

@@ -160,7 +160,7 @@ def test_what_cannot_work_is_refused_before_any_fit():
     wide = sparse.csr_array((Y.data, Y.indices, Y.indptr), shape=(N_ROWS, 10**9))
     with pytest.raises(MemoryError, match="sparse_output=True"):
         cross_val_predict(bundle(), X, wide)
-    with pytest.raises(MemoryError, match="shortlist"):
+    with pytest.raises(MemoryError, match="keep it sparse"):
         cross_val_predict(BinaryRelevance(), X, wide, sparse_output=True)
     search = GridSearchCV(bundle(), {}, scoring=get_scorer("f1_micro"), cv=3)
     with pytest.raises(ValueError, match="Pass it a splitter"):

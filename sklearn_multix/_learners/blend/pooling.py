@@ -27,7 +27,7 @@ class Pooling:
     inner: BlendLearner
 
     def __call__(self, task: Task) -> Learned:
-        if _rests_on_linear_models(task.start) and task.training.targets.is_boolean:
+        if self._can_move(task):
             return Learned(_moved(task))
         pooled = task.start if isinstance(task.start, Pooled) else Pooled(task.start, [])
         rows, folds = task.training.targets.rows, task.folds
@@ -54,22 +54,29 @@ class Pooling:
         predictor = learner(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))
 
+    def _can_move(self, task: Task) -> bool:
+        """Return whether linear members that can learn these rows hold half the blend's weight."""
+        (inputs, targets), blend = task.training, find(task.start, Blend)
+        if blend is None or find(task.start, Pooled) or not targets.is_boolean:
+            return False
+        # They have no weights for a column that only the later rows use, such as a hashed word.
+        how = blend.flattening
+        if how["used"] is not None or how["width"] != inputs.source.shape[1]:
+            return False
+        wanted = self.inner.candidates(task, flatten(inputs, how))
+        linear = {member.name for member in blend.members if _is_linear(member)} & wanted.keys()
+        weights = (float(row["weight"]) for row in blend.leaderboard if row["learner"] in linear)
+        return sum(weights) >= 0.5
+
 
 def _is_linear(member: Member) -> bool:
     return member.reads == "flat" and find(member.predictor, LinearSVM) is not None
 
 
-def _rests_on_linear_models(predictor: Predictor) -> bool:
-    if find(predictor, Pooled) or (blend := find(predictor, Blend)) is None:
-        return False
-    linear = {member.name for member in blend.members if _is_linear(member)}
-    return sum(float(row["weight"]) for row in blend.leaderboard if row["learner"] in linear) >= 0.5
-
-
 def _moved(task: Task) -> Predictor:
     """Return the blend with its linear members trained further, and weighed as they were."""
     (inputs, targets), blend = task.training, innermost(task.start)
-    flat = flatten(inputs.truncated(blend.flattening["width"]), blend.flattening)
+    flat = flatten(inputs, blend.flattening)
 
     def moved(member: Member) -> Member:
         own: Any = find(member.predictor, WithConstants)
