@@ -57,7 +57,7 @@ class Pooling:
     def _can_move(self, task: Task) -> bool:
         """Return whether linear members that can learn these rows hold half the blend's weight."""
         (inputs, targets), blend = task.training, find(task.start, Blend)
-        if blend is None or find(task.start, Pooled) or not targets.is_boolean:
+        if blend is None or find(task.start, Pooled) is not None or not targets.is_boolean:
             return False
         # They have no weights for a column that only the later rows use, such as a hashed word.
         how = blend.flattening
