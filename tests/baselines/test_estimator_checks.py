@@ -25,6 +25,13 @@ WEIGHTS_ARE_NOT_COPIES = {
     ),
     **dict.fromkeys(baselines._NETWORKS, "a copy of a row would fall into another mini-batch"),
 }
+NEED_A_GOOD_FIT = {
+    "check_class_weight_classifiers",
+    "check_classifiers_classes",
+    "check_classifiers_one_label",
+    "check_classifiers_one_label_sample_weights",
+    "check_classifiers_train",
+}
 # Set wherever a network has them.
 SMALL = {
     "hidden_size": 16,
@@ -70,6 +77,8 @@ def test_scikit_learn_accepts(estimator, check):
     if is_network and check.func.__name__ == "check_classifier_multioutput":
         # It expects labels to be rounded probabilities, and a network's default threshold is tuned.
         estimator = clone(estimator).set_params(threshold=0.5)
+    if is_network and check.func.__name__ not in NEED_A_GOOD_FIT:
+        estimator = clone(estimator).set_params(max_epochs=1)
     check(estimator)
 
 
