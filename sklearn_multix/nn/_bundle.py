@@ -81,11 +81,11 @@ class BundleLayer(nn.Module):
         return highway(central, self.central(torch.cat([central, pooled], dim=-1)))
 
     def next_columns(self, central: Tensor, columns: Tensor, groups: Groups) -> Tensor:
-        weight, drive = self.column_weight.to(columns.dtype), self.broadcast(central)
+        weight, drive = self.column_weight, self.broadcast(central)
         if self.shared:
             own = affine(columns.flatten(1, -2), weight, None).view(*columns.shape[:-1], -1)
             return highway(columns, own + groups.spread(drive))
-        own = torch.einsum("mbci,mcio->mbco", columns, weight)
+        own = torch.einsum("mbci,mcio->mbco", columns, weight.to(columns.dtype))
         return highway(columns, own + drive.view(own.shape))
 
 

@@ -6,7 +6,7 @@
 #include "_stack.hpp"
 
 // Raised with _kernel.py's whenever an argument changes, so that an older build is left unused.
-constexpr long INTERFACE = 2;
+constexpr long INTERFACE = 3;
 
 // bfloat16 stands in for single precision only.
 using Wide = std::conditional_t<BFLOAT16, float, double>;
@@ -33,17 +33,20 @@ static PyObject* stack(PyObject*, PyObject* arguments) {
 static PyObject* multiply(PyObject*, PyObject* arguments) {
     Product p;
     unsigned long long a, b, bias, out;
-    int item_size, threads;
-    if (!PyArg_ParseTuple(arguments, "(llll)(Klll)(Klll)KKii", &p.members, &p.rows, &p.depth,
+    int a_size, b_size, threads;
+    if (!PyArg_ParseTuple(arguments, "(llll)(Klll)(Klll)KKiii", &p.members, &p.rows, &p.depth,
                           &p.width, &a, &p.a.member, &p.a.row, &p.a.column, &b, &p.b.member,
-                          &p.b.row, &p.b.column, &bias, &out, &item_size, &threads))
+                          &p.b.row, &p.b.column, &bias, &out, &a_size, &b_size, &threads))
         return nullptr;
     p.a.data = reinterpret_cast<void*>(a);
     p.b.data = reinterpret_cast<void*>(b);
     p.bias = reinterpret_cast<void*>(bias);
     p.out = reinterpret_cast<void*>(out);
     Py_BEGIN_ALLOW_THREADS
-    (item_size == 4 ? run_product<float> : run_product<Wide>)(p, threads);
+    if (a_size != b_size)
+        run_mixed_product(p);
+    else
+        (a_size == 4 ? run_product<float> : run_product<Wide>)(p, threads);
     Py_END_ALLOW_THREADS
     Py_RETURN_NONE;
 }

@@ -14,7 +14,7 @@ from torch import Tensor
 LANES = {"avx512": 16, "avx2": 8, "portable": 4}
 _RUNNABLE = {"AVX512": ("avx512", "avx2", "portable"), "AVX2": ("avx2", "portable")}
 # As in _columns_module.cpp.
-_INTERFACE = 2
+_INTERFACE = 3
 # Below this many multiplications a member, bfloat16 saves too little to be worth its rounding.
 _SMALLEST_ROUNDED = 2_000_000
 

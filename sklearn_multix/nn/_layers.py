@@ -54,8 +54,7 @@ class Dense(nn.Module):
             return product if self.bias is None else product + self.bias
         if x.ndim == 2:
             x = x.expand(len(self.weight), -1, -1)
-        bias = None if self.bias is None else self.bias.to(x.dtype)
-        return affine(x, self.weight.to(x.dtype), bias)
+        return affine(x, self.weight, self.bias)
 
 
 class FeatureLayer(Dense):

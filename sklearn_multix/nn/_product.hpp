@@ -61,3 +61,22 @@ void run_product(const Product& p, int threads) {
         }
     }
 }
+
+// The same product of a few rows in double precision, with contiguous weights and bias in single.
+// Reading the weights is nearly all of its cost, so they stay narrow, and a zero skips its row.
+inline void run_mixed_product(const Product& p) {
+    for (long row = 0; row < p.members * p.rows; ++row) {
+        const long m = row / p.rows;
+        const double* a = static_cast<const double*>(p.a.data) + m * p.a.member;
+        const float* b = static_cast<const float*>(p.b.data) + m * p.b.member;
+        const float* bias = static_cast<const float*>(p.bias);
+        double* const out = static_cast<double*>(p.out) + row * p.width;
+        for (long j = 0; j < p.width; ++j) out[j] = bias ? bias[m * p.width + j] : 0;
+        for (long k = 0; k < p.depth; ++k, b += p.b.row) {
+            const double factor = a[row % p.rows * p.a.row + k * p.a.column];
+            if (factor == 0) continue;
+#pragma omp simd
+            for (long j = 0; j < p.width; ++j) out[j] += factor * b[j];
+        }
+    }
+}

@@ -11,17 +11,26 @@ from . import _kernel
 
 # Below this many multiplications, calling the kernel costs more than it saves.
 _SMALLEST_PRODUCT = 200_000
+# Beyond this many rows, it pays to copy the weights in their precision.
+_FEW_ROWS = 16
+_MIXED = torch.float64, torch.float32
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k)."""
-    if torch.compiler.is_compiling():
+    """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k), typed as ``x``."""
+    is_traced = torch.compiler.is_compiling()
+    if x.dtype != weight.dtype:
+        is_few = not (is_traced or torch.is_grad_enabled()) and x.shape[1] <= _FEW_ROWS
+        if is_few and (x.dtype, weight.dtype) == _MIXED and _kernel.supports(x):
+            return multiply(_kernel.instruction_sets()[0], x, weight.contiguous(), bias)
+        weight, bias = weight.to(x.dtype), None if bias is None else bias.to(x.dtype)
+    if is_traced:
         return x @ weight if bias is None else x @ weight + bias
     # Of one member, so that it rounds alike however many others there are.
     size = x.shape[1] * x.shape[2] * weight.shape[2]
     is_one_row = x.shape[1] == 1 and x.is_cpu and not torch.is_grad_enabled()
     if is_one_row and len(x) * size >= _SMALLEST_PRODUCT:
-        # For one row, NumPy's BLAS takes less than half the time of torch's, or of the kernel.
+        # For one row, NumPy's BLAS takes less than half the time of torch's.
         product = torch.from_numpy(x.detach().numpy() @ weight.detach().numpy())
         return product if bias is None else product + bias
     if size >= _SMALLEST_PRODUCT and _kernel.supports(x) and is_faster():
@@ -62,9 +71,10 @@ class _Affine(torch.autograd.Function):
 def multiply(build: str, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     members, rows, depth = a.shape
     width = b.shape[2]
-    _kernel.check(b, (members, depth, width), a.dtype)
+    is_mixed = (a.dtype, b.dtype) == _MIXED and b.is_contiguous()
+    _kernel.check(b, (members, depth, width), b.dtype if is_mixed else a.dtype)
     if bias is not None:
-        _kernel.check(bias := bias.contiguous(), (members, 1, width), a.dtype)
+        _kernel.check(bias := bias.contiguous(), (members, 1, width), b.dtype)
     a, b = _in_lines(a), _in_lines(b)
     out = a.new_empty(members, rows, width)
     _kernel.build(build).multiply(
@@ -74,6 +84,7 @@ def multiply(build: str, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Te
         0 if bias is None else bias.data_ptr(),
         out.data_ptr(),
         a.element_size(),
+        b.element_size(),
         torch.get_num_threads(),
     )
     return out

@@ -14,6 +14,7 @@ from ..._data.matrices import Array
 from ..._data.scaling import Scaling
 from ..._heads import Head
 from ..._stored import stored
+from ...nn._kernel import instruction_sets
 from ...nn._layers import FeatureLayer
 from ...nn._random import Unset
 from .batches import FeatureSource
@@ -63,7 +64,7 @@ class Network:
     history: list[dict[str, Any]]
     auto_params: Settings
     # The module is built once and then only read, so any number of threads may predict with it.
-    built: dict[torch.device, tuple[Arrays, nn.Module]] = field(default_factory=dict, repr=False)
+    built: dict[Any, tuple[Arrays, nn.Module]] = field(default_factory=dict, repr=False)
 
     def scores(self, inputs: Inputs) -> Array:
         return self.probabilities(mean_logits(inputs.source, self, inputs))
@@ -74,14 +75,14 @@ class Network:
     @standard_modes()
     def evaluate(self, inputs: Inputs, function: Callable[[Any, Any], Tensor]) -> list[np.ndarray]:
         """Return ``function(module, batch)`` for each chunk of the samples."""
-        device, n_members = (
-            choose_device(self.device, required=False),
-            self.architecture["n_members"],
-        )
+        device = choose_device(self.device, required=False)
         # In double precision a result does not depend on the rows that share its chunk.
         dtype = np.float64 if device.type == "cpu" else np.float32
         features = FeatureSource(inputs, self.scalings, device, reuse=False, dtype=dtype)
-        features, module = in_pieces(features, self.architecture), self._shared_module(device)
+        # For one sample the weights are best read as they are, which only the kernel can do.
+        widens = device.type == "cpu" and not (len(inputs) == 1 and instruction_sets())
+        features = in_pieces(features, self.architecture)
+        module, n_members = self._shared_module(device, widens), self.architecture["n_members"]
         cells = activations(self.architecture, Problem(**self.training["problem"]))
         chunks = features.chunks(np.arange(len(inputs)), *(n_members * n for n in cells))
         with torch.inference_mode():
@@ -98,16 +99,16 @@ class Network:
         module.load_state_dict(weights, assign=True)
         return module.to(device).eval()
 
-    def _shared_module(self, device: torch.device) -> nn.Module:
-        weights, module = self.built.get(device, (None, None))
+    def _shared_module(self, device: torch.device, widens: bool) -> nn.Module:
+        weights, module = self.built.get((device, widens), (None, None))
         if module is None or weights is not self.weights:
             module = self.build(device)
-            for layer in module.modules() if device.type == "cpu" else ():
+            for layer in module.modules() if widens else ():
                 # Sparse rows read few weights, and take them in single precision.
                 if not (isinstance(layer, FeatureLayer) and self.scalings[layer.view]["sparse"]):
                     for own in layer.parameters(recurse=False):
                         own.data = own.data.double() if own.numel() <= _MOST_CAST else own.data
-            self.built[device] = self.weights, module
+            self.built[device, widens] = self.weights, module
         return module
 
 
