@@ -4,6 +4,8 @@ import sys
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 
 def is_frame(value: Any) -> bool:
     """Return whether it is a table with named columns, of pandas, Polars or Arrow."""
@@ -64,3 +66,11 @@ def as_numpy(value: Any) -> Any:
         return value
     value = value.detach().cpu().to_dense()
     return (value.float() if value.is_floating_point() and value.itemsize < 4 else value).numpy()
+
+
+def is_missing(cell: Any) -> bool:
+    """Return whether a cell is None, NaN, ``pd.NA`` or ``pd.NaT``."""
+    if cell is None or type(cell).__name__ == "NAType":
+        return True
+    # A cell that holds an array compares as an array, and is not missing.
+    return isinstance(differs := cell != cell, bool | np.bool_) and bool(differs)

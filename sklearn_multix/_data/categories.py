@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._duck import by_position, has_column_types, shape_of
+from .._duck import by_position, has_column_types, is_missing, shape_of
 from .identifiers import FEWEST_ROWS, is_path
 from .matrices import as_dense
-from .missing import is_missing
 
 Categories = list[tuple[int, list[Any]]]
 
@@ -55,7 +54,7 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
         rows = np.s_[:] if counted is None else counted[start : start + len(cells)]
         start += len(cells)
         for at, count in counts.items():
-            count.update(map(_plain, cells[rows, at]))
+            count.update(map(as_category, cells[rows, at]))
     for at, count in counts.items():
         del count[None]
         if at in worded and count.total() <= 2 * len(count) > 2 and all(map(is_path, count)):
@@ -95,8 +94,8 @@ def _blocks(X: Any) -> Iterator[np.ndarray]:
         yield np.array(as_dense(block), dtype=object)
 
 
-def _plain(cell: Any) -> Any:
-    """A string or a number, as a model file can hold them; None if the cell is missing."""
+def as_category(cell: Any) -> Any:
+    """Return a cell as a string or a number, which a model file can hold; None if it is missing."""
     if type(cell) is str:
         return cell
     if is_missing(cell):
@@ -128,7 +127,7 @@ def _commonest(count: Counter) -> list[Any]:
 
 def _codes(column: np.ndarray, known: list[Any], header: Any, at: int) -> list[float]:
     positions = {value: float(position) for position, value in enumerate(known)}
-    values = list(map(_plain, column))
+    values = list(map(as_category, column))
     # A 7 for "7", or codes for names, would otherwise pass for a column of unseen categories.
     for value in set(values).difference(positions, [None]) if known else ():
         if isinstance(value, str) not in (isinstance(known[0], str), isinstance(known[-1], str)):
@@ -141,7 +140,7 @@ def _codes(column: np.ndarray, known: list[Any], header: Any, at: int) -> list[f
 
 def _numbers(column: np.ndarray, name: Any) -> np.ndarray:
     try:
-        return np.array([np.nan if _plain(c) is None else float(c) for c in column])
+        return np.array([np.nan if as_category(c) is None else float(c) for c in column])
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"Column {name!r} is read as numbers, but {error}. Convert it to numbers, or fit with "

@@ -1,18 +1,19 @@
 """Label matrices: every spelling of unknown becomes -1, and then values plus a mask."""
 
 import math
+from importlib import import_module
+from importlib.util import find_spec
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._duck import as_numpy, is_frame
+from .._duck import as_numpy, is_frame, is_missing
 from .._memory import check_fits
 from .._sklearn import safe_indexing
 from .lists import read_lists, tags_to_matrix
 from .mapped import is_mapped, row_blocks, rowwise
-from .missing import is_missing
 
 UNKNOWN = -1
 
@@ -270,3 +271,11 @@ def ambiguous_signs() -> ValueError:
         "there is nothing to tell positives from: mark the known negatives with 0, or mark every "
         "blank 0 and set label_recall."
     )
+
+
+def with_names(y: Any, names: Any) -> Any:
+    """Return a matrix as a data frame, from which a fit takes the names of its labels."""
+    if isinstance(names, range | None) or is_frame(y) or y.ndim != 2 or not find_spec("pandas"):
+        return y
+    frame = import_module("pandas").DataFrame
+    return (frame.sparse.from_spmatrix if sparse.issparse(y) else frame)(y, columns=names)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._duck import shape_of
+from .._duck import is_missing, shape_of
 from .bags import offsets_of
-from .missing import is_missing
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 

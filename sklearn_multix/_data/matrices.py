@@ -175,3 +175,8 @@ def count_below(values: Array, known: np.ndarray, side: Any = "left") -> Array:
     """Search each sorted column of ``known`` for that column's ``values``, as ``searchsorted``."""
     pairs = zip(known.T, values.T, strict=True)
     return np.column_stack([column.searchsorted(own, side) for column, own in pairs])
+
+
+def membership(groups: np.ndarray) -> sparse.csr_array:
+    """Return a (groups, rows) matrix whose product with another sums each group's rows."""
+    return sparse.csr_array((np.ones(len(groups), np.int32), (groups, np.arange(len(groups)))))

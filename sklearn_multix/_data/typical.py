@@ -6,11 +6,10 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import sparse
 
-from .._duck import has_column_types
+from .._duck import has_column_types, is_missing
 from .._sklearn import num_samples, safe_indexing
 from .bags import is_bag_sequence
 from .containers import unmasked
-from .missing import is_missing
 from .used import narrow
 
 _MOST_ROWS, _MOST_BAGS, _MOST_CELLS = 1000, 200, 2**19

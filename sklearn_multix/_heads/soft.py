@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.labels import UNKNOWN, label_names
+from .._data.labels import UNKNOWN, cells_and_missing, label_names
 from .._data.targets import TargetTable
 from .._stored import stored
 from .base import Head
@@ -22,17 +22,10 @@ class SoftHead(LabelHead):
 
     @classmethod
     def read(cls, y: Any, classes: Any = None) -> tuple[Head, np.ndarray]:
-        codes, names = read_numbers(y, _ADVICE), label_names(y)
-        if codes.ndim != 2:
+        if cells_and_missing(y)[0].ndim != 2:
             raise ValueError("Soft labels need a column each. Reshape one with y.reshape(-1, 1).")
-        if (outside := (codes < 0) | (codes > 1)).any():
-            row, column = np.argwhere(outside)[0].tolist()
-            raise ValueError(
-                f"Column {column if names is None else names[column]!r} of y is "
-                f"{codes[row, column]:g} in row {row}. {_ADVICE} Divide votes by the number of "
-                "voters, and turn an unknown -1 into NaN."
-            )
-        return cls(np.arange(codes.shape[1]).astype(object), names), codes.astype(np.float32)
+        codes = as_soft_labels(y).astype(np.float32)
+        return cls(np.arange(codes.shape[1]).astype(object), label_names(y)), codes
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.nan_to_num(codes), ~np.isnan(codes)
@@ -50,3 +43,22 @@ class SoftHead(LabelHead):
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         codes = self.encode(y)
         return codes > 0.5, np.isnan(codes)
+
+
+def as_soft_labels(y: Any) -> np.ndarray:
+    """Return a matrix of probabilities, with NaN for unknown."""
+    shares, names = read_numbers(y, _ADVICE), label_names(y)
+    shares = shares.reshape(len(shares), -1)
+    if (outside := (shares < 0) | (shares > 1)).any():
+        row, column = np.argwhere(outside)[0].tolist()
+        raise ValueError(
+            f"Column {column if names is None else names[column]!r} of y is "
+            f"{shares[row, column]:g} in row {row}. {_ADVICE} Divide votes by the number of "
+            "voters, and turn an unknown -1 into NaN."
+        )
+    return shares
+
+
+def majority_vote(shares: np.ndarray) -> np.ndarray:
+    """Return soft labels as a label matrix, in which a share above one half is a 1."""
+    return np.where(np.isnan(shares), UNKNOWN, shares > 0.5).astype(np.int8)

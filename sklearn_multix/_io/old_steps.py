@@ -15,6 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from .._data.categories import as_category
 from .._unwrap import layers
 from ..bags import InstanceTransformer
 from ..datasets import (
@@ -24,7 +25,6 @@ from ..datasets import (
     TextEncoder,
     TextVectorizer,
 )
-from ..datasets._steps import as_category
 
 LAST_OLD_FORMAT = 4
 

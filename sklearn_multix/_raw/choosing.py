@@ -18,9 +18,8 @@ from .._data.bag_files import BagFile
 from .._data.categories import as_codes, find_categories, holds_objects, holds_words
 from .._data.containers import check_table
 from .._data.identifiers import check_identifiers, is_path
-from .._data.missing import is_missing
 from .._data.views import resolve_views
-from .._duck import by_position, has_shape, is_estimator, is_frame, is_torch, shape_of
+from .._duck import by_position, has_shape, is_estimator, is_frame, is_missing, is_torch, shape_of
 from .._sklearn import num_samples, safe_indexing
 from ..datasets import ImageEncoder, MoleculeEncoder, TextEncoder, TextVectorizer
 from ..datasets._columns import listed

@@ -1,7 +1,6 @@
 """Whether a model was given its own way to turn scores into labels."""
 
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._sklearn import BaseSearchCV
 from .._unwrap import layers
 from ..baselines import ProbabilisticClassifierChain
 from ..model_selection import GuaranteedLabels, TunedLabelThresholds
+from ..model_selection._fitting import searched
 
 _PARAMETERS = ("threshold", "min_labels", "max_labels", "label_recall")
 _WRAPPERS = (
@@ -34,9 +34,7 @@ def _decides(model: BaseEstimator) -> bool:
     ):
         return True
     if isinstance(model, BaseSearchCV):
-        grids = params.get("param_grid", params.get("param_distributions", ()))
-        grids = [grids] if isinstance(grids, Mapping) else grids
-        return any(key.rpartition("__")[2] in _PARAMETERS for grid in grids for key in grid)
+        return any(name in _PARAMETERS for name, _ in searched(model))
     if isinstance(model, ProbabilisticClassifierChain):
         searches = model.loss == "auto" and model.inference in ("beam", "epsilon")
         if searches or model.loss in ("subset", "f1"):

@@ -19,7 +19,9 @@ from .._atomic import atomic_path
 from .._optional import require
 from ._latex import PREAMBLE, latex_table
 
-_TEMPLATES = Environment(loader=PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
+TEMPLATES = Environment(
+    loader=PackageLoader("sklearn_multix", ""), autoescape=True, trim_blocks=True
+)
 _MOST_LABELS_ON_A_PAGE = 100
 
 
@@ -88,7 +90,7 @@ class Report(ABC):
         """
         figures = [*map(self._metric_figure, self.metrics), *self._further_figures()]
         main, remarks, details = self._page_parts()
-        page = _TEMPLATES.get_template("_report.html.jinja").render(
+        page = TEMPLATES.get_template("comparison/_report.html.jinja").render(
             title=str(title),
             main=main,
             remarks=remarks,
@@ -132,7 +134,7 @@ class Report(ABC):
         with suppress(ImportError):
             images[first.description] = _image(first)
         main, remarks, _ = self._page_parts()
-        template = _TEMPLATES.get_template("_report.html.jinja")
+        template = TEMPLATES.get_template("comparison/_report.html.jinja")
         return template.render(title=None, main=main, remarks=remarks, images=images, details=[])
 
     def __repr__(self) -> str:

@@ -15,8 +15,9 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .._data.labels import UNKNOWN, label_names
+from .._data.labels import label_names
 from .._data.targets import MULTILABEL
+from .._heads.soft import majority_vote
 from .._memory import check_fits
 from .._sklearn import check_sample_weight
 from ..metrics import MaskedScorer, get_scorer
@@ -64,7 +65,7 @@ def check_data(
         sample_weight = check_sample_weight(sample_weight, y, ensure_non_negative=True)
     rows = groups, unit_ids(X, groups, y.shape[0]), sample_weight
     if kind == SOFT:
-        votes = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
+        votes = majority_vote(y)
         return Data(X, votes, votes, *rows, MULTILABEL, label_names(Y), y)
     sides = as_measurements(Y)[1] if kind == CONTINUOUS else None
     return Data(X, y, y, *rows, kind, label_names(Y), sides=sides)

@@ -10,12 +10,12 @@ from .._data.labels import UNKNOWN, NotALabelError
 from .._data.sparse_labels import as_sparse_labels, is_extreme
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
+from .._heads.soft import as_soft_labels
 from ..metrics._kinds import (
     CONTINUOUS,
     MIXED,
     SOFT,
     as_measurements,
-    as_soft_labels,
     declared_kind,
     holds_fractions,
 )

@@ -27,12 +27,7 @@ from ..metrics._predictions import Predictions
 from ..metrics._responses import SCORE_METHODS, available
 from ..metrics._scorers import reads_decisions, score_predictions
 from ..model_selection import TunedLabelThresholds
-from ..model_selection._fitting import (
-    check_takes_unknown,
-    fit_on_rows,
-    keeps_labels_sparse,
-    with_names,
-)
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows, keeps_labels_sparse
 from ..model_selection._regressors import OnePerTarget, fit_regressor
 from ..model_selection._split import Fold, make_folds, with_grouped_searches
 from ._decision_rules import has_own_rule
@@ -171,7 +166,7 @@ class Trial:
             return fit_regressor(estimator, data.X, data.with_bounds(y), train, params, data.names)
         if data.shares is not None and declared_kind(estimator) == SOFT:
             y = np.where(y == UNKNOWN, np.nan, data.shares)
-        return fit_on_rows(estimator, data.X, with_names(estimator, y, data.names), train, params)
+        return fit_on_rows(estimator, data.X, y, train, params, data.names)
 
     def _predict(self, fitted: Any, threshold: Any, outcome: dict[str, Any]) -> Predictions:
         data, n_labels = self.data, len(self.data.labels())

@@ -14,22 +14,24 @@ from ._targets import LabelColumn, is_label_value
 LISTS = (list, tuple, np.ndarray)
 
 
-def spelled(cell: Any) -> str:
-    """A trimmed string, with "" for a blank and a space between the entries of a list."""
+def spelled(cell: Any, separator: str = " ") -> str:
+    """Return a trimmed string, with "" for a blank and the ``separator`` within a list."""
     if isinstance(cell, str):
         cell = unicodedata.normalize("NFC", cell)
         return cell.replace("\xa0", " ").strip().replace("\r\n", "\n")
     if isinstance(cell, LISTS):
-        return " ".join(map(spelled, cell))
+        return separator.join(map(spelled, cell))
     if isinstance(cell, float | np.floating):
         return "" if np.isnan(cell) else str(cell).removesuffix(".0")
     return "" if cell is None else str(cell)
 
 
-def distinct(cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def distinct(cells: np.ndarray, separator: str = " ") -> tuple[np.ndarray, list[str]]:
     """Each row's position among the column's spellings, and those."""
     if cells.dtype == object:
-        codes, raw = _factorize(c if type(c) is str else spelled(c) for c in cells.tolist())
+        codes, raw = _factorize(
+            c if type(c) is str else spelled(c, separator) for c in cells.tolist()
+        )
     else:
         numbers, codes = np.unique(cells, return_inverse=True)
         raw = numbers.tolist()

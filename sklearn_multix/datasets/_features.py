@@ -105,7 +105,7 @@ def feature_frame(sheet: Sheet, chosen: list[tuple[str, Entries]], source: Sourc
 
 def text_or_category(name: str, cells: np.ndarray, source: Source, *, coded: bool = False) -> Any:
     """Strings stay text if the options say so or they read as phrases; else they are categories."""
-    codes, values = distinct(cells)
+    codes, values = distinct(cells, source.list_separator or " ")
     if name in source.text or name in source.categories or coded:
         is_text = name in source.text
     else:

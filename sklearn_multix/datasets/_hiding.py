@@ -12,8 +12,9 @@ from .._data.censoring import with_bounds
 from .._data.labels import UNKNOWN, NotALabelError, as_label_matrix, compact, unknown_cells
 from .._data.sparse_labels import as_sparse_labels
 from .._duck import is_pandas
+from .._heads.soft import as_soft_labels
 from .._memory import check_fits
-from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements, as_soft_labels
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements
 from ._label_matrix import BYTES_PER_STORED_CELL, is_too_large
 from ._source import DECLARED
 

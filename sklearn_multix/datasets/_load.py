@@ -41,6 +41,7 @@ _TABLE_OPTIONS = {
     *("drop", "text", "categories", "smiles", "tag_separator", "decimal"),
     *("bag_id", "sample_id", "annotator"),
 }
+_FURTHER_FIELDS = {"to_predict", "draw", "grows", "keeps_smiles", "list_separator"}
 _COLUMN_OPTIONS = ("features", "text", "categories", "smiles")
 # Each format's reader, and the options that not every format takes.
 _FORMATS: dict[str, tuple[Callable[[Source], Iterable[dict[str, Any]]], set[str]]] = {
@@ -235,14 +236,9 @@ def load(
     return (dataset.data, dataset.target) if return_X_y else dataset
 
 
-def load_for_models(
-    path: str | os.PathLike[str], *, keeps_smiles: bool = False, **options: Any
-) -> Bunch:
-    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so.
-
-    With ``keeps_smiles``, molecules stay strings, for an encoder that gives more than fingerprints.
-    """
-    [dataset] = _read(_arguments(path, **options) | {"keeps_smiles": keeps_smiles})
+def load_for_models(path: str | os.PathLike[str], **options: Any) -> Bunch:
+    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so."""
+    [dataset] = _read(_arguments(path, **options))
     return dataset
 
 
@@ -263,14 +259,14 @@ def load_chunks(
 def load_sample(path: Path, size: int, seed: int, **options: Any) -> tuple[Bunch, int]:
     """What :func:`load` makes of a fair sample of a file that can stream; and the file's rows."""
     draw = Draw(size, seed)
-    with closing(_read(_arguments(path, **options) | {"draw": draw}, size)) as results:
+    with closing(_read(_arguments(path, draw=draw, **options), size)) as results:
         return next(results), draw.n_rows
 
 
 def load_all_like(path: Path, sample: Bunch, rows: int, **options: Any) -> Iterator[Bunch]:
     """The file of a sample in chunks, each of which adds its own tags and indices to those."""
     options |= dict.fromkeys(_COLUMN_OPTIONS) | {"like": sample, "sparse_labels": True}
-    return _read(_arguments(path, **options) | {"grows": True}, rows)
+    return _read(_arguments(path, grows=True, **options), rows)
 
 
 def format_of(path: Path, features: Any = None) -> str | None:
@@ -293,10 +289,12 @@ def format_of(path: Path, features: Any = None) -> str | None:
     return "fasttext" if is_text else "libsvm"
 
 
-def _arguments(*arguments: Any, to_predict: bool | None = None, **options: Any) -> dict[str, Any]:
+def _arguments(*arguments: Any, **options: Any) -> dict[str, Any]:
+    """Return the arguments of :func:`load`, and any further fields of a ``Source``."""
+    further = {name: options.pop(name) for name in options.keys() & _FURTHER_FIELDS}
     bound = signature(load).bind(*arguments, **options)
     bound.apply_defaults()
-    return bound.arguments | {"for_models": True, "to_predict": to_predict}
+    return bound.arguments | {"for_models": True, "to_predict": None} | further
 
 
 def _read(arguments: dict[str, Any], rows: int | None = None) -> Generator[Bunch, None, None]:

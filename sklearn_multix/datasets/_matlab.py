@@ -7,12 +7,10 @@ from scipy import sparse
 
 from ._arrays import as_features, is_numeric, view_slices
 from ._columns import as_list
-from ._declared import declared_array
 from ._label_matrix import dense
-from ._matlab_bags import group_instances
+from ._matlab_bags import group_instances, matlab_target
 from ._matlab_variables import is_cell, is_text, read_variables
 from ._source import FileError, Source
-from ._targets import numeric_target
 
 _FEATURE_NAMES = ("data", "x", "features", "feature", "fea", "bags", "views")
 # In a struct, each element of which is a bag.
@@ -56,16 +54,7 @@ def read_matlab(source: Source) -> dict[str, Any]:
         found["is_test"] = np.repeat([False, True], [Y.shape[0] for Y in label_blocks])
     if source.unlabelled or label_blocks[0] is None:
         return found
-    Y = _concatenate(list(label_blocks), axis=0)
-    if source.declared:
-        return found | declared_array(Y, source)
-    if is_text(Y):
-        return found | numeric_target(Y[:, 0], source) | {"label_names": ["label"]}
-    if Y.shape[1] > 1:
-        return found | numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
-    y = dense(Y)[:, 0]
-    y = (y + 1) // 2 if np.isin(y, (-1, 1)).all() else y
-    return found | numeric_target(y, source) | {"label_names": ["label"]}
+    return found | matlab_target(_concatenate(list(label_blocks), axis=0), source)
 
 
 def _candidates(everything: dict[str, Any], source: Source) -> dict[str, Any]:

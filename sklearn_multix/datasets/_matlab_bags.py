@@ -47,12 +47,18 @@ def group_instances(
     elif bags.bag_ids.dtype.kind in "iuf":
         # Numbered bags have their labels in the order of the numbers.
         Y = Y[bags.bag_ids.argsort().argsort()]
+    return found | matlab_target(Y, source)
+
+
+def matlab_target(Y: Any, source: Source) -> dict[str, Any]:
+    """Return the target of a matrix with a row for each sample, in which -1 may mean no."""
     if source.declared:
-        return found | declared_array(Y, source)
+        return declared_array(Y, source)
     if Y.shape[1] > 1:
-        return found | numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
-    y = (Y[:, 0] + 1) // 2 if is_numeric(Y) and np.isin(Y, (-1, 1)).all() else Y[:, 0]
-    return found | numeric_target(y, source) | {"label_names": ["label"]}
+        return numeric_target(Y, source, signed=True) | {"label_names": range(Y.shape[1])}
+    y = dense(Y)[:, 0]
+    y = (y + 1) // 2 if is_numeric(y) and np.isin(y, (-1, 1)).all() else y
+    return numeric_target(y, source) | {"label_names": ["label"]}
 
 
 def _first(variables: dict[str, Any], names: tuple[str, ...]) -> str | None:

@@ -11,23 +11,21 @@ from scipy import sparse
 
 from .._data.censoring import split_bound, split_bounds, with_bounds
 from .._data.labels import UNKNOWN
-from .._data.targets import MULTICLASS, MULTILABEL
+from .._data.matrices import membership
+from .._data.targets import MULTILABEL
 from .._memory import check_fits
 from ..metrics._kinds import CONTINUOUS, SOFT
 from ._cells import distinct, filled, objects, strings
 from ._columns import as_list, find_columns, listed, loosely
 from ._features import Entries, mostly
-from ._ids import ID_NAME
 from ._label_matrix import count, dense
-from ._preprocessing import string_columns
 from ._sheets import NUMBER, Sheet
 from ._smiles import looks_like_smiles
-from ._source import FileError, Source, Where, shown
+from ._source import FileError, Source
 from ._tags import in_order
 from ._targets import LabelColumn, is_label_value
 from ._text import are_phrases
 
-_ANNOTATOR = re.compile(r"(?i).*(annotator|rater|worker|labell?er|coder|judge).*")
 # Prodigy's verdicts on a proposed label.
 _VERDICTS = {"accept": "1", "reject": "0", "ignore": "?"}
 
@@ -108,7 +106,7 @@ class Samples:
             return found | {"target": _united(Y, self.of_row)} | own
         else:
             samples = self.of_row
-        ones, unknown = (dense(_members(samples) @ cells) for cells in (Y == 1, Y == UNKNOWN))
+        ones, unknown = (dense(membership(samples) @ cells) for cells in (Y == 1, Y == UNKNOWN))
         return found | self._voted(ones, np.bincount(samples)[:, None] - unknown) | own
 
     def _find(self, option: str) -> str | None:
@@ -132,7 +130,7 @@ class Samples:
         are_names = are_names and bool(found.get("tag_separator", True))
         if self.source.target_type == SOFT or not are_names or count(Y == 1, axis=1).max() > 1:
             return False
-        n_repeats = (Y == 1).sum() - (_members(self.of_row) @ (Y == 1)).nnz
+        n_repeats = (Y == 1).sum() - (membership(self.of_row) @ (Y == 1)).nnz
         return bool(n_repeats <= (len(self.of_row) - len(self.first)) / 10)
 
     def _pivoted(self, name: str, value: str, read: ReadTarget) -> dict[str, Any]:
@@ -193,42 +191,6 @@ class Samples:
         }
 
 
-def check_not_repeated(found: dict[str, Any], name: str, source: Source, where: Where) -> None:
-    """Refuse a table whose rows repeat their samples, unless the options say that it is meant."""
-    data, target = found["data"], found["target"]
-    ids = [column for column in data if ID_NAME.fullmatch(column)]
-    people = [column for column in data if _ANNOTATOR.fullmatch(column)]
-    ids, texts = [c for c in ids if c not in people], string_columns(data)[0]
-    content = texts or [column for column in data if column not in (*ids, *people)]
-    if not content or not (texts or ids):
-        return
-    rows = data[[*ids[:1], *content]]
-    rows = rows[(rows[texts] != "").any(axis=1)] if texts else rows
-    merge = f"pass sample_id={[*ids, *content][0]!r} to merge them"
-    repeats = rows.duplicated()
-    if repeats.sum() < max(3, len(rows) / 10):
-        return
-    if people and source.features is None:
-        if not rows.assign(**{people[0]: data[people[0]]}).duplicated().any():
-            raise FileError(
-                f"A sample stands in several rows, each with another {people[0]!r}. If these are "
-                f"votes, {merge}, with annotator={people[0]!r}. To keep the rows apart, name the "
-                "features with features=.",
-                where(int(repeats.idxmax())),
-            )
-    elif found["target_type"] == MULTICLASS and target.dtype == object:
-        pairs = rows.assign(**{name: target[rows.index]}).drop_duplicates()
-        further = pairs.duplicated(list(rows))
-        # Stock phrases also recur with the same class, which a list of tags does not.
-        if further.sum() >= max(3, len(pairs) / 10, 2 * (len(rows) - len(pairs))):
-            raise FileError(
-                f"The same sample stands in several rows, each with another {shown(name)}, as in "
-                f"{further.sum():,} rows in all. If these are its tags, {merge}. If the rows are "
-                "separate samples, pass tag_separator=''.",
-                where(int(further.idxmax())),
-            )
-
-
 def _for_rows(source: Source, columns: list[LabelColumn]) -> Source:
     """Return the options that read one row's labels, which are hard unless they hold fractions."""
     values = [value for column in columns for value in column.values]
@@ -268,14 +230,9 @@ def _check_no_verdicts(name: str, values: Any, label: str, *, varies: bool) -> N
         )
 
 
-def _members(groups: np.ndarray) -> Any:
-    ones = np.ones(len(groups), dtype=np.int32)
-    return sparse.csr_array((ones, (groups, np.arange(len(groups)))))
-
-
 def _united(Y: Any, groups: np.ndarray) -> Any:
     """A group has the labels of any of its rows. A cell is unknown if it is so in all of them."""
-    members = _members(groups)
+    members = membership(groups)
     unknown = sparse.coo_array(members @ (Y == UNKNOWN))
     unknown.data = unknown.data == np.bincount(groups)[unknown.row]
     return (members @ (Y == 1) > 0).astype(np.int8) - unknown.tocsr().astype(np.int8)

@@ -10,9 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._data.missing import is_missing
 from .._data.samples import SampleError
-from .._duck import as_numpy, is_frame
+from .._duck import as_numpy, is_frame, is_missing
 from .._optional import require
 from .._stored import stored
 from ._batching import Batches

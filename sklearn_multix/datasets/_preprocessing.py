@@ -13,8 +13,7 @@ from sklearn.utils import get_tags
 
 from .._data.bags import is_bag_sequence
 from .._data.labels import cells_and_missing
-from .._data.missing import is_missing
-from .._duck import is_estimator, is_frame, shape_of
+from .._duck import is_estimator, is_frame, is_missing, shape_of
 from ..bags import BagSummary, InstanceTransformer
 from ._encoder import TextEncoder
 from ._ids import find_ids, without_columns

@@ -94,7 +94,9 @@ class Source:
     A reader that can stream yields ``rows`` samples at a time, or all at once if that is None;
     or only those of a ``draw``. A source that ``grows`` adds to the tags and indices of ``like``.
     Labels ``for_models`` are sparse wherever an estimator would keep them so. Rows ``to_predict``
-    are all kept, even blank ones, and a blank label among them is unknown by default.
+    are all kept, even blank ones, and a blank label among them is unknown by default. A source
+    that ``keeps_smiles`` leaves molecules as strings, for an encoder. In a column of text, the
+    ``list_separator`` stands between the entries of a stored list.
     """
 
     path: Path
@@ -125,6 +127,7 @@ class Source:
     draw: Draw | None = None
     grows: bool = False
     keeps_smiles: bool = False
+    list_separator: str = " "
     target_types: Mapping[Any, str] = field(default_factory=dict)
 
     @property

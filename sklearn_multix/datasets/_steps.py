@@ -20,8 +20,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.bags import offsets_of
+from .._data.categories import as_category
 from .._data.matrices import as_dense
-from .._data.missing import is_missing
 
 # The limit counts the column that rare categories share.
 MAX_CATEGORIES = 1000
@@ -217,14 +217,6 @@ class TablePreprocessor(ColumnTransformer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The inherited parameters get the defaults of the scikit-learn that is installed.
         self.__dict__.update(vars(ColumnTransformer([])) | state)
-
-
-def as_category(cell: object) -> str | float | None:
-    """Return a cell as a string or a number, which a model file can hold; None if it is missing."""
-    if is_missing(cell):
-        return None
-    cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
-    return cell if isinstance(cell, int | float) else str(cell)
 
 
 def _as_frame(X: Any) -> nw.DataFrame[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
-from .._data.matrices import stored_rows
+from .._data.matrices import membership, stored_rows
 from .._data.sparse_labels import where_stored
 from .._data.targets import MULTICLASS, MULTILABEL, MULTIOUTPUT
 from .._optional import require
@@ -22,7 +22,8 @@ from ._declared import declared_target
 from ._features import choose_features, feature_frame, has_decimal_commas, mostly, vector_column
 from ._label_matrix import dense
 from ._lists import printed_lists, separated_list, stored_lists, whole_list
-from ._merging import Samples, check_not_repeated
+from ._merging import Samples
+from ._repeats import check_not_repeated
 from ._sheets import NUMBER, Sheet
 from ._source import FileError, Source, Where, shown
 from ._tags import find_tag_separator, list_target, split_tags, tag_matrix, united_tags
@@ -231,7 +232,7 @@ def _labels_of_bags(Y: Any, ids: np.ndarray, implied: bool, where: Where) -> Any
     """What any row says stands for its bag. An ``implied`` 0, which was a blank, says nothing."""
     pd = require("pandas", "pandas")
     Y, bag = sparse.csr_array(Y.reshape(len(ids), -1)), pd.factorize(ids)[0]
-    members = sparse.csr_array((np.ones(len(bag), dtype=np.int32), (bag, np.arange(len(bag)))))
+    members = membership(bag)
     present, unknown = members @ (Y == 1), members @ (Y == UNKNOWN)
     if implied:
         unknown = unknown > 0

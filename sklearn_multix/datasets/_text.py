@@ -6,6 +6,7 @@ import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import chain, count
 from numbers import Integral
@@ -31,6 +32,7 @@ _BATCH = 2000
 _UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff\U00020000-\U0003ffff"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Sublinear TF-IDF of word and character n-grams, for any script, spaced or not.
 
@@ -63,28 +65,19 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     ['word:blue', 'word:blue train', 'word:train']
     """
 
-    _parameter_constraints: dict = {
+    word_ngrams: Sequence[int] | None = (1, 2)
+    char_ngrams: Sequence[int] | None = (2, 5)
+    min_count: int | None = None
+    max_features: int | None = MAX_FEATURES
+    lowercase: bool = True
+
+    _parameter_constraints = {
         "word_ngrams": [tuple, list, None],
         "char_ngrams": [tuple, list, None],
         "min_count": [Interval(Integral, 1, None, closed="left"), None],
         "max_features": [Interval(Integral, 1, None, closed="left"), None],
         "lowercase": ["boolean"],
     }
-
-    def __init__(
-        self,
-        *,
-        word_ngrams: Sequence[int] | None = (1, 2),
-        char_ngrams: Sequence[int] | None = (2, 5),
-        min_count: int | None = None,
-        max_features: int | None = MAX_FEATURES,
-        lowercase: bool = True,
-    ) -> None:
-        self.word_ngrams = word_ngrams
-        self.char_ngrams = char_ngrams
-        self.min_count = min_count
-        self.max_features = max_features
-        self.lowercase = lowercase
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary of ``X``, a sequence of texts."""

@@ -15,14 +15,14 @@ from .._data.weights import per_label
 from .._duck import gives_probabilities
 from .._heads import NumberHead
 from .._learners.base import Learned, Task
-from .._learners.blend.learner import Candidate
+from .._learners.blend.running import Candidate
 from .._learners.validation import HoldingOut
 from .._model.estimator import Estimator
 from .._model.parameters import seeded_clone
 from .._model.routing import group_params, weight_params
 from .._stored import stored
 from .._unwrap import final_estimator
-from ..model_selection._fitting import fit_on_rows, with_names
+from ..model_selection._fitting import fit_on_rows
 
 
 @stored("foreign_classifier")
@@ -89,15 +89,13 @@ class ForeignLearner:
                     "target_type='soft'."
                 )
             y = targets.matrix
-        if head.kind in ("multilabel", "soft"):
-            y = with_names(estimator, y, head.names)
+        names = head.names if head.kind in ("multilabel", "soft") else None
         if "label_weight" not in final.get_params():
             weights = self._row_weights(task)
         elif weights is not None and weights.ndim == 2 and y.shape != weights.shape:
             weights = weights[:, np.cumsum([0, *head.class_counts[:-1]])]
-        return fit_on_rows(
-            estimator, inputs.data, y, targets.rows, _params(estimator, weights, task)
-        )
+        params = _params(estimator, weights, task)
+        return fit_on_rows(estimator, inputs.data, y, targets.rows, params, names)
 
     def _row_weights(self, task: Task) -> np.ndarray | None:
         """For a learner that cannot weigh cells, in which labels do not compete for attention."""

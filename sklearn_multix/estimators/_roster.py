@@ -12,7 +12,7 @@ from .._data.flat import VOCABULARY
 from .._data.inputs import Inputs
 from .._duck import is_estimator
 from .._learners.base import Learned, Learner, Task, innermost, with_fields
-from .._learners.blend.learner import Candidate
+from .._learners.blend.running import Candidate
 from .._learners.boosting import fit_boosting
 from .._learners.constants import OnVaryingColumns
 from .._learners.forest import fit_label_forest, fit_number_forest, usual_trees

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._data.labels import with_names
 from .._unwrap import final_estimator
 from ..comparison import Comparison, compare, default_estimators
 from ..comparison._estimators import set_known
@@ -15,7 +15,6 @@ from ..datasets._columns import as_list
 from ._hierarchy import by_position, scorer
 from ._recipe import Recipe
 from ._schema import PathLike
-from ._targets import named
 from ._training import TrainingFile
 
 _OF_COMPARE = ("threshold", "n_resamples", "n_jobs", "cache")
@@ -89,7 +88,7 @@ def compare_on_file(
     return compare(
         _pipelines(models, dataset, kind, recipe),
         dataset.data,
-        named(dataset.target, None if sparse.issparse(dataset.target) else dataset.label_names),
+        with_names(dataset.target, dataset.label_names),
         cv=cv,
         scoring=[scorer(name, by_position(dataset)) for name in scoring] or None,
         target_type=kind,

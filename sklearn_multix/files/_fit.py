@@ -10,6 +10,7 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
+from .._data.labels import with_names
 from .._model.routing import group_params, weight_params
 from .._unwrap import final_estimator, fitted_value, transformed
 from ..comparison._estimators import set_known
@@ -21,7 +22,6 @@ from ._model import FileModel
 from ._recipe import Recipe
 from ._schema import PathLike, schema_of
 from ._streaming.fitting import draw_sample, fit_streaming, sample_if_too_large
-from ._targets import named
 from ._training import TrainingFile, log
 
 
@@ -191,4 +191,4 @@ def _fit(model: Any, X: Any, dataset: Bunch, names: Any, verb: str) -> None:
     size = f"{dataset.target.shape[0]:,} {'bags' if isinstance(dataset.data, list) else 'rows'}"
     log.info(f"{verb} {type(final_estimator(model)).__name__} on {size}")
     params = weight_params(model, dataset.sample_weight) | group_params(model, dataset.groups)
-    model.fit(X, named(dataset.target, names), **params)
+    model.fit(X, with_names(dataset.target, names), **params)

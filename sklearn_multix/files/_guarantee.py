@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch
 
+from .._data.labels import with_names
 from .._unwrap import fitted_value
 from ..model_selection import GuaranteedLabels
 from ..model_selection._seen import unseen_rows
 from ._model import FileModel, without_guarantee
 from ._schema import PathLike, digests
-from ._targets import certain_labels, keep_rows, named
+from ._targets import certain_labels, keep_rows
 from ._training import TrainingFile, log
 
 
@@ -65,7 +66,7 @@ def guarantee_on_file(
     proven = guaranteed(FrozenEstimator(without_guarantee(model.model)), dataset, goals)
     # The goals count every cell once.
     weights = None if dataset.sample_weight is None else np.sign(dataset.sample_weight)
-    y = named(dataset.target, fitted_value(model.model, "label_names_"))
+    y = with_names(dataset.target, fitted_value(model.model, "label_names_"))
     report(proven.fit(dataset.data, y, weights, groups=dataset.groups))
     # Else its file would hold the model twice: as it was given, and the proven copy.
     proven.set_params(estimator=proven.estimator_)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.labels import with_names
 from ..inspection import Review, review
 from ..inspection._judging import MOST_SEEN
 from ..model_selection._seen import row_hashes
@@ -16,7 +17,7 @@ from ._corrections import as_sheet, read_decisions
 from ._csv import write_csv
 from ._model import FileModel, without_guarantee
 from ._schema import PathLike, digests
-from ._targets import CLASSES, LABELS, keep_rows, known_rows, named
+from ._targets import CLASSES, LABELS, keep_rows, known_rows
 from ._training import TrainingFile, log
 
 
@@ -65,7 +66,7 @@ def review_file(
     dataset = file.read_every_row()
     whole, rows = copy.copy(dataset), known_rows(dataset.target)
     keep_rows(dataset, rows)
-    y = named(dataset.target, None if schema.unnamed_labels else dataset.label_names)
+    y = with_names(dataset.target, None if schema.unnamed_labels else dataset.label_names)
     if are_classes := (kind or dataset.target_type) in CLASSES:
         y = np.array(dataset.target.ravel().tolist())
     if cv == "auto" and schema.row_hashes:

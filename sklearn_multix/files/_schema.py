@@ -253,7 +253,7 @@ def as_written(file: Path, options: dict[str, Any], names: Sequence[str]) -> dic
         layout["decimal"] = "."
     # Blank rows are kept or skipped as they are with the features.
     rows = {"labels": [], "to_predict": options.get("to_predict", False)}
-    return layout | rows | {"features": names, "text": names}
+    return layout | rows | {"features": names, "text": names, "list_separator": "|"}
 
 
 def digests(file: Path) -> list[str]:

@@ -1,7 +1,5 @@
 """What the ``target`` of ``datasets.load`` says about each cell."""
 
-from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from sklearn.utils import Bunch
 
 from .._data.labels import UNKNOWN, cells_and_missing
 from .._duck import is_pandas
-from .._optional import require
+from .._heads.soft import majority_vote
 from .._sklearn import safe_indexing
 from ..datasets._columns import loosely
 from ..datasets._label_matrix import count, dense
@@ -80,7 +78,7 @@ def majority_labels(dataset: Bunch) -> Any:
     """Return the labels as 1, 0 and -1, in which a soft label is 1 above one half."""
     Y = dataset.target
     if dataset.target_type == "soft":
-        return np.where(np.isnan(Y), UNKNOWN, Y > 0.5).astype(np.int8)
+        return majority_vote(Y)
     return Y if sparse.issparse(Y) else certain_labels(dataset)
 
 
@@ -97,15 +95,6 @@ def set_labels(dataset: Bunch, names: list[str]) -> None:
         else np.hstack([Y, lacking])
     )
     dataset.target, dataset.label_names = Y[:, [places.get(name, -1) for name in names]], names
-
-
-def named(y: Any, names: Sequence[Any] | None) -> Any:
-    """Return a matrix as a DataFrame, from which a fit takes the names of its labels."""
-    has_names = not isinstance(names, range | None)
-    if not (has_names and y.ndim == 2 and find_spec("pandas")) or is_into_dataframe(y):
-        return y
-    frame = require("pandas", "pandas").DataFrame
-    return (frame.sparse.from_spmatrix if sparse.issparse(y) else frame)(y, columns=names)
 
 
 def columns_of(values: Any) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._data.labels import UNKNOWN
+from .._data.labels import UNKNOWN, with_names
 from .._unwrap import final_estimator, fitted_value
 from .._update import update
 from ..comparison._estimators import set_known
@@ -18,7 +18,7 @@ from ._hierarchy import by_position, settle_hierarchy
 from ._model import FileModel, without_guarantee
 from ._raw import read_descriptions
 from ._schema import PathLike, Schema, file_format
-from ._targets import LABELS, TABLES, known_cells, lists_tags, named, set_labels
+from ._targets import LABELS, TABLES, known_cells, lists_tags, set_labels
 from ._training import TrainingFile, log
 
 
@@ -79,7 +79,7 @@ def update_on_file(
         if new := dataset.label_names[len(names) :]:
             log.info(f"Adding {listed(new)}")
             like |= _with_new_labels(like, dataset.label_names)
-        y = named(y, [*names, *new])
+        y = with_names(y, [*names, *new])
     log.info(f"Updating {model.name} with {y.shape[0]:,} samples")
     options = {"groups": dataset.groups, "label_features": described}
     learner = update(learner, dataset.data, y, dataset.sample_weight, **options)

@@ -1,5 +1,6 @@
 """Pictures of which instances and views carry which labels."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._models import output_names, positions_of, require_model, unwrap
 _MOST_PIXELS = 2000
 
 
+@dataclass(eq=False, repr=False)
 class InstanceScoresDisplay:
     """Which instances of one bag carry which label.
 
@@ -34,13 +36,10 @@ class InstanceScoresDisplay:
         The matrix, or the heat map.
     """
 
-    def __init__(
-        self, scores: np.ndarray, instance_names: Any, label_names: Any, coordinates: Any = None
-    ) -> None:
-        self.coordinates = coordinates
-        self.scores = scores
-        self.instance_names = instance_names
-        self.label_names = label_names
+    scores: np.ndarray
+    instance_names: Any
+    label_names: Any
+    coordinates: Any = None
 
     @classmethod
     def from_estimator(

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, check_scalar, get_tags, indexable
 
-from .._data.labels import UNKNOWN, as_label_matrix, label_names, read_label_subset
+from .._data.labels import UNKNOWN, as_label_matrix, label_names, read_label_subset, with_names
 from .._data.lists import read_lists
 from .._data.targets import TargetTable
 from .._heads import LabelHead
@@ -26,7 +26,7 @@ from ..metrics._responses import (
     label_response,
 )
 from ..model_selection import cross_val_predict
-from ..model_selection._fitting import vouches_for_unknown, with_names
+from ..model_selection._fitting import vouches_for_unknown
 from ..model_selection._split import Fold, make_folds
 from ._models import unwrap
 from ._stacking import as_logits, shared_calibration, stacked_probabilities
@@ -217,7 +217,7 @@ def _scores_out_of_fold(
         estimator = BinaryRelevance(estimator, random_state=0)
     X, Y, groups = indexable(X, Y, groups)
     folds = make_folds(cv, X, Y, groups, random_state=0)
-    y = with_names(estimator, Y, names)
+    y = with_names(Y, names)
     scores = cross_val_predict(
         estimator, X, y, groups=groups, cv=folds, method=method, n_jobs=n_jobs
     )

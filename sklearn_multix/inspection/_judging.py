@@ -7,18 +7,19 @@ from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.labels import UNKNOWN, label_names, read_label_subset
+from .._data.labels import label_names, read_label_subset
 from .._data.lists import read_lists
 from .._data.seen import share_seen
 from .._data.targets import MULTICLASS, MULTILABEL
 from .._heads import read_targets
+from .._heads.soft import as_soft_labels, majority_vote
 from .._model.estimator import Estimator, fitted_model
 from .._model.routing import group_params, weight_params
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator, fitted_value, preprocessing, transformed
-from ..metrics._kinds import SOFT, as_soft_labels, declared_kind
+from ..metrics._kinds import SOFT, declared_kind
 from ..metrics._responses import SCORE_METHODS, first_method, fitted_label_names, label_response
-from ..model_selection._fitting import check_takes_unknown, fit_on_rows, is_frozen, with_names
+from ..model_selection._fitting import check_takes_unknown, fit_on_rows, is_frozen
 from ..model_selection._predict import partition
 from ..model_selection._split import Fold, with_grouped_searches
 from ._stacking import as_logits
@@ -55,7 +56,7 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
     classes = None
     if kind == SOFT:
         y = as_soft_labels(y)
-        truth = np.where(np.isnan(y), UNKNOWN, y > 0.5).astype(np.int8)
+        truth = majority_vote(y)
     elif np.ndim(y) == 2:
         y = truth = read_label_subset(y)
     else:
@@ -70,8 +71,8 @@ def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: A
         check_takes_unknown(estimator, truth)
         estimator = with_grouped_searches(estimator, X, groups)
         params = group_params(estimator, groups) | weight_params(estimator, sample_weight)
-        folds, y = partition(cv, X, truth, groups)[0], with_names(estimator, y, names)
-        models = [fit_on_rows(estimator, X, y, train, params) for train, _ in folds]
+        folds = partition(cv, X, truth, groups)[0]
+        models = [fit_on_rows(estimator, X, y, train, params, names) for train, _ in folds]
         for at, (_, test) in enumerate(folds):
             model_of_row[test] = at
     predicted, logits = np.empty(truth.shape, dtype=np.int8), np.empty(truth.shape)

@@ -11,8 +11,8 @@ from scipy import sparse
 from .._data.bags import is_bag_sequence
 from .._data.inputs import Inputs, Matrix
 from .._data.matrices import as_dense
-from .._data.missing import is_missing
 from .._data.typical import Typical, as_cells, typical_values
+from .._duck import is_missing
 from .._model.estimator import fitted_model, without_raw
 from .._raw.columns import RawColumns
 from .._sklearn import safe_indexing

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
 from tabulate import tabulate
 
-from ..comparison._report import written
+from ..comparison._report import TEMPLATES, written
 
 Table = dict[str, list[Any]]
 
-_TEMPLATES = Environment(loader=PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
 _LABELS_ON_A_PAGE, _LABELS_IN_PRINT = 200, 10
 
 
@@ -67,7 +65,7 @@ class Review:
         """
         tables = {name: _records(vars(self)[name]) for name in ("labels", "pairs", "suspects")}
         worst = [list(cells) for _, cells in groupby(_records(self.rows), lambda cell: cell["row"])]
-        page = _TEMPLATES.get_template("_review.html.jinja").render(
+        page = TEMPLATES.get_template("inspection/_review.html.jinja").render(
             tables, title=title, summary=self._summary(), worst=worst, most=_LABELS_ON_A_PAGE
         )
         return written(page, path)

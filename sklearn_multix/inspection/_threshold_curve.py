@@ -1,5 +1,6 @@
 """What a threshold trades: precision against recall."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from ._models import check_same_labels, names_of, position_of, unwrap
 _MOST_POINTS = 4000
 
 
+@dataclass(eq=False, repr=False)
 class ThresholdCurveDisplay:
     """Precision, recall and F1 against the threshold, for one label or all cells pooled.
 
@@ -39,20 +41,12 @@ class ThresholdCurveDisplay:
         Precision, recall and F1.
     """
 
-    def __init__(
-        self,
-        thresholds: np.ndarray,
-        precision: np.ndarray,
-        recall: np.ndarray,
-        *,
-        chosen: float | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.thresholds = thresholds
-        self.precision = precision
-        self.recall = recall
-        self.chosen = chosen
-        self.name = name
+    thresholds: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+    _: KW_ONLY
+    chosen: float | None = None
+    name: str | None = None
 
     @classmethod
     def from_estimator(

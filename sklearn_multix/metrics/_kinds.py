@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from .._data.labels import Labels, cells_and_missing, label_names
-from .._heads.numbers import read_measurements, read_numbers
+from .._data.labels import cells_and_missing, label_names
+from .._heads.numbers import read_measurements
 from .._unwrap import layers
 
 CONTINUOUS, SOFT, MIXED = "continuous", "soft", "mixed"
@@ -30,25 +30,6 @@ def declared_kind(estimator: Any) -> str:
 def as_measurements(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Floats of one or two dimensions with NaN for unknown, and the side of each bound."""
     return read_measurements(y, "Leave columns of classes out.")
-
-
-def as_soft_labels(y: Any) -> np.ndarray:
-    """A matrix of probabilities, with NaN for unknown."""
-    shares = read_numbers(y, "Leave columns of classes out.")
-    shares = shares.reshape(len(shares), -1)
-    if len(outside := np.argwhere((shares < 0) | (shares > 1))):
-        row, column = outside[0]
-        raise ValueError(
-            f"Soft labels are probabilities, but column {column_name(y, column)!r} is "
-            f"{shares[row, column]:g} in row {row}. Divide votes by their number, and write an "
-            "unknown label as NaN."
-        )
-    return shares
-
-
-def majority(shares: np.ndarray) -> Labels:
-    """Soft labels as yes and no."""
-    return Labels(shares > 0.5, ~np.isnan(shares))
 
 
 def holds_fractions(y: Any) -> bool:

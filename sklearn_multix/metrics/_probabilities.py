@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from .._data.labels import Labels, NotALabelError
+from .._heads.soft import as_soft_labels
 from ._cells import ALL, ROWS
 from ._inputs import check_average, check_cells, defined_mean, match_predictions
-from ._kinds import as_soft_labels, holds_fractions
+from ._kinds import holds_fractions
 from ._standings import Standings, standings
 
 

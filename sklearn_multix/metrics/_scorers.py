@@ -18,10 +18,11 @@ from .._data.labels import Labels, NotALabelError, cells_and_missing, label_name
 from .._data.lists import tags_to_matrix
 from .._data.targets import MULTILABEL
 from .._data.weights import by_row, weighs_cells
+from .._heads.soft import as_soft_labels, majority_vote
 from . import _decisions, _hierarchical, _numbers, _probabilities, _rankings, _top_k
 from ._best import holds_best
 from ._inputs import CheckedLabels, check_codes
-from ._kinds import CONTINUOUS, MIXED, SOFT, as_soft_labels, declared_kind, majority
+from ._kinds import CONTINUOUS, MIXED, SOFT, declared_kind
 from ._names import match_columns
 from ._predictions import Predictions
 from ._responses import first_method, fitted_hierarchy, fitted_label_names
@@ -266,7 +267,9 @@ def score_predictions(
     if name in _NUMBER_METRICS or (kind == CONTINUOUS and metric is None):
         return _score_numbers(scorer, predictions, y_true, sample_weight)
     try:
-        labels = _as_labels(majority(as_soft_labels(y_true)) if kind == SOFT else y_true)
+        labels = _as_labels(
+            Labels.from_matrix(majority_vote(as_soft_labels(y_true))) if kind == SOFT else y_true
+        )
     except NotALabelError:
         if kind == CONTINUOUS:
             raise ValueError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from importlib.util import find_spec
 from itertools import takewhile
 from numbers import Integral
 from typing import Any
@@ -12,10 +11,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
-from .._data.labels import UNKNOWN
+from .._data.labels import UNKNOWN, with_names
 from .._model.estimator import Estimator, target_options
 from .._model.targets import TargetOptions
-from .._optional import require
 from .._sklearn import BaseSearchCV, check_method_params, safe_indexing
 from .._unwrap import final_estimator, layers, n_candidates
 from ..metrics._responses import USE_BINARY_RELEVANCE, fitted_label_names
@@ -39,7 +37,7 @@ def keeps_labels_sparse(estimator: Any, y: Any) -> bool:
     return label_options(estimator).keeps_sparse(y)
 
 
-def _searched(estimator: Any) -> Iterator[tuple[str, Any]]:
+def searched(estimator: Any) -> Iterator[tuple[str, Any]]:
     """Each parameter and value that an unfitted search inside may try, without its step's name."""
     for layer in layers(estimator):
         if isinstance(layer, FrozenEstimator):
@@ -57,7 +55,7 @@ def _searched(estimator: Any) -> Iterator[tuple[str, Any]]:
 def settings(estimator: Any, name: str) -> list[Any]:
     """The values but None that a parameter of the model inside has, or may get from a search."""
     found = [getattr(final_estimator(estimator), name, None)]
-    for key, value in _searched(estimator):
+    for key, value in searched(estimator):
         if key == name:
             found.append(value)
         elif isinstance(value, BaseEstimator):
@@ -114,25 +112,22 @@ def _check_scoring(scoring: Any) -> None:
         )
 
 
-def with_names(estimator: Any, y: Any, names: Any) -> Any:
-    """A checked ``y`` with its column names again, which ``hierarchy`` and its like refer to."""
-    ours = isinstance(final_estimator(estimator), Estimator)
-    if names is None or y.ndim == 1 or sparse.issparse(y) or not ours or not find_spec("pandas"):
-        return y
-    return require("pandas", "pandas").DataFrame(y, columns=names)
-
-
 def private_clone(estimator: Any) -> Any:
     """A clone that shares no frozen model with its owner, who may go on to refit that."""
     return deepcopy(clone(estimator))
 
 
-def fit_on_rows(estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[str, Any]) -> Any:
-    """A clone fitted on ``rows``, with the same rows of any parameter that has one per sample."""
-    fitted = clone(estimator)
-    fitted.fit(
-        safe_indexing(X, rows), safe_indexing(y, rows), **check_method_params(X, params, rows)
-    )
+def fit_on_rows(
+    estimator: Any, X: Any, y: Any, rows: np.ndarray, params: dict[str, Any], names: Any = None
+) -> Any:
+    """Return a clone fitted on ``rows``, with the same rows of any parameter that has one each.
+
+    A model of this package also gets the ``names`` of the columns of ``y``, which ``hierarchy``,
+    ``label_features`` and their like refer to.
+    """
+    fitted, y = clone(estimator), safe_indexing(y, rows)
+    y = with_names(y, names) if isinstance(final_estimator(estimator), Estimator) else y
+    fitted.fit(safe_indexing(X, rows), y, **check_method_params(X, params, rows))
     for layer in layers(fitted):
         _check_search_chose(layer)
     return fitted

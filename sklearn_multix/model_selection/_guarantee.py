@@ -27,7 +27,7 @@ from .._stored import stored
 from .._unwrap import final_estimator
 from ..metrics._cells import cells_at
 from ._cuts import HeldOutScores, choose_cuts, share_risk, within_cap
-from ._fitting import check_takes_unknown, fit_on_rows, private_clone, with_names
+from ._fitting import check_takes_unknown, fit_on_rows, private_clone
 from ._seen import row_hashes, unseen_rows
 from ._wrapper import Wrapped, Wrapper, estimator_has
 
@@ -327,10 +327,9 @@ class GuaranteedLabels(Wrapper):
         y, params = self._fit_arguments(task)
         if head.kind == MULTILABEL:
             check_takes_unknown(self.estimator, y)
-            y = with_names(self.estimator, y, head.names)
         else:
             y = head.inverse_transform(targets)
-        return fit_on_rows(private_clone(self.estimator), inputs.data, y, rows, params)
+        return fit_on_rows(private_clone(self.estimator), inputs.data, y, rows, params, head.names)
 
     def _check_frozen(self, head: Head, weights: np.ndarray) -> None:
         if np.ptp(weights[weights > 0]):

@@ -13,17 +13,19 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.censoring import with_bounds
 from .._data.labels import label_names
+from .._data.matrices import Array
 from .._data.sparse_labels import as_sparse_labels
 from .._data.targets import MULTILABEL
 from .._heads import read_targets
+from .._heads.soft import as_soft_labels
 from .._memory import check_fits
 from .._model.routing import group_params
 from .._sklearn import num_samples, safe_indexing
 from .._unwrap import final_estimator
-from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements, as_soft_labels, declared_kind
+from ..metrics._kinds import CONTINUOUS, MIXED, SOFT, as_measurements, declared_kind
 from ..metrics._predictions import Predictions
 from ..metrics._responses import first_method, label_response
-from ._fitting import check_takes_unknown, fit_on_rows, keeps_labels_sparse, with_names
+from ._fitting import check_takes_unknown, fit_on_rows, keeps_labels_sparse
 from ._regressors import fit_regressor
 from ._split import Fold, make_folds, with_grouped_searches
 
@@ -145,8 +147,8 @@ def cross_val_predict(
             "Pass sparse_output=True.",
         )
     folds, order = partition(cv, X, codes, groups)
-    y = with_names(estimator, codes, names)
-    return predict_folds(estimator, X, y, folds, [method], params, n_jobs, sparse_output)[order]
+    how = [method], params, n_jobs, sparse_output
+    return predict_folds(estimator, X, codes, names, folds, *how)[order]
 
 
 def partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
@@ -161,7 +163,8 @@ def partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndar
 def predict_folds(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Array,
+    names: np.ndarray | None,
     folds: Sequence[Fold],
     methods: Sequence[str],
     params: dict[str, Any],
@@ -169,8 +172,13 @@ def predict_folds(
     as_sparse: bool,
 ) -> Any:
     """For each fold's test rows in turn, the first of ``methods`` that the model has."""
-    fit = partial(fit_on_rows, estimator, X, y, params=params)
-    predict = partial(_predict_labels, methods=methods, y=y, dense=not as_sparse)
+
+    def predict(fitted: Any, X: Any) -> Array:
+        method = first_method(fitted, methods)
+        found = label_response(fitted, method, X, y.shape[1], names, dense=not as_sparse)
+        return sparse.csr_array(found) if as_sparse else found
+
+    fit = partial(fit_on_rows, estimator, X, y, params=params, names=names)
     parts = _each_fold(fit, predict, X, folds, n_jobs)
     return sparse.vstack(parts, format="csr") if as_sparse else np.concatenate(parts)
 
@@ -184,12 +192,6 @@ def _each_fold(
 
 def _one_fold(fit: Callable, predict: Callable, X: Any, fold: Fold) -> Any:
     return predict(fit(fold[0]), safe_indexing(X, fold[1]))
-
-
-def _predict_labels(fitted: Any, X: Any, methods: Sequence[str], y: Any, dense: bool) -> Any:
-    method = first_method(fitted, methods)
-    found = label_response(fitted, method, X, np.shape(y)[1], label_names(y), dense=dense)
-    return found if dense else sparse.csr_array(found)
 
 
 def _predict_numbers(fitted: Any, X: Any, names: Any, with_std: bool) -> np.ndarray:

@@ -12,7 +12,7 @@ from .._model.estimator import Estimator
 from .._sklearn import num_samples
 from .._unwrap import final_estimator
 from ..metrics._responses import mean_and_std
-from ._fitting import check_search_scoring, fit_on_rows, with_names
+from ._fitting import check_search_scoring, fit_on_rows
 
 
 class OnePerTarget(RegressorMixin, BaseEstimator):
@@ -44,7 +44,7 @@ def fit_regressor(
     if isinstance(last, Estimator):
         if not known.all():
             check_search_scoring(estimator)
-        return fit_on_rows(estimator, X, with_names(estimator, y, names), rows, params)
+        return fit_on_rows(estimator, X, y, rows, params, names)
     if known.all() and y.ndim == 2 and tags.multi_output:
         return fit_on_rows(estimator, X, y, rows, params)
     models = []

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.labels import UNKNOWN
+from .._data.matrices import membership
 from .._data.sparse_labels import where_stored
 
 _SWAP_CANDIDATES = 128
@@ -44,8 +45,7 @@ def _stratify_groups(
     n = len(groups)
     if groups.max() + 1 < len(shares):
         raise ValueError(f"{groups.max() + 1} group(s) cannot fill {len(shares)} parts.")
-    members = sparse.csr_array((np.ones(n), (groups, np.arange(n))))
-    counts = _weighted(members @ _traits(codes))
+    counts = _weighted(membership(groups) @ _traits(codes))
     # Sizes cannot be exact, so they are one more trait, as heavy as all the others together.
     sizes = np.bincount(groups)[:, None] * np.sqrt(max(counts.shape[1], 1) / n)
     traits = sparse.hstack([counts, sparse.csr_array(sizes)], format="csr")

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_scalar, get_tags
 
 from .._data.encoder import InputOptions
 from .._data.inputs import Inputs
-from .._data.labels import cells_and_missing
+from .._data.labels import cells_and_missing, with_names
 from .._data.lists import tags_to_matrix
 from .._data.matrices import Array
 from .._data.sparse_labels import SparseTargets
@@ -21,7 +21,7 @@ from .._duck import shape_of
 from .._heads import Head, LabelHead
 from .._learners.base import HeldOut, Learned, Learner, Task
 from .._model.classifier import Classifier
-from .._model.estimator import learned_attribute
+from .._model.estimator import Estimator, learned_attribute
 from .._model.parameters import estimator_class
 from .._model.routing import Router, weight_params
 from .._model.targets import TargetOptions
@@ -29,7 +29,7 @@ from .._sklearn import HasMethods, Interval, RealNotInt, fit_context
 from .._stored import stored
 from .._unwrap import final_estimator, n_candidates
 from ..metrics._responses import SCORE_METHODS, first_method, label_response
-from ._fitting import check_takes_unknown, label_options, private_clone, settings, with_names
+from ._fitting import check_takes_unknown, label_options, private_clone, settings
 from ._predict import predict_folds
 from ._split import Fold, make_folds
 
@@ -213,13 +213,11 @@ class OutOfFoldWrapper(Wrapper):
         inputs, targets = task.training
         X, (Y, params) = inputs.data, self._fit_arguments(task)
         check_takes_unknown(self.estimator, Y)
-        folds = self._folds(task, Y)
-        Y = with_names(self.estimator, Y, task.head.names)
-        scores = predict_folds(
-            self.estimator, X, Y, folds, SCORE_METHODS, params, self.n_jobs, sparse.issparse(Y)
-        )
-        fitted = private_clone(self.estimator)
-        fitted.fit(X, Y, **params)
+        folds, names = self._folds(task, Y), task.head.names
+        how = SCORE_METHODS, params, self.n_jobs, sparse.issparse(Y)
+        scores = predict_folds(self.estimator, X, Y, names, folds, *how)
+        fitted, ours = private_clone(self.estimator), isinstance(final_estimator(self), Estimator)
+        fitted.fit(X, with_names(Y, names) if ours else Y, **params)
         rows = np.concatenate([test for _, test in folds])
         return Learned(Wrapped.of(fitted, task.head), HeldOut(rows, scores, targets.take(rows)))
 

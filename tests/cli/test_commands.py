@@ -379,3 +379,11 @@ def test_the_default_is_the_blend_unless_a_networks_parameter_is_set(tmp_path):
     assert model.predict(pd.DataFrame({"x": [2, 17]})).tolist() == [[0, 0, 1], [1, 1, 0]]
     assert main([*command, "--set", "max_epochs=1"]) == 0
     assert type(sklearn_multix.load(path)[-1]).__name__ == "ColumnBundleClassifier"
+
+
+def test_a_kept_list_of_tags_is_written_as_predicted_tags_are(run):
+    tags = [["new york", "jazz"] if first else ["jazz"] for first in Y[:, 0]]
+    pd.DataFrame({"x": X[:, 0], "tags": tags}).to_json("a.jsonl", orient="records", lines=True)
+    run("fit a.jsonl --labels tags --model br -o m")
+    found = pd.read_csv(io.StringIO(run("predict m a.jsonl --keep tags --tags")))
+    assert found.tags.tolist() == ["|".join(row) for row in tags]

@@ -151,7 +151,7 @@ def test_soft_labels_are_scored_as_weighted_pairs_of_hard_ones():
         (lambda: metrics.relative_root_mean_squared_error(Y, GUESS, baseline=[1, 2]), "baseline"),
         (lambda: metrics.interval_coverage(Y, GUESS, GUESS), "negative"),
         (lambda: metrics.interval_coverage(Y, Y, Y**2, confidence=90), "such as 0.9"),
-        (lambda: metrics.log_loss([[0.5, -1]], [[0.5, 0.5]]), "column 1 is -1"),
+        (lambda: metrics.log_loss([[0.5, -1]], [[0.5, 0.5]]), "Column 1 of y is -1"),
         (lambda: get_scorer("interval_coverage")(Ridge().fit(X, Y), X, Y), "Ridge gives no"),
         (lambda: get_scorer("f1_micro")(Ridge().fit(X, Y), X, Y), "is a regressor"),
         (lambda: get_scorer("r2")(DummyClassifier().fit(X, Y > 0), X, Y > 0), "label matrix"),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.categories import Categories, _blocks, _plain
+from ..._data.categories import Categories, _blocks, as_category
 
 
 def hash_text(text: str, salt: str) -> str:
@@ -22,7 +22,7 @@ def hash_cell(cell: Any, salt: str) -> str | None:
     if isinstance(cell, np.datetime64 | datetime) and cell == cell:
         cell = cell.astype("datetime64[us]") if isinstance(cell, np.datetime64) else cell
         return hash_text(str(cell).replace("T", " ").removesuffix(".000000"), salt)
-    if (value := _plain(cell)) is None:
+    if (value := as_category(cell)) is None:
         return None
     is_whole = not isinstance(value, str) and value % 1 == 0
     return hash_text(str(int(value) if is_whole else value), salt)
@@ -35,7 +35,9 @@ def hash_categories(categories: Categories, salt: str) -> Categories:
 
 def recognise_categories(X: Any, categories: Categories, salt: str) -> Categories:
     """Hashed ``categories``, with those that occur in ``X`` back as their values."""
-    seen = {_plain(cell) for cells in _blocks(X) for at, _ in categories for cell in cells[:, at]}
+    seen = {
+        as_category(cell) for cells in _blocks(X) for at, _ in categories for cell in cells[:, at]
+    }
     values = {_stand_in(value, salt): value for value in seen - {None}}
     return [(at, [values.get(code, code) for code in known]) for at, known in categories]
 

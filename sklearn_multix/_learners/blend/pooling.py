@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.flat import flatten
+from ..._data.inputs import Inputs
 from ..base import Examples, Learned, Predictor, Task, find, innermost, with_fields
 from ..constants import WithConstants
 from ..linear_svm import LinearSVM, with_later_rows
@@ -27,8 +28,8 @@ class Pooling:
     inner: BlendLearner
 
     def __call__(self, task: Task) -> Learned:
-        if self._can_move(task):
-            return Learned(_moved(task))
+        if (flat := self._for_linear_members(task)) is not None:
+            return Learned(_moved(task, flat))
         pooled = task.start if isinstance(task.start, Pooled) else Pooled(task.start, [])
         rows, folds = task.training.targets.rows, task.folds
         if len(pooled.later) >= _MOST_LATER_MODELS:
@@ -54,29 +55,28 @@ class Pooling:
         predictor = learner(replace(task, start=None)).predictor
         return Learned(replace(pooled, later=[*pooled.later, predictor]))
 
-    def _can_move(self, task: Task) -> bool:
-        """Return whether linear members that can learn these rows hold half the blend's weight."""
+    def _for_linear_members(self, task: Task) -> Inputs | None:
+        """Return the flat inputs, if linear members that can learn them hold half the weight."""
         (inputs, targets), blend = task.training, find(task.start, Blend)
         if blend is None or find(task.start, Pooled) is not None or not targets.is_boolean:
-            return False
+            return None
         # They have no weights for a column that only the later rows use, such as a hashed word.
         how = blend.flattening
         if how["used"] is not None or how["width"] != inputs.source.shape[1]:
-            return False
-        wanted = self.inner.candidates(task, flatten(inputs, how))
+            return None
+        wanted = self.inner.candidates(task, flat := flatten(inputs, how))
         linear = {member.name for member in blend.members if _is_linear(member)} & wanted.keys()
         weights = (float(row["weight"]) for row in blend.leaderboard if row["learner"] in linear)
-        return sum(weights) >= 0.5
+        return flat if sum(weights) >= 0.5 else None
 
 
 def _is_linear(member: Member) -> bool:
     return member.reads == "flat" and find(member.predictor, LinearSVM) is not None
 
 
-def _moved(task: Task) -> Predictor:
+def _moved(task: Task, flat: Inputs) -> Predictor:
     """Return the blend with its linear members trained further, and weighed as they were."""
-    (inputs, targets), blend = task.training, innermost(task.start)
-    flat = flatten(inputs, blend.flattening)
+    targets, blend = task.training.targets, innermost(task.start)
 
     def moved(member: Member) -> Member:
         own: Any = find(member.predictor, WithConstants)

@@ -134,10 +134,6 @@ def _try(
 
 def _without_originals(task: Task) -> Task:
     """A data frame or a list of bags would travel to workers beside the matrix made from it."""
-    training, given = (
-        part and part._replace(inputs=replace(part.inputs, original=None))
-        for part in (task.training, task.validation)
-    )
-    assert training is not None
-    folds = replace(task.folds, inputs=replace(task.folds.inputs, original=None))
-    return replace(task, training=training, validation=given, folds=folds)
+    training = replace(task.training.inputs, original=None)
+    given = task.validation and replace(task.validation.inputs, original=None)
+    return task.with_inputs(training, given)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import Bunch
 
+from ..._data.labels import with_names
 from ..._memory import memory_left
 from ..._unwrap import preprocessing
 from ...datasets._footprint import STREAMING_FORMATS, footprint
@@ -15,7 +16,6 @@ from ...datasets._spool import Spool
 from ...metrics._thresholds import OBJECTIVES
 from .._core import check_network, fit_network
 from .._recipe import Recipe
-from .._targets import named
 from .._training import TrainingFile, log
 from .sample import Sample
 from .shuffled import ShuffledFile
@@ -76,7 +76,7 @@ def fit_streaming(
         def chunk(index: int) -> tuple[Any, Any]:
             X, y = rows[index]
             # Training starts with this chunk, and takes the labels' names from it.
-            return steps.transform(X), named(y, first.label_names) if index == 0 else y
+            return steps.transform(X), with_names(y, first.label_names) if index == 0 else y
 
         size = f"{rows.n_rows:,} rows in {len(spool):,} chunk{'s' * (len(spool) > 1)}"
         held = f", with {rows.held_out.n_rows:,} more held out" if rows.held_out else ""
