@@ -15,7 +15,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def atomic_path(path: Path, *, private: bool = False) -> Iterator[Path]:
-    """A path to write to, which replaces ``path`` if the block succeeds.
+    """Yield a path to write to, which replaces ``path`` if the block succeeds.
 
     As with writing in place, a symlink is followed, and an existing file keeps its owner, group
     and permissions. A new ``private`` file is readable by its owner alone.

@@ -22,7 +22,7 @@ class TooLargeError(MemoryError, ValueError):
 
 
 def memory_left() -> float:
-    """Bytes that this process may still take, under the limits of its cgroups and its shell."""
+    """Return the bytes that this process may still take, under its cgroups' and shell's limits."""
     process = psutil.Process()
     used, rooms = process.memory_info(), [psutil.virtual_memory().available]
     rooms += _cgroup_rooms(used.rss)
@@ -32,7 +32,7 @@ def memory_left() -> float:
 
 
 def _cgroup_rooms(own_bytes: int) -> Iterator[int]:
-    """The bytes left under each limit, from this process's cgroup up to the root."""
+    """Yield the bytes left under each limit, from this process's cgroup up to the root."""
     groups = dict.fromkeys(_CGROUP_FILES, "/")
     with suppress(OSError, ValueError):
         for line in _MEMBERSHIP.read_text().splitlines():
@@ -53,7 +53,10 @@ def _cgroup_rooms(own_bytes: int) -> Iterator[int]:
 
 
 def check_fits(n_bytes: float, job: str, way_out: str) -> None:
-    """``job`` is the subject of a sentence, and ``way_out`` a whole one."""
+    """Refuse a job that needs more memory than is free.
+
+    In the message, ``job`` is the subject of a sentence, and ``way_out`` is a whole one.
+    """
     if n_bytes > _ALWAYS_FITS and n_bytes > (left := memory_left()):
         raise TooLargeError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {left / 1e9:,.1f} GB are "

@@ -11,7 +11,7 @@ from ._sklearn import BaseSearchCV
 
 
 def layers(estimator: Any) -> Iterator[Any]:
-    """The estimator, then each one that it hands ``y`` on to, fitted where there is a choice."""
+    """Yield the estimator, then each one that it hands ``y`` on to, fitted where it has been."""
     yield estimator
     if isinstance(estimator, Pipeline):
         yield from layers(estimator[-1])
@@ -27,7 +27,7 @@ def _fitted_inside(estimator: Any) -> Any:
 
 
 def final_estimator(estimator: Any) -> Any:
-    """The innermost of :func:`layers`."""
+    """Return the innermost of :func:`layers`."""
     *_, last = layers(estimator)
     return last
 
@@ -37,19 +37,19 @@ def fitted_value(model: Any, name: str) -> Any:
     return next((getattr(layer, name) for layer in layers(model) if hasattr(layer, name)), None)
 
 
-def answering(estimator: Any) -> Any:
-    """The first of :func:`layers` that predicts by itself, and does not only hold another."""
+def predicting_layer(estimator: Any) -> Any:
+    """Return the first of :func:`layers` that predicts by itself, rather than holding another."""
     holders = Pipeline | BaseSearchCV | FrozenEstimator
     return next(layer for layer in layers(estimator) if not isinstance(layer, holders))
 
 
 def n_candidates(estimator: Any) -> int | None:
-    """The number of labels that a fitted model scores for each row, unless it scores them all."""
-    return getattr(answering(estimator), "shortlist_", None)
+    """Return how many labels a fitted model scores for each row, or None if it scores all."""
+    return getattr(predicting_layer(estimator), "shortlist_", None)
 
 
 def preprocessing(estimator: Any, until: Any = None) -> list[Any]:
-    """The transformers that ``X`` passes on its way to a layer, by default the innermost."""
+    """Return the transformers that ``X`` passes on its way to a layer, by default the innermost."""
     outer = takewhile(lambda layer: layer is not until, layers(estimator))
     pipelines = (layer for layer in outer if isinstance(layer, Pipeline))
     steps = (step for pipeline in pipelines for _, step in pipeline.steps[:-1])
@@ -57,7 +57,7 @@ def preprocessing(estimator: Any, until: Any = None) -> list[Any]:
 
 
 def transformed(estimator: Any, X: Any, until: Any = None) -> Any:
-    """``X`` as it reaches a layer of a fitted estimator, by default the innermost."""
+    """Return ``X`` as it reaches a layer of a fitted estimator, by default the innermost."""
     for step in preprocessing(estimator, until):
         X = step.transform(X)
     return X

@@ -23,7 +23,8 @@ def update(
     groups: Any = None,
     label_features: Any = None,
 ) -> Any:
-    """A copy of a fitted model that has also learned these rows, and any new labels in ``y``.
+    """Return a copy of a fitted model that has also learned these rows, and any new labels in
+    ``y``.
 
     The earlier rows are not needed. The new ones count by their share of all the rows seen, and
     vocabularies, encoders, scalers and thresholds stay as they were fitted. A blend that does

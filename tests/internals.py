@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sklearn_multix._data.gaps import Truth
+from sklearn_multix._data.missingness import KnownTargets
 from sklearn_multix._heads import read_targets
 from sklearn_multix._learners.base import innermost, with_fields
 from sklearn_multix._learners.network.predictor import mean_logits
@@ -42,7 +42,9 @@ def fit_encoder(model, X, y=None):
     """The encoder that a fit would learn, and the encoded X. By default the targets say nothing."""
     y = np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 2 if y is None else y
     head, codes = read_targets(y)
-    return model._input_options().fit(type(model).__name__, X, Truth(head, codes, np.ones(len(y))))
+    return model._input_options().fit(
+        type(model).__name__, X, KnownTargets(head, codes, np.ones(len(y)))
+    )
 
 
 def task_of(model, X, y, weights=None, groups=None):

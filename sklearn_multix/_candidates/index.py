@@ -27,7 +27,9 @@ class Vocabulary(TypedDict):
 
 
 class Index(TypedDict):
-    """``postings`` is (words, rows), ``votes`` (rows, labels); the other tables (words, labels).
+    """An inverted index of the references, with each word's evidence for the labels.
+
+    ``postings`` is (words, rows), ``votes`` (rows, labels); the other tables (words, labels).
 
     ``chances`` are of a label given a word, and ``centroids`` are the labels' mean rows at unit
     length. ``votes`` and ``counts`` make up for each label's unknown cells.
@@ -45,7 +47,7 @@ class Index(TypedDict):
 
 
 def build_index(references: References, lacking: np.ndarray) -> Index:
-    """``lacking`` is the share of the rows that came without a column for each label."""
+    """Index the references. ``lacking`` is the share of rows that had no column for each label."""
     vocabulary = _vocabulary(references.words)
     postings = unit_rows(references.words, vocabulary).T.tocsr()
     weights = (references.weights / references.weights.mean()).astype(np.float32)
@@ -76,7 +78,7 @@ def build_index(references: References, lacking: np.ndarray) -> Index:
 
 
 def unit_rows(words: sparse.csr_array, vocabulary: Vocabulary) -> sparse.csr_array:
-    """The weightiest known words of each row, at unit length."""
+    """Return the heaviest known words of each row, scaled to unit length."""
     known, gains = vocabulary["words"], vocabulary["gains"]
     places = np.searchsorted(known, words.indices).clip(max=len(known) - 1)
     values = words.data * gains[places] * (known[places] == words.indices)
@@ -89,7 +91,7 @@ def unit_rows(words: sparse.csr_array, vocabulary: Vocabulary) -> sparse.csr_arr
 
 
 def _vocabulary(words: sparse.csr_array) -> Vocabulary:
-    """Gains give the words as much weighting by rarity as they lack, so TF-IDF gets little more."""
+    """Weigh the words by their rarity, unless their values already do, as those of TF-IDF do."""
     known, places, n_rows = np.unique(words.indices, return_inverse=True, return_counts=True)
     if not len(known):
         return Vocabulary(words=np.zeros(1, dtype=np.int64), gains=np.ones(1, dtype=np.float32))
@@ -116,7 +118,7 @@ def _votes(codes: sparse.csr_array, weights: np.ndarray, lacking: np.ndarray) ->
 def _sums(
     postings: sparse.csr_array, votes: sparse.csr_array
 ) -> Iterator[tuple[slice, sparse.csr_array]]:
-    """``postings @ votes``, for as many words at a time as keep it small."""
+    """Yield ``postings @ votes`` for a few words at a time, to bound its memory."""
     step = max(1, _PRODUCTS_AT_ONCE * votes.shape[0] // max(votes.nnz, 1))
     starts = np.flatnonzero(np.diff(postings.indptr[:-1] // step, prepend=-1))
     for words in map(slice, starts, [*starts[1:], None]):

@@ -11,7 +11,7 @@ _LAST_COLUMN = 2**31 - 1
 
 
 def pruned(matrix: Any, k: int) -> sparse.csr_array:
-    """A CSR matrix with only the ``k`` largest values of each row."""
+    """Return a CSR matrix with only the ``k`` largest values of each row."""
     lengths, keys = np.diff(matrix.indptr), _keys(matrix.data, matrix.indices)
     least = np.zeros(len(lengths), dtype=np.int64)
     long_rows = np.flatnonzero(lengths > k)
@@ -27,7 +27,10 @@ def pruned(matrix: Any, k: int) -> sparse.csr_array:
 
 
 def largest(matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Their columns and values, (rows, k), largest first. A short CSR row ends in zeros."""
+    """Return the columns and values of each row's ``k`` largest, in falling order.
+
+    A CSR row with fewer values ends in zeros.
+    """
     if sparse.issparse(matrix):
         matrix = pruned(matrix, k)
         keys = _padded(_keys(matrix.data, matrix.indices), np.diff(matrix.indptr), k)
@@ -40,7 +43,10 @@ def largest(matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _keys(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """One integer for both. Floats that are not negative sort as their bits do."""
+    """Pack each value and column into one integer.
+
+    Floats that are not negative sort as their bits do.
+    """
     keys = values.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
     keys <<= 32
     keys |= _LAST_COLUMN - columns

@@ -13,13 +13,13 @@ from .._data.folds import FoldPlan, check_groups
 from .._data.inputs import Candidates
 from .._data.matrices import scattered
 from .._data.sparse_labels import SparseTargets
-from .._data.typical import spaced
+from .._data.typical import subsample
 from .._heads import LabelHead
 from .._learners.base import Examples, HeldOut, Learned, Learner, Task
 from .._learners.chance import warn_if_no_better_than_priors
 from .predictor import Shortlisted
 from .related import fit_relating
-from .searcher import cross_fitted, find_candidates, remember
+from .searcher import cross_fitted, find_candidates, index_rows
 
 _MOST_ROWS_TO_RELATE = 2000
 # No label that is off a row's shortlist is likelier than this, and every label on it is.
@@ -36,7 +36,7 @@ class Shortlisting:
     def __call__(self, task: Task) -> Learned:
         inputs, earlier, targets = task.training.inputs, task.start, _sparse(task.training)
         size = earlier.size if earlier else self._size(targets)
-        searcher, rows, pool = remember(earlier and earlier.searcher, inputs, targets)
+        searcher, rows, pool = index_rows(earlier and earlier.searcher, inputs, targets)
         share = len(rows) / searcher["n_rows"]
         matches = task.label_features.matches if task.label_features else []
         where = task.folds, rows, size, task.deadline, matches
@@ -71,7 +71,7 @@ class Shortlisting:
             warn_if_no_better_than_priors(held_out)
         truth, labels = _sparse(judged).take(held_out.rows), candidates.labels[held_out.rows]
         chances = model.floored(held_out.scores)
-        some = spaced(np.arange(len(labels)), min(_MOST_ROWS_TO_RELATE, 1 + len(inputs) // 4))
+        some = subsample(np.arange(len(labels)), min(_MOST_ROWS_TO_RELATE, 1 + len(inputs) // 4))
         others = targets.take(
             np.setdiff1d(targets.rows, [] if given else rows[held_out.rows[some]])
         )
@@ -94,7 +94,7 @@ def add_references(task: Task, absent: np.ndarray | bool) -> Learned:
     That holds for new labels too. ``absent`` marks the labels that the rows have no column for.
     """
     model, targets = task.start, _sparse(task.training)
-    searcher = remember(model.searcher, task.training.inputs, targets, absent)[0]
+    searcher = index_rows(model.searcher, task.training.inputs, targets, absent)[0]
     unlisted = np.pad(model.unlisted, (0, targets.codes.shape[1] - len(model.unlisted)), "median")
     named = task.label_features
     matches = named.matches[-len(model.matches) :] if named and model.matches else []

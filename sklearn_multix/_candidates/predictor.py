@@ -20,7 +20,9 @@ _ROWS_AT_ONCE = 4096
 
 @stored("shortlisted")
 class Shortlisted:
-    """``inner`` scores the ``size`` candidates that the ``searcher`` finds for each row.
+    """A predictor that scores only some labels for each row.
+
+    ``inner`` scores the ``size`` candidates that the ``searcher`` finds for each row.
 
     ``unlisted`` is each label's probability in a row where it is no candidate. ``relating`` are the
     coefficients by which known labels move the others. The ``matches`` of the labels' names propose

@@ -8,13 +8,16 @@ from scipy import sparse
 from .._data.copies import _scramble
 from .._data.matrices import stored_rows
 from .._data.sparse_labels import SparseTargets
-from .words import Worded
+from .words import WordRows
 
 _MOST_ROWS, _MOST_VALUES = 2**20, 2**25
 
 
 class References(NamedTuple):
-    """``keys`` are pseudo-random, and equal for rows with equal words and labels."""
+    """Labelled training rows, kept as evidence for the labels of new ones.
+
+    ``keys`` are pseudo-random, and equal for rows with equal words and labels.
+    """
 
     words: sparse.csr_array
     directions: np.ndarray
@@ -23,19 +26,22 @@ class References(NamedTuple):
     keys: np.ndarray
 
     @classmethod
-    def of(cls, rows: Worded, targets: SparseTargets) -> "References":
+    def of(cls, rows: WordRows, targets: SparseTargets) -> "References":
         keys = _row_keys(rows.words) + np.uint64(3) * _row_keys(targets.codes)
         return cls(*rows, targets.codes, targets.weights, keys)
 
     @property
-    def rows(self) -> Worded:
-        return Worded(self.words, self.directions)
+    def rows(self) -> WordRows:
+        return WordRows(self.words, self.directions)
 
     def take(self, rows: np.ndarray) -> "References":
         return References(*(part[rows] for part in self))
 
     def after(self, earlier: "References | None") -> "References":
-        """These rows, then the earlier ones. One that a later epoch repeats counts once."""
+        """Return these rows, then the earlier ones.
+
+        A row that a later epoch repeats counts once.
+        """
         if earlier is None:
             return self
         earlier = earlier.take(np.flatnonzero(~np.isin(earlier.keys, self.keys)))
@@ -50,7 +56,7 @@ class References(NamedTuple):
         )
 
     def bounded(self) -> "References":
-        """A fair sample, which does not depend on the order in which the rows came."""
+        """Return a random sample that fits in memory, and does not depend on the rows' order."""
         n_rows = len(self.keys)
         most = most_rows((self.words.nnz + self.directions.size) / n_rows)
         return self if n_rows <= most else self.take(np.sort(np.argsort(self.keys)[:most]))

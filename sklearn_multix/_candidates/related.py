@@ -22,7 +22,7 @@ _UNCHANGED = np.array([1.0, 0.0, 0.0, 0.0])
 def fit_relating(
     others: SparseTargets, held_out: SparseTargets, labels: np.ndarray, chances: np.ndarray
 ) -> np.ndarray:
-    """The coefficients, from revealing half of the labels of rows with these candidates."""
+    """Fit the coefficients, by revealing half of the labels of the held-out rows."""
     is_revealed = np.random.default_rng(0).random(held_out.codes.shape[1]) < 0.5
     positive, places = held_out.positive, held_out.at(labels)
     known = where_stored(positive, is_revealed[positive.indices])
@@ -38,7 +38,10 @@ def fit_relating(
 
 
 def related(coefficients: np.ndarray, positive: Array, probabilities: Array, known: Array) -> Array:
-    """``positive`` is the references' labels, and ``known`` a dense label matrix."""
+    """Adjust the probabilities by the positives in ``known``, which is a dense label matrix.
+
+    The labels of the references are in ``positive``.
+    """
     if not may_any(informed := (known == 1).any(axis=1, keepdims=True)):
         return probabilities
     terms = *_terms(probabilities, as_dense(relatedness_to(known == 1, positive))), 1

@@ -17,16 +17,19 @@ from .._data.matrices import scattered, with_values
 from .._data.sparse_labels import values_at
 from .index import MOST_POSTINGS, Index, unit_rows
 from .largest import largest
-from .words import LENGTH, Worded
+from .words import LENGTH, WordRows
 
 _NEIGHBOURS, _CLOSE_NEIGHBOURS, _RESCORED = 128, 16, 256
 _POSTINGS_A_ROW, _ROWS_AT_ONCE = 4 * MOST_POSTINGS, 256
 
 
 def search(
-    index: Index, rows: Worded, size: int, matched: Callable[[slice], list[Any]] = lambda _: []
+    index: Index, rows: WordRows, size: int, matched: Callable[[slice], list[Any]] = lambda _: []
 ) -> Candidates:
-    """``matched`` gives how well a block of the rows matches the labels' names, in several ways."""
+    """Return each row's candidates.
+
+    ``matched`` gives matrices of how well a block of rows matches the labels' names.
+    """
     n_rows = len(rows.directions)
     labels, evidence = np.empty((n_rows, size), dtype=np.int32), None
     for block in gen_batches(n_rows, _ROWS_AT_ONCE):
@@ -39,7 +42,7 @@ def search(
 
 
 def _search(
-    index: Index, rows: Worded, size: int, matches: list[Any]
+    index: Index, rows: WordRows, size: int, matches: list[Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     words = unit_rows(rows.words, index["vocabulary"])
     neighbours, similarities = _neighbours(index, words, rows.directions)
@@ -77,7 +80,7 @@ def _search(
 def _neighbours(
     index: Index, words: sparse.csr_array, directions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest references and their cosines, which are 0 where too few share a word."""
+    """Return the nearest references and their cosines, which are 0 where too few share a word."""
     postings = index["postings"]
     # The weightiest words are looked up first, until the row's allowance is spent.
     columns, values = largest(words, max(1, np.diff(words.indptr).max()))
@@ -93,7 +96,7 @@ def _neighbours(
 
 
 def _poll(index: Index, neighbours: np.ndarray, says: np.ndarray) -> Any:
-    """Each label's share of the neighbours' votes."""
+    """Return each label's share of the neighbours' votes."""
     totals = (says * index["weights"][neighbours]).sum(axis=1, keepdims=True)
     return scattered(says / (totals + 1e-12), neighbours, len(index["weights"])) @ index["votes"]
 
@@ -104,7 +107,7 @@ def _raised(matrix: sparse.csr_array, power: int) -> sparse.csr_array:
 
 
 def _filled(labels: np.ndarray, scores: np.ndarray, index: Index) -> np.ndarray:
-    """The commonest labels take the places that nothing was proposed for."""
+    """Fill the places that no label was proposed for with the commonest labels."""
     commonest = index["commonest"][: labels.shape[1]]
     for row in np.flatnonzero(scores[:, -1] == 0):
         own = labels[row, scores[row] > 0]

@@ -12,7 +12,7 @@ from .._data.inputs import Candidates, Inputs, Matrix
 from .._data.label_features import Match
 from .._data.matrices import Array, scattered
 from .._data.sparse_labels import SparseTargets
-from .._data.typical import spaced
+from .._data.typical import subsample
 from .index import Index, build_index
 from .largest import largest
 from .references import References, most_rows
@@ -25,7 +25,9 @@ _MOST_MATCHES = 128
 
 
 class Searcher(TypedDict):
-    """``lacking`` counts the rows, of ``n_rows``, that came without a column for each label.
+    """The fitted search for candidate labels.
+
+    ``lacking`` counts the rows, of ``n_rows``, that came without a column for each label.
 
     Landmarks read the first ``width`` columns. Words may come from those that join later too.
     """
@@ -58,15 +60,18 @@ def _matched(matches: Sequence[Match], inputs: Inputs) -> Callable[[slice], list
     return of
 
 
-def remember(
+def index_rows(
     earlier: Searcher | None, inputs: Inputs, targets: SparseTargets, absent: Any = False
 ) -> tuple[Searcher, np.ndarray, References]:
-    """With these rows too; which of them it read; and those, followed by the earlier references.
+    """Add these rows to the searcher.
+
+    The results are the new searcher, the positions of the rows that it read, and those rows
+    followed by the earlier references.
 
     ``absent`` marks the labels that these rows have no column for.
     """
     X, rows = _as_matrix(inputs.truncated(earlier["width"] if earlier else None)), targets.rows
-    rows = spaced(rows, most_rows(X.cells_per_row))
+    rows = subsample(rows, most_rows(X.cells_per_row))
     landmarks = earlier["landmarks"] if earlier else fit_landmarks(X, rows)
     pool = References.of(as_words(X, rows, landmarks), targets.take(rows))
     n_rows, lacking = len(rows), np.broadcast_to(absent, targets.codes.shape[1]) * len(rows)
@@ -96,7 +101,7 @@ def cross_fitted(
     deadline: float = np.inf,
     matches: Sequence[Match] = (),
 ) -> tuple[np.ndarray, Candidates]:
-    """Some of the ``rows``, each with its candidates from an index without it and its group.
+    """Return some of the ``rows``, each with candidates from an index without its group.
 
     They are the first of the ``pool``. A row that voted for itself would teach the learner to
     trust the evidence more than new rows bear out. No fold starts after a third of the time left.
@@ -117,7 +122,7 @@ def cross_fitted(
 
 
 def _parts(folds: FoldPlan, rows: np.ndarray, n_pool: int, most: int) -> list[np.ndarray]:
-    """Positions among the ``rows``: about ``most`` in all, and a fifth of the pool at a time."""
+    """Return folds of about ``most`` rows in all, each of which is at most a fifth of the pool."""
     share = min(n_pool / _N_FOLDS, most) / len(rows)
     if share >= 1 or (n_pool > len(rows) and not folds.can_hold_out):
         return [np.arange(len(rows))]
@@ -130,6 +135,6 @@ def _parts(folds: FoldPlan, rows: np.ndarray, n_pool: int, most: int) -> list[np
 
 
 def _as_matrix(inputs: Inputs) -> Matrix:
-    """Views side by side. A bag is its mean here; the learner sees its instances."""
+    """Return one matrix, in which views lie side by side and a bag is its mean."""
     X, offsets = inputs.source, inputs.offsets
     return Matrix(X if offsets is None else bag_means(X, offsets))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._data.inputs import Matrix
 from .._data.matrices import as_dense, scattered
-from .._data.typical import spaced
+from .._data.typical import subsample
 from .largest import largest
 
 # Directions are whole numbers of this length, whose products single precision holds exactly. So
@@ -22,26 +22,29 @@ _DENSE_SHARE, _MOST_LANDMARKS, _WORDS_A_ROW, _ROWS_AT_ONCE = 0.3, 4096, 16, 512
 
 
 class Landmarks(TypedDict):
-    """``points`` are the directions of some training rows."""
+    """Dense training rows that stand in for words.
+
+    ``points`` are the directions of some training rows.
+    """
 
     centre: np.ndarray
     scale: np.ndarray
     points: np.ndarray
 
 
-class Worded(NamedTuple):
-    """``directions`` has no columns if the rows are mostly zeros."""
+class WordRows(NamedTuple):
+    """Rows as weighted words. ``directions`` has no columns if the rows are mostly zeros."""
 
     words: sparse.csr_array
     directions: np.ndarray
 
-    def take(self, rows: Any) -> "Worded":
-        return Worded(self.words[rows], self.directions[rows])
+    def take(self, rows: Any) -> "WordRows":
+        return WordRows(self.words[rows], self.directions[rows])
 
 
 def fit_landmarks(X: Matrix, rows: np.ndarray) -> Landmarks | None:
-    """None for mostly zeros, however they are stored."""
-    rows = spaced(rows, int(np.clip(len(rows) // 4, 2 * _WORDS_A_ROW, _MOST_LANDMARKS)))
+    """Choose landmarks for dense rows. If the values are mostly zeros, return None."""
+    rows = subsample(rows, int(np.clip(len(rows) // 4, 2 * _WORDS_A_ROW, _MOST_LANDMARKS)))
     n_values = sum(_known(block).nnz for block in X.blocks(rows))
     if n_values < _DENSE_SHARE * len(rows) * X.width:
         return None
@@ -52,10 +55,10 @@ def fit_landmarks(X: Matrix, rows: np.ndarray) -> Landmarks | None:
     return Landmarks(centre=centre, scale=scale, points=_directions(sample, centre, scale))
 
 
-def as_words(X: Matrix, rows: np.ndarray, landmarks: Landmarks | None) -> Worded:
+def as_words(X: Matrix, rows: np.ndarray, landmarks: Landmarks | None) -> WordRows:
     if landmarks is None:
         words = sparse.vstack([_own_words(block) for block in X.blocks(rows)], "csr")
-        return Worded(words, np.empty((len(rows), 0), dtype=np.int16))
+        return WordRows(words, np.empty((len(rows), 0), dtype=np.int16))
     blocks = map(as_dense, X.blocks(rows, dense=True))
     directions = np.vstack(
         [_directions(b, landmarks["centre"], landmarks["scale"]) for b in blocks]
@@ -63,11 +66,11 @@ def as_words(X: Matrix, rows: np.ndarray, landmarks: Landmarks | None) -> Worded
     points = landmarks["points"].T.astype(np.float32)
     starts = range(0, len(rows), _ROWS_AT_ONCE)
     found = [_nearest(directions[start : start + _ROWS_AT_ONCE], points) for start in starts]
-    return Worded(sparse.vstack(found, "csr"), directions)
+    return WordRows(sparse.vstack(found, "csr"), directions)
 
 
 def _own_words(block: Any) -> sparse.csr_array:
-    """A column has a word for each sign, and a large count is damped."""
+    """Give each column a word for each sign, and damp large counts."""
     block = _known(block)
     sizes = np.abs(block.data)
     sizes = np.minimum(sizes, 1 + np.log(sizes.clip(1))).astype(np.float32)
@@ -78,7 +81,7 @@ def _own_words(block: Any) -> sparse.csr_array:
 
 
 def _known(block: Any) -> sparse.csr_array:
-    """Without the NaN of absent views."""
+    """Return the block as CSR, without the NaN of absent views."""
     block = sparse.csr_array(block)
     np.nan_to_num(block.data, copy=False)
     block.eliminate_zeros()
@@ -93,7 +96,7 @@ def _directions(X: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndar
 
 
 def _nearest(directions: np.ndarray, points: np.ndarray) -> sparse.csr_array:
-    """A landmark weighs by how much nearer it is than the first one left out."""
+    """Weigh each row's nearest landmarks by how much nearer they are than the next one."""
     closeness = directions.astype(np.float32) @ points + np.float32(2 * LENGTH**2)
     nearest, closeness = largest(closeness, min(_WORDS_A_ROW + 1, points.shape[1]))
     leads = closeness - closeness[:, -1:]

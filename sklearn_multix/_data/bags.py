@@ -18,9 +18,12 @@ _MOST_DENSE_CELLS = 2**22
 
 
 class Bags(NamedTuple):
-    """Bag ``i`` is ``instances[offsets[i]:offsets[i + 1]]``, dense or CSR."""
+    """Bags of instances, stacked in one matrix.
 
-    instances: Any
+    Bag ``i`` is ``instances[offsets[i]:offsets[i + 1]]``, dense or CSR.
+    """
+
+    instances: Array
     offsets: np.ndarray
 
     @property
@@ -41,7 +44,7 @@ def offsets_of(sizes: Any) -> np.ndarray:
 
 
 def take_runs(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The positions within the chosen runs, end to end, and the offsets of the runs among them."""
+    """Return the positions in the chosen runs, one run after another, and the runs' new offsets."""
     starts = offsets[runs]
     sizes = offsets[runs + 1] - starts
     packed = offsets_of(sizes)
@@ -49,7 +52,7 @@ def take_runs(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def cut_bags(offsets: np.ndarray, most: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Pieces of at most so many instances, each some whole bags or a part of one.
+    """Yield pieces of at most ``most`` instances. Each is some whole bags, or a part of one.
 
     A piece is its bags, and the offsets of their instances in it among all the instances.
     """
@@ -92,7 +95,7 @@ def _summary(bag: Any) -> np.ndarray:
 
 
 def is_bag_sequence(X: Any) -> bool:
-    """Whether ``X`` is a sequence of 2-d bags or a 3-d array, rather than one matrix."""
+    """Return whether ``X`` is a sequence of 2-d bags or a 3-d array, rather than one matrix."""
     if sparse.issparse(X) or is_frame(X) or not hasattr(X, "__len__"):
         return False
     if isinstance(X, np.ndarray) and (X.dtype != object or X.ndim != 1):
@@ -101,7 +104,7 @@ def is_bag_sequence(X: Any) -> bool:
 
 
 def stack_bags(X: Any) -> tuple[Bags, Any]:
-    """The bags of a sequence end to end, their cells as yet unchecked; and the first bag."""
+    """Stack a sequence of bags without checking their cells, and also return the first bag."""
     bags = [bag if has_shape(bag) else np.asarray(bag) for bag in X]
     if not bags:
         raise ValueError("X holds no bags.")

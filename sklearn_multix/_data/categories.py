@@ -24,7 +24,7 @@ _OBJECT_TYPES = (*_CATEGORY_TYPES, "object", "str", "large_str")
 
 
 def holds_objects(X: Any) -> bool:
-    """Whether ``X`` is a table with a column of anything but numbers."""
+    """Return whether ``X`` is a table with a column of anything but numbers."""
     if len(shape_of(X)) != 2:
         return False
     types = set(X.dtypes) if has_column_types(X) else {getattr(X, "dtype", None)}
@@ -32,7 +32,7 @@ def holds_objects(X: Any) -> bool:
 
 
 def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> Categories:
-    """The position and categories of each column that has them.
+    """Return the position and the categories of each categorical column.
 
     Those are the columns of strings that are not all numbers, and the ones of a category type in
     the ``header``: ``X`` itself, or the first of the bags that it stacks. Only the ``counted``
@@ -72,7 +72,10 @@ def find_categories(X: Any, header: Any, counted: np.ndarray | None = None) -> C
 
 
 def as_codes(X: Any, categories: Categories, header: Any) -> np.ndarray:
-    """A float matrix, with NaN for what is missing and for a category that is not listed."""
+    """Return ``X`` as floats, in which a category is its position.
+
+    A missing value, or a category that is not listed, is NaN.
+    """
     blocks = []
     for cells in _blocks(X):
         for at, known in categories:
@@ -86,7 +89,7 @@ def as_codes(X: Any, categories: Categories, header: Any) -> np.ndarray:
 
 
 def _blocks(X: Any) -> Iterator[np.ndarray]:
-    """Copies of the rows as Python objects, so few at a time that they take little memory."""
+    """Yield copies of the rows as Python objects, in blocks that take little memory."""
     X = X.tocsr() if sparse.issparse(X) else X
     n_rows, step = X.shape[0], 1 + _BLOCK_CELLS // max(X.shape[1], 1)
     for start in range(0, max(n_rows, 1), step):

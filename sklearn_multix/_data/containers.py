@@ -13,7 +13,7 @@ _TIME_TYPES = ("date", "time", "duration", "period")
 
 
 def unmasked(X: Any) -> Any:
-    """``X`` with NaN in each cell that a mask hides, or that a sparse data frame leaves out."""
+    """Return ``X`` with NaN in each cell that a mask hides or a sparse data frame omits."""
     X = as_numpy(X)
     if isinstance(X, np.ma.MaskedArray):
         if not np.ma.is_masked(X):

@@ -14,7 +14,7 @@ _MOST_COPIES, _LARGEST_SHARE = 25, 0.05
 
 
 def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
-    """For each sample, the rank of its first copy among the first copies.
+    """Number the samples from 0, so that identical ones share a number.
 
     Only the ``counted`` samples, given in order, can be copies.
     """
@@ -32,7 +32,7 @@ def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
 
 
 def row_keys(X: Any) -> np.ndarray:
-    """Equal for equal rows, whether dense or sparse."""
+    """Return a key for each row, which is equal for equal rows, whether dense or sparse."""
     is_matrix = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
     if not is_matrix or X.dtype.kind in "OUS":
         table = nw.from_native(X, eager_only=True, pass_through=True)
@@ -48,6 +48,6 @@ def row_keys(X: Any) -> np.ndarray:
 
 
 def _scramble(words: np.ndarray) -> np.ndarray:
-    """Spreads each bit over the word, so that different rows almost never have one sum."""
+    """Mix the bits of each word, so that different rows almost never have the same sum."""
     words = (words ^ (words >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return words ^ (words >> np.uint64(29))

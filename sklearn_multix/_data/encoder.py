@@ -9,7 +9,7 @@ export traces: it leaves out unused columns, finds absent views, and encodes wha
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -30,16 +30,20 @@ from .encoding import (
     encoded_columns,
     fit_encoding,
     has_nan,
+    refuse_missing,
     with_numbers,
-    without_gaps,
 )
-from .gaps import Truth
 from .identifiers import check_identifiers
 from .inputs import Inputs, Matrix, unchecked_inputs
 from .mapped import is_mapped
 from .matrices import Array, as_dense, values_of, with_values
-from .used import Positions, Unread, Used, as_array, find_used, narrow, widen
+from .missingness import KnownTargets
+from .used import Positions, Unread, Used, as_array, find_used, select_columns, widen
 from .views import presence, resolve_views, same_views, transformer_views
+
+if TYPE_CHECKING:
+    from .._raw.choosing import RawOptions
+    from .._raw.columns import RawColumns
 
 
 class Codes(NamedTuple):
@@ -85,7 +89,7 @@ class InputEncoder:
     view_transformer: ColumnTransformer | None = None
     used: Used | None = None
     encoding: InputEncoding | None = None
-    raw: Any = None
+    raw: "RawColumns | None" = None
     n_tuned: int = 0
 
     def transform(self, X: Any) -> Inputs:
@@ -126,10 +130,10 @@ class InputEncoder:
     def encode(self, codes: Codes) -> Inputs:
         if self.n_tuned:
             own, last = np.split(np.arange(self.n_features or 0), [-self.n_tuned])
-            tuned = as_dense(narrow(codes.matrix, last))
+            tuned = as_dense(select_columns(codes.matrix, last))
             tuned = with_values(tuned, np.where(np.isnan(values_of(tuned)), 0, values_of(tuned)))
             inputs = replace(self, n_tuned=0).encode(
-                codes._replace(matrix=narrow(codes.matrix, own))
+                codes._replace(matrix=select_columns(codes.matrix, own))
             )
             return replace(inputs, tuned=Inputs([Matrix(tuned)], offsets=codes.offsets))
         matrix, absence = self.in_use(codes.matrix)
@@ -139,7 +143,7 @@ class InputEncoder:
             has_nan(matrix)  # An infinity is still an error.
         else:
             message = f"Input X contains NaN, and this {self.owner} takes no missing values."
-            matrix = without_gaps(matrix, absence, f"{message} Impute them with SimpleImputer.")
+            matrix = refuse_missing(matrix, absence, f"{message} Impute them with SimpleImputer.")
         parts, present = [Matrix(matrix)], None
         if absence is not None:
             views, present = absence
@@ -152,7 +156,7 @@ class InputEncoder:
         """Return the columns that are read, and which views each row has."""
         if self.used is not None:
             has_nan(matrix)  # An infinity is an error in any column.
-            matrix = narrow(matrix, self.used["columns"], self.used["places"])
+            matrix = select_columns(matrix, self.used["columns"], self.used["places"])
         views = self.view_columns
         return matrix, Absence(views, presence(matrix, views)) if views else None
 
@@ -189,7 +193,7 @@ class InputEncoder:
         return same_views(views, fitted, own.n_features or 0, own.feature_names)
 
     @property
-    def given(self) -> Any:
+    def given(self) -> "RawColumns | InputEncoder":
         """Whatever has the ``n_features``, ``feature_names`` and ``views`` of the user's ``X``."""
         return self.raw or self
 
@@ -207,12 +211,12 @@ class InputEncoder:
         return checker
 
     def bag_offsets(self, matrix: Array, offsets: np.ndarray | None) -> np.ndarray | None:
-        """A model of bags reads a plain matrix as bags of one instance."""
+        """Return the bags' offsets. A model of bags reads each row of a matrix as one bag."""
         is_plain = self.form == "bags" and offsets is None
         return np.arange(matrix.shape[0] + 1) if is_plain else offsets
 
     def _needs_no_check(self, X: Any) -> bool:
-        """Whether scikit-learn's checks would pass ``X``. They are a third of one row's time."""
+        """Return whether scikit-learn's checks, which are slow for one row, would pass ``X``."""
         return (
             type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
             and X.dtype in (np.float32 if self.dtype == "numeric" else np.float64, np.float64)
@@ -254,9 +258,9 @@ class InputOptions:
     dtype: str = "numeric"
     skips_unused: bool = True
     views: list[int] | Mapping[Any, Any] | ColumnTransformer | None = None
-    raw: Any = None
+    raw: "RawOptions | None" = None
 
-    def fit(self, owner: str, X: Any, truth: Truth, phrases: Sequence[str] = ()) -> Read:
+    def fit(self, owner: str, X: Any, truth: KnownTargets, phrases: Sequence[str] = ()) -> Read:
         """Return the encoder for ``X``, and ``X`` encoded. Any vocabulary has the ``phrases``."""
         if not (found := self.raw and self.raw.fit(X, self.form, self.views, phrases)):
             return Read(*self._fit_features(owner, X, truth), X)
@@ -269,7 +273,7 @@ class InputOptions:
         encoder = replace(encoder, n_features=width, raw=raw, n_tuned=n_tuned)
         return Read(encoder, encoder.of_features(X, features), features)
 
-    def _fit_features(self, owner: str, X: Any, truth: Truth) -> tuple[InputEncoder, Inputs]:
+    def _fit_features(self, owner: str, X: Any, truth: KnownTargets) -> tuple[InputEncoder, Inputs]:
         form = self.form
         if form == "matrix or bags":
             form = "bags" if self.views is None and is_bag_sequence(X) else "matrix"
@@ -305,7 +309,7 @@ class InputOptions:
         return encoder, replace(inputs, unread=None)
 
     def _categories(
-        self, table: Any, header: Any, truth: Truth, offsets: np.ndarray | None, owner: str
+        self, table: Any, header: Any, truth: KnownTargets, offsets: np.ndarray | None, owner: str
     ) -> Categories | None:
         if self.nan != "encode":
             return None

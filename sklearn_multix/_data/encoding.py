@@ -14,7 +14,6 @@ from sklearn.utils import assert_all_finite, gen_batches
 
 from .bags import offsets_of
 from .categories import Categories
-from .gaps import Truth, tells
 from .mapped import counted_rows, row_blocks, rowwise
 from .matrices import (
     Array,
@@ -27,6 +26,7 @@ from .matrices import (
     values_of,
     with_values,
 )
+from .missingness import KnownTargets, is_informative
 
 NUMBER, FLAG = -2, -1
 _BLOCK_CELLS = 2**20
@@ -36,7 +36,9 @@ _MOST_UNTESTED_FLAGS = 10
 
 
 class InputEncoding(TypedDict):
-    """With ``x = codes[:, source[j]]``, where ``codes`` is ``categories.as_codes(X)``, column j is
+    """How missing values and categories become numbers.
+
+    With ``x = codes[:, source[j]]``, where ``codes`` is ``categories.as_codes(X)``, column j is
 
     * ``fill[source[j]]`` if x is NaN and otherwise x, for ``role[j] == NUMBER``;
     * 1 if x is NaN and otherwise 0, for ``role[j] == FLAG``;
@@ -81,24 +83,24 @@ def has_nan(X: Array) -> bool:
 
 
 @singledispatch
-def has_gaps(X: Array, absence: Absence | None) -> bool:
+def has_missing(X: Array, absence: Absence | None) -> bool:
     """Return whether there is a NaN outside the absent views."""
-    return has_nan(X) and (absence is None or bool(_count_gaps(X, absence).any()))
+    return has_nan(X) and (absence is None or bool(_count_missing(X, absence).any()))
 
 
 @singledispatch
-def without_gaps(X: Array, absence: Absence | None, message: str) -> Array:
-    """Return ``X``, or raise with the ``message`` if it :func:`has_gaps`."""
-    if has_gaps(X, absence):
+def refuse_missing(X: Array, absence: Absence | None, message: str) -> Array:
+    """Return ``X``, or raise with the ``message`` if it :func:`has_missing`."""
+    if has_missing(X, absence):
         raise ValueError(message)
     return X
 
 
 def fit_encoding(
-    codes: Any,
+    codes: Array,
     categories: Categories,
     absence: Absence | None,
-    truth: Truth | None,
+    truth: KnownTargets | None,
     offsets: np.ndarray | None,
 ) -> InputEncoding:
     (n_rows, width), samples = codes.shape, None
@@ -107,9 +109,9 @@ def fit_encoding(
         absence = absence and absence._replace(present=absence.present[counted])
         offsets = None if offsets is None else offsets_of(np.diff(offsets)[samples])
     numbers = np.delete(np.arange(width), [at for at, _ in categories])
-    flagged = np.flatnonzero(_count_gaps(codes, absence)) if has_nan(codes) else np.arange(0)
+    flagged = np.flatnonzero(_count_missing(codes, absence)) if has_nan(codes) else np.arange(0)
     if truth is not None and len(flagged) > _MOST_UNTESTED_FLAGS:
-        flagged = _telling(codes, flagged, absence, truth, samples, offsets)
+        flagged = _informative(codes, flagged, absence, truth, samples, offsets)
     # A column without any category still leaves one, so that its view is not empty.
     counts = {at: max(len(known), 1) for at, known in categories}
     source = [numbers, *(np.full(count, at) for at, count in counts.items()), flagged]
@@ -125,7 +127,7 @@ def fit_encoding(
 
 
 def with_numbers(encoding: InputEncoding, count: int) -> InputEncoding:
-    """With so many further columns, which have been zero so far."""
+    """Return the encoding with ``count`` more numeric columns, whose fill value is zero."""
     fill, source, role = encoding["fill"], encoding["source"], encoding["role"]
     return {
         **encoding,
@@ -141,7 +143,7 @@ def adds_columns(encoding: InputEncoding) -> bool:
 
 def encode(codes: Array, encoding: InputEncoding, absence: Absence | None = None) -> Array:
     """Return the encoded matrix, which is ``codes`` itself if there is nothing to do."""
-    if not (has_gaps(codes, absence) or adds_columns(encoding)):
+    if not (has_missing(codes, absence) or adds_columns(encoding)):
         return codes
     if absence is None:
         return rowwise(partial(_encoded, encoding=encoding), codes)
@@ -180,15 +182,18 @@ def encoded_columns(encoding: InputEncoding | None, columns: np.ndarray) -> np.n
     return np.flatnonzero(chosen[encoding["source"]])
 
 
-def _telling(
-    codes: Any,
+def _informative(
+    codes: Array,
     columns: np.ndarray,
     absence: Absence | None,
-    truth: Truth,
+    truth: KnownTargets,
     samples: Any,
     offsets: Any,
 ) -> np.ndarray:
-    """Those columns whose gaps follow the targets. Of a bag, its share of gaps is tested."""
+    """Return the ``columns`` in which a missing value says something about the targets.
+
+    For a bag, the share of its instances that lack the value is tested.
+    """
     (values, observed), kept = rowwise(truth.head.columns, counted_rows(truth.codes, samples)), []
     if len(values) != (codes.shape[0] if offsets is None else len(offsets) - 1):
         return columns  # The fit goes on to name the two lengths.
@@ -201,12 +206,12 @@ def _telling(
             gaps = np.where(present, gaps, gaps.mean(axis=0, where=present))
         if offsets is not None:
             gaps = np.add.reduceat(gaps, offsets[:-1]) / np.diff(offsets)[:, None]
-        kept.append(tells(gaps, values, observed))
+        kept.append(is_informative(gaps, values, observed))
     return columns[np.concatenate(kept)]
 
 
-def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
-    """The NaN of each column, but for those of absent views."""
+def _count_missing(X: Array, absence: Absence | None) -> np.ndarray:
+    """Count the missing values of each column, outside the absent views."""
     counts = np.zeros(X.shape[1], dtype=np.intp)
     for block in row_blocks(X):
         if sparse.issparse(X):
@@ -216,8 +221,11 @@ def _count_gaps(X: Any, absence: Absence | None) -> np.ndarray:
     return counts if absence is None else counts - (~absence.present).sum(0)[absence.view_of]
 
 
-def _medians(X: Any) -> np.ndarray:
-    """Of evenly spaced rows, or of all for a column that those mostly lack; 0 if it is empty."""
+def _medians(X: Array) -> np.ndarray:
+    """Return each column's median over evenly spaced rows, or 0 if it has no value.
+
+    A column that is mostly missing in those rows is measured on all of them.
+    """
     n_rows, width = X.shape
     sample = X[:: 1 + n_rows // max(_FEWEST_ROWS, _BLOCK_CELLS // width)]
     medians, n_known = _lower_medians(sample)
@@ -228,10 +236,10 @@ def _medians(X: Any) -> np.ndarray:
     return medians
 
 
-def _lower_medians(X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Of each column's known values, and how many those are."""
+def _lower_medians(X: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lower median of each column's known values, and their number."""
     medians, columns = np.zeros(X.shape[1]), np.arange(X.shape[1])
-    n_known = X.shape[0] - _count_gaps(X, None)
+    n_known = X.shape[0] - _count_missing(X, None)
     if sparse.issparse(X):
         # Where most rows store nothing, the median is 0.
         columns = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])

@@ -9,13 +9,15 @@ from .bags import summarise
 from .inputs import Inputs, Matrix
 from .mapped import rowwise
 from .matrices import Array, may_any, per_value, values_of, with_values
-from .used import find_used, narrow, with_zero_rows
+from .used import find_used, select_columns, with_zero_rows
 
 VOCABULARY = 20_000
 
 
 class Flattening(TypedDict):
-    """It reads the first ``width`` columns, since further training may bring more.
+    """How views or bags become one matrix.
+
+    It reads the first ``width`` columns, since further training may bring more.
 
     Rows that are only a part of a model's, such as an update's, may have ``used`` few of those.
     """
@@ -32,7 +34,7 @@ def fit_flattening(inputs: Inputs) -> Flattening:
 
 
 def _view_means(inputs: Inputs) -> np.ndarray | None:
-    """Each column's mean over the rows that have its view."""
+    """Return each column's mean over the rows that have its view."""
     if inputs.present is None:
         return None
     means = np.zeros(inputs.source.shape[1])
@@ -45,10 +47,14 @@ def _view_means(inputs: Inputs) -> np.ndarray | None:
 
 
 def flatten(inputs: Inputs, how: Flattening) -> Inputs:
-    """A bag becomes its mean, minimum and maximum, and an absent view its ``means``."""
+    """Return the inputs as one matrix.
+
+    A bag becomes its mean, minimum and maximum, and an absent view is filled with its training
+    means.
+    """
     X, means = inputs.truncated(how["width"]).source, how["means"]
     if how["used"] is not None:
-        X = narrow(X, how["used"])
+        X = select_columns(X, how["used"])
     elif inputs.offsets is not None:
         X = summarise(X, inputs.offsets)
     elif means is not None and inputs.present is not None and may_any(~inputs.present):
@@ -59,7 +65,7 @@ def flatten(inputs: Inputs, how: Flattening) -> Inputs:
 
 
 def with_later_columns(how: Flattening, coef: Array, inputs: Inputs) -> tuple[Flattening, Array]:
-    """For a linear model that reads every column, of which ``inputs`` may have more by now."""
+    """Extend a linear model, with weights of zero, to the columns that ``inputs`` has gained."""
     width, means = inputs.source.shape[1], how["means"]
     if (n_new := width - how["width"]) == 0:
         return how, coef

@@ -25,7 +25,7 @@ class FoldPlan:
     shared_seed: int | None = None
 
     def shared(self, seed: int) -> "FoldPlan":
-        """A plan under which learners that hold out only some rows hold out the same ones."""
+        """Return a plan under which all learners hold out the same rows."""
         return replace(self, shared_seed=seed)
 
     def take(self, rows: np.ndarray) -> "FoldPlan":
@@ -56,7 +56,7 @@ class FoldPlan:
         return joined if np.bincount(joined).max() <= n / 2 else given
 
     def held_out(self, fraction: float, count: int, seed: int) -> list[np.ndarray]:
-        """``count`` folds, disjoint as far as the rows go round.
+        """Return the rows of ``count`` folds, which overlap only if there are too few rows.
 
         Each is an evenly spaced sample of the groups, ordered by their rarest positive label.
         """
@@ -79,7 +79,7 @@ class FoldPlan:
         return [rows[np.isin(group_of, fold)] for fold in folds]
 
     def bounded(self, fraction: float) -> float:
-        """Of memory-mapped rows, only so many are held out that their scores take little room."""
+        """Lower the held-out share of memory-mapped rows, so that their scores fit in memory."""
         if not (self.inputs.parts[0].is_mapped and isinstance(self.targets, TargetTable)):
             return fraction
         return min(fraction, rows_to_score(self.targets.values.shape[1]) / len(self.targets.rows))
@@ -89,7 +89,7 @@ class FoldPlan:
 
 
 def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
-    """A user's group ids as 0, 1, ..."""
+    """Return a user's group ids as the numbers 0, 1 and so on."""
     if groups is None:
         return None
     ids, missing = cells_and_missing(groups)

@@ -25,14 +25,17 @@ class FileHierarchy(dict[Any, Any]):
 
 
 class Hierarchy(NamedTuple):
-    """Row i of the boolean CSR ``ancestors`` holds label i and all the labels above it."""
+    """A tree or DAG of labels.
 
-    ancestors: Any
+    Row i of the boolean CSR ``ancestors`` holds label i and all the labels above it.
+    """
+
+    ancestors: sparse.csr_array
     names: np.ndarray | None = None
 
     @classmethod
     def read(cls, mapping: Mapping[Any, Any], n_labels: int, names: Any = None) -> "Hierarchy":
-        """From a dict of child to parent, list of parents or None, by name or position."""
+        """Read a dict of each child's parent, list of parents or None, by name or by position."""
         if not isinstance(mapping, Mapping):
             raise ValueError(f"hierarchy must be a dict of child to parent; got {mapping!r}.")
         if names is None and len(getattr(mapping, "label_names", ())) == n_labels:
@@ -59,20 +62,20 @@ class Hierarchy(NamedTuple):
         """Larger for a label than for any of its ancestors."""
         return np.diff(self.ancestors.indptr)
 
-    def least_above(self, cells: np.ndarray) -> np.ndarray:
-        """For each cell, the least of its label's and its ancestors'."""
+    def min_above(self, cells: np.ndarray) -> np.ndarray:
+        """Return for each cell the minimum over its label and that label's ancestors."""
         return _reduce(np.minimum, cells, self.ancestors)
 
-    def most_below(self, cells: np.ndarray) -> np.ndarray:
-        """For each cell, the greatest of its label's and its descendants'."""
+    def max_below(self, cells: np.ndarray) -> np.ndarray:
+        """Return for each cell the maximum over its label and that label's descendants."""
         return _reduce(np.maximum, cells, self.ancestors.T.tocsr())
 
     def implied(self, codes: Array) -> tuple[Array, Array]:
         """Return the cells that the 1s of a label matrix make present, and its 0s absent."""
-        return self.most_below(codes == 1), ~self.least_above(codes != 0)
+        return self.max_below(codes == 1), ~self.min_above(codes != 0)
 
     def fill(self, codes: np.ndarray) -> np.ndarray:
-        """A label matrix with the cells that its 1s and 0s imply."""
+        """Fill the unknown cells of a label matrix that its 1s and 0s imply."""
         present, absent = self.implied(codes)
         if (clashes := (codes == 1) & absent).any():
             row, child = np.argwhere(clashes)[0]
@@ -85,9 +88,12 @@ class Hierarchy(NamedTuple):
             )
         return np.where(present, 1, np.where(absent, 0, UNKNOWN)).astype(codes.dtype)
 
-    def cohere(self, probabilities: np.ndarray) -> np.ndarray:
-        """Halfway between lowering the children and raising the parents, which both cohere."""
-        return (self.least_above(probabilities) + self.most_below(probabilities)) / 2
+    def make_consistent(self, probabilities: np.ndarray) -> np.ndarray:
+        """Make no label likelier than its parent.
+
+        This is the mean of two ways to do so: lowering the children, and raising the parents.
+        """
+        return (self.min_above(probabilities) + self.max_below(probabilities)) / 2
 
 
 def _name(label: int, names: Any) -> Any:

@@ -23,7 +23,7 @@ _PATH = re.compile(r".*[/\\][^/\\]+\.[A-Za-z]\w{0,7}")
 
 
 def is_identifier(name: Any, values: np.ndarray, *, is_integer: bool = True) -> bool:
-    """Whether a column of numbers is a row counter or an id, as far as that is safe to tell.
+    """Return whether a column of numbers is a row counter or an id, as far as that is safe to tell.
 
     Its values are whole and distinct, and either its name is an id's, or they are of an integer
     type and fill most of their range, in order or under a name such as "ticket_no".
@@ -44,7 +44,7 @@ def is_identifier(name: Any, values: np.ndarray, *, is_integer: bool = True) -> 
 
 
 def is_path(text: Any) -> bool:
-    """Whether a cell is the path of a file in a folder."""
+    """Return whether a cell is the path of a file in a folder."""
     return isinstance(text, str) and _PATH.fullmatch(text) is not None
 
 

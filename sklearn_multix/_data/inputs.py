@@ -13,7 +13,7 @@ from .._sklearn import num_samples, safe_indexing
 from .bags import Bags, take_runs
 from .mapped import cells_per_row, is_mapped, row_slices, rows_in_memory
 from .matrices import Array
-from .used import Unread, narrow
+from .used import Unread, select_columns
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,10 @@ class Inputs:
         """Return the first ``width`` columns. Further training may have brought later ones."""
         if width is None or width == self.source.shape[1]:
             return self
-        source, columns = narrow(self.source, np.arange(width)), (p.columns for p in self.parts)
+        source, columns = (
+            select_columns(self.source, np.arange(width)),
+            (p.columns for p in self.parts),
+        )
         parts = [Matrix(source, own if own is None else own[own < width]) for own in columns]
         return replace(self, parts=parts)
 

@@ -9,7 +9,7 @@ from .._stored import stored
 from .bags import bag_means
 from .inputs import Inputs
 from .matrices import Array, as_dense, product, values_of, with_values
-from .used import narrow
+from .used import select_columns
 
 
 @stored("label_match")
@@ -26,7 +26,7 @@ class Match:
 
     def scores(self, inputs: Inputs) -> Array:
         """Return (samples, labels). A bag has the mean of its instances."""
-        X = narrow(inputs.source, self.start + np.arange(self.vectors.shape[0]))
+        X = select_columns(inputs.source, self.start + np.arange(self.vectors.shape[0]))
         X = X if sparse.issparse(self.vectors) else as_dense(X)
         if self.covers:
             found = np.square(product(with_values(X, (values_of(X) > 0) * 1.0), self.vectors))
@@ -37,7 +37,10 @@ class Match:
 
 @stored("label_features")
 class LabelFeatures:
-    """``embeddings`` has a row of unit length for each label, and is centred on their mean."""
+    """What the labels mean, apart from their cells.
+
+    ``embeddings`` has a row of unit length for each label, and is centred on their mean.
+    """
 
     embeddings: np.ndarray
     matches: list[Match] = field(default_factory=list)

@@ -14,6 +14,7 @@ from .._memory import check_fits
 from .._sklearn import safe_indexing
 from .lists import read_lists, tags_to_matrix
 from .mapped import is_mapped, row_blocks, rowwise
+from .matrices import Array
 
 UNKNOWN = -1
 
@@ -29,7 +30,10 @@ _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "?": np.
 
 
 class Labels(NamedTuple):
-    """Two boolean (n, L) arrays. ``positive`` is False wherever ``observed`` is."""
+    """A label matrix as values and a mask.
+
+    Two boolean (n, L) arrays. ``positive`` is False wherever ``observed`` is.
+    """
 
     positive: np.ndarray
     observed: np.ndarray
@@ -52,7 +56,7 @@ class NotALabelError(ValueError):
 
 
 def compact(Y: np.ndarray) -> np.ndarray:
-    """A label matrix in the smallest signed type that can number its columns.
+    """Return a label matrix in the smallest signed type that can number its columns.
 
     scikit-learn's ``label_binarize`` numbers the labels in the matrix's own type, so that
     ``MLPClassifier`` and ``RidgeClassifier`` scramble an int8 matrix of more than 128 columns.
@@ -92,12 +96,12 @@ def as_label_matrix(Y: Any) -> np.ndarray:
 
 
 def read_label_subset(Y: Any, first_row: int = 0) -> np.ndarray:
-    """Like :func:`as_label_matrix`, for rows of a known coding, which may hold no 0 by chance."""
+    """Read as :func:`as_label_matrix` does, but allow rows that happen to hold no 0."""
     return _read_matrix(Y, may_lack_zeros=True, first_row=first_row)
 
 
 def _read_matrix(Y: Any, *, may_lack_zeros: bool, first_row: int = 0) -> np.ndarray:
-    def read(block: Any, rows: range) -> np.ndarray:
+    def read(block: Array, rows: range) -> np.ndarray:
         return _read_rows(block, may_lack_zeros=True, first_row=first_row + rows.start)
 
     # Only a matrix without any 0 is ambiguous, which no one block of it can tell.
@@ -130,14 +134,14 @@ def _read_rows(Y: Any, *, may_lack_zeros: bool, first_row: int) -> np.ndarray:
     return matrix
 
 
-def lacks_zeros(codes: Any) -> bool:
-    """Whether no cell of a label matrix, dense or CSR, is known to be less than 1."""
+def lacks_zeros(codes: Array) -> bool:
+    """Return whether no cell of a label matrix, dense or CSR, is known to be less than 1."""
     if sparse.issparse(codes):
         return codes.nnz == math.prod(codes.shape)
     return not any(((block >= 0) & (block < 1)).any() for block in row_blocks(codes))
 
 
-def check_signs(codes: Any) -> Any:
+def check_signs(codes: Array) -> Any:
     """Return ``codes``, unless they are unknown cells and 1s, too many to lack a 0 by chance."""
     if lacks_zeros(codes):
         n_positive = np.count_nonzero((codes.data if sparse.issparse(codes) else codes) == 1)
@@ -147,24 +151,24 @@ def check_signs(codes: Any) -> Any:
 
 
 def unknown_cells(codes: np.ndarray) -> np.ndarray:
-    """Of integers, the -1s. Of floats, among which -1 is a number, the NaN."""
+    """Return which cells are unknown: the -1s among integers, or the NaN among floats."""
     return np.isnan(codes) if codes.dtype.kind in "fc" else codes == UNKNOWN
 
 
 def check_labels(Y: Any) -> Labels:
-    """Values and mask of a user's label matrix."""
+    """Return the values and the mask of a user's label matrix."""
     return Labels.from_matrix(as_label_matrix(Y))
 
 
 def label_names(Y: Any) -> np.ndarray | None:
-    """The column names of a DataFrame, or the tags in a column of lists."""
+    """Return the column names of a DataFrame, or the tags in a column of lists."""
     if lists := read_lists(Y):
         return lists.names
     return np.asarray(Y.columns, dtype=object) if is_frame(Y) else None
 
 
 def in_order(Y: Any, names: Any, what: str = "y") -> Any:
-    """A data frame with its columns in the order of ``names``, and anything else as it is."""
+    """Sort a data frame's columns as ``names`` are, and return anything else as it is."""
     if names is None or not is_frame(Y) or list(Y.columns) == list(names):
         return Y
     places, wanted = {name: place for place, name in enumerate(Y.columns)}, set(names)
@@ -206,12 +210,12 @@ class LabelFinder:
 
 
 def dense_bytes(Y: Any) -> int:
-    """What reading a sparse ``Y`` as a dense matrix takes: the cells, their masks and a copy."""
+    """Return the memory that a sparse ``Y`` takes as a dense matrix, with masks and a copy."""
     return math.prod(Y.shape) * (Y.dtype.itemsize + 8)
 
 
 def cells_and_missing(Y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A dense array of any container, and where it is NaN, None, ``pd.NA`` or masked."""
+    """Return any container as a dense array, and where it is NaN, None, ``pd.NA`` or masked."""
     Y = tags_to_matrix(as_numpy(Y), None)
     if sparse.issparse(Y):
         check_fits(

@@ -14,14 +14,20 @@ _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Lists(NamedTuple):
-    """Tags give CSR, and have ``names``. Among vectors, a row that has none is NaN throughout."""
+    """A column of lists, as a matrix.
+
+    Tags give CSR, and have ``names``. Among vectors, a row that has none is NaN throughout.
+    """
 
     cells: Any
     names: np.ndarray | None
 
 
 def read_lists(y: Any, names: Any = None) -> Lists | None:
-    """None unless ``y`` is such a column. Tags follow ``names``, or else are sorted."""
+    """Read ``y`` if it is a column of lists, or else return None.
+
+    The tags follow ``names`` if those are given, and are otherwise sorted.
+    """
     if len(shape_of(y)) != 1 or sparse.issparse(y):
         return None
     column = np.asarray(y)
@@ -76,6 +82,6 @@ def _is_blank(tag: Any) -> bool:
 
 
 def tags_to_matrix(y: Any, names: Any) -> Any:
-    """Lists of tags as a matrix with a model's columns; any other ``y`` as it is."""
+    """Return lists of tags as a matrix with these columns, and any other ``y`` as it is."""
     lists = read_lists(y, names)
     return y if lists is None else lists.cells

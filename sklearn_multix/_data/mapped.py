@@ -9,13 +9,19 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
+from .matrices import Array
+
 _BLOCK_CELLS = 2**20
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**23, 2000, 50_000
 _SCORED_CELLS, _FEWEST_SCORED, _MOST_SCORED = 2**18, 2000, 20_000
 
 
-def is_mapped(X: Any) -> bool:
-    """Not what joblib mapped to share it with a worker, or ``n_jobs`` would change a model."""
+def is_mapped(X: Array) -> bool:
+    """Return whether ``X`` is memory-mapped.
+
+    What joblib mapped to share it with a worker does not count, or else ``n_jobs`` would change a
+    model.
+    """
     array = X.data if sparse.issparse(X) and X.format == "csr" else X
     while isinstance(array, np.ndarray):
         if "joblib_memmapping_folder" in str(getattr(array, "filename", "")):
@@ -24,40 +30,43 @@ def is_mapped(X: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def cells_per_row(X: Any) -> int:
-    """About how many values a row stores."""
+def cells_per_row(X: Array) -> int:
+    """Return about how many values a row stores."""
     return (
         1 + X.nnz // max(X.shape[0], 1) if sparse.issparse(X) else max(1, X.size // max(len(X), 1))
     )
 
 
 def row_slices(n_rows: int, cells: int) -> list[slice]:
-    """Blocks of a few megabytes, for rows of so many cells."""
+    """Cut rows of so many ``cells`` into slices of a few megabytes."""
     step = max(1, _BLOCK_CELLS // max(cells, 1))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def row_blocks(X: Any) -> Iterator[Any]:
+def row_blocks(X: Array) -> Iterator[Any]:
     return (X[rows] for rows in row_slices(X.shape[0], cells_per_row(X)))
 
 
-def stored_values(X: Any) -> Iterator[np.ndarray]:
-    """In blocks, without a copy."""
+def stored_values(X: Array) -> Iterator[np.ndarray]:
+    """Return the stored values in blocks, without copying them."""
     return row_blocks(X.data if sparse.issparse(X) else X)
 
 
 def rows_in_memory(cells: int) -> int:
-    """How many rows of so many cells to give to a method that copies them."""
+    """Return how many rows of so many ``cells`` to give to a method that copies them."""
     return int(np.clip(_SAMPLE_CELLS // cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
 
 
 def rows_to_score(n_columns: int) -> int:
-    """The most to hold out at once, since their scores stay in memory."""
+    """Return the most rows to hold out at once, since their scores stay in memory."""
     return int(np.clip(_SCORED_CELLS // n_columns, _FEWEST_SCORED, _MOST_SCORED))
 
 
-def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0) -> Any:
-    """``function(X, *aligned)``: a matrix or a tuple of them, whose rows each follow from one row.
+def rowwise(function: Callable[..., Any], X: Array, *aligned: Any, cells: int = 0) -> Any:
+    """Return ``function(X, *aligned)``, computed in blocks if ``X`` is memory-mapped.
+
+    The function must give a matrix, or a tuple of them, in which each row depends on one row of
+    ``X``.
 
     ``cells`` are those of a row of the result, if it has more than a row of ``X``.
     """
@@ -73,18 +82,18 @@ def rowwise(function: Callable[..., Any], X: Any, *aligned: Any, cells: int = 0)
     return in_file(chain([first], map(of, slices[1:])))
 
 
-def mapped_like(X: Any, codes: Any) -> Any:
-    """The codes of ``y``, in a file if ``X`` is, so that the columns made of them are too."""
+def mapped_like(X: Array, codes: Array) -> Any:
+    """Move the codes of ``y`` to a file if ``X`` is in one, so that the targets follow them."""
     is_large = is_mapped(X) and not sparse.issparse(codes) and len(codes) > _MOST_SAMPLED
     return in_file(row_blocks(codes)) if is_large and not is_mapped(codes) else codes
 
 
-def counted_rows(X: Any, counted: np.ndarray | None) -> Any:
+def counted_rows(X: Array, counted: np.ndarray | None) -> Any:
     return X if counted is None else rowwise(lambda block, mask: block[mask], X, counted)
 
 
 def in_file(blocks: Iterator[Any]) -> Any:
-    """Dense or CSR blocks of rows, stacked in temporary files that vanish with the result."""
+    """Stack dense or CSR blocks of rows in temporary files, which vanish with the result."""
     sizes = [[0]]
     with tempfile.TemporaryFile() as values, tempfile.TemporaryFile() as indices:
         for block in blocks:
@@ -118,7 +127,9 @@ def _append(file: IO[bytes], array: np.ndarray) -> None:
 
 
 def _mapped(file: IO[bytes], dtype: Any) -> np.ndarray:
-    """No ``np.memmap``, which joblib would try to open again by a name that this file lacks."""
+    """Map an open file as an array. joblib would try to reopen an ``np.memmap`` by a name that this
+    file lacks.
+    """
     file.flush()
     if file.tell() == 0:
         return np.empty(0, dtype)

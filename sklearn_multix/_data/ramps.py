@@ -6,13 +6,13 @@ _MOST_RAMPS, _FEWEST_BINS, _MOST_BINS = 550, 4, 16
 
 
 def auto_bins(n_rows: int, n_features: int) -> int:
-    """Few features get many bins, and there are never more ramps than rows."""
+    """Return the bins per feature: many if features are few, but no more in all than rows."""
     n_bins = min(_MOST_BINS, min(_MOST_RAMPS, n_rows) // n_features)
     return n_bins if n_bins >= _FEWEST_BINS else 0
 
 
 def fit_ramps(sample: np.ndarray, columns: np.ndarray, n_bins: int) -> np.ndarray:
-    """(3, ramps): the column, start and end of each bin between two distinct quantiles."""
+    """Return the column, start and end of each bin between distinct quantiles, as three rows."""
     ramps = [np.empty((3, 0))]
     ranks = np.quantile(np.arange(len(sample)), np.linspace(0, 1, n_bins + 1), method="lower")
     for column in columns:

@@ -4,7 +4,7 @@ Everything follows from the values and nothing from the container, so dense and 
 of one matrix give one result.
 """
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -36,7 +36,9 @@ _LARGEST = 1e140
 
 
 class Scaling(TypedDict):
-    """``(x - centre) * scale``, softly limited to ``limit``, as a sparse batch or a dense one.
+    """How one matrix is scaled for a network.
+
+    ``(x - centre) * scale``, softly limited to ``limit``, as a sparse batch or a dense one.
 
     With a ``row_gain``, a row is multiplied by it and divided by the square root of its length:
     halfway to unit length, since a long document is surer than a short one, but not in proportion.
@@ -107,7 +109,7 @@ def fit_scaling(
     return scaling if earlier is None else _fill_constant_columns(earlier, scaling)
 
 
-def check_magnitude(X: Any) -> None:
+def check_magnitude(X: Array) -> None:
     for values in stored_values(X) if X.dtype == np.float64 else ():
         if ((values > _LARGEST) | (values < -_LARGEST)).any():
             raise ValueError("X holds values too large to square in float64. Rescale them.")
@@ -143,7 +145,7 @@ def scaled_width(scaling: Scaling) -> int:
 
 
 def with_columns(scaling: Scaling, count: int) -> Scaling:
-    """With so many further columns, which have been zero so far."""
+    """Return the scaling with ``count`` more columns, which have been zero so far."""
     centre, is_scaled = scaling["centre"], scaling["limit"] is not None
     return {
         **scaling,
@@ -154,7 +156,7 @@ def with_columns(scaling: Scaling, count: int) -> Scaling:
 
 
 def _typical_size(matrix: Matrix, rows: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The root mean square of each column's non-zero values, but for outliers."""
+    """Return the root mean square of each column's non-zero values, but for outliers."""
     logs, squares, kept = np.zeros((3, matrix.width))
     for block in map(sparse.csr_array, matrix.blocks(rows)):
         logs += np.bincount(block.indices, np.log(np.abs(block.data)), matrix.width)
@@ -167,7 +169,7 @@ def _typical_size(matrix: Matrix, rows: np.ndarray, count: np.ndarray) -> np.nda
 
 
 def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each column, but for outliers."""
+    """Return each column's mean and standard deviation, without its outliers."""
     total, squares, kept = np.zeros((3, matrix.width))
     if len(rows) == 0:
         return total, squares
@@ -188,7 +190,10 @@ def mean_and_deviation(matrix: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np
 
 
 def _typical_deviations(deviations: np.ndarray) -> np.ndarray:
-    """Each column's median distinct size: neither a common value nor a repeated 9999 sets it."""
+    """Return the median of each column's distinct absolute deviations.
+
+    Neither a common value nor a repeated 9999 can set it.
+    """
     sizes = np.sort(np.abs(deviations), axis=0)
     ranks = (np.diff(sizes, axis=0, prepend=0) > 0).cumsum(axis=0)
     middle = (ranks >= (ranks[-1] + 1) // 2).argmax(axis=0)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .copies import row_keys
 from .inputs import Inputs, Matrix
-from .typical import spaced
+from .typical import subsample
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 2000, 2**19
 
@@ -19,17 +19,17 @@ class Seen(TypedDict):
     n_rows: int
 
 
-def remember(inputs: Inputs, rows: np.ndarray, earlier: Seen | None = None) -> Seen | None:
+def hash_rows(inputs: Inputs, rows: np.ndarray, earlier: Seen | None = None) -> Seen | None:
     """Return None if the model only hands its ``X`` on, so that it may hold anything."""
     X = inputs.source
     is_matrix = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
     if not is_matrix or X.dtype.kind not in "biuf":
         return None
     most = np.clip(_MOST_CELLS // max(Matrix(X).cells_per_row, 1), _FEWEST_ROWS, _MOST_ROWS)
-    hashes, n_rows = _hashes(inputs, spaced(rows, int(most))), len(rows)
+    hashes, n_rows = _hashes(inputs, subsample(rows, int(most))), len(rows)
     if earlier is not None:
         hashes, n_rows = np.append(earlier["hashes"], hashes), n_rows + earlier["n_rows"]
-    return Seen(hashes=spaced(np.unique(hashes), _MOST_ROWS), n_rows=n_rows)
+    return Seen(hashes=subsample(np.unique(hashes), _MOST_ROWS), n_rows=n_rows)
 
 
 def share_seen(inputs: Inputs, seen: Seen) -> float:
@@ -39,7 +39,10 @@ def share_seen(inputs: Inputs, seen: Seen) -> float:
 
 
 def _hashes(inputs: Inputs, samples: np.ndarray) -> np.ndarray:
-    """A bag goes by its first instance. Rounding hides the noise of an encoder's batches."""
+    """Hash each sample, or a bag's first instance.
+
+    The values are rounded first, which hides the noise of an encoder's batches.
+    """
     keys, rows = [], samples if inputs.offsets is None else inputs.offsets[samples]
     for block in map(sparse.csr_array, Matrix(inputs.source).blocks(rows)):
         block.data = (block.data.view(np.uint64) >> np.uint64(42) << np.uint64(42)).view(np.float64)

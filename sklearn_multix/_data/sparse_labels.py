@@ -28,7 +28,7 @@ _BLOCK_CELLS = 2**22
 
 
 def is_large(shape: tuple[int, ...]) -> bool:
-    """Whether labels of this shape are better never made dense."""
+    """Return whether labels of this shape are too many to be made dense."""
     return len(shape) == 2 and (shape[1] > MANY_LABELS or shape[0] * shape[1] > MANY_CELLS)
 
 
@@ -49,7 +49,7 @@ def is_extreme(y: Any) -> bool:
 
 
 def as_sparse_labels(Y: Any, *, may_lack_zeros: bool = False) -> sparse.csr_array:
-    """Any label matrix as int8 CSR, with sorted indices and no stored 0. ``Y`` is not changed."""
+    """Return a copy of any label matrix as int8 CSR, with sorted indices and no stored 0."""
     codes = _stored(tags_to_matrix(Y, None))
     codes.sum_duplicates()
     codes.eliminate_zeros()
@@ -79,13 +79,13 @@ def _stored(Y: Any) -> sparse.csr_array:
 
 
 def _is_sparse_frame(Y: Any) -> bool:
-    """A pandas frame of sparse columns, which is how sparse labels come with their names."""
+    """Return whether it is a pandas frame of sparse columns, as named sparse labels are."""
     kinds = Y.dtypes if is_frame(Y) and has_column_types(Y) else None
     return kinds is not None and all(getattr(kind, "fill_value", None) == 0 for kind in kinds)
 
 
 def where_stored(matrix: Any, keep: np.ndarray) -> sparse.csr_array:
-    """Booleans that store only the cells of a CSR ``matrix`` that ``keep`` marks."""
+    """Return a boolean matrix of those stored cells of a CSR ``matrix`` that ``keep`` marks."""
     offsets = np.append(0, np.cumsum(keep))[matrix.indptr]
     offsets = offsets.astype(matrix.indptr.dtype)
     parts = np.ones(offsets[-1], dtype=bool), matrix.indices[keep], offsets
@@ -93,7 +93,7 @@ def where_stored(matrix: Any, keep: np.ndarray) -> sparse.csr_array:
 
 
 def values_at(matrix: Any, columns: np.ndarray) -> np.ndarray:
-    """``np.take_along_axis`` on a CSR matrix: ``columns`` has some for each row."""
+    """Return each row's values in its own ``columns``, as ``np.take_along_axis`` does."""
     if not columns.size:
         return np.zeros(columns.shape, dtype=matrix.dtype)
     rows = np.repeat(np.arange(len(columns), dtype=np.int32), columns.shape[1])
@@ -124,7 +124,7 @@ class SparseTargets(NamedTuple):
         return TargetTable(*Labels.from_matrix(values_at(self.codes, labels)), self.weights)
 
     def strata(self, rows: np.ndarray) -> np.ndarray:
-        """As ``TargetTable.strata``."""
+        """Return the rank of the rarest positive label of each of these rows."""
         positive = self.take(rows).positive
         ranks = np.argsort(np.argsort(positive.sum(axis=0), kind="stable"))
         rarest = np.full(len(rows), len(ranks))

@@ -14,7 +14,7 @@ from .folds import FoldPlan
 from .inputs import Inputs, Matrix
 from .mapped import row_slices
 from .matrices import as_dense
-from .typical import Typical, find_typical, spaced
+from .typical import Typical, find_typical, subsample
 
 FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS, _RANK = 2000, 2**21, 2048, 24
@@ -24,7 +24,7 @@ _MOST_SUMMARIES, _N_MEASURES = 4, 7
 
 
 class Profile(TypedDict):
-    """Of the ``columns`` that are most often non-zero.
+    """The distribution of one view, in the ``columns`` that are most often non-zero.
 
     ``axes`` and ``variances`` are the principal components of ``(x - centre) * scale``, and the
     last variance is that of any other direction. The last ``rarity`` is that of other columns.
@@ -52,7 +52,7 @@ class Summary(TypedDict):
 
 
 def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
-    """Too few rows give no profiles."""
+    """Summarise the training rows. If there are too few, the summary has no profiles."""
     inputs, rows, none = folds.inputs, folds.targets.rows, np.empty(0)
     summary = Summary(
         typical=find_typical(X, rows),
@@ -63,7 +63,7 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
         ordinary=none,
     )
     cells = sum(part.cells_per_row for part in inputs.parts) * inputs.sizes(rows).mean()
-    rows = spaced(rows, int(np.clip(_MOST_CELLS // cells, 400, _MOST_ROWS)))
+    rows = subsample(rows, int(np.clip(_MOST_CELLS // cells, 400, _MOST_ROWS)))
     if len(rows) < FEWEST_ROWS:
         return summary
     halves, found = _halves(rows, folds.groups[rows]), []
@@ -77,7 +77,10 @@ def summarise_inputs(X: Any, folds: FoldPlan) -> Summary:
 def with_later_rows(
     earlier: list[Summary], X: Any, folds: FoldPlan, *, streams: bool = False
 ) -> list[Summary]:
-    """Later rows add a summary if many are novel. A chunk only replaces a much smaller one."""
+    """Add a summary of later rows if many of them are novel.
+
+    A chunk of a stream only replaces the summary of a much smaller one.
+    """
     rows = folds.targets.rows
     if not earlier or len(rows) < FEWEST_ROWS:
         return earlier
@@ -85,7 +88,7 @@ def with_later_rows(
         return [summarise_inputs(X, folds)]
     if (
         streams
-        or np.mean(novelty_scores(folds.inputs, spaced(rows, 400), earlier)[1] <= 0.05) < 0.2
+        or np.mean(novelty_scores(folds.inputs, subsample(rows, 400), earlier)[1] <= 0.05) < 0.2
     ):
         return earlier
     return [earlier[0], *earlier[1:][2 - _MOST_SUMMARIES :], summarise_inputs(X, folds)]
@@ -94,7 +97,7 @@ def with_later_rows(
 def novelty_scores(
     inputs: Inputs, samples: np.ndarray, summaries: Sequence[Summary]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's, by the summary that it fits best; and the share of ordinary rows as odd."""
+    """Return each sample's novelty under the summary that fits it best, and its p-value."""
     scores = [
         _largest((_measures(inputs, samples, s["profiles"]) - s["usual"]) / s["spread"])
         for s in summaries
@@ -104,7 +107,10 @@ def novelty_scores(
 
 
 def _halves(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
-    """The smaller first. Groups and copies stay whole if they can, or new rows would seem odd."""
+    """Split the rows in two, with the smaller half first.
+
+    Groups and copies stay whole if they can, since new rows would otherwise seem novel.
+    """
     group = np.unique(groups, return_inverse=True)[1]
     in_first = np.random.default_rng(0).permutation(group.max() + 1)[group] % 2 == 0
     if not 0.2 < in_first.mean() < 0.8:
@@ -113,7 +119,7 @@ def _halves(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
 
 
 def _parts(inputs: Inputs, samples: np.ndarray) -> list[tuple[Matrix, np.ndarray]]:
-    """Each view, with its rows among these samples."""
+    """Return each view, with its rows among these samples."""
     if inputs.present is None:
         return [(inputs.parts[0], inputs.matrix_rows(samples))]
     return [(part, samples[inputs.present[samples, i]]) for i, part in enumerate(inputs.parts)]
@@ -121,7 +127,7 @@ def _parts(inputs: Inputs, samples: np.ndarray) -> list[tuple[Matrix, np.ndarray
 
 def _profile(part: Matrix, rows: np.ndarray) -> Profile:
     most = int(np.clip(_MOST_CELLS // 2 // part.cells_per_row, 50, _MOST_ROWS // 2))
-    X = _bounded(part.take(spaced(rows, most))) if len(rows) else np.zeros((1, part.width))
+    X = _bounded(part.take(subsample(rows, most))) if len(rows) else np.zeros((1, part.width))
     n_rows, counts = X.shape[0], (X != 0).sum(axis=0)
     columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_COLUMNS])
     rarity = _rarity(counts, columns)
@@ -149,7 +155,7 @@ def _profile(part: Matrix, rows: np.ndarray) -> Profile:
 
 
 def _rarity(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The surprise of a non-zero in each of these columns, then in any other, less the usual."""
+    """Return the excess rarity of a non-zero in each of these columns, and then in any other."""
     kept = np.append(counts[columns], 0)
     # Each non-zero is judged without itself, as a new row's would be.
     usual = kept @ np.log(kept.clip(1) - 0.5) + (counts.sum() - kept.sum()) * np.log(0.5)
@@ -157,7 +163,10 @@ def _rarity(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 def _components(X: Any, centre: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By a randomised range finder (Halko et al., 2011), which never centres a sparse ``X``."""
+    """Return the principal axes and variances, without centring a sparse ``X``.
+
+    This is the randomised range finder of Halko et al. (2011).
+    """
     n_rows, width = X.shape
     rank = min(_RANK, width, n_rows // 4)
     Z, shift = _standardised(X, centre, scale)
@@ -171,14 +180,14 @@ def _components(X: Any, centre: np.ndarray, scale: np.ndarray) -> tuple[np.ndarr
 
 
 def _standardised(X: Any, centre: np.ndarray, scale: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Two terms whose difference is ``(X - centre) * scale``."""
+    """Return two terms whose difference is ``(X - centre) * scale``."""
     if sparse.issparse(X):
         return sparse.csr_array(X * scale), centre * scale
     return (X - centre) * scale, np.zeros_like(centre)
 
 
 def _measures(inputs: Inputs, samples: np.ndarray, profiles: list[Profile]) -> np.ndarray:
-    """(samples, measures): larger is odder, and NaN where the view is absent."""
+    """Return each sample's measures of novelty, with NaN where a view is absent."""
     found = []
     for view, ((part, rows), profile) in enumerate(
         zip(_parts(inputs, samples), profiles, strict=True)
@@ -232,7 +241,9 @@ def _row_measures(X: Any, n_unread: np.ndarray, profile: Profile) -> np.ndarray:
 
 
 def _excess(X: Any, profile: Profile) -> np.ndarray:
-    """How far each row's worst value lies outside its column's range, in units of that range."""
+    """Return how far each row's worst value lies outside its column's range, in units of that
+    range.
+    """
     low, high = profile["low"], profile["high"]
     unit = np.maximum(high - low, 1 / profile["scale"])
     if not sparse.issparse(X):
@@ -245,7 +256,7 @@ def _excess(X: Any, profile: Profile) -> np.ndarray:
 
 
 def _calibrate(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each measure's median, how far above it the top 4% lie on average, and the rows' novelty."""
+    """Return each measure's median, the mean excess of its top 4%, and the rows' novelty."""
     known = ~np.isnan(measures)
     usual = np.nan_to_num(np.ma.median(np.ma.masked_array(measures, ~known), axis=0).filled(0))
     above = np.where(known, measures - usual, 0)
@@ -263,7 +274,7 @@ def _largest(scores: np.ndarray) -> np.ndarray:
 
 
 def _bounded(block: Any) -> Any:
-    """Without NaN, or values whose squares would overflow once scaled."""
+    """Replace NaN with 0, and clip the values whose squares would overflow once scaled."""
     values = block.data if sparse.issparse(block) else block
     np.nan_to_num(values, copy=False).clip(-1e40, 1e40, out=values)
     return block

@@ -29,7 +29,7 @@ class TargetTable(NamedTuple):
 
     @classmethod
     def from_cells(cls, cells: np.ndarray) -> "TargetTable":
-        """The inverse of ``cells``, with equal weights."""
+        """Build a table from its ``cells``, with equal weights."""
         if cells.dtype.kind == "f":
             return cls(np.nan_to_num(cells), ~np.isnan(cells), np.ones(len(cells)))
         return cls(*Labels.from_matrix(cells), np.ones(len(cells)))
@@ -82,7 +82,7 @@ class TargetTable(NamedTuple):
         return counts
 
     def strata(self, rows: np.ndarray) -> np.ndarray:
-        """For each of these rows, the rank of its rarest positive label."""
+        """Return the rank of the rarest positive label of each of these rows."""
         labels, (n_rows, n_labels) = self.labels, self.values.shape
         varies = sum(labels.take(b).negative.any(axis=0) for b in row_slices(n_rows, n_labels)) > 0
         blocks = [rows[block] for block in row_slices(len(rows), n_labels)]
@@ -100,11 +100,11 @@ class TargetTable(NamedTuple):
         return TargetTable(*parts)
 
     def without(self, cells: np.ndarray) -> "TargetTable":
-        """With the columns, or the cells, of this mask unknown."""
+        """Return the table in which the columns, or the cells, of this mask are unknown."""
         return self._replace(values=self.values * ~cells, observed=self.observed & ~cells)
 
     def weighted(self, cell_weights: np.ndarray) -> "TargetTable":
-        """With further weights on cells. A zero makes its cell unknown."""
+        """Multiply the cells' weights by these. A weight of zero makes its cell unknown."""
         table = self.without(np.broadcast_to(cell_weights == 0, self.observed.shape))
         factors = table.factors * cell_weights
         largest = factors.max(axis=1)

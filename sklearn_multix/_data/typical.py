@@ -10,7 +10,7 @@ from .._duck import has_column_types, is_missing
 from .._sklearn import num_samples, safe_indexing
 from .bags import is_bag_sequence
 from .containers import unmasked
-from .used import narrow
+from .used import select_columns
 
 _MOST_ROWS, _MOST_BAGS, _MOST_CELLS = 1000, 200, 2**19
 
@@ -26,18 +26,18 @@ class Typical(TypedDict):
     modes: dict[int, Any]
 
 
-def spaced(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most so many of the rows, from all parts of a file that may be sorted or periodic."""
+def subsample(rows: np.ndarray, most: int) -> np.ndarray:
+    """Draw at most ``most`` of the rows at random, since a file may be sorted or periodic."""
     if len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def find_typical(X: Any, rows: np.ndarray) -> Typical:
-    """From a sample of these rows of a matrix or data frame, or of these bags' instances."""
+    """Find the typical values in a sample of these rows, or of these bags' instances."""
     if is_bag_sequence(X):
         bags = list(X)
-        parts = [_sample(bags[i], None, _MOST_BAGS) for i in spaced(rows, _MOST_BAGS)]
+        parts = [_sample(bags[i], None, _MOST_BAGS) for i in subsample(rows, _MOST_BAGS)]
         if any(map(sparse.issparse, parts)):
             cells = sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
         else:
@@ -48,7 +48,7 @@ def find_typical(X: Any, rows: np.ndarray) -> Typical:
     if sparse.issparse(cells):
         columns, counts = np.unique(cells.indices.astype(np.intp), return_counts=True)
         columns = columns[2 * counts >= cells.shape[0]]
-        cells = narrow(cells, columns).toarray()
+        cells = select_columns(cells, columns).toarray()
     elif cells.dtype.kind not in "biuf":
         known = [_known(column) for column in cells.T]
         cells = np.full(cells.shape, np.nan)
@@ -73,7 +73,7 @@ def typical_values(typical: Typical, width: int) -> np.ndarray:
 
 
 def as_cells(X: Any) -> Any:
-    """CSR, an array of numbers, or else one of Python's objects."""
+    """Return ``X`` as CSR, as an array of numbers, or else as an array of objects."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
     cells = np.asarray(X := unmasked(X))
@@ -88,7 +88,7 @@ def _sample(X: Any, rows: np.ndarray | None, n_parts: int) -> Any:
     rows = np.arange(num_samples(X)) if rows is None else rows
     per_row = 1 + X.nnz // X.shape[0] if sparse.issparse(X) else np.shape(safe_indexing(X, [0]))[1]
     most = np.clip(_MOST_CELLS // per_row, 25, _MOST_ROWS)
-    return as_cells(safe_indexing(X, spaced(rows, max(1, most // n_parts))))
+    return as_cells(safe_indexing(X, subsample(rows, max(1, most // n_parts))))
 
 
 def _known(column: np.ndarray) -> list[Any]:

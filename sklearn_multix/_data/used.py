@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .mapped import cells_per_row, row_blocks, row_slices, rowwise
+from .matrices import Array
 
 # Leaving columns out must save enough to pay for a copy of X.
 WIDE, _MOST_IN_USE = 2000, 0.75
@@ -29,9 +30,12 @@ class Used(TypedDict):
 
 
 def find_used(
-    X: Any, views: Sequence[Positions] = (), counted: np.ndarray | None = None
+    X: Array, views: Sequence[Positions] = (), counted: np.ndarray | None = None
 ) -> Used | None:
-    """None if too few columns are all zero in the ``counted`` rows. No view is left empty."""
+    """Return the columns that the ``counted`` rows use, or None if that is most of them.
+
+    Each view keeps at least one column.
+    """
     if X.shape[1] <= WIDE:
         return None
     columns = np.arange(0)
@@ -47,7 +51,7 @@ def find_used(
 
 
 @singledispatch
-def narrow(X: Any, columns: np.ndarray, places: np.ndarray | None = None) -> Any:
+def select_columns(X: Array, columns: np.ndarray, places: np.ndarray | None = None) -> Any:
     """Return these sorted columns, in these places. Unlike SciPy's, the cost ignores the width."""
     if places is None:
         places = np.arange(len(columns))
@@ -56,8 +60,8 @@ def narrow(X: Any, columns: np.ndarray, places: np.ndarray | None = None) -> Any
     return rowwise(partial(np.take, indices=columns[np.argsort(places)], axis=1), X)
 
 
-def widen(X: Any, used: Used, width: int) -> np.ndarray:
-    """The inverse of :func:`narrow` for a dense matrix. Any further columns stay at the end."""
+def widen(X: Array, used: Used, width: int) -> np.ndarray:
+    """Undo the selection of the ``used`` columns. Any further columns stay at the end."""
     n_used = len(used["columns"])
     wide = np.zeros((len(X), width + X.shape[1] - n_used), X.dtype)
     wide[:, used["columns"]], wide[:, width:] = X[:, used["places"]], X[:, n_used:]
@@ -65,7 +69,7 @@ def widen(X: Any, used: Used, width: int) -> np.ndarray:
 
 
 def with_zero_rows(matrix: Any, before: np.ndarray, counts: Any) -> Any:
-    """Sparse weights, with ``counts`` rows ``before`` each of these for the columns that joined."""
+    """Insert ``counts`` rows of zeros into sparse weights, ``before`` each of these rows."""
     matrix, at = sparse.csr_array(matrix), np.repeat(before, counts)
     parts = matrix.data, matrix.indices, np.insert(matrix.indptr, at, matrix.indptr[at])
     return sparse.csr_array(parts, shape=(matrix.shape[0] + len(at), matrix.shape[1]))
@@ -74,12 +78,12 @@ def with_zero_rows(matrix: Any, before: np.ndarray, counts: Any) -> Any:
 class Unread(NamedTuple):
     """What a later ``X`` holds outside the ``used`` columns."""
 
-    X: Any
+    X: Array
     used: Used
     views: Sequence[Positions] = ()
 
     def counts(self, rows: np.ndarray, view: int) -> np.ndarray:
-        """How many non-zeros of each row."""
+        """Count each row's non-zeros in the columns of a view that are not read."""
         counts = [np.arange(0)]
         for some in np.array_split(rows, 1 + len(rows) // 256):
             block = sparse.csr_array(self.X[some])
@@ -91,7 +95,7 @@ class Unread(NamedTuple):
         return np.concatenate(counts)
 
     def admitted(self) -> Used:
-        """With those columns too."""
+        """Return the used columns, extended by those that ``X`` fills."""
         used, new = self.used, np.arange(0)
         for block in row_blocks(self.X):
             new = np.union1d(new, _filled_columns(block))
@@ -111,14 +115,14 @@ def as_array(positions: Positions) -> np.ndarray:
     return np.arange(positions.start, positions.stop) if is_run else positions  # type: ignore
 
 
-def _filled_columns(block: Any) -> np.ndarray:
+def _filled_columns(block: Array) -> np.ndarray:
     if sparse.issparse(block):
         return block.indices[block.data != 0]
     return np.flatnonzero(block.any(axis=0))
 
 
 def _lookup(known: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Where each column is among the sorted ``known`` ones, or -1."""
+    """Return where each column is among the sorted ``known`` ones, or -1."""
     if len(known) and known[-1] < 4 * len(columns):
         table = np.full(known[-1] + 2, -1, dtype=np.int32)
         table[known] = np.arange(len(known))
@@ -134,14 +138,14 @@ def _inside(view: Positions, columns: np.ndarray) -> np.ndarray:
 
 
 def _among(view: Positions, known: np.ndarray) -> np.ndarray:
-    """Where the view's columns are among the sorted ``known`` ones, in the view's order."""
+    """Return where the view's columns are among the sorted ``known`` ones, in the view's order."""
     if isinstance(view, range):
         return np.flatnonzero(_inside(view, known))
     at = _lookup(known, view)
     return at[at >= 0].astype(np.intp)
 
 
-def _narrow_sparse(X: Any, columns: np.ndarray, places: np.ndarray) -> Any:
+def _narrow_sparse(X: Array, columns: np.ndarray, places: np.ndarray) -> Any:
     at = _lookup(columns, X.indices)
     found, index_type = at >= 0, np.int32 if X.nnz < 2**31 else np.int64
     offsets = np.append(0, found.cumsum())[X.indptr].astype(index_type)

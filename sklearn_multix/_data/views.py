@@ -51,7 +51,7 @@ def _settings(transformer: Any) -> str | None:
 
 
 def resolve_views(views: Any, n_features: int, names: np.ndarray | None) -> dict[Any, Positions]:
-    """The column positions of each view, which together must cover ``X`` exactly once."""
+    """Return the column positions of each view, which together must cover ``X`` exactly once."""
     if not isinstance(views, Mapping):
         if not all(isinstance(width, Integral) and int(width) > 0 for width in views):
             raise ValueError(
@@ -84,7 +84,7 @@ def resolve_views(views: Any, n_features: int, names: np.ndarray | None) -> dict
 
 
 def _cover(views: dict[Any, Positions], n_features: int) -> bool:
-    """Whether each run of columns starts where another stops."""
+    """Return whether each run of columns starts where another stops."""
     runs = [(v[:1], [v.stop]) if isinstance(v, range) else (v, v + 1) for v in views.values()]
     starts = np.concatenate([[n_features], *(first for first, _ in runs)])
     stops = np.concatenate([[0], *(last for _, last in runs)])
@@ -116,7 +116,7 @@ def _positions(view: Any, given: Any, n_features: int, names: np.ndarray | None)
 
 
 def _indexed(n_features: int, index: Any) -> Positions:
-    """``np.arange(n_features)[index]``, without making all those numbers."""
+    """Return ``np.arange(n_features)[index]``, without making all those numbers."""
     if isinstance(index, slice):
         run = range(n_features)[index]
         return _run(run.start, run.stop) if run.step == 1 else np.array(run, dtype=np.intp)

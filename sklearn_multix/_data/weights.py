@@ -21,7 +21,7 @@ def weighs_cells(sample_weight: Any) -> bool:
 
 
 def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarray:
-    """One weight per row, or one for each cell of ``codes``."""
+    """Return one weight for each row, or for each cell of ``codes``."""
     if not weighs_cells(sample_weight):
         weights = check_sample_weight(sample_weight, codes, dtype=np.float64)
     elif (shape := _shape(sample_weight)) != codes.shape:
@@ -39,8 +39,8 @@ def check_weights(sample_weight: Any, codes: np.ndarray, names: Any) -> np.ndarr
     return weights
 
 
-def following_labels(sample_weight: Any, y: Any, names: Any) -> Any:
-    """An array of weights on the cells of a data frame ``y``, moved as its columns will be."""
+def reorder_weights(sample_weight: Any, y: Any, names: Any) -> Any:
+    """Reorder an array of cell weights as the columns of the data frame ``y`` will be."""
     if names is None or not is_frame(y) or is_frame(sample_weight):
         return sample_weight
     if _shape(sample_weight) != y.shape or list(y.columns) == list(names):
@@ -50,7 +50,10 @@ def following_labels(sample_weight: Any, y: Any, names: Any) -> Any:
 
 
 def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
-    """For a score, a cell of weight zero is unknown, and a row weighs the mean of its others."""
+    """Turn cell weights into row weights, for a score.
+
+    A cell of weight zero becomes unknown, and a row weighs the mean of its other cells.
+    """
     if not weighs_cells(sample_weight):
         return y, sample_weight
     cells, missing = cells_and_missing(in_order(sample_weight, label_names(y), "sample_weight"))
@@ -62,7 +65,10 @@ def by_row(y: Any, sample_weight: Any) -> tuple[Any, Any]:
 
 
 def by_label(parameter: str, given: Any, n_labels: int, names: Any, rest: float) -> Any:
-    """A dict or Series by label as a list, with ``rest`` for those left out; all else as it is."""
+    """Turn a dict or Series by label into a list, in which a label that is left out gets ``rest``.
+
+    Anything else is returned as it is.
+    """
     if is_pandas(given) and names is not None:
         given = given.to_dict()
     if not isinstance(given, Mapping):
@@ -73,7 +79,10 @@ def by_label(parameter: str, given: Any, n_labels: int, names: Any, rest: float)
 
 
 def per_label(parameter: str, given: Any, n_labels: int, names: Any) -> np.ndarray:
-    """One number, one per label, or a dict or Series by label in which those left out get 1."""
+    """Return a number for each label, given one, a list, or a dict or Series by label.
+
+    A label that a dict leaves out gets 1.
+    """
     numbers = np.array(by_label(parameter, given, n_labels, names, 1), dtype=np.float64)
     if numbers.shape not in ((), (n_labels,)):
         raise ValueError(

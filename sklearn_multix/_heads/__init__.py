@@ -46,7 +46,7 @@ def check_classes_are_meant(y: Any, head: Head) -> None:
 
 
 def read_targets(y: Any, kind: str = "auto", classes: Any = None) -> tuple[Head, np.ndarray]:
-    """The head that fits ``y``, and ``y`` in that head's codes."""
+    """Return the head that suits ``y``, and ``y`` in that head's codes."""
     if kind != "auto":
         return HEADS[kind].read(y, classes)
     shape = y.shape if len(shape_of(y)) > 1 else cells_and_missing(y)[0].shape

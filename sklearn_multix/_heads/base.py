@@ -3,15 +3,21 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from .._data.hierarchy import Hierarchy
 from .._data.labels import in_order, unknown_cells
 from .._data.mapped import is_mapped, rowwise
 from .._data.matrices import Array
 from .._data.targets import TargetTable
 from .._memory import check_fits
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from .labels import LabelHead
 
 # The targets of a cell as they are made, or with one learner's score for it.
 _BYTES_A_CELL = 12
@@ -36,7 +42,7 @@ class Head(ABC):
     @classmethod
     @abstractmethod
     def read(cls, y: Any, classes: Any = None) -> tuple["Head", np.ndarray]:
-        """A head for ``y``, and its codes."""
+        """Return a head for ``y``, and ``y`` in its codes."""
 
     def measured(self, codes: np.ndarray, weights: np.ndarray) -> "Head":
         """Return the head with whatever it learns from the first training rows."""
@@ -48,12 +54,12 @@ class Head(ABC):
         return int(self.cut_columns[:1].sum())
 
     @property
-    def hierarchy(self) -> Any:
+    def hierarchy(self) -> Hierarchy | None:
         """The ``Hierarchy`` of a label matrix that has one."""
         return None
 
     @property
-    def is_number(self) -> Any:
+    def is_number(self) -> np.ndarray | np.bool_:
         """Which columns are numbers rather than probabilities: one boolean, or one each."""
         return np.False_
 
@@ -78,7 +84,7 @@ class Head(ABC):
 
     @abstractmethod
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The truth of each column, and where it is known."""
+        """Return the true value of each column of scores, and where it is known."""
 
     def table(self, codes: np.ndarray, weights: np.ndarray) -> TargetTable:
         if self.class_counts and not is_mapped(codes):
@@ -100,20 +106,20 @@ class Head(ABC):
         """Return the user's ``y`` for these columns."""
 
     def cell_classes(self) -> tuple[np.ndarray, Any]:
-        """The class that a 0 and a 1 weigh as, (2, columns), and how many classes compete there."""
+        """Return the class that a 0 and a 1 weigh as in each column, and the number of classes."""
         raise NotImplementedError
 
     @abstractmethod
-    def loss(self, logits: Any, values: Any, weights: Any) -> Any:
-        """Each row's negative log-likelihood, from torch tensors."""
+    def loss(self, logits: "Tensor", values: "Tensor", weights: "Tensor") -> "Tensor":
+        """Return each row's negative log-likelihood. The arguments are torch tensors."""
 
     @abstractmethod
     def link(self, weights: np.ndarray) -> np.ndarray:
-        """The logits of columns whose negatives and positives have these (2, columns) weights."""
+        """Return each column's logit, from the (2, columns) weights of negatives and positives."""
 
     @abstractmethod
     def inverse_link(self, logits: Array) -> Array:
-        """Probabilities, or standardised numbers."""
+        """Turn logits into probabilities, or into standardised numbers."""
 
     def normalise(self, probabilities: Array) -> Array:
         """Make the probabilities of classes that were learned apart add up to one."""
@@ -129,37 +135,42 @@ class Head(ABC):
 
     @abstractmethod
     def decide(self, scores: np.ndarray, thresholds: np.ndarray | None) -> np.ndarray:
-        """What ``predict`` returns."""
+        """Turn scores into the result of ``predict``."""
 
-    def arrange(self, probabilities: np.ndarray) -> Any:
-        """What ``predict_proba`` returns."""
+    def format_proba(self, probabilities: np.ndarray) -> Any:
+        """Turn a matrix of probabilities into the result of ``predict_proba``."""
         return probabilities
 
     def constant(self, counts: np.ndarray) -> np.ndarray:
-        """Which columns get their prior whatever the scores, given ``TargetTable.counts``."""
+        """Return which columns always get their prior, given ``TargetTable.counts``."""
         return np.zeros(counts.shape[1], dtype=bool)
 
     def truncated(self, n_columns: int) -> "Head":
         """Return the head of a learner that was fitted before further columns were added."""
         return self
 
-    def of_labels(self, need: str) -> Any:
-        """This head, if it is one of the label matrices that something in ``need`` is for."""
+    def of_labels(self, need: str) -> "LabelHead":
+        """Return this head if its target is a label matrix.
+
+        Otherwise, say that ``need`` needs one.
+        """
         raise ValueError(
             f"{need} needs a label matrix, but y was read as {self.kind!r}. Leave it out, or give "
             "y a column of 1 and 0 for each label."
         )
 
     def encode(self, y: Any) -> np.ndarray:
-        """The codes of a later ``y``, which must agree with the first."""
+        """Return the codes of a later ``y``, which must agree with the first."""
         return self.read(in_order(y, self.names), self.classes)[1]
 
     def encode_held_out(self, y: Any) -> np.ndarray:
-        """The codes of a ``y_val``, which is refused wherever ``fit`` would refuse it as ``y``."""
+        """Return the codes of a ``y_val``, which is refused wherever ``fit`` would refuse it as
+        ``y``.
+        """
         return self.encode(y)
 
     def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
-        """The share of rows whose observed cells are all right."""
+        """Return the share of rows whose observed cells are all right."""
         truth, unknown = self._comparable(y)
         if truth.shape != predicted.shape:
             raise ValueError(f"y has shape {truth.shape}, but the predictions {predicted.shape}.")
@@ -170,7 +181,7 @@ class Head(ABC):
         return float(np.average(right[scored], weights=weights[scored]))
 
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """``y`` as ``predict`` spells it, and where it is unknown."""
+        """Return ``y`` in the form that ``predict`` gives, and where it is unknown."""
         codes = self.encode(y)
         return codes, unknown_cells(codes)
 
@@ -191,7 +202,7 @@ class Head(ABC):
             )
 
     def for_transformers(self, codes: np.ndarray) -> np.ndarray:
-        """The ``y`` of supervised transformers, which would mistake unknown for a class.
+        """Return a ``y`` for supervised transformers, which would take unknown for a class.
 
         An unknown cell gets a draw from its column's known ones, which favours no feature.
         """

@@ -44,7 +44,7 @@ class ClassHead(OutputsHead):
         chosen = scores.argmax(axis=1) if thresholds is None else scores[:, 1] > thresholds
         return look_up(chosen.astype(np.int64), self.classes)
 
-    def arrange(self, probabilities: np.ndarray) -> Any:
+    def format_proba(self, probabilities: np.ndarray) -> Any:
         return probabilities
 
     def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:

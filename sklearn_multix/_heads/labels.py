@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from .._data.hierarchy import Hierarchy
@@ -29,9 +30,12 @@ from .base import Head
 
 @stored("label_head")
 class LabelHead(Head):
-    """``ancestors`` are a hierarchy's. ``recall`` is the share of each label's 1s on record."""
+    """The head of a label matrix.
 
-    ancestors: Any = None
+    ``ancestors`` are a hierarchy's. ``recall`` is the share of each label's 1s on record.
+    """
+
+    ancestors: sparse.csr_array | None = None
     recall: np.ndarray | None = None
 
     kind = MULTILABEL
@@ -56,7 +60,7 @@ class LabelHead(Head):
         return self.filled(self.checked(self.read(self._matched(y), self.classes)[1]))
 
     def _matched(self, y: Any) -> Any:
-        """A data frame or lists of tags with this head's columns. Unnamed ones are 0, 1, ..."""
+        """Give a data frame or lists of tags this head's columns. Unnamed ones are numbered."""
         lists = read_lists(y, self.names)
         if lists is None:
             return in_order(y, self.names)
@@ -70,7 +74,7 @@ class LabelHead(Head):
             return tags_to_matrix(y, positions)
         return lists.cells
 
-    def checked(self, codes: Any) -> Any:
+    def checked(self, codes: Array) -> Any:
         if codes.shape[1] != len(self.classes):
             raise ValueError(
                 f"y has {codes.shape[1]} labels (shape {codes.shape}), but the model has "
@@ -87,14 +91,14 @@ class LabelHead(Head):
     def of_labels(self, need: str) -> "LabelHead":
         return self
 
-    def under(self, mapping: Any, codes: np.ndarray) -> tuple[Head, np.ndarray]:
-        """With a user's hierarchy, and the codes filled in by it."""
+    def with_hierarchy(self, mapping: Any, codes: np.ndarray) -> tuple[Head, np.ndarray]:
+        """Return the head with a user's hierarchy, and the codes with the cells that it implies."""
         hierarchy = Hierarchy.read(mapping, len(self.classes), self.names)
         head = replace(self, ancestors=hierarchy.ancestors)
         return head, head.filled(codes)
 
     def encode_known(self, known: Any) -> np.ndarray:
-        """A label matrix for these columns, whatever kind of labels the model learned."""
+        """Read ``known`` as a label matrix, even if the model learned soft labels."""
         return LabelHead(self.classes, self.names, self.ancestors).encode_some(known)
 
     def with_labels_of(self, y: Any, *, needs_examples: bool) -> tuple["LabelHead", Any]:
@@ -135,14 +139,14 @@ class LabelHead(Head):
         return self._widened(self.read(y, self.classes)[1], [places[name] for name in y.columns])
 
     def _widened(self, cells: Any, columns: list[int]) -> Any:
-        """Codes that hold ``cells`` in these columns."""
+        """Return codes that hold ``cells`` in these columns, and are unknown elsewhere."""
         unknown = np.nan if cells.dtype.kind == "f" else UNKNOWN
         codes = np.full_like(cells, unknown, shape=(len(cells), len(self.classes)))
         codes[:, columns] = cells
         return self.filled(codes)
 
     def filled(self, codes: np.ndarray) -> np.ndarray:
-        """With the cells that the hierarchy implies."""
+        """Fill the unknown cells that the hierarchy implies."""
         return codes if self.hierarchy is None else self.hierarchy.fill(codes)
 
     @property
@@ -185,7 +189,7 @@ class LabelHead(Head):
         if self.recall is not None:
             # Those that would pass 1 stay just below it, in their order.
             scores = np.minimum(scores / self.recall, 1 - 1e-6 * (1 - scores) - 1e-12)
-        return scores if self.hierarchy is None else self.hierarchy.cohere(scores)
+        return scores if self.hierarchy is None else self.hierarchy.make_consistent(scores)
 
     def expected_positives(self, targets: TargetTable) -> np.ndarray | None:
         if self.recall is not None:
@@ -195,7 +199,7 @@ class LabelHead(Head):
     def decide(self, scores: Array, thresholds: Array) -> Array:
         chosen = scores > thresholds
         if self.hierarchy is not None:
-            chosen = self.hierarchy.least_above(chosen)
+            chosen = self.hierarchy.min_above(chosen)
         return chosen.astype(np.int64)
 
     def ranked(self, scores: Array, count: int) -> Array:
@@ -205,7 +209,7 @@ class LabelHead(Head):
         downwards = np.argsort(self.hierarchy.depths, kind="stable")
         return look_up(best_first(scores[:, downwards], count), downwards)
 
-    def arrange(self, probabilities: np.ndarray) -> Any:
+    def format_proba(self, probabilities: np.ndarray) -> Any:
         # As in scikit-learn's forests, a list of classes goes with a list of probabilities.
         if isinstance(self.classes, list):
             return [np.column_stack([1 - column, column]) for column in probabilities.T]
@@ -218,8 +222,8 @@ class LabelHead(Head):
         super().check_learnable(codes)
         self._check_has_zeros(codes)
 
-    def _check_has_zeros(self, codes: Any) -> None:
-        """Without any, predicting every label for every row would be right in every known cell."""
+    def _check_has_zeros(self, codes: Array) -> None:
+        """Refuse labels without any 0, for which predicting every label would never be wrong."""
         if lacks_zeros(codes) and codes.shape[0]:
             raise ambiguous_signs()
 

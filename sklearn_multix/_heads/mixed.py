@@ -24,7 +24,9 @@ TYPES = ("binary", "multiclass", "continuous")
 
 @stored("mixed_head")
 class MixedHead(OutputsHead):
-    """Codes are numbers and positions among ``classes``, with NaN for unknown.
+    """The head of a table of classes and numbers.
+
+    Codes are numbers and positions among ``classes``, with NaN for unknown.
 
     A number's ``classes`` are None. Its one column is a softmax of width one, which costs
     nothing, so its squared error can simply be added. ``categories`` holds each categorical
@@ -75,7 +77,7 @@ class MixedHead(OutputsHead):
         return [1 if values is None else len(values) for values in self.classes]
 
     @property
-    def is_number(self) -> Any:
+    def is_number(self) -> np.ndarray:
         return self.per_column(np.array(self.types) == "continuous")
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,19 +118,19 @@ class MixedHead(OutputsHead):
         dtype = library.Enum(values) if is_ordered else library.Categorical
         return library.Series(column, dtype=dtype)
 
-    def arrange(self, probabilities: np.ndarray) -> dict[Any, np.ndarray]:
+    def format_proba(self, probabilities: np.ndarray) -> dict[Any, np.ndarray]:
         outputs = zip(self._columns, self.classes, self._split(probabilities), strict=True)
         return {name: output for name, values, output in outputs if values is not None}
 
     def deviations(self, spreads: np.ndarray) -> Any:
-        """Standard deviations of the numbers' scores, as a data frame in their own units."""
+        """Return the standard deviations of the numeric targets in their own units, as a frame."""
         numbers = np.flatnonzero(np.array(self.types) == "continuous")
         columns = (spreads * self.scale[numbers]).T
         named = {self._columns[i]: column for i, column in zip(numbers, columns, strict=True)}
         return import_module(self.library).DataFrame(named)
 
     def score(self, y: Any, predicted: Any, weights: np.ndarray) -> float:
-        """The mean over columns of R2 or accuracy, on their known cells."""
+        """Return the mean over columns of R2 or accuracy, on their known cells."""
         frame = _frame(in_order(y, self.names))
         scores, guesses = [], _frame(predicted).iter_columns()
         for column, guess, kind in zip(frame.iter_columns(), guesses, self.types, strict=True):
@@ -189,7 +191,7 @@ def _type_of(column: Any) -> str:
 
 
 def _known_cells(column: Any, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """The known cells, in the type that they would have without the gaps, and where they are."""
+    """Return the known cells, typed as if no value were missing, and where they are."""
     if column.dtype.is_temporal():
         raise ValueError(f"Column {column.name!r} of y holds times. Turn them into numbers.")
     cells, missing = cells_and_missing(np.fromiter(column.to_list(), object, len(column)))

@@ -16,7 +16,9 @@ from .base import Head
 
 @stored("number_head")
 class NumberHead(Head):
-    """Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero.
+    """The head of regression targets.
+
+    Codes are the numbers, with NaN for unknown. A constant target has a ``scale`` of zero.
 
     If some are only bounds, the codes are complex, and the imaginary part is the cell's side. So
     the side stays with its number wherever rows are taken.
@@ -61,7 +63,7 @@ class NumberHead(Head):
         return np.arange(0)
 
     @property
-    def is_number(self) -> Any:
+    def is_number(self) -> np.bool_:
         return np.True_
 
     def columns(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,11 +92,11 @@ class NumberHead(Head):
         return self._shaped(self.centre + self.scale * scores)
 
     def deviations(self, spreads: np.ndarray) -> Any:
-        """Standard deviations of the scores, as ``predict`` gives its numbers."""
+        """Return the standard deviations of the scores, in the units and shape of ``predict``."""
         return self._shaped(self.scale * spreads)
 
     def score(self, y: Any, predicted: np.ndarray, weights: np.ndarray) -> float:
-        """The mean over targets of R2 on their known cells."""
+        """Return the mean over targets of R2 on their known cells."""
         codes = self.encode(y)
         truth = codes.real
         predicted = within_bounds(predicted.reshape(truth.shape), truth, codes.imag)
@@ -116,14 +118,14 @@ class NumberHead(Head):
 
 
 def read_numbers(y: Any, advice: str) -> np.ndarray:
-    """``y`` as floats with NaN for unknown, in its own shape. It may hold no bound."""
+    """Return ``y`` as floats in its own shape, with NaN for unknown. A bound is refused."""
     numbers, sides = read_measurements(y, advice)
     _refuse_bounds(sides)
     return numbers
 
 
 def read_measurements(y: Any, advice: str) -> tuple[np.ndarray, np.ndarray]:
-    """``y`` as floats with NaN for unknown, and the side of each that is a bound."""
+    """Return ``y`` as floats with NaN for unknown, and the side of each that is a bound."""
     cells, missing = cells_and_missing(y)
     if cells.ndim not in (1, 2) or 0 in cells.shape[1:]:
         raise ValueError(
@@ -172,7 +174,7 @@ def _measurements(known: np.ndarray, name: Any, advice: str) -> tuple[np.ndarray
 
 
 def moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean and standard deviation of each column's known cells."""
+    """Return the weighted mean and standard deviation of each column's known cells."""
     if is_mapped(numbers) and numbers.shape[1] > 1:
         weights = np.broadcast_to(weights.reshape(len(numbers), -1), numbers.shape)
         found = np.hstack(list(map(moments, numbers.T[:, :, None], weights.T)))

@@ -88,7 +88,7 @@ class OutputsHead(Head):
             columns = [column.astype(object) for column in columns]
         return np.column_stack(columns)
 
-    def arrange(self, probabilities: np.ndarray) -> Any:
+    def format_proba(self, probabilities: np.ndarray) -> Any:
         return self._split(probabilities)
 
     def _comparable(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +100,7 @@ class OutputsHead(Head):
 
 
 def encode_column(column: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's position among the sorted classes, and those classes."""
+    """Return each value's position among the sorted classes, and those classes."""
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise ValueError("Input y contains infinity, which is no class.")
     check_classification_targets(column)

@@ -16,7 +16,7 @@ _ADVICE = "With target_type='soft', a cell is a probability from 0 to 1, or NaN 
 
 @stored("soft_head")
 class SoftHead(LabelHead):
-    """Codes are the fractions, with NaN for unknown."""
+    """The head of labels that are probabilities. Codes are the fractions, with NaN for unknown."""
 
     kind = "soft"
 

@@ -19,7 +19,7 @@ _ALWAYS_ALLOWED_BYTES = 2**24
 
 
 def pack(content: bytes, manifest: dict[str, Any]) -> bytes:
-    """From skops's bytes to a file's."""
+    """Turn the bytes that skops wrote into those of a model file."""
     extra = {_MANIFEST: json.dumps({"format": FORMAT, **manifest})}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return _rewrite(archive, _public_schema(archive), extra, zipfile.ZIP_DEFLATED)
@@ -34,7 +34,7 @@ def is_model_file(path: Path) -> bool:
 
 
 def unpack(content: bytes, path: Any) -> tuple[bytes, dict[str, Any]]:
-    """From a file's bytes, in any format so far, to skops's and the manifest."""
+    """Return the bytes for skops and the manifest, from a model file of any format so far."""
     foreign = ValueError(
         f"{path} is not a model that sklearn_multix.save wrote. If it is a pickle that you trust, "
         "open it with joblib.load."

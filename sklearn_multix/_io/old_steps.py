@@ -78,7 +78,7 @@ def upgrade_steps(model: Any, *, from_command_line: bool) -> Any:
 
 
 def _is_ours(step: Any, kind: type) -> bool:
-    """Whether a step is fitted, and has this type and the parameters that the package set."""
+    """Return whether a step is fitted, and has this type and the package's own parameters."""
     if type(step) is not kind or "n_features_in_" not in vars(step):
         return False
     return all(repr(vars(step).get(key)) == repr(v) for key, v in _PARAMETERS[kind].items())

@@ -87,7 +87,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
 
 
 def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> None:
-    """:func:`save`, with JSON ``notes`` in the manifest."""
+    """Save a model as :func:`save` does, with JSON ``notes`` in the manifest."""
     if not is_estimator(model):
         raise TypeError(f"save takes (model, path), but the model is a {type(model).__name__}.")
     content = model_bytes(model, trusted, notes)
@@ -96,7 +96,7 @@ def write_model(model: Any, path: Any, trusted: Iterable[Any], notes: dict[str, 
 
 
 def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> bytes:
-    """The content of a model's file, which is known to load."""
+    """Return the content of a model's file, after checking that it loads."""
     skops = _skops()
     versions = {"sklearn-multix": __version__, "scikit-learn": sklearn.__version__}
     try:
@@ -120,7 +120,7 @@ def model_bytes(model: Any, trusted: Iterable[Any], notes: dict[str, Any]) -> by
 
 
 def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
-    """:func:`load`, and the notes."""
+    """Open a model as :func:`load` does, and also return its notes."""
     _skops()
     return model_from_bytes(Path(path).expanduser().read_bytes(), path, trusted)
 
@@ -128,7 +128,7 @@ def read_model(path: Any, trusted: Iterable[Any]) -> tuple[Any, dict[str, Any]]:
 def model_from_bytes(
     packed: bytes, path: Any, trusted: Iterable[Any]
 ) -> tuple[Any, dict[str, Any]]:
-    """A model and its notes. Errors name the ``path``."""
+    """Return a model and its notes. Errors name the ``path``."""
     skops = _skops()
     content, manifest = unpack(packed, path)
     try:
@@ -170,7 +170,7 @@ def _unsavable(cause: str) -> ValueError:
 
 
 def _portable(value: Any) -> Any:
-    """A copy without what skops cannot store, or stores slowly. Arrays are shared."""
+    """Return a copy without what skops cannot store, or stores slowly. Arrays are shared."""
     if isinstance(value, BaseEstimator):
         clone = copy.copy(value)
         # Callbacks only watch a fit.

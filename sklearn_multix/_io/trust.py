@@ -54,7 +54,7 @@ _OUR_PACKAGES = {
 
 
 def public_module(module: str, name: str) -> str:
-    """The stable home of one of our public names, wherever it is or was defined."""
+    """Return the stable home of one of our public names, wherever it is or was defined."""
     top, package, *_ = f"{module}.".split(".")
     home = _OUR_PACKAGES.get(package) if top == "sklearn_multix" else None
     return home if home and name in import_module(home).__all__ else module
@@ -71,7 +71,10 @@ def untrusted(needed: list[str], trusted: Iterable[Any]) -> list[str]:
 
 
 def _is_allowed(full_name: str) -> bool:
-    """The file chooses the name, so only modules from the lists above are imported."""
+    """Return whether a name is trusted.
+
+    The file chooses it, so only listed modules are imported.
+    """
     module, _, name = full_name.rpartition(".")
     if full_name in _ALLOWED:
         return True

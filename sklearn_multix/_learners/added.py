@@ -119,7 +119,7 @@ def _fit(
     return WithAddedLabels(inner, how, columns, coef, counts)
 
 
-def _without_wild_values(X: Any) -> sparse.csr_array:
+def _without_wild_values(X: Array) -> sparse.csr_array:
     """Pull each wild value, such as 9999 for "missing", in to its column's usual distance.
 
     That distance from the median covers nine in ten of the values that differ from the median.
@@ -137,13 +137,13 @@ def _without_wild_values(X: Any) -> sparse.csr_array:
     return centres + away
 
 
-def _terms(X: Any, probabilities: np.ndarray) -> Any:
+def _terms(X: Array, probabilities: np.ndarray) -> Any:
     parts = X, np.sqrt(probabilities), np.ones((len(probabilities), 1))
     return sparse.hstack([sparse.csr_array(part) for part in parts], "csr", dtype=np.float64)
 
 
-def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gains for the features, and for the older labels, under which each group has variance 1."""
+def _spreads(terms: Array, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return gains that give the features a total variance of 1, and the older labels too."""
     n_features, means = terms.shape[1] - n_labels - 1, terms.mean(axis=0)
     variances = (terms.power(2).mean(axis=0) - means**2).clip(0)
     varies = variances > 1e-10 * means**2
@@ -166,7 +166,7 @@ def _spreads(terms: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
     return of_features * np.where(is_dense, 1, _WORD_GAIN), of_labels
 
 
-def _fit_label(terms: Any, spreads: Any, offsets: np.ndarray, label: TargetTable) -> np.ndarray:
+def _fit_label(terms: Array, spreads: Any, offsets: np.ndarray, label: TargetTable) -> np.ndarray:
     y, weights = label.values[:, 0].astype(float), label.weights * label.factors[:, 0]
     of_features, of_labels = spreads[0] * _FROM_FEATURES**0.5, spreads[1]
     errors = y - expit(offsets)
@@ -191,8 +191,8 @@ def _fit_label(terms: Any, spreads: Any, offsets: np.ndarray, label: TargetTable
     return step
 
 
-def _label_variance(terms: Any, of_features: Any, of_labels: Any, errors: np.ndarray) -> float:
-    """The posterior mean among ``_FROM_LABELS``, with the likelihood taken as Gaussian."""
+def _label_variance(terms: Array, of_features: Any, of_labels: Any, errors: np.ndarray) -> float:
+    """Return the posterior mean among ``_FROM_LABELS``, with the likelihood taken as Gaussian."""
     some = np.s_[:: 1 + len(errors) // _MOST_EVIDENCE_ROWS]
     terms, errors = terms[some], errors[some] - errors[some].mean()
     noise = 1 / max(errors.var(), 1e-3)

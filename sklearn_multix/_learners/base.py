@@ -196,7 +196,7 @@ def check_none_changed(names: list[str]) -> None:
         )
 
 
-def nested(predictor: Any) -> Iterator[Any]:
+def nested(predictor: Predictor | None) -> Iterator[Predictor]:
     """Yield the predictor, then its ``inner`` one, and so on."""
     while predictor is not None:
         yield predictor

@@ -18,7 +18,10 @@ _MOST_ROUNDS, _PATIENCE, _MOST_ROWS_FOR_FOLDS = 400, 25, 10_000
 
 @stored("boosting")
 class Boosting:
-    """``values`` (nodes, targets) are added up over a row's leaves."""
+    """Fitted gradient-boosted trees.
+
+    ``values`` (nodes, targets) are added up over a row's leaves.
+    """
 
     trees: Trees
     values: np.ndarray
@@ -29,7 +32,7 @@ class Boosting:
 
 
 def fit_boosting(task: Task) -> Learned:
-    """The folds' models grow in step, and each target stops where their held-out error is least."""
+    """Grow a model for each fold in step, and stop each target at its least held-out error."""
     X, targets, seed = task.training.inputs.data, task.training.targets, task.seed
     rng, grower, (n, width) = np.random.default_rng(seed), Grower(X), X.shape
     Y, cells, gains = targets.values, cell_weights(targets), np.sqrt(importance(targets))

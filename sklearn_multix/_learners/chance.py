@@ -8,7 +8,7 @@ from .base import HeldOut
 
 
 def warn_if_no_better_than_priors(held_out: HeldOut) -> None:
-    """Tests whether held-out scores follow their targets by more than chance would have them."""
+    """Warn unless the held-out scores follow their targets by more than chance."""
     rows, found, targets = held_out.distinct(2**20 // held_out.scores.shape[1])
     n_known = targets.observed.sum(axis=0).clip(1)
 

@@ -13,7 +13,9 @@ from .base import Examples, HeldOut, Learned, Learner, Predictor, Task
 
 @stored("constants")
 class WithConstants:
-    """``inner`` scores the ``columns``, and the others get their ``constants``.
+    """A predictor for targets of which some never vary.
+
+    ``inner`` scores the ``columns``, and the others get their ``constants``.
 
     Both leave out the first of two classes, which follows from the second. ``inner`` is None if no
     column varies. ``margins`` says that the scores are positive for yes, and not probabilities.

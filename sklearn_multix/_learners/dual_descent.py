@@ -106,7 +106,9 @@ class DualDescent:
                 yield _Block(rows, (own := self.gram[rows])[:, rows], own, None)
 
     def _sparse_block(self, rows: np.ndarray) -> _Block:
-        """Only the columns that these rows use, so that a step does not follow the vocabulary."""
+        """Keep the columns that these rows use, so that a step's cost ignores the vocabulary's
+        size.
+        """
         own = self.X[rows]
         columns, places = np.unique(own.indices, return_inverse=True)
         parts = own.data, places.astype(np.int32), own.indptr.astype(np.int32)

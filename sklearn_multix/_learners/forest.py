@@ -21,7 +21,9 @@ _SKETCH_SIZE, _FEWEST_TREES, _MOST_TREES = 12, 24, 200
 
 @stored("forest")
 class Forest:
-    """``members`` (nodes, training rows) is each row's share of each leaf.
+    """A fitted forest.
+
+    ``members`` (nodes, training rows) is each row's share of each leaf.
 
     A training cell has its weighted value in ``sums``, and one minus its weight in ``unknown``.
     The ``priors`` vote as ``prior_weight`` trees would, so that no answer is undefined.
@@ -108,7 +110,7 @@ def _fit(
     bag_share: float,
     options: dict[str, Any],
 ) -> Learned:
-    """A row's held-out score is that of the trees that grew without its group."""
+    """Grow the trees, and score each row by those that grew without its group."""
     rng, groups = np.random.default_rng(task.seed), task.folds.groups
     grower, grown, reached, shares = Grower(task.training.inputs.data), [], [], []
     for _ in range(n_trees):

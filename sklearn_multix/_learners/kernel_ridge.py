@@ -222,7 +222,7 @@ def _best_penalty(
     weights: Any,
     groups: Any,
 ) -> tuple[float, float]:
-    """The lowest mean squared error of left-out rows, and the penalty that gives it."""
+    """Return the lowest mean squared error of left-out rows, and the penalty that gives it."""
     errors = []
     for penalty in _PENALTIES:
         residuals = targets - features @ (moments / (values + penalty)[:, None])

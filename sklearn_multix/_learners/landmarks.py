@@ -25,7 +25,7 @@ class Stopwatch:
 
 
 def affordable_landmarks(n_rows: int, pair: float, triple: float, seconds: float) -> int:
-    """Given the cost of a row and a landmark, and that of a row and two landmarks."""
+    """Return how many landmarks fit in the time, given the costs of a row with one and with two."""
     sizes = np.arange(20, _MOST_LANDMARKS + 1, 20)
     costs = n_rows * sizes * (pair + triple * sizes) + 7e-10 * sizes**3.0
     return int(sizes[costs <= seconds].max(initial=sizes[0]))

@@ -24,7 +24,10 @@ def exact_basis(kernel: np.ndarray, weights: np.ndarray) -> Basis:
 
 
 def nystroem_basis(among_landmarks: np.ndarray, gram: np.ndarray) -> Basis:
-    """``gram`` is ``K' W K``, for the kernel ``K`` between all rows and the landmarks."""
+    """Return the eigenbasis of the Nyström features.
+
+    ``gram`` is ``K' W K``, where ``K`` is the kernel between all the rows and the landmarks.
+    """
     whitening = exact_basis(among_landmarks, np.ones(len(gram))).vectors
     vectors, values = _positive_part(whitening.T @ gram @ whitening)
     return Basis(whitening @ vectors, values)
@@ -57,7 +60,7 @@ def solve_exactly(
 def left_out_residuals(
     features: np.ndarray, residuals: np.ndarray, weights: np.ndarray, diagonal: Any, groups: Any
 ) -> np.ndarray:
-    """What each row's residual would be had its group been left out of the fit.
+    """Return what each row's residual would be if its group had been left out of the fit.
 
     ``diagonal`` is the basis's values plus the penalty. The rows hold whole groups. With the hat
     matrix ``H = F diag(1 / diagonal) F' W``, a group's residuals become ``(I - H_gg)^-1 r_g``.

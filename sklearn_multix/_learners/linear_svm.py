@@ -34,7 +34,7 @@ _FEW_WEIGHTS, _PRUNING_ERROR, _PRUNING_ERROR_OF_A_STEP = 200_000, 0.005, 0.02
 
 @stored("linear_svm")
 class LinearSVM(Linear):
-    """``C`` is the inverse penalty that was used."""
+    """Fitted linear support vector machines. ``C`` is the inverse penalty that was used."""
 
     C: float = 0.0
 
@@ -172,7 +172,10 @@ def pruned(coef: np.ndarray, intercept: np.ndarray, X: Any, error: float) -> tup
 
 
 def _examples(positive: np.ndarray, observed: np.ndarray) -> tuple[Any, Any, Any]:
-    """The known cells, their classes and weights. A soft cell is an example of both classes."""
+    """Return the known cells, their classes and weights.
+
+    A soft cell is an example of both classes.
+    """
     parts = np.column_stack([np.subtract(observed, positive, dtype=float), positive])
     cells, classes = np.nonzero(parts > 0)
     return cells, classes, parts[cells, classes]
@@ -210,7 +213,9 @@ def _fit_labels(
 
 
 def _stretch(X: Any, squares: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The root of a floor plus each feature's squared correlation with ``y``, over the typical."""
+    """Return the root of a floor plus each feature's squared correlation with ``y``, over the
+    typical.
+    """
     weights = weights / weights.sum()
     means, covariances = (X.T @ np.column_stack([weights, weights * (y - weights @ y)])).T
     energies = squares.T @ weights

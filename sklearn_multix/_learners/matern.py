@@ -13,7 +13,7 @@ from .._stored import stored
 from .base import Learned, Task
 from .landmarks import MOST_EXACT_ROWS, USUAL_SECONDS, Stopwatch, affordable_landmarks
 from .leave_out import left_out_residuals, nystroem_basis
-from .relevance import gains_of, invert, likeliest, matern
+from .relevance import gains_of, invert, matern, maximise_likelihood
 from .spaces import Space, place, spaces_for
 from .weights import cell_weights, weighed_alike
 
@@ -27,7 +27,10 @@ _SHARED_SPREAD, _OWN_SPREAD = 1.0, 0.7
 
 @stored("matern")
 class MaternRidge:
-    """Each of the ``kernels`` has its target "columns", its features' "gains" and "dual_coef"."""
+    """A fitted kernel ridge regression with Matérn kernels.
+
+    Each of the ``kernels`` has its target "columns", its features' "gains" and "dual_coef".
+    """
 
     space: Space
     landmarks: Array
@@ -48,12 +51,12 @@ class MaternRidge:
 
 
 class Problem(NamedTuple):
-    Z: Any
+    Z: Array
     Y: np.ndarray
     cells: np.ndarray
 
     def samples(self, sets: list[np.ndarray], rows: np.ndarray, size: int) -> list[Any]:
-        """For each set of targets that are weighed alike, its first known ``rows``."""
+        """Return the first known ``rows`` of each set of targets that have the same weights."""
         known = [(rows[self.cells[rows, c[0]] > 0][:size], c) for c in sets]
         return [
             (self.Z[r], self.Y[np.ix_(r, c)], self.cells[r, c[0]]) for r, c in known if len(r) > 1
@@ -75,7 +78,7 @@ def fit_matern_ridge(task: Task) -> Learned:
     parts = list(np.arange(n_targets)[:, None]) if has_own else sets
 
     def search(rows: np.ndarray) -> np.ndarray:
-        """A setting for each part."""
+        """Return the likeliest setting for each part."""
         some = sets[:_MOST_SEARCHED_SETS]
         samples = problem.samples(some, rows, int(size / len(some) ** 0.4))
         shared = _refined(np.pad(plain, (0, n_gains)), samples, _SHARED_SPREAD, 25, search_end)
@@ -109,9 +112,11 @@ def fit_matern_ridge(task: Task) -> Learned:
 
 
 def _best_space(
-    X: Any, Y: np.ndarray, cells: np.ndarray, sets: Any, order: np.ndarray, deadline: float
+    X: Array, Y: np.ndarray, cells: np.ndarray, sets: Any, order: np.ndarray, deadline: float
 ) -> tuple[Any, Problem, np.ndarray]:
-    """The space, and its setting, that explain a few rows best while all features count alike."""
+    """Return the space, and its setting, that explain a few rows best while all features count
+    alike.
+    """
     spaces, some = spaces_for(X), order[: _TRIAL_ROWS * 4]
     tried: list[tuple[float, int, Any, np.ndarray]] = []
     spaces["unlimited"] = {"scaling": {**spaces["scaled"]["scaling"], "limit": None}}
@@ -121,7 +126,9 @@ def _best_space(
         start = np.array([np.log(0.1), -np.log(variance if variance > 1e-12 else 1) / 2])
         problem, rows = Problem(Z, Y[some], cells[some]), np.arange(len(some))
         samples = problem.samples(sets[:_MOST_SEARCHED_SETS], rows, _TRIAL_ROWS)
-        setting, loss = likeliest(start, samples, 1, 8, deadline) if samples else (start, 0)
+        setting, loss = (
+            maximise_likelihood(start, samples, 1, 8, deadline) if samples else (start, 0)
+        )
         tried.append((round(loss, 6), len(tried), spaces[name], setting))
     *_, space, setting = min(tried)
     return space, Problem(place(X, space), Y, cells), setting
@@ -130,10 +137,10 @@ def _best_space(
 def _refined(start: np.ndarray, samples: Any, spread: float, n_steps: int, deadline: float) -> Any:
     if not samples or time.monotonic() > deadline:
         return start
-    return likeliest(start, samples, spread, n_steps, deadline)[0]
+    return maximise_likelihood(start, samples, spread, n_steps, deadline)[0]
 
 
-def _n_landmarks(Z: Any, seconds: float) -> int:
+def _n_landmarks(Z: Array, seconds: float) -> int:
     n = Z.shape[0]
     pair = 3e-8 + (3e-10 * Z.nnz / n if sparse.issparse(Z) else 5e-11 * Z.shape[1])
     if n <= 100 or (n <= MOST_EXACT_ROWS and n * n * (pair + 4e-11 * n) <= seconds):
@@ -142,9 +149,9 @@ def _n_landmarks(Z: Any, seconds: float) -> int:
 
 
 def _solve(
-    setting: np.ndarray, Z: Any, Y: np.ndarray, weights: Any, groups: Any, landmarks: np.ndarray
+    setting: np.ndarray, Z: Array, Y: np.ndarray, weights: Any, groups: Any, landmarks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The landmarks' coefficients, and each known row's prediction without its group."""
+    """Return the landmarks' coefficients, and each known row's prediction without its group."""
     Z, penalty, rows = Z * gains_of(setting), np.exp(setting[0]), np.flatnonzero(weights)
     known, weights, groups, held_out = Y[rows], weights[rows], groups[rows], np.zeros_like(Y)
     if len(landmarks) == len(Y):
@@ -165,7 +172,7 @@ def _solve(
 
 
 def _left_out(inverse: np.ndarray, dual: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Residuals without the group: its block of the inverse, solved for its coefficients."""
+    """Return the residuals of each group when it is left out, from its block of the inverse."""
     found, order = np.empty_like(dual), np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]
     for size in np.unique(sizes):

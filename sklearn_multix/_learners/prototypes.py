@@ -23,7 +23,9 @@ _MOST_CELLS, _MOST_PAIRS, _PAIRS_A_SECOND = 4e6, 5e7, 1e7
 
 @stored("prototypes")
 class OnPrototypes:
-    """``inner`` reads each bag's nearness to the ``prototypes``: some instances and their offsets.
+    """A predictor that describes each bag by its distances to some training bags.
+
+    ``inner`` reads each bag's nearness to the ``prototypes``: some instances and their offsets.
 
     ``typical`` is the mean squared distance between instances in each of the ``spaces``.
     """
@@ -37,7 +39,7 @@ class OnPrototypes:
         return self.inner.scores(self.described(inputs.data))
 
     def described(self, X: Bags) -> Inputs:
-        """For each space, give a column to each prototype instance and then each prototype bag."""
+        """Give each space a column for each prototype instance, and then for each prototype bag."""
         (instances, bounds), parts = self.prototypes, []
         for name, space in self.spaces.items():
             A, B = place(X.instances, space), place(instances, space)
@@ -83,7 +85,7 @@ def nearness(A: Array, a: Any, B: Array, b: np.ndarray, unit: float) -> tuple[Ar
 
 
 def _draw_prototypes(X: Bags, room: int, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
-    """The instances of some bags, and their offsets. The largest are thinned to ``room``."""
+    """Return the instances of some bags, and their offsets. The largest are thinned to ``room``."""
     chosen = rng.permutation(len(X.sizes))[: min(_MOST_BAGS, 1 + room // 8)]
     totals = np.minimum.outer(np.arange(1, room + 1), X.sizes[chosen]).sum(axis=1)
     cap = np.searchsorted(totals, room, "right")

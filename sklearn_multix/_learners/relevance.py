@@ -23,7 +23,7 @@ def gains_of(setting: np.ndarray) -> Any:
 
 
 def matern(A: Array, B: Array) -> Array:
-    """``(1 + r + r² / 3) exp(-r)`` of the distances ``r``: Matérn's kernel of order 5/2."""
+    """Return Matérn's kernel of order 5/2: ``(1 + r + r² / 3) exp(-r)`` of the distances ``r``."""
     r = np.sqrt(squared_distances(A, B))
     decay = np.exp(-r)
     r *= 1 + r / 3
@@ -33,7 +33,9 @@ def matern(A: Array, B: Array) -> Array:
 
 
 def invert(kernel: np.ndarray) -> tuple[np.ndarray, float]:
-    """The inverse and the log-determinant of a positive definite matrix, which it overwrites."""
+    """Return the inverse and the log-determinant of a positive definite matrix, which it
+    overwrites.
+    """
     factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
     log_determinant = 2 * np.log(factor.diagonal()).sum()
     lower = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
@@ -42,8 +44,12 @@ def invert(kernel: np.ndarray) -> tuple[np.ndarray, float]:
     return inverse, log_determinant
 
 
-def surprise(setting: np.ndarray, Z: Any, Y: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
-    """The negative log-likelihood of ``Y``, each column at its best amplitude, and its gradient."""
+def negative_log_likelihood(
+    setting: np.ndarray, Z: Array, Y: np.ndarray, weights: np.ndarray
+) -> tuple[float, Any]:
+    """Return the negative log-likelihood of ``Y``, each column at its best amplitude, and its
+    gradient.
+    """
     (n, n_targets), noise, Z = Y.shape, np.exp(setting[0]) / weights, Z * gains_of(setting)
     r = euclidean_distances(Z)
     decay = np.exp(-r)
@@ -62,14 +68,14 @@ def surprise(setting: np.ndarray, Z: Any, Y: np.ndarray, weights: np.ndarray) ->
     return (n * np.log(fits).sum() + n_targets * log_determinant) / 2, np.array(gradient)
 
 
-def likeliest(
+def maximise_likelihood(
     start: np.ndarray,
     samples: list[tuple[Any, np.ndarray, np.ndarray]],
     spread: float,
     n_steps: int,
     deadline: float,
 ) -> tuple[np.ndarray, float]:
-    """The best setting for these ``(Z, Y, weights)``, and its surprise.
+    """Return the setting that is likeliest for these ``(Z, Y, weights)``, and its loss.
 
     Beforehand, a feature's own log-gain is taken to lie within about ``spread`` of ``start``.
     """
@@ -80,7 +86,9 @@ def likeliest(
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
         away = step * units
-        values, gradients = zip(*(surprise(start + away, *s) for s in samples), strict=True)
+        values, gradients = zip(
+            *(negative_log_likelihood(start + away, *s) for s in samples), strict=True
+        )
         value, gradient = sum(values) + pulls @ away**2 / 2, sum(gradients) + pulls * away
         return value / n_cells, gradient * units / n_cells
 

@@ -22,7 +22,10 @@ _MOST_EXACT_SIDE, _MOST_EXACT_CELLS, _ROWS_A_BLOCK = 2500, 2**25, 4096
 
 @stored("linear")
 class Linear:
-    """``X @ coef.T + intercept``, with the rows first placed in the ``space`` if there is one."""
+    """A fitted linear model.
+
+    ``X @ coef.T + intercept``, with the rows first placed in the ``space`` if there is one.
+    """
 
     coef: np.ndarray
     intercept: np.ndarray
@@ -36,7 +39,7 @@ class Linear:
 
 
 def fit_ridge(task: Task) -> Learned:
-    """Mostly-zero rows are tried both as amounts that add up, and at unit length as texts are."""
+    """Fit ridge regression. Mostly-zero rows are tried both as they are and at unit length."""
     spaces, targets = spaces_for(task.training.inputs.data), task.training.targets
     # Without a limit, it follows a trend beyond the values that it has seen.
     plain = {"scaling": {**spaces["scaled"]["scaling"], "limit": None, "row_gain": None}}
@@ -72,8 +75,8 @@ def _fit_in(space: Space, task: Task) -> tuple[Linear, np.ndarray]:
     return Linear(coef.T, intercept, space), held_out
 
 
-def _exact(Z: Any, Y: np.ndarray, weights: Any, penalties: Any, groups: Any) -> tuple[Any, ...]:
-    """The coefficients, the intercepts, and the predictions for left-out groups."""
+def _exact(Z: Array, Y: np.ndarray, weights: Any, penalties: Any, groups: Any) -> tuple[Any, ...]:
+    """Return the coefficients, the intercepts, and the predictions for left-out groups."""
     shares = weights / weights.sum()
     mean, level = shares @ Z, shares @ Y
     if np.ptp(groups) == 0:
@@ -104,8 +107,8 @@ def _exact(Z: Any, Y: np.ndarray, weights: Any, penalties: Any, groups: Any) -> 
     return coef, level - mean @ coef, Y - left_out
 
 
-def _iterative(Z: Any, Y: np.ndarray, weights: Any, penalties: Any, held: Any) -> tuple[Any, ...]:
-    """The same for data too large to decompose, with predictions for the rows ``held`` only."""
+def _iterative(Z: Array, Y: np.ndarray, weights: Any, penalties: Any, held: Any) -> tuple[Any, ...]:
+    """Solve as ``_exact`` does for data too large to decompose, and predict the ``held`` rows."""
 
     def solve(rows: Any, penalty: Any) -> tuple[np.ndarray, Any]:
         ridge = Ridge(penalty, solver="sparse_cg" if sparse.issparse(Z) else "cholesky", tol=1e-3)
@@ -128,6 +131,9 @@ def _iterative(Z: Any, Y: np.ndarray, weights: Any, penalties: Any, held: Any) -
 
 
 def _best(errors: np.ndarray) -> np.ndarray:
-    """Each target's penalty, from (penalties, targets). The other targets have half of the say."""
+    """Choose each target's penalty from its errors, of shape (penalties, targets).
+
+    The mean over all targets counts as much as its own.
+    """
     logs = np.log(errors + 1e-300)
     return (logs + logs.mean(axis=1, keepdims=True)).argmin(axis=0)

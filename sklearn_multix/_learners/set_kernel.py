@@ -58,7 +58,10 @@ class BagGeometry(Geometry):
 
 @stored("set_kernel_ridge")
 class SetKernelRidge(KernelRidge):
-    """Its ``landmarks`` are a pair: the instances of some bags, and their offsets."""
+    """A fitted kernel ridge regression on bags.
+
+    Its ``landmarks`` are a pair: the instances of some bags, and their offsets.
+    """
 
     geometry = BagGeometry()
 

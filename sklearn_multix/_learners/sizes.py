@@ -35,7 +35,10 @@ class Size(NamedTuple):
         return cls(int(np.sum(targets.weights > 0)), width, targets.values.shape[1], n_cells)
 
     def check(self, method: str, arrays: dict[str, float]) -> None:
-        """``arrays`` are the counts of float64 values at the peak, by the way to hold fewer."""
+        """Refuse a fit that would not fit.
+
+        ``arrays`` counts its float64 values at the peak, under the advice on how to need fewer.
+        """
         check_fits(
             8 * sum(arrays.values()),
             f"{method} on {self.n_rows:,} rows, {self.n_features:,} features and "

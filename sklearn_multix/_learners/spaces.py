@@ -30,8 +30,8 @@ Space = dict[str, Any]
 _RANK_ROWS = 256
 
 
-def spaces_for(X: Any) -> dict[str, Space]:
-    """The spaces that suit these values, by name, whether they come dense or sparse."""
+def spaces_for(X: Array) -> dict[str, Space]:
+    """Return the spaces that suit these values, by name, whether they come dense or sparse."""
     rows = np.arange(X.shape[0])
     scaling = fit_scaling(Matrix(X), rows, "auto")
     spaces: dict[str, Space] = {"scaled": {"scaling": scaling}}
@@ -81,5 +81,5 @@ def squared_distances(A: Array, B: Array) -> Array:
     return np.maximum(found, 0, out=found)
 
 
-def n_values(X: Any) -> int:
+def n_values(X: Array) -> int:
     return sum(map(np.count_nonzero, stored_values(X)))

@@ -90,5 +90,5 @@ def by_leaf(leaves: np.ndarray, values: np.ndarray, n_nodes: int) -> sparse.csr_
 
 
 def _as_single(X: Array) -> np.ndarray:
-    """Dense, in the precision that scikit-learn's trees cut in."""
+    """Return ``X`` as a dense array, in the precision that scikit-learn's trees split in."""
     return as_dense(X).clip(-3e38, 3e38).astype(np.float32)

@@ -6,19 +6,19 @@ from .._data.targets import TargetTable
 
 
 def cell_weights(targets: TargetTable) -> np.ndarray:
-    """Zero for an unknown cell, and 1 on average over each target's known cells."""
+    """Return weights that are 0 for an unknown cell, and average 1 over a target's known cells."""
     cells = targets.weights[:, None] * targets.factors
     return cells * (targets.observed.sum(axis=0) / cells.sum(axis=0))
 
 
 def importance(targets: TargetTable) -> np.ndarray:
-    """What :func:`cell_weights` divides out of each target, such as its ``label_weight``."""
+    """Return what :func:`cell_weights` divides out of each target, such as its ``label_weight``."""
     means = targets.weights @ targets.factors / targets.observed.sum(axis=0)
     return means / means.mean()
 
 
 def weighed_alike(cells: np.ndarray) -> list[np.ndarray]:
-    """The sets of columns that are equal, but for rounding."""
+    """Group the columns that are equal, but for rounding."""
     found: list[list[int]] = []
     marks = np.random.default_rng(0).random(len(cells)) @ cells
     for column in np.argsort(marks, kind="stable"):

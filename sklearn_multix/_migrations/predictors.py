@@ -67,7 +67,7 @@ def network_predictor(model: State, classes: Collection[str], head: State) -> St
 
 
 def _with_scarce_labels(network: State, scarce: State | None) -> State:
-    """A label stopped being scarce once the network had seen enough of its cells."""
+    """Keep the logistic model of each label of which the network had not yet seen enough cells."""
     known = network["counts"].sum(axis=0)
     is_scarce = (known <= min(100, 0.25 * known.max())) & (network["counts"].min(axis=0) > 0)
     if scarce is None or not len(kept := np.flatnonzero(is_scarce[scarce["columns"]])):
@@ -96,7 +96,7 @@ def _truncated(head: State, n_columns: int) -> State:
 
 
 def blend_predictor(model: State, head: State, kind: str) -> State:
-    """``kind`` is that of the inputs: "matrix", "views" or "bags"."""
+    """Convert a blend, whose inputs are of this ``kind``: "matrix", "views" or "bags"."""
     own = moved(model, flattening="_flattening", counts="_counts", leaderboard="leaderboard_")
     counts, fitted, blend = own["counts"], model.pop("_fitted"), model.pop("_blend", None)
     head, columns = _truncated(head, counts.shape[1]), model.pop("_learned", None)
@@ -128,7 +128,7 @@ def blend_predictor(model: State, head: State, kind: str) -> State:
 
 
 def _member(member: Any, is_foreign: bool, head: State, columns: Any, kind: str) -> State:
-    """``columns`` are the targets that vary, or None if they are labels or classes."""
+    """Convert a blend's learner. ``columns`` are the numeric targets that vary, or else None."""
     if is_foreign:
         return {**_foreign_member(member, head, columns is not None, kind), "margins": False}
     if isinstance(member, dict):
@@ -184,7 +184,7 @@ def _for_numbers(state: State) -> State | None:
 
 
 def _fitted_model(estimator: Any) -> State:
-    """An estimator inside another has been opened, and so migrated, by now."""
+    """Return the state of an estimator inside another, which has been migrated by now."""
     return estimator.__getstate__()["_model"]
 
 

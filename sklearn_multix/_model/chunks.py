@@ -64,7 +64,7 @@ def fit_in_chunks(
 
 
 def _autos(network: Any, first: tuple[Any, Any], n_rows: int) -> dict[str, Any]:
-    """What each "auto" means for all the rows. A first chunk would settle it for itself."""
+    """Resolve each "auto" for all the rows, which a first chunk would resolve for its own size."""
     quiet = {"verbose": 0, "threshold": 0.5}
     params = network.get_params(deep=False)
     trial = clone(network).set_params(**{name: quiet[name] for name in quiet if name in params})
@@ -82,7 +82,11 @@ def _has_stalled(network: Any, history: list[dict[str, Any]]) -> bool:
 
 
 def _as_if_fitted(network: Network, n_rows: int, n_epochs: int) -> dict[str, Any]:
-    """Each row counts once, for ``update``. The optimiser's state would quadruple a model file."""
+    """Return the state that ``fit`` would leave.
+
+    Each row counts once, for ``update``, and the optimiser's state is dropped, since it would
+    quadruple a model file.
+    """
     training = network.training | {
         "n_rows": network.training["n_rows"] / n_epochs,
         "problem": network.training["problem"] | {"n_samples": n_rows},

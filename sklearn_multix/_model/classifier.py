@@ -131,7 +131,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         model = self._current
         inputs = model.encoder.transform(X)
-        return model.head.arrange(model.scores(inputs, self._read_known(known, len(inputs))))
+        return model.head.format_proba(model.scores(inputs, self._read_known(known, len(inputs))))
 
     def predict_scores(self, X: Any) -> np.ndarray | sparse.csr_array:
         """Return the scores that ``predict`` cuts, as one matrix whatever the model is.

@@ -28,13 +28,16 @@ _MOST_INFORMANTS, _MOST_CELLS, _MOST_STEPS = 256, 2**21, 30
 
 @stored("conditioning")
 class Conditioning:
-    """``weights`` is W, with a row for each of the ``informants``."""
+    """A model of how a row's known labels move its other probabilities.
+
+    ``weights`` is W, with a row for each of the ``informants``.
+    """
 
     informants: np.ndarray
     weights: np.ndarray
 
     def conditioned(self, probabilities: Array, known: Array) -> Array:
-        """``known`` is a label matrix. No cell's probability reads that cell's own value."""
+        """Adjust each probability by the other labels of its row in the label matrix ``known``."""
         context = _surprises(self.informants, probabilities, known, known != UNKNOWN)
         return expit(logit(probabilities) + context @ self.weights).clip(1e-12, 1 - 1e-12)
 

@@ -205,7 +205,7 @@ class DecisionOptions:
         return replace(decision, thresholds=decision.thresholds | own)
 
     def _objective(self, head: Head) -> str:
-        """The objective that "auto" stands for, or else the key of the parameter as it is."""
+        """Return the objective that "auto" stands for, or else the parameter's own key."""
         key = threshold_key(self.threshold)
         is_tuned = key == "auto" and self.tunes_auto and isinstance(head, LabelHead)
         return "f1_micro" if is_tuned else key

@@ -55,7 +55,9 @@ def learned_attribute(name: str, *, by_feature: bool = False) -> Any:
 
 
 class Estimator(CallbackSupport, BaseEstimator):
-    """A subclass declares its parameters as fields, and chooses a ``_learner``.
+    """The base of every estimator.
+
+    A subclass declares its parameters as fields, and chooses a ``_learner``.
 
     The lower-case attributes below are the values of parameters that a subclass may not have.
     """

@@ -63,7 +63,7 @@ class FittedModel:
             )
         informer: Any = self.predictor if head.is_sparse else self.decision.conditioning
         scores = np.where(known == UNKNOWN, informer.conditioned(scores, known), known)
-        return scores if head.hierarchy is None else head.hierarchy.cohere(scores)
+        return scores if head.hierarchy is None else head.hierarchy.make_consistent(scores)
 
     @property
     def takes_known(self) -> bool:

@@ -13,16 +13,17 @@ from .._candidates.learner import add_references
 from .._data.containers import unmasked
 from .._data.encoder import InputEncoder, InputOptions
 from .._data.folds import FoldPlan, check_groups
-from .._data.gaps import Truth
-from .._data.idle import rows_to_keep, take_rows, teaches
+from .._data.idle import has_known_target, rows_to_keep, take_rows
 from .._data.inputs import Inputs
 from .._data.label_features import LabelFeatures
 from .._data.labels import label_names
 from .._data.mapped import mapped_like
+from .._data.matrices import Array
+from .._data.missingness import KnownTargets
 from .._data.samples import renumbered
-from .._data.seen import Seen, remember
+from .._data.seen import Seen, hash_rows
 from .._data.summary import summarise_inputs, with_later_rows
-from .._data.weights import check_weights, following_labels, weighs_cells
+from .._data.weights import check_weights, reorder_weights, weighs_cells
 from .._heads import Head, LabelHead
 from .._learners.added import AddingLabels
 from .._learners.base import Examples, Learned, Learner, Task, check_none_changed, draw_seed
@@ -95,7 +96,7 @@ class Plan:
         else:
             self._check_unchanged(earlier)
             head, codes = self.targets.read_later(earlier.head, y)
-            sample_weight = following_labels(sample_weight, y, head.names)
+            sample_weight = reorder_weights(sample_weight, y, head.names)
         needs_held_out, params = self.decisions.needs_held_out(head), params or {}
         X, groups = unmasked(X), check_groups(groups, codes.shape[0])
         weights = check_weights(sample_weight, codes, head.names)
@@ -109,7 +110,7 @@ class Plan:
             progress.stage("reading the features"),
         ):
             if earlier is None:
-                known = Truth(head, codes, weights)
+                known = KnownTargets(head, codes, weights)
                 phrases = meanings.phrases(head) if meanings else ()
                 encoder, inputs, features = self.inputs.fit(self.name, X, known, phrases)
                 head = head.measured(codes, weights)
@@ -182,7 +183,9 @@ class Plan:
         with renumbered(None if rows is None else rows.item):
             encoder, inputs, features = model.encoder.read_more(X)
         # New labels may come with nothing but their meanings.
-        is_named_only = head.n_columns > model.head.n_columns and not teaches(codes, weights).any()
+        is_named_only = (
+            head.n_columns > model.head.n_columns and not has_known_target(codes, weights).any()
+        )
         if is_named_only and isinstance(model.predictor, WithLabelFeatures):
             named = _label_features(meanings, head, encoder)
             predictor = model.predictor.grown(model.predictor.inner, head, named, 0)
@@ -220,7 +223,7 @@ class Plan:
         self,
         inputs: Inputs,
         head: Head,
-        codes: Any,
+        codes: Array,
         weights: np.ndarray,
         groups: np.ndarray | None,
         earlier: FittedModel | None,
@@ -237,7 +240,7 @@ class Plan:
             thresholds_for=partial(self.decisions.thresholds_for, head),
         )
 
-    def _examples(self, inputs: Inputs, head: Head, codes: Any, weights: np.ndarray) -> Examples:
+    def _examples(self, inputs: Inputs, head: Head, codes: Array, weights: np.ndarray) -> Examples:
         if len(inputs) != codes.shape[0]:
             raise ValueError(
                 "Found input variables with inconsistent numbers of samples: "
@@ -254,10 +257,10 @@ class Plan:
 
 
 def _seen(inputs: Inputs, task: Task, earlier: FittedModel | None) -> Seen | None:
-    """A model that cannot recognise its first rows must not take them for new ones."""
+    """Return the hashes of the training rows, or None if those of earlier rows are lacking."""
     if earlier and earlier.seen is None:
         return None
-    return remember(inputs, task.training.targets.rows, earlier.seen if earlier else None)
+    return hash_rows(inputs, task.training.targets.rows, earlier.seen if earlier else None)
 
 
 def _label_features(

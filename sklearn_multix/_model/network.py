@@ -10,7 +10,7 @@ from .._data.inputs import Inputs
 from .._heads import Head
 from .._learners.base import Learner, innermost
 from .._learners.network.design import Design
-from .._learners.network.learner import Absorbing, NetworkLearner
+from .._learners.network.learner import NetworkLearner, NetworkUpdate
 from .._learners.network.optimizers import OPTIMIZERS
 from .._learners.network.predictor import Network
 from .._learners.network.stock_callbacks import callback_params, with_params
@@ -107,7 +107,10 @@ _ATTRIBUTES = """label_names_ : ndarray or None
 
 @estimator_class
 class NetworkEstimator(Estimator):
-    """A subclass names its ``_design``, and is also a ``Classifier`` or a ``Regressor``."""
+    """The base of the estimators that train a network.
+
+    A subclass names its ``_design``, and is also a ``Classifier`` or a ``Regressor``.
+    """
 
     hidden_size: int | str = "auto"
     dropout: float | str = "auto"
@@ -175,7 +178,7 @@ class NetworkEstimator(Estimator):
         return ScarceLabels(self._network_learner())
 
     def _updater(self) -> Learner:
-        return ScarceLabels(Absorbing(self._network_learner()), keeps=True)
+        return ScarceLabels(NetworkUpdate(self._network_learner()), keeps=True)
 
     def _decision_options(self) -> DecisionOptions:
         # Tuning would undo the tilt that the user's costs ask for.

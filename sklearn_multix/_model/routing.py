@@ -27,21 +27,21 @@ class Router(Estimator):
         raise NotImplementedError
 
     def _member_params(self, task: Task) -> dict[str, Any]:
-        """The keywords of the member's ``fit``, but for the weights."""
+        """Return the keywords of the member's ``fit``, but for the weights."""
         params = task.params
         if params and _routing_is_on():
             params = process_routing(self, "fit", **params).member.fit
         return {**group_params(self._member(), task.folds.given_groups), **params}
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Where metadata goes: to this estimator, and to the ``fit`` of the one inside."""
+        """Return where metadata goes: to this estimator, and to the ``fit`` of the one inside."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(member=self._member(), method_mapping=mapping)
 
 
 def group_params(estimator: Any, groups: Any) -> dict[str, Any]:
-    """The keyword by which ``groups`` reaches whatever in ``estimator`` holds rows out."""
+    """Return the keyword by which ``groups`` reaches whatever in ``estimator`` holds rows out."""
     if groups is None:
         return {}
     if _routing_is_on():
@@ -54,7 +54,9 @@ def group_params(estimator: Any, groups: Any) -> dict[str, Any]:
 
 
 def weight_params(estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """The keyword by which ``sample_weight`` reaches the classifier at the end of ``estimator``."""
+    """Return the keyword by which ``sample_weight`` reaches the classifier at the end of
+    ``estimator``.
+    """
     if sample_weight is None:
         return {}
     outer = takewhile(lambda layer: isinstance(layer, Pipeline | BaseSearchCV), layers(estimator))

@@ -22,7 +22,10 @@ _PENALTIES = np.logspace(0, 5, 11)
 
 @stored("spread")
 class Spread:
-    """``features`` are the columns read. ``knots`` are theirs, then the predictions'."""
+    """A model of each prediction's standard deviation.
+
+    ``features`` are the columns read. ``knots`` are theirs, then the predictions'.
+    """
 
     flattening: Flattening
     features: np.ndarray
@@ -61,7 +64,7 @@ def fit_spread(inputs: Inputs, held_out: HeldOut, head: Head) -> Spread | None:
 
 
 def _fit_target(ramps: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:
-    """``ramps`` is (rows, features and then the prediction, 4)."""
+    """Fit one target's log error, from ``ramps`` of shape (rows, features + 1, 4)."""
     # The prediction is the likeliest thing for an error to grow with, so it is penalised less.
     gains = np.append(np.ones(ramps.shape[1] - 1), 3)[:, None]
     X, logs = (ramps * gains).reshape(len(ramps), -1), np.log(errors + errors.mean() / 20 + 1e-12)
@@ -76,7 +79,10 @@ def _fit_target(ramps: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, floa
 
 
 def _most_used(X: Array) -> np.ndarray:
-    """Chosen without a look at the errors, which would flatter the left-out fit."""
+    """Return the columns with the most non-zeros.
+
+    Choosing them by the errors would flatter the leave-one-out fit.
+    """
     used = np.asarray((X != 0).sum(axis=0)).ravel()
     return np.sort(np.argsort(-used, kind="stable")[:_MOST_FEATURES])
 
@@ -86,6 +92,6 @@ def _columns(X: Array, features: np.ndarray, predictions: Array) -> Array:
 
 
 def _ramps(columns: Array, knots: np.ndarray) -> Array:
-    """(rows, columns, 4): how far each value has climbed from one knot to the next."""
+    """Return how far each value lies between each two neighbouring knots, as (rows, columns, 4)."""
     widths = np.diff(knots, axis=0).T
     return ((columns[:, :, None] - knots[:-1].T) / np.where(widths, widths, np.inf)).clip(0, 1)

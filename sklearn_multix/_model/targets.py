@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._data.labels import dense_bytes, in_order
 from .._data.lists import tags_to_matrix
+from .._data.matrices import Array
 from .._data.sparse_labels import is_extreme
 from .._data.targets import TargetTable
 from .._data.weights import per_label
@@ -26,7 +27,7 @@ from .._memory import check_fits
 
 @dataclass(frozen=True)
 class TargetOptions:
-    """The parameters of those names, and:
+    """How an estimator reads ``y``. The fields are its parameters of those names, and:
 
     Attributes
     ----------
@@ -107,12 +108,12 @@ class TargetOptions:
             )
         return ["target_type"] * (self.target_type not in ("auto", head.kind))
 
-    def applied(self, head: Head, codes: Any) -> tuple[Head, Any]:
+    def applied(self, head: Head, codes: Array) -> tuple[Head, Any]:
         """Return the head with its hierarchy or recall, and the codes that a hierarchy fills in."""
         if self.label_recall is None:
             if self.hierarchy is None:
                 return head, codes
-            return head.of_labels("hierarchy").under(self.hierarchy, codes)
+            return head.of_labels("hierarchy").with_hierarchy(self.hierarchy, codes)
         labels = head.of_labels("label_recall")
         if self.hierarchy is not None or head.kind == "soft":
             raise ValueError(
@@ -132,7 +133,7 @@ class TargetOptions:
         lists = {name: padded(values, n_labels) for name, values in lists.items()}
         return replace(self, **lists)
 
-    def table(self, head: Head, codes: Any, weights: np.ndarray, owner: str) -> TargetTable:
+    def table(self, head: Head, codes: Array, weights: np.ndarray, owner: str) -> TargetTable:
         """Return the targets, with the weights of rows, cells and labels."""
         if self.label_weight is not None:
             by_label = per_label("label_weight", self.label_weight, codes.shape[1], head.names)

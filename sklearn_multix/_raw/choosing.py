@@ -178,7 +178,7 @@ class RawOptions:
         for at in columns:
             kind = _column_kind(X, at) if is_frame(X) else "numbers"
             given = chosen.get(("column", at), whole)
-            if given is None and not chosen and kind in map(_KINDS.get, map(type, self._given)):
+            if given is None and not chosen and kind in [_KINDS.get(type(g)) for g in self._given]:
                 given = self.encoder
             if given is None and kind in plain:
                 plain[kind].append(at)

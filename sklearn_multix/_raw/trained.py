@@ -56,7 +56,7 @@ class TorchEncoder:
         return Feed(self.module, *self.batcher(X))
 
     def schedule(self, n_steps: int) -> None:
-        """It trains at the network's own rate, and for as long as that does."""
+        """Return None, since it trains at the network's own rate and for as many epochs."""
 
     def finish(self) -> None:
         self.module.cpu().eval().zero_grad()
@@ -104,7 +104,7 @@ class TunedEncoder:
         return self.built[0]
 
     def fit_transform(self, X: Any) -> np.ndarray:
-        """Before any training, the embeddings are those of the cache."""
+        """Return the standardised embeddings, which before any training are those of the cache."""
         embeddings = self.pretrained.fit_transform(X)
         present = embeddings.any(axis=1, keepdims=True)
         centre = embeddings.sum(axis=0) / np.float32(max(present.sum(), 1))

@@ -54,7 +54,7 @@ def add_features(bags: Any, features: Any) -> list[Any]:
 
 
 def join_columns(instances: Any, features: Any) -> Any:
-    """Two tables from :func:`as_indexable` as one."""
+    """Join two tables from :func:`as_indexable` side by side."""
     if sparse.issparse(instances) or sparse.issparse(features):
         return sparse.hstack([_as_sparse(instances), _as_sparse(features)], format="csr")
     if isinstance(instances, np.ndarray) and isinstance(features, np.ndarray):
@@ -81,14 +81,14 @@ def _as_sparse(table: Any) -> Any:
 
 
 def _as_frame(table: Any, other: Any, prefix: str) -> Any:
-    """Its columns named by strings, without which scikit-learn refuses a mixture."""
+    """Return a frame whose column names are all strings, since scikit-learn refuses a mixture."""
     if is_frame(table):
         return table.rename({n: f"{prefix}{n}" for n in table.columns if not isinstance(n, str)})
     return _named_like(other, table, [f"{prefix}{at}" for at in range(table.shape[1])])
 
 
 def _named_like(other: Any, cells: np.ndarray, names: list[str]) -> Any:
-    """A frame of the same library as ``other``, if that is one."""
+    """Return the cells as a frame of the same library as ``other``, if that is a frame."""
     if not is_frame(other):
         return cells
     columns = cells.T.tolist() if cells.dtype == object else cells.T

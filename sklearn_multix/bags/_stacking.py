@@ -12,7 +12,7 @@ from .._duck import is_frame
 
 
 def as_indexable(table: Any) -> Any:
-    """An array, CSR matrix or narwhals frame, all of which take ``[rows, columns]`` by position."""
+    """Return an array, CSR matrix or narwhals frame, to be indexed by row and column number."""
     if isinstance(table, nw.DataFrame) or nw.dependencies.is_into_dataframe(table):
         return nw.from_native(table, eager_only=True)
     return table.tocsr() if sparse.issparse(table) else np.asarray(table)
@@ -23,7 +23,7 @@ def as_native(table: Any) -> Any:
 
 
 def stack_instances(X: Any) -> tuple[Any, np.ndarray]:
-    """All instances in one container of the bags' own type, and the bags' offsets."""
+    """Return all instances in one container of the bags' own type, and the bags' offsets."""
     if sparse.issparse(X) or is_frame(X):
         return X, np.arange(X.shape[0] + 1)
     bags = list(X)

@@ -113,7 +113,7 @@ def _positions(names: list[Any], wanted: Any, option: str) -> list[int]:
 
 
 def _group(bag_id: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct ids, the order that puts each bag's rows together, and the bags' offsets."""
+    """Return the distinct ids, the order that groups the rows by bag, and the bags' offsets."""
     ids, missing = (array.ravel() for array in cells_and_missing(bag_id))
     if len(ids) != n_rows:
         raise ValueError(f"bag_id holds {len(ids)} ids, but the table has {n_rows} rows.")
@@ -126,7 +126,7 @@ def _group(bag_id: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def _rows_of_bags(bag_features: Any, bag_id: Any, ids: np.ndarray) -> Any:
-    """The features in the order of the bags, without the id."""
+    """Return the features in the order of the bags, without the id."""
     table = as_indexable(bag_features)
     if np.ndim(bag_id) or len(table.shape) != 2:
         raise ValueError(

@@ -91,7 +91,7 @@ class InstanceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         return split_instances(self.transformer_.transform(instances), offsets)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the transformed instances' columns."""
+        """Return the names of the transformed instances' columns."""
         check_is_fitted(self)
         return self.transformer_.get_feature_names_out(input_features)
 
@@ -133,7 +133,7 @@ class BagSummary(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         return self
 
     def transform(self, X: Any) -> Any:
-        """A matrix of shape (n_bags, 3 * n_features): CSR if the bags are sparse."""
+        """Return a matrix of shape (n_bags, 3 * n_features): CSR if the bags are sparse."""
         check_is_fitted(self)
         instances, offsets = stack_instances(X)
         instances = validate_data(self, instances, accept_sparse="csr", reset=False)

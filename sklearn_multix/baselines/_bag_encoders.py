@@ -29,7 +29,10 @@ _MAX_DENSE_CELLS = 2**24
 
 @stored("bag_vectors")
 class OnBagVectors:
-    """``inner`` reads one vector per bag. The ``components`` are centres, or a Gaussian mixture."""
+    """A predictor that describes each bag by one vector.
+
+    ``inner`` reads one vector per bag. The ``components`` are centres, or a Gaussian mixture.
+    """
 
     inner: Any
     components: np.ndarray | GaussianMixture
@@ -205,7 +208,7 @@ def _fisher_vectors(bags: Bags, mixture: GaussianMixture) -> np.ndarray:
 
 
 def _weighted_sums(bags: Bags, weights: np.ndarray, *values: Any) -> list[np.ndarray]:
-    """For each bag, the sum of its instances' weights, then their weighted sum of each matrix."""
+    """Return each bag's total weight, and then its weighted sum of each matrix."""
     pool = sparse.csr_array((weights.astype(np.float64), np.arange(len(weights)), bags.offsets))
     sums = [as_dense(pool @ matrix) for matrix in values]
     return [pool.sum(axis=1)[:, None], *sums]

@@ -85,7 +85,10 @@ class PooledInstances(nn.Module):
 
 
 class PoolingDesign(BaselineDesign):
-    """``pooled_by`` is the parameter that says how the instances are pooled."""
+    """The design of a network that pools a bag's instances.
+
+    ``pooled_by`` is the parameter that says how the instances are pooled.
+    """
 
     module = PooledInstances
     rules = NETWORK_RULES | {

@@ -47,7 +47,9 @@ def _used_features(model: FittedModel) -> np.ndarray:
 
 @estimator_class
 class Baseline(Classifier):
-    """A subclass writes ``_learn``, whose predictor gives margins unless it says otherwise.
+    """The base of the classical methods.
+
+    A subclass writes ``_learn``, whose predictor gives margins unless it says otherwise.
 
     Its task has a label matrix in which every column has a positive and a negative, and rows of
     positive weight. A 1-d ``y`` arrives as one column per class, or as one column if binary.

@@ -15,7 +15,7 @@ BINARY, COUNTS, GAUSSIAN = "binary", "counts", "gaussian"
 
 
 class Pathway(TypedDict):
-    """``weights`` are W1, W2 and W3, and ``biases`` those of x, a and b."""
+    """The layers of one view. ``weights`` are W1, W2 and W3, and ``biases`` those of x, a and b."""
 
     units: str
     weights: list[np.ndarray]
@@ -35,7 +35,7 @@ class Batch(NamedTuple):
 
 
 class State(NamedTuple):
-    """``[x, a, b]`` for each view, and z."""
+    """The state of every unit. ``[x, a, b]`` for each view, and z."""
 
     layers: list[list[np.ndarray]]
     joint: np.ndarray
@@ -50,7 +50,7 @@ def sigmoid(drive: np.ndarray) -> np.ndarray:
 
 
 def visible_mean(units: str, drive: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """A document of counts keeps the length that it has in ``data``."""
+    """Return the visible units' means. A document of counts keeps its length in ``data``."""
     if units == COUNTS:
         return data.sum(axis=1, keepdims=True) * softmax(drive, axis=1)
     return drive if units == GAUSSIAN else sigmoid(drive)
@@ -90,7 +90,9 @@ def sweep(
 
 
 def mean_field(machine: Machine, batch: Batch, n_sweeps: int) -> State:
-    """The hidden units' probabilities given the views, from a start that doubles upward input."""
+    """Return the hidden units' probabilities given the views, from a start that doubles upward
+    input.
+    """
     layers, inputs, joint = [], [], machine["joint_bias"]
     for path, x, here in zip(machine["pathways"], *batch, strict=True):
         (W1, W2, W3), (_, a_bias, b_bias) = path["weights"], path["biases"]
@@ -120,7 +122,7 @@ def gibbs_step(machine: Machine, state: State, batch: Batch, rng: np.random.Gene
 def contrast(
     units: str, data: list[np.ndarray], model: list[np.ndarray], rate: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The step of the weights between two layers, and what it adds to each one's mean input.
+    """Return the step of the weights between two layers, and what it adds to each one's mean input.
 
     It is the data's mean product of two units less the model's, with the units centred on the
     data (Montavon and Müller, 2012). The biases take back the added input. Without this, short

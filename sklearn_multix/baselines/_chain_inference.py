@@ -105,7 +105,7 @@ class Chain:
 
 
 def keep_likely(epsilon: float) -> Pruning:
-    """Children of probability ``epsilon`` or more; a dead end goes on greedily. 0 keeps all."""
+    """Keep the children of probability ``epsilon`` or more. A dead end goes on greedily."""
 
     def prune(paths: Paths, branches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mass = paths.mass[:, None] * branches
@@ -117,7 +117,7 @@ def keep_likely(epsilon: float) -> Pruning:
 
 
 def keep_best(width: int) -> Pruning:
-    """The ``width`` likeliest children of each row."""
+    """Keep the ``width`` likeliest children of each row."""
 
     def prune(paths: Paths, branches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Impossible children stay in the beam, so that every row has equally many.
@@ -171,13 +171,13 @@ def walk(links: list[Any], X: Any, prune: Pruning) -> Iterator[tuple[Paths, np.n
 
 
 def likeliest(paths: Paths) -> np.ndarray:
-    """Each row's most probable path: the best decision under subset 0/1 loss."""
+    """Return each row's most probable path: the best decision under subset 0/1 loss."""
     best_first = np.lexsort((-paths.log_probability, paths.rows))
     return paths.labels[best_first[paths.starts]].toarray().astype(bool)
 
 
 def best_for_f1(paths: Paths, n_certain: int = 0) -> np.ndarray:
-    """Each row's label set of highest expected F1 (the general F-measure maximiser).
+    """Return each row's label set of highest expected F1 (the general F-measure maximiser).
 
     ``n_certain`` further labels are always present and predicted, which changes the set sizes.
     """
@@ -205,7 +205,7 @@ def best_for_f1(paths: Paths, n_certain: int = 0) -> np.ndarray:
 
 
 def with_labels(X: Any, labels: Any) -> Any:
-    """A link's input: the features, then the earlier labels, as sparse or dense as ``X``."""
+    """Return a link's input: the features, then the earlier labels, as sparse or dense as ``X``."""
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(labels)], format="csr", dtype=X.dtype)
     return np.hstack([X, as_dense(labels)])

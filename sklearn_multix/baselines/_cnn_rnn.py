@@ -57,7 +57,7 @@ class LabelSequence(nn.Module):
         self.dropout, self.input_dropout = Dropout(dropout, random), Dropout(input_dropout, random)
 
     def advance(self, tokens: Tensor, state: Tensor) -> Tensor:
-        """One LSTM step on tokens (M, N). A state (M, N, 2H) is the output beside the cell."""
+        """Take one LSTM step on tokens (M, N). A state (M, N, 2H) is the output beside the cell."""
         embedded = self.embeddings.gather(1, _along(tokens, self.embeddings)).to(state.dtype)
         output, cell = state.chunk(2, dim=-1)
         write, keep, candidate, read = self.gates(torch.cat([embedded, output], -1)).chunk(4, -1)
@@ -65,13 +65,16 @@ class LabelSequence(nn.Module):
         return torch.cat([read.sigmoid() * cell.tanh(), cell], dim=-1)
 
     def start(self, drive: Tensor) -> Tensor:
-        """The state after START, which is the same for every row."""
+        """Return the state after START, which is the same for every row."""
         tokens = torch.full((len(drive), 1), self.end + 1, device=drive.device)
         state = self.advance(tokens, drive.new_zeros(len(drive), 1, 2 * self.hidden_size))
         return state.expand(-1, drive.shape[1], -1)
 
     def log_probabilities(self, state: Tensor, drive: Tensor, barred: Tensor) -> Tensor:
-        """Of the next label or END, as (M, N, L + 1). ``drive`` is ``B x``."""
+        """Return the log-probabilities of the next label or END, as (M, N, L + 1).
+
+        ``drive`` is ``B x``.
+        """
         joint = self.dropout((self.from_state(state[..., : self.hidden_size]) + drive).relu())
         logits = joint @ self.embeddings[:, :-1].mT.to(joint.dtype)
         return logits.masked_fill(barred, -torch.inf).log_softmax(-1)
@@ -79,7 +82,7 @@ class LabelSequence(nn.Module):
     def sequence_loss(
         self, x: Features, positive: Tensor, observed: Tensor, order: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """(M, B): minus the log-probability of each row's known positives in ``order``, then END.
+        """Return the (M, B) negative log-likelihood of each row's positives in ``order``, then END.
 
         Unknown labels are in neither the sequence nor the softmax. The first step's
         log-probabilities come second.
@@ -102,7 +105,7 @@ class LabelSequence(nn.Module):
         return losses, steps[0][..., :-1]
 
     def search(self, x: Features) -> Path:
-        """Each member's likeliest sequence for each row, by beam search."""
+        """Return each member's likeliest sequence for each row, by beam search."""
         drive = self.from_features(x)
         (M, B, _), n_tokens = drive.shape, self.end + 1
         state = self.start(drive)[:, :, None]
@@ -133,13 +136,13 @@ class LabelSequence(nn.Module):
         return Path(named[:, :, 0, :-1], totals[:, :, 0], peaks[:, :, 0, :-1])
 
     def forward(self, x: Features) -> Tensor:
-        """The log-odds of each label's highest step probability, as (M, B, L)."""
+        """Return the log-odds of each label's highest step probability, as (M, B, L)."""
         peaks = self.search(x).peaks.clamp(max=_LOG_CERTAIN)
         return peaks - (-peaks.expm1()).log()
 
 
 def _along(index: Tensor, values: Tensor) -> Tensor:
-    """``index``, repeated so that it gathers whole vectors of ``values``."""
+    """Repeat ``index``, so that it gathers whole vectors of ``values``."""
     return index[..., None].expand(*index.shape, values.shape[-1])
 
 

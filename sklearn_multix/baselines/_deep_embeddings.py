@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._data.mapped import rows_in_memory
 from .._data.scaling import apply_scaling, fit_scaling
-from .._data.typical import spaced
+from .._data.typical import subsample
 from .._learners.base import Examples
 from .._learners.label_space import latent_count, mean_filled, positive_rates
 from .._learners.network.defaults import Problem, Settings
@@ -70,7 +70,7 @@ class EmbeddingDesign(PerceptronDesign):
             known = np.pad(known, ((0, len(known) and matrix.width - len(known)), (0, 0)))
             return earlier | {"encoder": earlier["encoder"] | {"from_features": known}}
         if matrix.is_mapped:
-            rows = spaced(rows, rows_in_memory(matrix.cells_per_row + targets.values.shape[1]))
+            rows = subsample(rows, rows_in_memory(matrix.cells_per_row + targets.values.shape[1]))
         labels, weights = targets.labels.take(rows), targets.weights[rows]
         n_labels, positives = labels.positive.shape[1], labels.positive.sum(axis=0)
         learned = np.flatnonzero((positives > 0) & (positives < labels.observed.sum(axis=0)))

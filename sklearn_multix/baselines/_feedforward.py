@@ -24,7 +24,7 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 def hidden_layers(
     n_members: int, widths: Sequence[int], activation: str, dropout: float, random: RandomSource
 ) -> nn.Sequential:
-    """From ``widths[0]`` inputs through one layer for each further width."""
+    """Build a layer for each width after the first, which is that of the inputs."""
     layers: list[nn.Module] = []
     for below, above in pairwise(widths):
         dense = Dense(n_members, below, above, random)
@@ -63,7 +63,8 @@ class Perceptron(nn.Module):
 
 
 def warp_loss(scores: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
-    """Each member's and row's ``sum_p (1 + 1/2 + ... + 1/r) / r * sum_q relu(1 - s_p + s_q)``.
+    """Return each member's and row's ``sum_p (1 + 1/2 + ... + 1/r) / r * sum_q relu(1 - s_p +
+    s_q)``.
 
     p and q are known positives and negatives, and r counts the q with a non-zero term.
     """

@@ -11,7 +11,7 @@ _MEGABYTES_A_CHUNK = 32
 
 
 def nearest(points: Any, count: int, queries: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """Indices and distances of each query's nearest points, nearest first.
+    """Return the indices and distances of each query's nearest points, nearest first.
 
     Without ``queries``, each point's nearest other points. Ties go to the earlier point, so that
     unlike in ``NearestNeighbors`` the result depends on neither the format nor the batch.
@@ -41,7 +41,7 @@ def nearest(points: Any, count: int, queries: Any = None) -> tuple[np.ndarray, n
 
 
 def neighbour_graph(indices: np.ndarray, weights: Any, n_points: int) -> sparse.csr_array:
-    """A (queries, points) matrix with ``weights`` at each query's neighbours."""
+    """Return a (queries, points) matrix with ``weights`` at each query's neighbours."""
     values = np.broadcast_to(weights, indices.shape).astype(np.float64).ravel()
     starts = np.arange(len(indices) + 1) * indices.shape[1]
     return sparse.csr_array((values, indices.flatten(), starts), shape=(len(indices), n_points))
@@ -52,7 +52,7 @@ def nearest_centre(centres: np.ndarray, X: Any) -> np.ndarray:
 
 
 def cluster_centres(X: Any, count: int, seed: int) -> np.ndarray:
-    """k-means centres, each of which is the nearest to at least one row."""
+    """Return k-means centres, each of which is the nearest to at least one row."""
     if sparse.issparse(X):
         # This constructor narrows 64-bit indices, which KMeans refuses.
         X = sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)

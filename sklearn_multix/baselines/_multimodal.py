@@ -40,7 +40,10 @@ class Coding(TypedDict):
 
 @stored("boltzmann_machine")
 class OnJointLayer:
-    """``inner`` reads only the probabilities of the ``machine``'s joint layer."""
+    """A predictor on top of a Boltzmann machine.
+
+    ``inner`` reads only the probabilities of the ``machine``'s joint layer.
+    """
 
     inner: Any
     machine: Any

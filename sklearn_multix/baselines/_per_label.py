@@ -132,7 +132,7 @@ class PartialBinaryRelevance(Baseline):
         return Learned(PartialLinear(coef, intercept, drawn=drawn))
 
     def _rule(self) -> Rule:
-        """A tuned threshold can be below -1, the score of the labels that were left out."""
+        """Keep each threshold above -1, which is the score of the labels that were left out."""
         thresholds: Any = self.thresholds_
         left_out = np.setdiff1d(self.learned_labels_, self.selected_labels_)
         if thresholds is not None:

@@ -31,16 +31,16 @@ class Design:
         self._is_wide = X.shape[1] > _MAX_GRAM_FEATURES
 
     def apply(self, coefficients: np.ndarray) -> np.ndarray:
-        """``Xc @ coefficients``."""
+        """Return ``Xc @ coefficients``."""
         return self._X @ coefficients - self._offset @ coefficients
 
     def correlate(self, targets: np.ndarray) -> np.ndarray:
-        """``Xc' W targets``."""
+        """Return ``Xc' W targets``."""
         weighted = self.weights[:, None] * targets
         return self._X.T @ weighted - np.outer(self._offset, weighted.sum(axis=0))
 
     def solve(self, targets: np.ndarray) -> np.ndarray:
-        """The (features, targets) ridge coefficients."""
+        """Return the (features, targets) ridge coefficients."""
         if self._is_wide:
             ridge = Ridge(self.penalty, tol=1e-8).fit(self._X, targets, self.weights)
             return ridge.coef_.reshape(targets.shape[1], -1).T
@@ -51,7 +51,7 @@ class Design:
         return np.average(targets, axis=0, weights=self.weights) - self.mean @ coefficients
 
     def whitening(self, targets: np.ndarray) -> np.ndarray:
-        """``R`` with ``R' G R = I``, so that ``Xc R R' Xc' W`` is the hat matrix.
+        """Return ``R`` with ``R' G R = I``, so that ``Xc R R' Xc' W`` is the hat matrix.
 
         For wide features ``R`` spans only the directions that predict ``targets``, on which the
         two matrices still agree exactly.
@@ -65,7 +65,7 @@ class Design:
         return coefficients @ vectors[:, nonzero] / np.sqrt(values[nonzero])
 
     def largest_curvature(self) -> float:
-        """The top eigenvalue of ``Xc' W Xc``."""
+        """Return the top eigenvalue of ``Xc' W Xc``."""
         if not self._is_wide:
             return self._spectrum[0][-1]
         if not self.variance.any():

@@ -143,7 +143,7 @@ class SLEEC(Baseline):
 
 
 def embed(Y: np.ndarray, size: int, n_neighbors: int, max_iter: int) -> tuple[np.ndarray, int]:
-    """``Z`` of that width whose inner products match those of ``Y`` between neighbours."""
+    """Return ``Z`` of that width whose inner products match those of ``Y`` between neighbours."""
     values, vectors = top_eigenpairs(Y.T @ Y, size)
     start = Y @ vectors
     if np.isclose(values.sum(), np.vdot(Y, Y), rtol=1e-10):

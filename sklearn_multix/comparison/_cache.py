@@ -24,7 +24,7 @@ _LAYOUT = 4
 
 
 def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:
-    """Where each trial's outcome is kept, if it can be."""
+    """Return where each trial's outcome is kept, if it can be."""
     folder = Path(folder).expanduser()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     parts = {id(part): part for trial in trials for part in vars(trial).values()}
@@ -34,7 +34,7 @@ def entry_paths(folder: Any, trials: list[Trial]) -> list[Path | None]:
 
 
 def read_outcome(path: Path) -> dict[str, Any] | None:
-    """None if the entry is missing, or is not what was written under this name."""
+    """Read an entry. Return None if it is missing, or is not what was written under this name."""
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         entry = json.loads(path.read_bytes())
         if entry["checksum"] == _checksum(path, entry["outcome"]):
@@ -49,7 +49,7 @@ def write_outcome(path: Path, outcome: dict[str, Any]) -> None:
 
 
 def digest(value: Any) -> str:
-    """A hash of the value's content that is the same in every process."""
+    """Return a hash of the value's content that is the same in every process."""
     return joblib.hash(_without_flags(value), coerce_mmap=True)
 
 
@@ -58,7 +58,7 @@ def _checksum(path: Path, outcome: Any) -> str:
 
 
 def _without_flags(value: Any) -> Any:
-    """SciPy sets flags on a matrix as it is used, which would change its hash."""
+    """Return a sparse matrix's arrays, since the flags that SciPy sets would change its hash."""
     if sparse.issparse(value):
         matrix = value.tocsr()
         return matrix.shape, matrix.data, matrix.indices, matrix.indptr

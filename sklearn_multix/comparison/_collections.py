@@ -41,7 +41,7 @@ class _Collection(Report):
         return data_frame([{self._key_column: key, **row} for key, row in rows])
 
     def _titled(self) -> dict[str, Outcomes]:
-        """The parts under their names in a report."""
+        """Return the parts under their names in a report."""
         return self._parts
 
     def _folds(self, model: str, column: str) -> list[np.ndarray]:
@@ -54,7 +54,7 @@ class _Collection(Report):
         return list(best_first({model: -ranks.get(model, np.nan) for model in self.models}))
 
     def _means(self, column: str) -> dict[str, np.ndarray]:
-        """Each model's mean on each part, rounded so that a sum's order breaks no tie."""
+        """Return each model's mean on each part, rounded so that a sum's order breaks no tie."""
         means = {model: map(np.mean, self._folds(model, column)) for model in self.models}
         return {model: np.array([float(f"{m:.11e}") for m in means[model]]) for model in means}
 
@@ -76,7 +76,7 @@ class _Collection(Report):
         return tables + self._evidence_tables() + setup_tables(setups, self._order)
 
     def _evidence_tables(self) -> list[Table]:
-        """The comparisons' own intervals and tests, one below the other."""
+        """Return the comparisons' own intervals and tests, one below the other."""
         stacked: dict[tuple[str, str], Table] = {}
         for key, part in self._titled().items():
             for title, caption, (header, *rows), *_ in _tables.evidence_tables(part, self._order):
@@ -109,7 +109,7 @@ class DatasetComparison(_Collection):
     _key_column = "dataset"
 
     def summary(self) -> Any:
-        """A DataFrame with a row per model: its mean rank and its means over the data sets."""
+        """Return a DataFrame of each model's mean rank, and its means over the data sets."""
         means = {column: self._means(column) for column in (*self.metrics, *TIMES)}
         ranks = mean_ranks(means[self.metrics[0]])
         rows = [
@@ -119,7 +119,7 @@ class DatasetComparison(_Collection):
         return data_frame(rows, ["model", "mean_rank", *means]).set_index("model")
 
     def significance(self, metric: str | None = None) -> RankTest:
-        """Friedman's test on each data set's mean scores; Wilcoxon's for two models.
+        """Run Friedman's test on each data set's mean scores, or Wilcoxon's for two models.
 
         Parameters
         ----------
@@ -139,7 +139,7 @@ class DatasetComparison(_Collection):
         return rank_test(self._means(self._check_metric(metric)))
 
     def significance_by_dataset(self, metric: str | None = None) -> Any:
-        """The tests within each data set, which say nothing of other data sets.
+        """Return the tests within each data set, which say nothing of other data sets.
 
         Parameters
         ----------
@@ -219,7 +219,7 @@ class HiddenLabelSweep(_Collection):
     _key_column = "hidden"
 
     def summary(self, metric: str | None = None) -> Any:
-        """A DataFrame of one metric's means (by default the first): models by shares hidden."""
+        """Return a DataFrame of a metric's means, by default the first, by model and share."""
         metric = self._check_metric(metric)
         rows = [(model, *np.mean(self._folds(model, metric), axis=1)) for model in self.models]
         table = data_frame(rows, ["model", *self._parts]).set_index("model")

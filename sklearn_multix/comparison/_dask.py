@@ -9,7 +9,7 @@ from .._optional import require
 
 
 def dask_backend(client: Any = None) -> Any:
-    """A context in which searches and comparisons run on Dask, and outlive a lost worker.
+    """Return a context in which searches and comparisons run on Dask, and outlive a lost worker.
 
     ``joblib.parallel_config(backend="dask")`` keeps each array on a single worker, so a search
     fails when that worker dies. Here the arrays travel with every fit, which Dask can then run

@@ -21,7 +21,7 @@ _WRAPPERS = (
 
 
 def has_own_rule(estimator: Any) -> bool:
-    """Whether tuning a common threshold would undo something that the user chose."""
+    """Return whether tuning a common threshold would undo something that the user chose."""
     return any(
         map(_decides, (part for part in layers(estimator) if isinstance(part, BaseEstimator)))
     )

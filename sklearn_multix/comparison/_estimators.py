@@ -25,7 +25,7 @@ _MOST_LABELS_IN_A_CHAIN = 50
 def default_estimators(
     X: Any, Y: Any, *, target_type: str = "auto", random_state: Any = 0
 ) -> dict[str, Any]:
-    """The estimators that :func:`compare` runs when it is given none.
+    """Return the estimators that :func:`compare` runs when it is given none.
 
     Parameters
     ----------
@@ -81,7 +81,7 @@ def _default_names(kind: str, y: Any, bags: bool) -> dict[str, str]:
 
 
 def name_estimators(estimators: Any, random_state: Any, kind: str = "auto") -> dict[str, Any]:
-    """The estimators by title, with each name replaced by a model for this kind of target."""
+    """Return the estimators by title, with each name replaced by a model for this target."""
     models = titled(estimators)
     for title, name in models.items():
         if isinstance(name, str):
@@ -106,5 +106,5 @@ def set_known(estimator: Any, **params: Any) -> set[str]:
 
 
 def _summarise_bags(bags: Any) -> Any:
-    """Pipelines pickled by release 0.1.0 call this by name."""
+    """Summarise each bag. Pipelines pickled by release 0.1.0 call this by name."""
     return BagSummary().fit_transform(bags)

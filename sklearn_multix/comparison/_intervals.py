@@ -35,7 +35,7 @@ class Sampling(NamedTuple):
 
     @np.errstate(divide="ignore", invalid="ignore")
     def intervals(self, scores: np.ndarray, resampled: np.ndarray, confidence: float) -> np.ndarray:
-        """A row for each column of ``scores``: its mean, and the low and high ends of a t interval.
+        """Return the mean of each column of ``scores``, and the two ends of its t interval.
 
         ``scores`` is (folds, columns), with NaN in the folds that a column leaves out, and
         ``resampled`` is (folds, resamples, columns). The standard error is the bootstrap's if there
@@ -64,7 +64,7 @@ class Sampling(NamedTuple):
 
 
 def resampling_weights(ids: np.ndarray, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """The Bayesian bootstrap's weights, under which a rare label never vanishes from a fold.
+    """Yield the Bayesian bootstrap's weights, under which a rare label never leaves a fold.
 
     A unit weighs the same for every model and in every fold that tests it. So differences are
     paired, and repeating the folds does not pass for more data.

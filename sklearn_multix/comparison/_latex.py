@@ -24,7 +24,10 @@ _FURTHER_ESCAPES = str.maketrans(
 def latex_table(
     caption: str, rows: list[list[str]], prose: bool, best: Collection[tuple[int, int]] = ()
 ) -> str:
-    """A float, shrunk to the width of the text if it is wider. The first row is the header."""
+    """Return a table as a float, shrunk to the text's width if need be.
+
+    The first row is its header.
+    """
     header, *body = (list(map(_one_line, row)) for row in rows)
     for row, column in best:
         # No name holds these marks, since they are not printable.

@@ -29,7 +29,7 @@ REGRESSOR_ALIASES = {
 
 
 def estimator_names() -> list[str]:
-    """The classifiers that :func:`make_estimator` knows: the main ones, then the baselines."""
+    """Return the classifiers that :func:`make_estimator` knows, with the main ones first."""
     return [name for name in _homes() if issubclass(_class(name), ClassifierMixin)]
 
 
@@ -67,7 +67,10 @@ def make_estimator(name: str, /, **params: Any) -> Any:
 
 
 def titled(estimators: Any) -> dict[str, Any]:
-    """A dict, a list or a single one of estimators and names, as a dict. Names stay names."""
+    """Return a dict, a list or a single one of estimators and names, as a dict.
+
+    Names stay names.
+    """
     if isinstance(estimators, Mapping):
         pairs = [(str(title), model) for title, model in estimators.items()]
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_curve
 
-from .._data.typical import spaced
+from .._data.typical import subsample
 from .._unwrap import final_estimator, fitted_value
 
 RECALLS = np.linspace(0.01, 1, 100)
@@ -21,7 +21,7 @@ def curves(
     "precision" has an entry for each of ``RECALLS``. "bins" has, for each tenth of the
     probabilities, the weighted count of cells, and the sums of their probabilities and truths.
     """
-    some = spaced(np.flatnonzero(weights > 0), _MOST_CELLS)
+    some = subsample(np.flatnonzero(weights > 0), _MOST_CELLS)
     truth, scores, weights, found = truth[some], scores[some], weights[some], {}
     weights = weights / weights.mean()
     if (truth > 0.5).any():

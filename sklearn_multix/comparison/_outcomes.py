@@ -15,7 +15,9 @@ TIMES = ("fit_time", "predict_time")
 
 @dataclass(frozen=True)
 class Outcomes:
-    """``by_model`` has what each model's trials returned, fold by fold.
+    """The results of a comparison on one data set.
+
+    ``by_model`` has what each model's trials returned, fold by fold.
 
     ``bounds`` are each metric's lowest and highest score. ``data`` and ``protocol`` are phrases
     for a caption.
@@ -61,7 +63,7 @@ class Outcomes:
         return {model: list(notes.values()) for model, notes in first.items()}
 
     def rows(self) -> list[dict[str, Any]]:
-        """A record for each model and fold."""
+        """Return a record for each model and fold."""
         return [
             {"model": model, "fold": fold, **outcome["scores"]}
             | {column: outcome[column] for column in (*TIMES, "error")}
@@ -70,7 +72,7 @@ class Outcomes:
         ]
 
     def folds(self, model: str, column: str) -> np.ndarray:
-        """A metric or a time, fold by fold."""
+        """Return a metric or a time, fold by fold."""
         return np.array([(fold | fold["scores"])[column] for fold in self.by_model[model]])
 
     def curves(self, kind: str) -> dict[str, np.ndarray]:
@@ -83,7 +85,7 @@ class Outcomes:
         return {model: np.mean(folds, axis=0) for model, folds in found.items() if folds}
 
     def ranked(self, metric: str) -> dict[str, np.ndarray]:
-        """Each model's scores, the best model first."""
+        """Return each model's scores, the best model first."""
         means = {model: self.folds(model, metric).mean() for model in self.by_model}
         return {model: self.folds(model, metric) for model in best_first(means)}
 
@@ -101,7 +103,7 @@ class Outcomes:
     def interval(
         self, metric: str, model: str, rival: str | None = None, *, confidence: float = CONFIDENCE
     ) -> np.ndarray:
-        """A model's mean score, or its lead over a rival, and the two ends of the interval."""
+        """Return a model's mean score, or its lead over a rival, and the interval's two ends."""
         table = self._with_resamples(metric, model)
         if rival is not None:
             table -= self._with_resamples(metric, rival)
@@ -114,7 +116,7 @@ class Outcomes:
     def label_intervals(
         self, metric: str, model: str, confidence: float = CONFIDENCE
     ) -> np.ndarray:
-        """A row per label: its mean, the two ends of its interval, and its number of folds."""
+        """Return each label's mean, the two ends of its interval, and its number of folds."""
         folds = self.by_model[model]
         table = np.full((len(folds), 1 + self.sampling.n_resamples, len(self.labels)), np.nan)
         if all(metric in fold["per_label"] for fold in folds):
@@ -127,7 +129,7 @@ class Outcomes:
         return np.column_stack([found.clip(*self.bounds[metric]), (~np.isnan(table[:, 0])).sum(0)])
 
     def _with_resamples(self, metric: str, model: str) -> np.ndarray:
-        """A row per fold: its score, then its score under each resample."""
+        """Return a row per fold: its score, then its score under each resample."""
         missing = [np.nan] * self.sampling.n_resamples
         rows = (
             [f["scores"][metric], *f["resampled"].get(metric, missing)]

@@ -20,7 +20,7 @@ _FEWEST_CELLS_A_FOLD = 4
 def draw_folds(
     ax: Any, scores: dict[str, np.ndarray], ends: np.ndarray, metric: str, interval_kind: str
 ) -> None:
-    """A row per model: a dot per fold, joined across rows, above their mean and its interval."""
+    """Draw a row per model, with a dot per fold above the mean and its interval."""
     for row, values in enumerate(scores.values()):
         if np.isnan(values).any():
             ax.text(
@@ -45,7 +45,7 @@ def draw_folds(
 
 
 def draw_curves(ax: Any, shares: np.ndarray, curves: dict[str, np.ndarray], metric: str) -> None:
-    """Each model's mean over the folds against the share hidden, in a band of one SD."""
+    """Draw each model's mean over the folds against the share hidden, in a band of one SD."""
     lines = []
     for folds, marker in zip(curves.values(), cycle("osD^v<>"), strict=False):
         means = folds.mean(axis=1)
@@ -88,7 +88,7 @@ def draw_calibration(bins: dict[str, np.ndarray], order: list[str], ax: Any) -> 
 
 
 def draw_labels(means: dict[str, np.ndarray], labels: list[Any], metric: str, ax: Any) -> None:
-    """A row for each of the labels on which the first model is weakest, and a mark a model."""
+    """Draw each model's score on the labels on which the first model is weakest."""
     order = list(means)
     shown = np.argsort(means[order[0]], kind="stable")[:MOST_LABELS]
     offsets = np.linspace(-0.25, 0.25, len(order))
@@ -106,7 +106,7 @@ def draw_labels(means: dict[str, np.ndarray], labels: list[Any], metric: str, ax
 
 
 def _style(model: str, order: list[str]) -> dict[str, Any]:
-    """A model looks the same in every figure, and its marker tells it apart in print."""
+    """Return a model's colour in every figure, and a marker that tells it apart in print."""
     at = order.index(model)
     return {"c": f"C{at % 10}", "marker": "osD^v<>PX"[at % 9], "ms": 4, "lw": 1.3}
 
@@ -117,7 +117,7 @@ def _legend(ax: Any, lines: list[Any], names: Iterable[str]) -> None:
 
 
 def draw_ranks(ax: Any, ranks: dict[str, float], test: RankTest | None, metric: str) -> None:
-    """A critical-difference diagram: each model hangs from its mean rank on the axis above."""
+    """Draw a critical-difference diagram, in which each model hangs from its mean rank."""
     spans, critical_difference, remark = [], np.nan, "too few data sets or models to test"
     if test is not None:
         spans, critical_difference = alike_spans(test), test.critical_difference
@@ -151,7 +151,7 @@ def draw_ranks(ax: Any, ranks: dict[str, float], test: RankTest | None, metric: 
 
 
 def as_text(name: Any, longest: int = _LONGEST_NAME) -> str:
-    """A user's name as matplotlib text: short, printable, and never read as a formula."""
+    """Return a user's name as matplotlib text: short, printable, and never read as a formula."""
     name = "".join(character if character.isprintable() else " " for character in str(name))
     if len(name) > longest:
         tail = 3 * longest // 8

@@ -40,7 +40,7 @@ class Table(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """``draw`` takes matplotlib axes of this ``size``, in inches."""
+    """A figure of a report. ``draw`` takes matplotlib axes of this ``size``, in inches."""
 
     description: str
     draw: Callable[[Any], None]
@@ -48,7 +48,10 @@ class Figure(NamedTuple):
 
 
 class Report(ABC):
-    """Subclasses supply the tables, the remarks and the drawing."""
+    """The base of the results that can be printed, plotted and saved.
+
+    Subclasses supply the tables, the remarks and the drawing.
+    """
 
     models: list[str]
     metrics: list[str]
@@ -75,7 +78,7 @@ class Report(ABC):
         return ax
 
     def to_html(self, path: Any = None, *, title: str = "Model comparison") -> str:
-        """Tables, figures, tests and set-up as one self-contained page. Needs the "plot" extra.
+        """Return the tables, figures, tests and set-up as one page. Needs the "plot" extra.
 
         Parameters
         ----------
@@ -100,7 +103,7 @@ class Report(ABC):
         return written(page, path)
 
     def to_latex(self, path: Any = None, *, tables: str | Sequence[str] = "Scores") -> str:
-        """Tables of the report as LaTeX floats, for a document that loads booktabs and graphicx.
+        """Return tables of the report as LaTeX floats, which need booktabs and graphicx.
 
         Parameters
         ----------
@@ -164,15 +167,15 @@ class Report(ABC):
 
     @abstractmethod
     def _main_table(self) -> Table:
-        """The table that is printed."""
+        """Return the table that is printed."""
 
     @abstractmethod
     def _detail_tables(self) -> list[Table]:
-        """The tables that the page adds."""
+        """Return the tables that the page adds."""
 
     @abstractmethod
     def _remarks(self) -> list[str]:
-        """The sentences below the main table."""
+        """Return the sentences below the main table."""
 
     @abstractmethod
     def _draw(self, ax: Any, metric: str) -> None:
@@ -210,7 +213,7 @@ def written(text: str, path: Any) -> str:
 
 
 def _shortened(table: Table) -> Table:
-    """Thousands of labels would swell the page."""
+    """Keep the first rows of a table of labels, since thousands would swell the page."""
     if table.rows[0][0] != "label" or len(table.rows) - 1 <= _MOST_LABELS_ON_A_PAGE:
         return table
     caption = f"{table.caption} The first {_MOST_LABELS_ON_A_PAGE} labels; per_label() has all."
@@ -222,7 +225,7 @@ def data_frame(rows: Sequence[Any], columns: Sequence[str] | None = None) -> Any
 
 
 def owners(items: Mapping[str, Iterable[Any]]) -> dict[Any, list[str]]:
-    """For each item, the keys that list it, so that what several have in common is said once."""
+    """Return the keys that list each item, so that what several have in common is said once."""
     found: dict[Any, list[str]] = {}
     for key, listed in items.items():
         for item in listed:
@@ -239,7 +242,7 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def score(value: float, size: float | None = None, digits: int = 3) -> str:
-    """An error is in its target's unit, so a few decimals may show nothing of that ``size``."""
+    """Format a score, in scientific notation if a few decimals would not show its ``size``."""
     size = abs(value if size is None else size)
     return f"{value:.2e}" if 0 < size < 10**-digits or size >= 1e6 else number(value, digits)
 

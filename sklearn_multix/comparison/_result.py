@@ -51,7 +51,7 @@ class Comparison(Report):
         return data_frame(self._outcomes.rows())
 
     def summary(self) -> Any:
-        """A DataFrame with a row per model, the best first.
+        """Return a DataFrame with a row per model, the best first.
 
         It has each metric's mean and standard deviation over the folds, the mean seconds,
         ``p_vs_best`` (from :meth:`significance`) and ``error``. A model that failed on any fold
@@ -90,7 +90,7 @@ class Comparison(Report):
         return data_frame(self._outcomes.pair_tests(self._check_metric(metric)))
 
     def intervals(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
-        """Each model's mean score, with an interval.
+        """Return each model's mean score, with an interval.
 
         By default it is the corrected t interval over the folds, and is for the score that the
         *method* has on average, when trained on fresh data of a training fold's size. With
@@ -116,7 +116,8 @@ class Comparison(Report):
         return data_frame(rows, ["model", "score", "low", "high"]).set_index("model")
 
     def differences(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
-        """The gap between each pair of models, with an interval from the same folds or resamples.
+        """Return the gap between each pair of models, with an interval from the same folds or
+        resamples.
 
         Parameters
         ----------
@@ -136,7 +137,7 @@ class Comparison(Report):
         return data_frame(rows, ["model_a", "model_b", "difference", "low", "high"])
 
     def per_label(self, metric: str | None = None, *, confidence: float = CONFIDENCE) -> Any:
-        """Each model's score on each label, or numeric target.
+        """Return each model's score on each label, or numeric target.
 
         Parameters
         ----------
@@ -176,7 +177,7 @@ class Comparison(Report):
         return tables + setup_tables({"": self.setup}, outcomes.order)
 
     def _page_parts(self) -> tuple[Table, list[str], list[Table]]:
-        """A page states the intervals once, in its first table."""
+        """Return the parts of a page, which states the intervals once, in its first table."""
         found = self._outcomes
         details = [table for table in self._detail_tables() if table.title != "Intervals"]
         remarks = [_tables.verdict(found), *_tables.problems(found)]

@@ -10,7 +10,7 @@ from ..metrics._kinds import CONTINUOUS
 
 
 def unaveraged(scorer: Any, kind: str) -> Any:
-    """For a plain mean over labels or targets, the scorer of its terms, which costs no more."""
+    """Turn the scorer of a mean over labels or targets into that of its terms."""
     if type(scorer) is not MaskedScorer:
         return scorer
     name, options = scorer.name, scorer.options
@@ -23,7 +23,7 @@ def unaveraged(scorer: Any, kind: str) -> Any:
 
 
 def check_score(value: Any, n_labels: int) -> np.ndarray:
-    """An array of shape () or (n_labels,)."""
+    """Return a scorer's result as an array of shape () or (n_labels,)."""
     values = np.asarray(float(value) if np.ndim(value) == 0 else value, dtype=float)
     if values.shape == (n_labels,):
         return values

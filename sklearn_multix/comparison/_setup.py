@@ -39,7 +39,10 @@ def describe_setup(estimators: dict[str, Any], protocol: dict[str, Any]) -> dict
 
 
 def setup_tables(setups: Mapping[str, Mapping[str, Any]], order: list[str]) -> list[Table]:
-    """One listing for several comparisons, by title. What they have in common is said once."""
+    """Return one listing for several comparisons, by title.
+
+    What they have in common is said once.
+    """
 
     def table(key: str, caption: str, *header: str) -> Table:
         places = owners(
@@ -76,7 +79,7 @@ def _parameters(model: Any) -> dict[str, Any]:
 
 
 def _as_text(parameters: dict[str, Any]) -> dict[str, str]:
-    """A nested estimator is only named, since its parameters follow under their own keys."""
+    """Return the parameters as text. A nested estimator is only named, since its own follow."""
     nested = {key.rpartition("__")[0] for key in parameters}
     return {
         key: type(value).__name__ if key in nested else _text(value)
@@ -103,10 +106,10 @@ def _versions_of(parts: list[Any]) -> dict[str, str]:
 
 
 def code_name(value: Any) -> str:
-    """The name of a class or a function, and "" for any other value."""
+    """Return the name of a class or a function, and "" for any other value."""
     return str(getattr(value, "__qualname__", ""))
 
 
 def package_version(name: str) -> str:
-    """The version of an imported package, or "" if it states none."""
+    """Return the version of an imported package, or "" if it states none."""
     return str(getattr(sys.modules.get(name), "__version__", None) or "")

@@ -49,7 +49,7 @@ class RankTest(NamedTuple):
 
 
 def corrected_t_tests(scores: dict[str, np.ndarray], test_to_train: float) -> list[PairTest]:
-    """Nadeau and Bengio's two-sided test of each pair, which allows for overlapping folds."""
+    """Run Nadeau and Bengio's two-sided test on each pair, which allows for overlapping folds."""
     scores = _complete(scores)
     n_folds = len(next(iter(scores.values())))
     if n_folds < FEWEST_FOLDS:
@@ -70,14 +70,14 @@ def corrected_t_tests(scores: dict[str, np.ndarray], test_to_train: float) -> li
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values. NaN counts as a test, and stays NaN."""
+    """Return Holm's adjusted p-values. NaN counts as a test, and stays NaN."""
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
 def mean_ranks(scores: dict[str, np.ndarray]) -> dict[str, float]:
-    """Each model's rank among those with complete scores, averaged over the data sets."""
+    """Return each model's rank among those with complete scores, averaged over the data sets."""
     scores = _complete(scores, fewest=0)
     ranks = stats.rankdata(-np.array(list(scores.values())), axis=0)
     return {model: float(row.mean()) for model, row in zip(scores, ranks, strict=True)}
@@ -88,7 +88,7 @@ def best_first(means: dict[str, float]) -> list[str]:
 
 
 def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
-    """The tests that Demšar (2006) recommends, on one score per model and data set."""
+    """Run the tests that Demšar (2006) recommends, on one score per model and data set."""
     scores = _complete(scores)
     table = np.array(list(scores.values()))
     k, n = table.shape
@@ -107,7 +107,7 @@ def rank_test(scores: dict[str, np.ndarray]) -> RankTest:
 
 
 def _wilcoxon(differences: np.ndarray) -> tuple[float, float]:
-    """The smaller signed-rank sum, and its two-sided p-value. Zeros are left out."""
+    """Return the smaller signed-rank sum, and its two-sided p-value. Zeros are left out."""
     # Rounded, so that the error of a subtraction does not break a tie.
     gaps = differences.round(10)
     gaps = gaps[gaps != 0]
@@ -121,7 +121,7 @@ def _wilcoxon(differences: np.ndarray) -> tuple[float, float]:
 
 
 def alike_spans(result: RankTest) -> list[tuple[float, float]]:
-    """The widest ranges of mean rank within which the test tells no two models apart."""
+    """Return the widest ranges of mean rank within which the test tells no two models apart."""
     ranks = np.sort(list(result.mean_ranks.values()))
     if result.p_value >= ALPHA:
         return [(ranks[0], ranks[-1])]
@@ -133,7 +133,7 @@ def alike_spans(result: RankTest) -> list[tuple[float, float]]:
 
 
 def _complete(scores: dict[str, np.ndarray], fewest: int = 2) -> dict[str, np.ndarray]:
-    """The models that have every score."""
+    """Return the models that have every score."""
     complete = {model: values for model, values in scores.items() if np.isfinite(values).all()}
     if len(complete) < fewest:
         raise TooLittleEvidenceError("A test needs two models with complete scores.")

@@ -23,7 +23,7 @@ _TIME_HEADERS = ("fit s", "predict s")
 
 
 def main_table(outcomes: Outcomes, *, intervals: bool = False) -> Table:
-    """With ``intervals``, those stand in place of the deviations if there are any."""
+    """Return the table of scores, with their deviations or, if asked, their ``intervals``."""
     models, metrics = outcomes.order, outcomes.metrics
     ends = np.array([[outcomes.interval(metric, model) for metric in metrics] for model in models])
     intervals = intervals and bool(np.isfinite(ends[..., 1]).any())
@@ -38,14 +38,14 @@ def main_table(outcomes: Outcomes, *, intervals: bool = False) -> Table:
 
 
 def _best_models(outcomes: Outcomes, models: list[str]) -> frozenset[tuple[int, int]]:
-    """Coverage should be near its confidence, so the highest is not the best."""
+    """Return the best cell of each metric but coverage, which should be near its confidence."""
     means = np.array([[outcomes.folds(m, k).mean() for k in outcomes.metrics] for m in models])
     means[:, ["interval_coverage" in metric for metric in outcomes.metrics]] = np.nan
     return highest(means, axis=0)
 
 
 def evidence_tables(outcomes: Outcomes, order: list[str]) -> list[Table]:
-    """The intervals on scores and on differences, and the tests: those that there are."""
+    """Return the intervals on scores and on differences, and the tests: those that there are."""
     metrics, kind, tables = outcomes.metrics, outcomes.sampling.describe(), []
     for title, header, caption, n_models in [
         ("Intervals", "model", f"Mean [{kind}].", 1),
@@ -80,7 +80,7 @@ def label_table(outcomes: Outcomes, metric: str) -> Table:
 
 
 def choice_tables(outcomes: Outcomes) -> list[Table]:
-    """What each model chose for itself, if any did."""
+    """Return what each model chose for itself, if any did."""
     rows = []
     for model in outcomes.order:
         values: dict[str, list[float | str]] = {}
@@ -134,7 +134,10 @@ def interval_remarks(outcomes: Outcomes) -> list[str]:
 
 
 def problems(outcomes: Outcomes) -> list[str]:
-    """Failures, then notes. Models share a line for a note that they have in common."""
+    """List the failures, then the notes.
+
+    Models share a line for a note that they have in common.
+    """
     failures = [f"{model} failed. {error}" for model, error in outcomes.failures.items()]
     notes = {m: [textwrap.shorten(n, 240) for n in found] for m, found in outcomes.notes.items()}
     return failures + [f"{', '.join(models)}: {note}" for note, models in owners(notes).items()]

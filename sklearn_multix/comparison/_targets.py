@@ -23,7 +23,7 @@ from ._names import REGRESSOR_ALIASES, make_estimator, titled
 
 
 def read_target(Y: Any, target_type: str, estimators: Any = None) -> tuple[str, Any]:
-    """The kind of target, and ``Y`` as the models get it: CSR if the labels are very many."""
+    """Return the kind of target, and ``Y`` as the models get it: CSR for very many labels."""
     if target_type not in ("auto", CONTINUOUS, SOFT):
         raise ValueError(
             f"target_type must be 'auto', {CONTINUOUS!r} or {SOFT!r}; got {target_type!r}. Mixed "
@@ -80,7 +80,7 @@ def _check_some_known(unknown: np.ndarray) -> None:
 
 
 def _declared_kinds(estimators: Any) -> dict[str, str]:
-    """For each kind of target, the first model that declares it. A name such as "clb" suits any."""
+    """Return the first model that declares each kind of target. A name such as "clb" suits any."""
     takers: dict[str, str] = {}
     for model in () if estimators is None else titled(estimators).values():
         if isinstance(model, str) and model.lower() not in REGRESSOR_ALIASES:

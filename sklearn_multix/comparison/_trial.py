@@ -62,7 +62,7 @@ class Data:
         return y if self.sides is None else with_bounds(y, self.sides)
 
     def labels(self) -> list[Any]:
-        """What a scorer with several values has one for: the columns, or else the classes."""
+        """Return the columns, or else the classes, for which a scorer may give one value each."""
         if self.kind not in (MULTILABEL, CONTINUOUS):
             return np.unique(self.y).tolist()
         return list(range(math.prod(self.y.shape[1:])) if self.names is None else self.names)
@@ -128,7 +128,7 @@ class Trial:
         return outcome
 
     def _threshold(self, notes: list[str]) -> float | str | None:
-        """A probability, an objective to tune for, or None for the model's own ``predict``."""
+        """Return a probability, an objective to tune for, or None for the model's own rule."""
         threshold, estimator = self.protocol.threshold, self.estimator
         if self.data.kind != MULTILABEL:
             return None
@@ -240,7 +240,7 @@ class Trial:
         return curves(*cells, are_probabilities=methods[0] == "predict_proba")
 
     def _bound(self, scorer: Any, predictions: Predictions) -> Callable[..., Any]:
-        """The scorer with the test rows filled in, so that it takes only their weights."""
+        """Return the scorer with the test rows filled in, so that it takes only their weights."""
         data = self.data
         y = (data.with_bounds(data.y) if data.shares is None else data.shares)[self.fold[1]]
         if type(scorer) is MaskedScorer:
@@ -263,7 +263,7 @@ class Trial:
         return np.array(values, dtype=float).reshape(-1, *shape).tolist()
 
     def _with_training_means(self, scorer: Any) -> Any:
-        """aRRMSE is relative to the training rows' means, which a scorer alone cannot see."""
+        """Give aRRMSE its baseline, the training rows' means, which a scorer alone cannot see."""
         if not isinstance(scorer, MaskedScorer) or scorer.name != "neg_arrmse":
             return scorer
         train, weights = self.fold[0], self.data.sample_weight

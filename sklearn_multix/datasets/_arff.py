@@ -101,7 +101,7 @@ def _names(attributes: list[Attribute]) -> list[str]:
 def _choose_labels(
     source: Source, relation: str, attributes: list[Attribute]
 ) -> tuple[list[int], bool, dict[str, Any]]:
-    """The label attributes, whether one is singled out, and what else the result gets of them."""
+    """Return the label attributes, whether they make a 1-d target, and what to report of them."""
     names, labels, like = _names(attributes), source.labels, source.like
     if isinstance(labels, Path) or (isinstance(labels, str) and labels.lower().endswith(".xml")):
         return _mulan_labels(Path(labels), names)
@@ -119,7 +119,7 @@ def _choose_labels(
 
 
 def _marked_labels(source: Source, relation: str, attributes: list[Attribute]) -> list[int]:
-    """The attributes that the file itself declares as labels, whatever ``labels`` says."""
+    """Return the attributes that the file itself declares as labels, whatever ``labels`` says."""
     with suppress(FileError):
         if xml := mulan_file(source.path):
             return _mulan_labels(xml, _names(attributes))[0]
@@ -129,7 +129,7 @@ def _marked_labels(source: Source, relation: str, attributes: list[Attribute]) -
 
 
 def mulan_file(path: Path) -> Path | None:
-    """Mulan's emotions-train.arff shares emotions.xml with the other parts."""
+    """Find Mulan's list of labels. All parts, such as emotions-train.arff, share emotions.xml."""
     stem = without_compression(path).stem
     stems = stem, re.sub(r"(?i)[-_.](train|test|valid|val)\w*$", "", stem)
     files = (path.with_name(f"{name}.{suffix}") for name in stems for suffix in ("xml", "XML"))
@@ -137,7 +137,10 @@ def mulan_file(path: Path) -> Path | None:
 
 
 def _meka_option(relation: str) -> re.Match[str] | None:
-    """MEKA's ``-C n``. Between a Weka scheme's name and the next colon, it is that scheme's."""
+    """Find MEKA's ``-C n``.
+
+    Between a Weka scheme's name and the next colon, it is that scheme's.
+    """
     options = re.finditer(
         r"weka\.(?:classifiers|clusterers|attributeSelection)[^:]*+"
         r"|(?<![^\s:'\"])-[Cc]\s+(-?[0-9]{1,18})(?![\w.])",
@@ -190,7 +193,7 @@ def _is_label(attribute: Attribute) -> bool:
 
 
 def _stores_its_meaning(attribute: Attribute) -> bool:
-    """Whether the number that stands for a cell is the label itself, as it is for {no,yes}."""
+    """Return whether a cell's stored number is the label itself, as it is for {no,yes}."""
     return attribute.kind == NUMERIC or [*map(meaning, attribute.values)] == [0, 1]
 
 

@@ -47,7 +47,9 @@ class Attribute:
     hierarchy: list[str] = field(default_factory=list)
 
     def converter(self) -> Callable[[str], float]:
-        """From a cell as it is written to its number. Raises ValueError or KeyError if in doubt."""
+        """Return a function from a cell to its number, which raises ValueError or KeyError if in
+        doubt.
+        """
         if self.kind == NUMERIC:
             return float
         if self.kind == NOMINAL:
@@ -79,7 +81,7 @@ class _Codes(dict[str, float]):
 
 
 def read_header(lines: Iterator[tuple[int, str]]) -> tuple[str, list[Attribute]]:
-    """The relation's name and the attributes. Leaves ``lines`` just after ``@data``."""
+    """Read the relation's name and the attributes, and leave ``lines`` just after ``@data``."""
     relation = ""
     levels: list[dict[str, Attribute]] = [{}]
     for number, line in lines:
@@ -133,7 +135,7 @@ class Rows:
         return f"line {self.line_numbers[row]}"
 
     def matrix(self) -> Any:
-        """One column an attribute: CSC if any row was sparse, and otherwise an array."""
+        """Return a column for each attribute: as CSC if any row was sparse, or else as an array."""
         values, shape = np.asarray(self._values), (len(self.line_numbers), len(self._attributes))
         if np.isinf(values).any():
             row = np.searchsorted(self._ends, np.isinf(values).argmax(), side="right") - 1
@@ -144,7 +146,10 @@ class Rows:
         return sparse.csr_matrix(parts, shape=shape).tocsc()
 
     def _plain_row(self, line: str) -> tuple[list[int] | None, list[float]] | None:
-        """The fast path for a valid row whose every comma ends a value; None for any other."""
+        """Parse a valid row in which every comma ends a value, quickly.
+
+        Return None for any other.
+        """
         converters = self._converters
         try:
             if line[0] == "{" and line[-1] == "}":
@@ -243,7 +248,7 @@ def _parse_attribute(text: str) -> Attribute:
 
 
 def _whole_value(cell: str) -> str | None:
-    """The text of a cell that holds one whole value; None if the value is missing."""
+    """Return the text of a cell that holds one whole value; None if the value is missing."""
     if cell.isalnum():
         return cell
     match = _VALUE.fullmatch(cell)
@@ -261,7 +266,7 @@ def _scan_value(line: str, start: int) -> tuple[str, int]:
 
 
 def _scan_list(line: str, start: int) -> tuple[list[str], int]:
-    """Values between commas or tabs, still quoted, and where the list stops."""
+    """Return the values between commas or tabs, still quoted, and where the list stops."""
     cells = []
     while True:
         cell, end = _scan_value(line, start)

@@ -26,7 +26,7 @@ def check_sparse(matrix: Any) -> Any:
 
 
 def as_features(X: Any, name: str) -> Any:
-    """A float array or CSR matrix."""
+    """Return the features as an array or CSR matrix of floats."""
     if not is_numeric(X) or X.ndim != 2 or 0 in X.shape:
         raise FileError(f"{name!r} is not a matrix of numbers with rows and columns.")
     X = sparse.csr_matrix(X) if sparse.issparse(X) else np.ascontiguousarray(X)

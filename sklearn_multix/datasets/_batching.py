@@ -15,14 +15,20 @@ from ._text import as_texts
 
 
 class Batches(NamedTuple):
-    """``take`` gives an encoder's arguments for some rows. A row of length 0 is missing."""
+    """Samples that are ready to be batched.
+
+    ``take`` gives an encoder's arguments for some rows. A row of length 0 is missing.
+    """
 
     take: Callable[[np.ndarray], tuple[np.ndarray, ...]]
     lengths: np.ndarray
 
 
 class Batcher(Protocol):
-    """``missing`` is what the features of a missing sample are filled with."""
+    """Turns raw samples into batches for an encoder.
+
+    ``missing`` is what the features of a missing sample are filled with.
+    """
 
     missing: ClassVar[float]
 
@@ -85,7 +91,7 @@ class ArrayBatcher:
 
 
 def _sample(X: Any, row: int) -> np.ndarray:
-    """A ``Dataset`` often gives the pair of a sample and its target."""
+    """Return one sample, without the target that a ``Dataset`` often pairs it with."""
     item = X[row]
     is_pair = isinstance(item, tuple) and len(np.shape(item[0])) > 0
     return np.asarray(as_numpy(item[0] if is_pair else item))

@@ -27,7 +27,7 @@ def spelled(cell: Any, separator: str = " ") -> str:
 
 
 def distinct(cells: np.ndarray, separator: str = " ") -> tuple[np.ndarray, list[str]]:
-    """Each row's position among the column's spellings, and those."""
+    """Return each row's position among the column's distinct spellings, and those spellings."""
     if cells.dtype == object:
         codes, raw = _factorize(
             c if type(c) is str else spelled(c, separator) for c in cells.tolist()
@@ -45,12 +45,12 @@ def strings(cells: np.ndarray) -> np.ndarray:
 
 
 def filled(name: str, cells: np.ndarray) -> LabelColumn:
-    """The spellings that are no blank."""
+    """Return the column's distinct values, with a code of their own for blanks."""
     return _without_blanks(name, *distinct(cells), ())
 
 
 def named_classes(name: str, cells: np.ndarray, source: Source, where: Where) -> LabelColumn:
-    """As :func:`filled`, for classes or tags, one of which may be spelled like a blank: "NA"."""
+    """Read classes or tags as :func:`filled` does, but allow a name like a blank, such as "NA"."""
     codes, values = distinct(cells)
     marks = [value for value in values if value.lower() in BLANKS and value not in ("", "?")]
     others = [value for value in values if value.lower() not in BLANKS]
@@ -72,7 +72,9 @@ def named_classes(name: str, cells: np.ndarray, source: Source, where: Where) ->
 
 
 def _is_spelled_like(mark: str, names: set[str]) -> bool:
-    """Whether a mark is in the same case as all the names, as NA is beside EU, or - beside +."""
+    """Return whether a mark is in the same case as all the names, as NA is beside EU, or - beside
+    +.
+    """
     if not mark.isalpha():
         return mark == "-" and "+" in names
     return any(all(map(case, {mark, *names})) for case in (str.isupper, str.islower, str.istitle))
@@ -93,7 +95,7 @@ def first_row(column: LabelColumn, code: int) -> int:
 
 
 def objects(cells: Iterable[Any]) -> np.ndarray:
-    """A column that may hold lists, which ``np.array`` would turn into a second axis."""
+    """Return a column that may hold lists, which ``np.array`` would turn into a second axis."""
     return np.fromiter(cells, dtype=object)
 
 

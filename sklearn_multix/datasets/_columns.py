@@ -19,7 +19,7 @@ def as_list(option: Any) -> list[Any]:
 
 
 def loosely(text: str) -> str:
-    """The same for spellings that differ in case, width, spacing or a full stop."""
+    """Normalise a name, so that case, width, spacing and a last full stop do not count."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
@@ -37,7 +37,7 @@ def warn_of_spellings(column: str, values: Iterable[str]) -> None:
 
 
 def find_columns(names: Sequence[str], wanted: Any, option: str) -> list[int]:
-    """The positions of columns given by name, in any case, or by position."""
+    """Return the positions of columns given by name, in any case, or by position."""
     wanted = as_list(wanted)
     by_name = {name: position for position, name in enumerate(names)} if wanted else {}
     if any(isinstance(column, str) and column not in by_name for column in wanted):
@@ -56,7 +56,7 @@ def find_columns(names: Sequence[str], wanted: Any, option: str) -> list[int]:
 
 
 def with_exact_names(source: Source, names: Sequence[str]) -> Source:
-    """The same options, with the columns of each kind as lists of the file's own names."""
+    """Return the options, with the columns of each kind as lists of the file's own names."""
     kinds: dict[str, Any] = {
         kind: [names[i] for i in find_columns(names, getattr(source, kind), kind)]
         for kind in ("text", "categories", "smiles")
@@ -65,7 +65,7 @@ def with_exact_names(source: Source, names: Sequence[str]) -> Source:
 
 
 def find_labels(names: Sequence[str], labels: Any) -> tuple[list[int], bool]:
-    """The label columns, and whether the option singled one out, which makes a 1-d target."""
+    """Return the label columns, and whether the option named just one, for a 1-d target."""
     if isinstance(labels, Integral):
         count = int(labels)
         if not 0 < abs(count) < len(names):
@@ -87,7 +87,7 @@ def find_labels(names: Sequence[str], labels: Any) -> tuple[list[int], bool]:
 
 
 def follow_labels(names: Sequence[str], source: Source) -> tuple[list[int], bool]:
-    """As ``find_labels``, but with ``like`` its labels are the default, and may be lacking."""
+    """Find the labels. With ``like``, its labels are the default, and some may be lacking."""
     labels, like = source.labels, source.like
     if like is None:
         return find_labels(names, labels)

@@ -29,7 +29,10 @@ def declared_target(
     where: Where = lambda row: f"sample {row + 1}",
     coded: Collection[str] = (),
 ) -> dict[str, Any]:
-    """The target of columns that hold numbers or strings. ``coded`` ones are stored as classes."""
+    """Return the target of columns that hold numbers or strings.
+
+    ``coded`` ones are stored as classes.
+    """
     found = {"target_type": source.target_type, "label_names": names}
     if source.target_type == MIXED:
         return found | _table(names, columns, source, where, coded)
@@ -40,7 +43,7 @@ def declared_target(
 
 
 def declared_array(Y: Any, source: Source, names: Any = None) -> dict[str, Any]:
-    """The same for a format that stores an array, with one row per sample."""
+    """Return the declared target of a format that stores an array, with one row per sample."""
     columns = list(dense(Y).reshape(Y.shape[0], -1).T)
     if names is None:
         names = ["label"] if len(columns) == 1 else range(len(columns))
@@ -48,13 +51,13 @@ def declared_array(Y: Any, source: Source, names: Any = None) -> dict[str, Any]:
 
 
 def unknown_column(kind: str, n_rows: int) -> Any:
-    """What stands in a mixed table for a column that the file lacks."""
+    """Return what stands in a mixed table for a column that the file lacks."""
     dtype = {BINARY: "boolean", MULTICLASS: "category", CONTINUOUS: float}[kind]
     return require("pandas", "pandas").Series([None] * n_rows, dtype=dtype)
 
 
 def _measurements(name: Any, cells: np.ndarray, source: Source, where: Where) -> np.ndarray:
-    """Numbers, among which a bound is a string such as "<0.1"."""
+    """Read a column of numbers, among which a bound is a string such as "<0.1"."""
     if cells.dtype != object:
         return _numbers(name, cells, source, where)
     parts = [(cell, *split_bound(cell)) for cell in strings(cells)]

@@ -76,7 +76,9 @@ class Dialect:
         return [re.sub(f"^{_QUOTED}", _unquote, cell) for cell in cells] if self.quoted else cells
 
     def has_stray_quote(self, row: str, width: int) -> bool:
-        """Whether a quote does not enclose its cell, or else merges whole rows or their cells."""
+        """Return whether a quote does not enclose its cell, or else merges whole rows or their
+        cells.
+        """
         cells, lines = self.split(row), [line for line in _lines_of(row) if line.strip()]
         if not all(re.fullmatch(f"{_QUOTED} *", cell) for cell in cells if cell.startswith('"')):
             return True
@@ -110,7 +112,7 @@ def read_delimited(source: Source) -> Iterator[Sheet]:
 
 
 def _find_dialect(source: Source) -> Dialect:
-    """The separator is the one that splits the most of the first rows into as many cells."""
+    """Choose the separator that splits the most of the first rows into the same number of cells."""
 
     def regularity(dialect: Dialect) -> tuple[int, int]:
         widths = Counter[int]()
@@ -135,7 +137,10 @@ def _find_dialect(source: Source) -> Dialect:
 
 
 def _quotes_cells(source: Source, width: int) -> bool:
-    """Whether the quotes in a TSV file enclose cells. In most corpora they are part of the text."""
+    """Return whether the quotes in a TSV file enclose cells.
+
+    In most corpora they are part of the text.
+    """
     dialect = Dialect("\t", quoted=True)
     with suppress(FileError):
         for row in (row for _, row in dialect.rows(source.lines()) if '"' in row):
@@ -264,7 +269,7 @@ def _stray_quote(number: int, extent: str) -> FileError:
 
 
 def _verbatim(header: Sequence[str], source: Source) -> set[int]:
-    """Codes such as 007 must not become numbers, where the options say that they are none."""
+    """Return the columns that the options say are no numbers, in which 007 must stay as it is."""
     labels = source.labels
     if labels is None and source.like:
         labels = source.like.options.get("labels")
@@ -274,7 +279,7 @@ def _verbatim(header: Sequence[str], source: Source) -> set[int]:
 
 
 def _check_points(records: list[Record], verbatim: set[int]) -> None:
-    """Spreadsheets that separate cells with semicolons also write a thousand as 1.000."""
+    """Refuse an ambiguous 1.000, which spreadsheets with semicolons also write for a thousand."""
     pointed = [
         (number, cell)
         for number, cells in records

@@ -68,7 +68,10 @@ class EmbeddingCache:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """SQLite's own lock would do, but a wait for it is deaf to Ctrl-C."""
+        """Hold a lock on the file.
+
+        SQLite's own would do, but Ctrl-C cannot interrupt a wait for it.
+        """
         lock = None
         if self.path is not None:
             with self._forgiving():

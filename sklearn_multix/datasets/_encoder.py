@@ -38,7 +38,10 @@ _CONSTRAINTS: dict[str, list[Any]] = {
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PretrainedEncoder(TransformerMixin, BaseEstimator):
-    """A subclass names its kind of model, and says how its samples are told apart."""
+    """The base of the pretrained encoders.
+
+    A subclass names its kind of model, and says how its samples are told apart.
+    """
 
     model: str | os.PathLike[str] = field(kw_only=False)
     learning_rate: float | None = None

@@ -69,7 +69,7 @@ def read_excel(source: Source) -> Iterator[Sheet]:
 
 
 def _merged_ranges(source: Source, title: str) -> list[tuple[int, int, int, int]]:
-    """Each range's first column, first row, last column and last row, from 1."""
+    """Return each range's first column, first row, last column and last row, from 1."""
     openpyxl = require("openpyxl", "files")
     with source.open_bytes() as file, closing(openpyxl.load_workbook(file, read_only=True)) as book:
         # openpyxl lists them only if it holds every cell of every sheet in memory.
@@ -104,7 +104,7 @@ def _choose_sheet(sheets: dict[str, list[Record]], source: Source) -> tuple[str,
 def _read_sheets(
     source: Source, title: str | None, formulas: dict[int, Any] | None = None
 ) -> dict[str, list[Record]]:
-    """The rows with content. Given the rows as read with ``formulas``, their values."""
+    """Return the rows with content. Given the rows that hold ``formulas``, read their values."""
     openpyxl = require("openpyxl", "files")
     with source.open_bytes() as file, unreadable_as("an Excel .xlsx workbook"):
         book = openpyxl.load_workbook(

@@ -54,7 +54,7 @@ def _samples(source: Source) -> Iterator[str]:
 
 
 def _target(rows: list[frozenset[str]], source: Source) -> dict[str, Any]:
-    """Classes if no line has several labels. A line without one is blank."""
+    """Read classes if no line has several labels, or else tags. A line without one is blank."""
     position = {tags: code for code, tags in enumerate(dict.fromkeys(filter(None, rows)))}
     column = LabelColumn("label", np.array([position.get(tags, -1) for tags in rows]), [*position])
     several = any(len(tags) > 1 for tags in position) or (

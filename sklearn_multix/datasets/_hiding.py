@@ -84,7 +84,7 @@ def hide_labels(
 
 
 def _hide(matrix: np.ndarray, fraction: float, keep_positive: bool, rng: Any) -> np.ndarray:
-    """In place, with NaN among floats and -1 among integers."""
+    """Hide cells in place, as NaN among floats and as -1 among integers."""
     candidates = ~unknown_cells(matrix)
     n_hidden = round(fraction * int(candidates.sum()))
     if keep_positive:
@@ -110,7 +110,7 @@ def _hide_sparse(Y: Any, fraction: float, keep_positive: bool, rng: Any) -> Any:
 
 
 def _read(Y: Any, target_type: str) -> np.ndarray:
-    """A copy to hide cells in."""
+    """Return a copy to hide cells in."""
     if target_type == MIXED:
         if not hasattr(Y, "select_dtypes"):
             raise ValueError("Mixed targets must be a pandas DataFrame.")

@@ -18,7 +18,7 @@ _MAX_DEPTH = 100
 def hierarchical_target(
     declared: list[str], column: LabelColumn, source: Source, where: Where
 ) -> dict[str, Any]:
-    """A label for each class, which is on if the row names it or a class below it."""
+    """Return a label for each class, which is on if the row names it or a class below it."""
     column = split_tags(column, "@")
     paths = [[part.strip() for part in entry.split("/")] for entry in declared if entry != _ROOT]
     if not paths or not all(all(path) and len(path) <= _MAX_DEPTH for path in paths):

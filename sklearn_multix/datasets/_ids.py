@@ -96,7 +96,7 @@ def _is_id(name: str, column: Any) -> bool:
 
 
 def _are_codes(distinct: list[str], n_rows: int) -> bool:
-    """Whether strings are paths, or else one word or one pattern that differs in each row."""
+    """Return whether strings are paths, or one word or pattern that differs in each row."""
     some = distinct[:1000]
     if len(some) >= 5 and np.mean([bool(_PATH.fullmatch(value[-300:])) for value in some]) >= 0.9:
         return True
@@ -107,7 +107,7 @@ def _are_codes(distinct: list[str], n_rows: int) -> bool:
 
 
 def _are_serial(distinct: list[float], n_rows: int) -> bool:
-    """Whether whole numbers follow the rows' order, or repeat too seldom to be measurements."""
+    """Return whether whole numbers follow the rows' order, or repeat too seldom to be measured."""
     n_repeats = n_rows - len(distinct)
     if len(distinct) < _FEWEST_ROWS or n_repeats > 0.05 * n_rows:
         return False

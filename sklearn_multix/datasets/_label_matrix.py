@@ -21,7 +21,7 @@ BYTES_PER_STORED_CELL = 16
 
 
 def stored(Y: Any, source: Source) -> Any:
-    """A reader's labels in the form that ``load`` returns."""
+    """Return a reader's labels in the form that ``load`` returns."""
     if not _stays_sparse(Y, source):
         return dense(compact(Y), "Pass sparse_labels=True.")
     Y = sparse.csr_matrix(Y)
@@ -60,7 +60,7 @@ def is_too_large(shape: tuple[int, ...]) -> bool:
 
 
 def count(flags: Any, axis: int) -> np.ndarray:
-    """The True cells of a dense or a sparse matrix, along an axis."""
+    """Count the True cells of a dense or a sparse matrix, along an axis."""
     return np.asarray(flags.sum(axis=axis)).ravel()
 
 

@@ -54,7 +54,7 @@ def read_libsvm(source: Source) -> Iterator[dict[str, Any]]:
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
-    """The lines without their comments. One that is only a comment is left out."""
+    """Yield the lines without their comments. One that is only a comment is left out."""
     for number, raw in enumerate(source.lines(), 1):
         line, comment, _ = raw.partition("#")
         if (line := line.strip()) or not comment:
@@ -62,7 +62,7 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
 
 
 def _samples(source: Source) -> tuple[dict[str, int], Iterator[tuple[int, str]]]:
-    """The header's sizes, and the samples with their line numbers."""
+    """Return the header's sizes, and the samples with their line numbers."""
     first, header = next((number, line) for number, line in _lines(source) if line)
     if not _HEADER.fullmatch(header) and source.to_predict:
         # A row of zeros without a label is written as an empty line, and needs its prediction.
@@ -204,7 +204,10 @@ def _target(
 def _values(
     column: LabelColumn, rows: list[list[str]], source: Source, where: Where
 ) -> dict[str, Any]:
-    """A line starts with a value for each target, or with none if all are unknown."""
+    """Read numeric targets.
+
+    A line starts with a value for each, or with none if all are unknown.
+    """
     width = source.labels or max(map(len, rows))
     for code, row in enumerate(rows):
         if row and len(row) != width:
@@ -217,7 +220,9 @@ def _values(
 
 
 def _are_vectors(rows: list[list[float]]) -> bool:
-    """Whether lines start with an entry for each label, such as ``+1,-1,-1``, instead of ids."""
+    """Return whether lines start with an entry for each label, such as ``+1,-1,-1``, instead of
+    ids.
+    """
     entries = {label for row in rows for label in row}
     as_ids = all(len(set(row)) == len(row) for row in rows) and -1 not in entries
     return not as_ids and entries <= {-1, 0, 1} and min(map(len, rows)) > 1

@@ -20,7 +20,7 @@ from ._tags import warn_of_new_labels
 
 
 def describe(dataset: Mapping[str, Any]) -> dict[str, Any]:
-    """All that ``like=`` needs of a result, as a dict that survives JSON and stands in for it."""
+    """Return all that ``like=`` needs of a result, as a dict that can be written as JSON."""
     return {
         key: {"start": value.start, "stop": value.stop} if isinstance(value, range) else value
         for key, value in as_like(dataset)._asdict().items()
@@ -145,7 +145,7 @@ def _is_column_of(wanted: str | None, y: np.ndarray, kind: str | None) -> bool:
 
 
 def _is_renamed(names: Any, like: Like) -> bool:
-    """A lone target needs no name to be told from others."""
+    """Return whether both files have one target, which then needs no name to be matched."""
     return len(names) == len(like.label_names) == 1
 
 

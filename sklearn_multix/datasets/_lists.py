@@ -28,7 +28,10 @@ _WORDS = {"true": True, "false": False} | dict.fromkeys(("none", "null", "nan", 
 
 
 def stored_lists(name: str, cells: np.ndarray) -> LabelColumn | None:
-    """A column with lists, in which any other cell is a list of one; None if it has none."""
+    """Read a column of lists, in which any other cell is a list of one.
+
+    Return None if it has none.
+    """
     if cells.dtype != object or not any(isinstance(cell, LISTS) for cell in cells):
         return None
     codes = np.full(len(cells), -1)
@@ -41,7 +44,7 @@ def stored_lists(name: str, cells: np.ndarray) -> LabelColumn | None:
 
 
 def printed_lists(name: str, cells: np.ndarray) -> LabelColumn | None:
-    """The filled cells, still as strings, if most of the first ones are printed lists."""
+    """Return the filled cells, still as strings, if most of the first ones are printed lists."""
     if cells.dtype != object or not any(
         type(c) is str and c.rstrip().endswith(_ENDS) for c in cells
     ):
@@ -55,7 +58,7 @@ def printed_lists(name: str, cells: np.ndarray) -> LabelColumn | None:
 
 
 def parse_list(cell: str) -> list[Any] | None:
-    """The entries, among which a number may still be a string; None if this is no list."""
+    """Return a printed list's entries, with numbers perhaps as strings; None for other text."""
     if call := _CALL.fullmatch(cell) or _CHOICES.fullmatch(cell):
         cell = call[1]
     if cell in ("()", "set()"):
@@ -80,7 +83,7 @@ def parse_list(cell: str) -> list[Any] | None:
 
 
 def whole_list(name: str, cell: str, place: Callable[[], str]) -> list[Any]:
-    """``parse_list`` in a column of lists. ``place()`` says where the cell is."""
+    """Parse a cell in a column of lists, or refuse a damaged one at its ``place()``."""
     entries = parse_list(cell)
     if entries is None and cell[0] not in "[{":
         return [cell]
@@ -94,7 +97,7 @@ def whole_list(name: str, cell: str, place: Callable[[], str]) -> list[Any]:
 
 
 def separated_list(name: str, cell: str, separator: str, place: Callable[[], str]) -> list[Any]:
-    """``whole_list``, where a separator may stand between the brackets or inside them."""
+    """Parse a list in which a separator may stand between the brackets or inside them."""
     parts = [parse_list(part) for each in cell.split(separator) if (part := each.strip())]
     if len(parts) > 1 and None not in parts:
         return [entry for part in parts for entry in part or ()]
@@ -106,7 +109,7 @@ def separated_list(name: str, cell: str, separator: str, place: Callable[[], str
 
 
 def as_numbers(entries: Any) -> np.ndarray | None:
-    """A flat list of numbers, booleans and blanks as floats; None for any other."""
+    """Return a flat list of numbers, booleans and blanks as floats, and None for any other."""
     with suppress(ValueError, TypeError, OverflowError):
         numbers = np.asarray(entries, dtype=np.float64)
         return numbers if numbers.ndim == 1 else None

@@ -237,7 +237,7 @@ def load(
 
 
 def load_for_models(path: str | os.PathLike[str], **options: Any) -> Bunch:
-    """As :func:`load`, but the labels are sparse wherever an estimator would keep them so."""
+    """Read as :func:`load` does, but keep the labels sparse wherever an estimator would."""
     [dataset] = _read(_arguments(path, **options))
     return dataset
 
@@ -245,7 +245,7 @@ def load_for_models(path: str | os.PathLike[str], **options: Any) -> Bunch:
 def load_chunks(
     path: str | os.PathLike[str], labels: Any = None, *, rows: int = 10_000, **options: Any
 ) -> Iterator[Bunch]:
-    """What :func:`load` returns, in chunks of up to ``rows`` samples, in constant memory.
+    """Read as :func:`load` does, in chunks of up to ``rows`` samples and in constant memory.
 
     One chunk holds everything for Excel, MATLAB, ``.npz`` and bags, and wherever only the whole
     file tells the columns: labels without ``like``, and LIBSVM without ``like`` or ``features``.
@@ -257,20 +257,20 @@ def load_chunks(
 
 
 def load_sample(path: Path, size: int, seed: int, **options: Any) -> tuple[Bunch, int]:
-    """What :func:`load` makes of a fair sample of a file that can stream; and the file's rows."""
+    """Read a random sample of a file that can stream, and count the file's rows."""
     draw = Draw(size, seed)
     with closing(_read(_arguments(path, draw=draw, **options), size)) as results:
         return next(results), draw.n_rows
 
 
 def load_all_like(path: Path, sample: Bunch, rows: int, **options: Any) -> Iterator[Bunch]:
-    """The file of a sample in chunks, each of which adds its own tags and indices to those."""
+    """Read the file of a ``sample`` in chunks, each of which may add tags and indices to it."""
     options |= dict.fromkeys(_COLUMN_OPTIONS) | {"like": sample, "sparse_labels": True}
     return _read(_arguments(path, grows=True, **options), rows)
 
 
 def format_of(path: Path, features: Any = None) -> str | None:
-    """The format that a file's suffix stands for. LIBSVM and fastText share ``.txt``.
+    """Return the format that a file's suffix stands for. LIBSVM and fastText share ``.txt``.
 
     Text to predict has no label to tell it by; but ``features`` then names one column.
     """
@@ -391,7 +391,7 @@ def _without_ids(found: dict[str, Any], source: Source) -> dict[str, Any]:
 
 
 def _plain(option: Any) -> Any:
-    """Tuples, arrays and pandas indexes as lists, and NumPy's scalars as Python's."""
+    """Convert tuples, arrays and pandas indexes to lists, and NumPy's scalars to Python's."""
     if isinstance(option, np.generic):
         return option.item()
     if isinstance(option, str | Integral | range | Path | None):

@@ -58,7 +58,7 @@ def read_matlab(source: Source) -> dict[str, Any]:
 
 
 def _candidates(everything: dict[str, Any], source: Source) -> dict[str, Any]:
-    """Beside plain variables that suffice, a struct holds settings rather than data."""
+    """Return the variables that may hold data. If plain ones suffice, a struct holds settings."""
     variables = {name: value for name, value in everything.items() if not is_text(value)}
     plain = {name: value for name, value in variables.items() if "." not in name}
     asked = any("." in str(name) for name in (*as_list(source.features), *as_list(source.labels)))
@@ -66,14 +66,14 @@ def _candidates(everything: dict[str, Any], source: Source) -> dict[str, Any]:
 
 
 def _is_bag_table(value: Any) -> bool:
-    """Whether this is a cell array with a row for each bag: its instances, its label, ..."""
+    """Return whether this is a cell array with a row for each bag, of its instances and label."""
     if not is_cell(value) or value.ndim != 2 or min(value.shape) < 2:
         return False
     return all(is_numeric(label) and min(label.shape) == 1 for label in value[:, 1])
 
 
 def _choose(variables: dict[str, Any], source: Source) -> list[tuple[list[str], str | None]]:
-    """The names of the feature and label variables: one pair, or a training and a test pair."""
+    """Name the feature and label variables: one pair, or a training and a test pair."""
     features, labels = as_list(source.features), as_list(source.labels)
     for name in (*features, *labels):
         if name not in variables:
@@ -104,7 +104,9 @@ def _choose(variables: dict[str, Any], source: Source) -> list[tuple[list[str], 
 
 
 def _named(variables: dict[str, Any], names: tuple[str, ...], prefix: str = "") -> list[str]:
-    """The variables with a usual name, and the fields with one in a struct that has the prefix."""
+    """Return the variables with a usual name, and the fields with one in a struct that has the
+    prefix.
+    """
     fields = names + (_BAG_NAMES if names is _FEATURE_NAMES else _BAG_LABEL_NAMES)
     found = []
     for name in variables:
@@ -135,7 +137,7 @@ def _ask(variables: dict[str, Any], cause: str) -> FileError:
 def _orient(
     variables: dict[str, Any], features: list[str], labels: str | None
 ) -> tuple[Any, Any, list[int]]:
-    """A matrix or a list of bags, the labels with one row per sample, and the views' widths."""
+    """Return a matrix or bags, the labels with one row per sample, and the views' widths."""
     name, value = ", ".join(features), variables[features[0]]
     Y = None if labels is None else _label_array(variables[labels], labels)
     in_cells = len(features) == 1 and is_cell(value)

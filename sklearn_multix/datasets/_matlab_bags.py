@@ -20,7 +20,7 @@ _LABEL_NAMES = ("nlab", "labels", "label", "y", "bag_labels", "targets", "target
 def group_instances(
     variables: dict[str, Any], candidates: list[str], source: Source
 ) -> dict[str, Any] | None:
-    """The bags; None unless the file has one matrix of features and an id for each row."""
+    """Return the bags, or None unless the file has one feature matrix and an id for each row."""
     features, ids = as_list(source.features) or candidates, _first(variables, _ID_NAMES)
     if ids is None or len(features) != 1 or not is_numeric(variables.get(features[0])):
         return None
@@ -68,7 +68,7 @@ def _first(variables: dict[str, Any], names: tuple[str, ...]) -> str | None:
 
 
 def _vector(value: Any) -> np.ndarray:
-    """MATLAB pads the rows of a character matrix with spaces."""
+    """Return a flat array, without the spaces with which MATLAB pads a character matrix."""
     if is_cell(value):
         value = np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat])
     value = dense(value)
@@ -76,7 +76,10 @@ def _vector(value: Any) -> np.ndarray:
 
 
 def _labels(variables: dict[str, Any], name: str) -> np.ndarray:
-    """One row per sample, or transposed. PRTools' ``nlab`` counts from 1 into its ``lablist``."""
+    """Return the labels, which may be transposed.
+
+    PRTools' ``nlab`` counts from 1 into ``lablist``.
+    """
     value = variables[name]
     classes = variables.get(name.removesuffix("nlab") + "lablist")
     if name.endswith("nlab") and classes is not None and 0 not in classes.shape:
@@ -92,7 +95,7 @@ def _labels(variables: dict[str, Any], name: str) -> np.ndarray:
 
 
 def _of_bag(Y: np.ndarray, name: str, source: Source) -> np.ndarray:
-    """A bag is positive if any of its instances is."""
+    """Return a bag's label, which is positive if that of any instance is."""
     if is_numeric(Y) and np.isin(Y, (-1, 0, 1)).all() and not source.declared:
         return Y.max(axis=0)
     if not np.array_equal(np.broadcast_to(Y[0], Y.shape), Y, equal_nan=is_numeric(Y)):

@@ -23,7 +23,10 @@ _LEAST_SECONDS = 30
 
 
 def read_variables(source: Source) -> dict[str, Any]:
-    """The variables that hold numbers, strings or cells. A struct's fields are named ``x.data``."""
+    """Return the variables that hold numbers, strings or cells.
+
+    A struct's fields are named ``x.data``.
+    """
     with source.open_bytes() as file, unreadable_as("a MATLAB file"):
         if matfile_version(file)[0] == 2:
             with require("h5py", "files").File(file, "r") as root:
@@ -35,7 +38,7 @@ def read_variables(source: Source) -> dict[str, Any]:
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A variable, or each field of a struct; of an array of structs, as a column of cells."""
+    """Yield a variable, or each field of a struct. An array of structs gives columns of cells."""
     if is_cell(value) and value.size and all(map(_field_names, value.flat)):
         value = np.concatenate([struct.ravel() for struct in value.flat])
     if isinstance(value, dict):

@@ -110,7 +110,7 @@ class Samples:
         return found | self._voted(ones, np.bincount(samples)[:, None] - unknown) | own
 
     def _find(self, option: str) -> str | None:
-        """A later file may have a row for each sample, and lack the column."""
+        """Find an option's column. A later file may lack it, and then has a row for each sample."""
         names, like, wanted = list(self.sheet.columns), self.source.like, vars(self.source)[option]
         is_inherited = like is not None and like.options.get(option) == wanted
         if wanted is None or (is_inherited and loosely(wanted) not in map(loosely, names)):
@@ -125,7 +125,10 @@ class Samples:
         return distinct(ids)[0]
 
     def _lists_labels(self, Y: Any, found: dict[str, Any]) -> bool:
-        """Whether each row names one of a sample's labels. Votes would name a label twice."""
+        """Return whether each row names one of a sample's labels.
+
+        Votes would name a label twice.
+        """
         are_names = isinstance(found["labels"], str) and found["labels"] not in found["label_names"]
         are_names = are_names and bool(found.get("tag_separator", True))
         if self.source.target_type == SOFT or not are_names or count(Y == 1, axis=1).max() > 1:
@@ -203,7 +206,7 @@ def _for_rows(source: Source, columns: list[LabelColumn]) -> Source:
 
 
 def _are_names(column: LabelColumn) -> bool:
-    """A stray word must not turn a column of votes or measurements into one of names."""
+    """Return whether most cells are names, so that a stray word among votes does not decide it."""
     words = [split_bound(loosely(value))[0].replace(",", ".") for value in column.values]
     flags = [not (is_label_value(word) or re.fullmatch(NUMBER, word)) for word in words]
     return bool(flags) and mostly(column, flags)
@@ -214,7 +217,7 @@ def _are_values(values: Any, source: Source) -> bool:
 
 
 def _is_code(cells: np.ndarray) -> bool:
-    """Whether an id says nothing itself. A text or a molecule may serve as its own id."""
+    """Return whether an id says nothing itself, unlike a text or molecule that is its own id."""
     values = distinct(cells)[1]
     return not (are_phrases(dict.fromkeys(values, 1)) or looks_like_smiles("", values))
 
@@ -231,7 +234,10 @@ def _check_no_verdicts(name: str, values: Any, label: str, *, varies: bool) -> N
 
 
 def _united(Y: Any, groups: np.ndarray) -> Any:
-    """A group has the labels of any of its rows. A cell is unknown if it is so in all of them."""
+    """Give each group the labels of any of its rows.
+
+    A cell is unknown if it is so in all of them.
+    """
     members = membership(groups)
     unknown = sparse.coo_array(members @ (Y == UNKNOWN))
     unknown.data = unknown.data == np.bincount(groups)[unknown.row]

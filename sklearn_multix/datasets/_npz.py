@@ -63,7 +63,7 @@ def read_npz(source: Source) -> dict[str, Any]:
 
 
 def _hierarchy(edges: np.ndarray, names: Any) -> dict[Any, Any] | None:
-    """Each label's parent in a tree, or its list of parents in a graph."""
+    """Return each label's parent in a tree, or its list of parents in a graph."""
     is_table = edges.ndim == 2 and edges.shape[1] == 2 and edges.dtype.kind in "iu"
     if not is_table or ((edges < 0) | (edges >= len(names))).any():
         raise FileError(f"parents must hold rows of (child, parent), from 0 to {len(names) - 1}.")

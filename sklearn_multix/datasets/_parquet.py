@@ -53,7 +53,7 @@ def read_parquet(source: Source) -> Iterator[Sheet]:
 
 
 def parquet_size(path: Path) -> tuple[int, int]:
-    """The bytes of all the values, with eight for a number; and the rows."""
+    """Return the bytes of all the values, with eight for a number, and the number of rows."""
     n_bytes = n_rows = 0
     for part in _parts(path):
         with _open(path, part) as file:
@@ -65,7 +65,7 @@ def parquet_size(path: Path) -> tuple[int, int]:
 
 
 def _rows_at(numbers: Sequence[int], tables: Iterator[Any], empty: Any) -> Iterator[Any]:
-    """One table of the rows with these sorted numbers."""
+    """Yield one table of the rows with these sorted numbers."""
     arrow, kept, wanted = require("pyarrow", "files"), empty, np.array(numbers) - 1
     for table in tables:
         here = wanted < len(table)
@@ -126,7 +126,7 @@ def _tables(source: Source, parts: list[Path]) -> Iterator[Any]:
 
 
 def _completed(table: Any, part: Path, source: Source, start: int) -> Any:
-    """With pandas' named index first, a column for each field of a struct, and the partition."""
+    """Put pandas' named index first, and add a column for each struct field and partition key."""
     arrow = require("pyarrow", "files")
     for index in reversed((table.schema.pandas_metadata or {}).get("index_columns", [])):
         if isinstance(index, str):

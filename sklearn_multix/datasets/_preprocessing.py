@@ -106,7 +106,10 @@ def _preprocessor(X: Any, ids: Sequence[int], options: Mapping[str, Any]) -> Any
 
 
 def text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
-    """The named transformers of one text. The encoder is first, so a wrong name fails at once."""
+    """Return the named transformers of one text.
+
+    The encoder is first, so a wrong name fails at once.
+    """
     ngrams = [("text", TextVectorizer(**options))]
     if text_encoder is None:
         return ngrams
@@ -118,7 +121,10 @@ def text_views(text_encoder: Any, **options: Any) -> list[tuple[str, Any]]:
 def preprocessing_steps(
     estimator: Any, X: Any, *, impute: bool = False, text_options: Mapping[str, Any] = {}
 ) -> dict[str, Any]:
-    """The named steps that take ``X`` to the estimator. ``impute`` allows for blanks to come."""
+    """Return the named steps that take ``X`` to the estimator.
+
+    ``impute`` allows for blanks to come.
+    """
     bags, first, steps = holds_bags(X), matrices(X)[0], dict[str, Any]()
     text, mixed = holds_texts(first), any(string_columns(first))
     takes, scales = get_tags(estimator).input_tags, getattr(estimator, "_scales_features", False)
@@ -146,25 +152,25 @@ def takes_raw(estimator: Any) -> bool:
 
 
 def holds_bags(X: Any) -> bool:
-    """Whether each sample is a matrix, or a sequence of texts."""
+    """Return whether each sample is a matrix, or a sequence of texts."""
     row: Any = _first_row(X) if len(shape_of(X)) < 2 else None
     return is_bag_sequence(X) or (np.ndim(row) == 1 and isinstance(_first_row(row), str))
 
 
 def holds_texts(X: Any) -> bool:
-    """Whether each sample is a string, but for missing ones."""
+    """Return whether each sample is a string, but for missing ones."""
     if X is None or len(shape_of(X)) > 1:
         return False
     return isinstance(next((row for row in X if not is_missing(row)), None), str)
 
 
 def matrices(X: Any) -> list[Any]:
-    """The bags, or else ``X`` alone."""
+    """Return the bags, or else ``X`` alone."""
     return list(X) if holds_bags(X) else [X]
 
 
 def string_columns(X: Any) -> tuple[list[str], list[str]]:
-    """The names of a DataFrame's text columns, and of its category columns."""
+    """Return the names of a DataFrame's text columns, and of its category columns."""
     types = nw.from_native(X).schema if nw.dependencies.is_into_dataframe(X) else {}
     # pandas' sparse numbers are Unknown.
     others = [n for n, t in types.items() if not (t.is_numeric() or t in (nw.Boolean, nw.Unknown))]
@@ -173,7 +179,7 @@ def string_columns(X: Any) -> tuple[list[str], list[str]]:
 
 
 def count_blanks(X: Any) -> int:
-    """The missing numbers in one matrix or DataFrame."""
+    """Count the missing numbers in one matrix or DataFrame."""
     if holds_texts(X):
         return 0
     text, categories = string_columns(X)
@@ -183,5 +189,5 @@ def count_blanks(X: Any) -> int:
 
 
 def _first_row(X: Any) -> Any:
-    """The first item of a sequence; None for a sparse matrix or a DataFrame."""
+    """Return the first item of a sequence; None for a sparse matrix or a DataFrame."""
     return None if sparse.issparse(X) or is_frame(X) else next(iter(X), None)

@@ -48,11 +48,11 @@ class ColumnSelector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self.categories = categories
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """There is nothing to learn."""
+        """Return the selector itself, since there is nothing to learn."""
         return self
 
     def transform(self, X: Any) -> Any:
-        """A pandas DataFrame of the features, from a DataFrame, rows, or a plain sequence."""
+        """Return the features as a pandas DataFrame, from a DataFrame, rows or a plain sequence."""
         frame, names = self._frame(X), list(self.columns)
         floats = all(isinstance(kind, np.dtype) and kind.kind == "f" for kind in frame.dtypes)
         if floats and list(frame.columns) == names and not (self.text or self.categories):
@@ -69,7 +69,7 @@ class ColumnSelector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return found.set_axis(names, axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The ``columns``."""
+        """Return the ``columns``."""
         return self.feature_names_in_
 
     @property
@@ -110,7 +110,7 @@ class ColumnSelector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 def with_selector(
     pipeline: Pipeline, columns: list[str], text: list[str], categories: list[str], *, bags: bool
 ) -> Pipeline:
-    """The same steps, fitted or not, behind a :class:`ColumnSelector`."""
+    """Return the same steps, fitted or not, behind a :class:`ColumnSelector`."""
     step: Any = ColumnSelector(columns, text=text, categories=categories)
     if bags:
         step = InstanceTransformer(step)

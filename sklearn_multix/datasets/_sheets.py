@@ -40,14 +40,14 @@ class Sheet(NamedTuple):
 
 
 def as_array(series: Any) -> np.ndarray:
-    """A pandas column as numbers, or as objects with None for a blank."""
+    """Return a pandas column as numbers, or as objects with None for a blank."""
     if series.dtype.kind in "biuf":
         return series.to_numpy()
     return series.to_numpy(dtype=object, na_value=None)
 
 
 def has_content(cells: Sequence[str]) -> bool:
-    """Whether a row is neither empty nor a rule of dashes."""
+    """Return whether a row is neither empty nor a rule of dashes."""
     return any(cell.strip() not in ("", "-") for cell in cells)
 
 
@@ -61,7 +61,7 @@ def head_of(records: Iterable[Record]) -> list[Record]:
 
 
 def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, list[str]]:
-    """The number of the first line or row after the header, and the columns' names."""
+    """Return the number of the first line or row after the header, and the columns' names."""
     if not head:
         raise FileError("The file is empty.")
     if source.header is False:
@@ -95,7 +95,7 @@ def find_header(head: list[Record], source: Source, unit: str) -> tuple[int, lis
 
 
 def _is_a_sample(names: Sequence[str], rows: list[Sequence[str]], source: Source) -> bool:
-    """Whether the supposed header holds what the rows below it hold, and no option names it."""
+    """Return whether the supposed header resembles the rows below it, and no option names it."""
     options = source.labels, source.features, source.drop, source.text, source.categories
     wanted = {loosely(name) for option in options for name in as_list(option) if type(name) is str}
     if wanted & set(map(loosely, names)) or list(names) == list(map(str, range(len(names)))):

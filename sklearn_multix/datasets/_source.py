@@ -71,7 +71,7 @@ class Draw:
     n_rows: int = 0
 
     def of(self, items: Iterable[T]) -> list[T]:
-        """By reservoir sampling, and in their order."""
+        """Draw from the items by reservoir sampling, and keep their order."""
         kept: list[tuple[int, T]] = []
         rng = random.Random(self.seed)
         for self.n_rows, item in enumerate(items, 1):
@@ -82,7 +82,7 @@ class Draw:
         return [item for _, item in sorted(kept)]
 
     def among(self, n_rows: int) -> list[int]:
-        """The sorted numbers of the rows, from 1, in a file that tells how many it has."""
+        """Draw sorted row numbers, from 1, for a file that tells how many rows it has."""
         self.n_rows = n_rows
         return sorted(random.Random(self.seed).sample(range(1, n_rows + 1), min(self.size, n_rows)))
 
@@ -145,7 +145,7 @@ class Source:
         return self.sample_id is not None and not self.unlabelled
 
     def batches(self, items: Iterable[T], *, whole: bool = False) -> Iterator[Iterator[T]]:
-        """The items for each result of a reader. Use each run up before taking the next."""
+        """Yield the items for each result of a reader. Use each run up before taking the next."""
         size = None if whole or self.draw else self.rows
         items = iter(self.draw.of(items) if self.draw else items)
         for first in items:
@@ -170,7 +170,7 @@ class Source:
             )
 
     def lines(self, newline: str = "") -> Generator[str, None, None]:
-        """The text line by line, each with its ending, which is ``newline`` if that is given."""
+        """Yield the lines with their endings, which are ``newline`` if that is given."""
         with (
             self.open_bytes() as raw,
             unreadable_as("text"),
@@ -197,7 +197,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 @contextmanager
 def rereadable(path: Path) -> Iterator[Path]:
-    """The path itself, or a copy of a pipe, since the readers open a file more than once."""
+    """Yield the path, or that of a copy if it is a pipe, since readers open a file repeatedly."""
     if not path.is_fifo():
         yield path
         return
@@ -245,6 +245,6 @@ def check_backed(count: int, what: str, n_values: int, fix: str, place: str | No
 
 
 def shown(value: Any) -> str:
-    """A user's value, short enough for a message."""
+    """Return a user's value as text that is short enough for a message."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -64,7 +64,7 @@ class Spool:
 def shuffled(
     chunks: Iterable[Chunk], n_rows: int, size: int, folder: Path, rng: np.random.Generator
 ) -> Iterator[Chunk]:
-    """Up to ``n_rows`` rows again, as random samples of at most ``size`` rows.
+    """Yield the chunks' rows, up to ``n_rows``, again as random samples of at most ``size`` rows.
 
     Each row is dealt to a random pile on disk, and a pile that is too large is dealt again.
     """
@@ -90,7 +90,7 @@ def joined(chunks: Sequence[Chunk]) -> Chunk:
 
 
 def widened(matrix: Any, width: int) -> Any:
-    """A CSR matrix with further columns of 0."""
+    """Return a CSR matrix with further columns of 0."""
     parts = matrix.data, matrix.indices, matrix.indptr
     return sparse.csr_matrix(parts, shape=(matrix.shape[0], width))
 
@@ -105,7 +105,7 @@ def _stacked(parts: Sequence[Any]) -> Any:
 
 
 def _n_piles(n_rows: int, size: int) -> int:
-    """As many in each round of dealing, and enough that chance seldom makes a pile too large."""
+    """Return the piles of each round, which are enough that chance seldom makes one too large."""
     wanted = n_rows / (0.95 * size)
     return math.ceil(wanted ** (1 / math.ceil(math.log(wanted, _MOST_PILES))))
 

@@ -42,7 +42,7 @@ def read_table(
 
 
 def interpret(sheet: Sheet, source: Source) -> dict[str, Any] | None:
-    """A sheet's samples; None if its numbers turn out to have decimal commas."""
+    """Return a sheet's samples, or None if its numbers turn out to have decimal commas."""
     if sheet.with_decimal and source.decimal == ",":
         sheet = sheet.with_decimal(",")
     names = list(sheet.columns)
@@ -114,7 +114,7 @@ def _target(sheet: Sheet, names: list[str], single: bool, source: Source) -> dic
 
 
 def _holds_tags(sheet: Sheet, name: str, source: Source) -> bool:
-    """Whether one column of names gives labels: as rows are merged, or as the earlier file did."""
+    """Return whether a column holds tags, since rows are merged or the earlier file had them."""
     were_tags = source.like and source.like.options.get("tag_separator")
     if not (source.merges or were_tags) or not (column := filled(name, sheet.columns[name])).values:
         return False
@@ -123,7 +123,9 @@ def _holds_tags(sheet: Sheet, name: str, source: Source) -> bool:
 
 
 def _tags_in_columns(sheet: Sheet, names: list[str], source: Source) -> LabelColumn | None:
-    """The tags of several columns as one column of sets, or None if the columns hold no tags."""
+    """Return the tags of several columns as one column of sets, or None if the columns hold no
+    tags.
+    """
     like, separator = source.like, source.tag_separator
     separator = separator or (like.options.get("tag_separator") if like else None)
     if source.target_type != "auto" or (like and like.target_type and not separator):
@@ -229,7 +231,10 @@ def _into_bags(
 
 
 def _labels_of_bags(Y: Any, ids: np.ndarray, implied: bool, where: Where) -> Any:
-    """What any row says stands for its bag. An ``implied`` 0, which was a blank, says nothing."""
+    """Give each bag the labels of any of its rows.
+
+    An ``implied`` 0, which was a blank, says nothing.
+    """
     pd = require("pandas", "pandas")
     Y, bag = sparse.csr_array(Y.reshape(len(ids), -1)), pd.factorize(ids)[0]
     members = membership(bag)
@@ -263,7 +268,7 @@ def _values_of_bags(target: Any, ids: np.ndarray, source: Source, where: Where) 
 
 
 def _first_of_bags(cells: Any, ids: np.ndarray, where: Where) -> Any:
-    """The first value that is written down stands for the bag."""
+    """Return each bag's first filled value, and refuse a row that differs from it."""
     by_bag = cells.groupby(ids, sort=False)
     differs = (cells.notna() & (cells != by_bag.transform("first"))).any(axis=1).to_numpy(bool)
     if differs.any():

@@ -24,7 +24,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 def list_target(
     column: LabelColumn, source: Source, where: Where, *, signed: bool = False
 ) -> dict[str, Any]:
-    """Lists are vectors, with an entry for each label, or else the names or ids of tags."""
+    """Read lists as vectors with an entry for each label, or else as the names or ids of tags."""
     vectors: list[Any] = [as_numbers(entries) for entries in column.values]
     if all(vector is not None for vector in vectors) and _are_vectors(vectors, source):
         Y = stack(column._replace(values=vectors), where, "A vector has an entry for each label.")
@@ -42,7 +42,7 @@ def list_target(
 
 
 def stack(column: LabelColumn, where: Where, fix: str) -> np.ndarray:
-    """A column of vectors of one length as a matrix, with NaN in its blank rows."""
+    """Return a column of vectors of one length as a matrix, with NaN in its blank rows."""
     [(width, _)] = Counter(map(len, column.values)).most_common(1)
     for code, vector in enumerate(column.values):
         if len(vector) != width:
@@ -77,7 +77,7 @@ def united_tags(columns: list[LabelColumn], separator: str) -> tuple[LabelColumn
 def tag_matrix(
     column: LabelColumn, source: Source, where: Where, names: Any = None
 ) -> dict[str, Any]:
-    """One label a tag, from a column of sets. An unknown cell leaves its whole row unknown."""
+    """Turn a column of sets into a label for each tag. An unknown cell makes its row unknown."""
     tags = set().union(*column.values)
     if source.like and source.like.target_type == MULTILABEL:
         names = source.like.label_names
@@ -133,7 +133,7 @@ def warn_of_new_labels(names: Sequence[Any], source: Source) -> None:
 
 
 def find_tag_separator(column: LabelColumn, where: Where) -> str:
-    """The bar if any cell has one; "" for a column of classes."""
+    """Return "|" if any cell has one, or "" for a column of classes."""
     if any("|" in value for value in column.values):
         return "|"
     marks = Counter(
@@ -155,7 +155,7 @@ def find_tag_separator(column: LabelColumn, where: Where) -> str:
 
 
 def _check_rare_combinations(column: LabelColumn) -> None:
-    """In a few rows, tags show only as cells that extend another cell and occur just once."""
+    """Refuse cells that extend another cell and occur once, which is how a few rows show tags."""
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
     several = {value: n for value, n in zip(column.values, counts, strict=True) if " " in value}
     alone = set(column.values) - several.keys()
@@ -168,7 +168,9 @@ def _check_rare_combinations(column: LabelColumn) -> None:
 
 
 def _look_like_tags(cells: list[list[str]], mark: str, n_rows: int) -> bool:
-    """Whether the parts of the distinct cells combine freely, unlike the words of class names."""
+    """Return whether the parts of the distinct cells combine freely, unlike the words of class
+    names.
+    """
     words = Counter(word for cell in cells for word in set(cell))
     several = [cell for cell in cells if len(cell) > 1]
     if mark in (",", ";", "\uff0c", "\uff1b", "\u3001"):

@@ -43,7 +43,7 @@ def is_label_value(value: str) -> bool:
 
 
 def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -> dict[str, Any]:
-    """A 1-d target, or a matrix of one column if there are unknowns, which 1-d cannot hold.
+    """Return a 1-d target, or a matrix of one column if it has unknown cells.
 
     A ``coded`` column is stored as classes, whatever they look like.
     """
@@ -74,7 +74,7 @@ def single_target(column: LabelColumn, source: Source, *, coded: bool = False) -
 
 
 def class_outputs(columns: Iterable[LabelColumn], source: Source) -> dict[str, Any]:
-    """One multi-class output a column; None is unknown."""
+    """Return a multi-class output for each column, with None for unknown."""
     outputs, known = [], _known_classes(source)
     for column in columns:
         classes = _classes(column, known.get(loosely(column.name), ()))
@@ -87,7 +87,7 @@ def class_outputs(columns: Iterable[LabelColumn], source: Source) -> dict[str, A
 def label_matrix(
     columns: Iterable[LabelColumn], source: Source, where: Where, *, signed: bool = False
 ) -> dict[str, Any]:
-    """A matrix of 1, 0 and -1. In a ``signed`` format, -1 and +1 alone mean no and yes."""
+    """Return a matrix of 1, 0 and -1. In a ``signed`` format, -1 and +1 alone mean no and yes."""
     cells = []
     for column in columns:
         meanings = np.array([*_meanings(column), _QUERIED, _BLANK], dtype=np.int8)[column.codes]
@@ -106,7 +106,7 @@ def numeric_target(
     signed: bool = False,
     names: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """The target of a format that stores arrays, dense or sparse, with one row per sample."""
+    """Return the target of a format that stores dense or sparse arrays, with a row per sample."""
     if Y.ndim == 1 or source.target_type == MULTIOUTPUT:
         columns = [numeric_column("y", column) for column in dense(Y).reshape(Y.shape[0], -1).T]
         return single_target(columns[0], source) if Y.ndim == 1 else class_outputs(columns, source)
@@ -136,7 +136,7 @@ def numeric_column(name: str, numbers: np.ndarray) -> LabelColumn:
 
 
 def _check_are_classes(column: LabelColumn) -> None:
-    """Fractions, or nearly as many numbers as rows, are more likely measurements."""
+    """Refuse fractions, or nearly as many numbers as rows, which are more likely measurements."""
     bounds = [value for value in column.values if BOUND.fullmatch(value)]
     numbers = [value.replace(",", ".") for value in column.values if not BOUND.fullmatch(value)]
     if not (numbers and all(re.fullmatch(NUMBER, number) for number in numbers)):
@@ -165,7 +165,7 @@ def _meanings(column: LabelColumn) -> list[int]:
 
 
 def meaning(value: str) -> int:
-    """1, 0 or -1, for a cell that is a label's."""
+    """Return the 1, 0 or -1 that a label's cell stands for."""
     if value in ("0", "1"):
         return int(value)
     word = value.strip().lower()
@@ -182,7 +182,10 @@ def _known_classes(source: Source) -> dict[str, Sequence[Any]]:
 
 
 def _classes(column: LabelColumn, known: Sequence[Any]) -> np.ndarray:
-    """Whole numbers as integers, unless ``known`` has words; a code such as "007" as written."""
+    """Return the classes, as integers unless ``known`` has words.
+
+    A code such as "007" stays text.
+    """
     whole = (re.fullmatch(r"[+-]?(0|[1-9][0-9]{0,17})(\.0)?", value) for value in column.values)
     if all(whole) and not any(isinstance(name, str) for name in known):
         return np.array([int(value.removesuffix(".0")) for value in column.values], dtype=np.int64)
@@ -191,7 +194,7 @@ def _classes(column: LabelColumn, known: Sequence[Any]) -> np.ndarray:
 
 
 def _values(cells: Any) -> np.ndarray:
-    """All of a dense matrix, or what a sparse one stores."""
+    """Return all of a dense matrix, or what a sparse one stores."""
     return cells.data if sparse.issparse(cells) else cells
 
 
@@ -200,12 +203,12 @@ def _shaped_like(cells: Any, values: np.ndarray) -> Any:
 
 
 def _holds(cells: Any, code: int) -> bool:
-    has_gaps = _values(cells).size < math.prod(cells.shape)
-    return bool((code == 0 and has_gaps) or (_values(cells) == code).any())
+    has_missing = _values(cells).size < math.prod(cells.shape)
+    return bool((code == 0 and has_missing) or (_values(cells) == code).any())
 
 
 def _negative(cells: Any, source: Source) -> int | None:
-    """A -1 means what it meant in the earlier file; without one, 0 is absent as usual."""
+    """Return the number that marks a label as absent, which by default is the earlier file's."""
     if source.negative is None and source.like and _holds(cells, -1):
         return source.like.options.get("negative")
     return source.negative
@@ -237,7 +240,7 @@ def _settle_signs(cells: Any, source: Source, signed: bool) -> dict[str, Any]:
 
 
 def _check_has_zeros(present: np.ndarray, absent: np.ndarray, blank: np.ndarray) -> None:
-    """Each argument counts one kind of cell, for each label."""
+    """Refuse blanks in labels that are never 0. The arguments count each label's cells by kind."""
     # Beside labels that do have zeros, a few blanks prove nothing.
     lacking = (absent == 0) & (blank >= (10 if absent.any() else 1))
     if present[lacking].any():

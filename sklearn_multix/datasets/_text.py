@@ -121,7 +121,10 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return self._weigh(factors, len(texts))
 
     def transform(self, X: Any) -> sparse.csr_matrix:
-        """The float32 features of a sequence of texts; one column of zeros without a vocabulary."""
+        """Return the float32 features of some texts.
+
+        Without a vocabulary, that is one column of zeros.
+        """
         check_is_fitted(self)
         texts = self._texts(X)
         if len(texts) == 1 and any(map(len, self.idf_.values())):
@@ -133,7 +136,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return self._weigh(factors, len(texts))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Each n-gram after its block's name, such as "word:blue train"."""
+        """Return each n-gram after its block's name, such as "word:blue train"."""
         check_is_fitted(self)
         names = [f"{block}:{term}" for block in self.idf_ for term in _index(self._terms[block])]
         return np.array(names or ["empty"], dtype=object)
@@ -196,7 +199,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
 
 def as_texts(X: Any) -> list[str]:
-    """A sequence, or one column, as strings. A missing text is an empty one."""
+    """Return a sequence, or one column, as strings. A missing text is an empty one."""
     if isinstance(X, str | bytes):
         raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
     if type(X) is list and set(map(type, X)) == {str}:
@@ -219,7 +222,7 @@ def are_phrases(counts: Mapping[str, int]) -> bool:
 
 
 def count_words(text: str) -> float:
-    """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between their short words."""
+    """Estimate the words in a text, also in scripts without spaces, such as Thai and Chinese."""
     unspaced = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
     return max(len(text.split()), 0 if text.isascii() else len(re.findall(unspaced, text)) / 3)
 
@@ -227,7 +230,9 @@ def count_words(text: str) -> float:
 def _factors(
     texts: list[str], block: str, sizes: range, index: dict[str, int], *, grow: bool
 ) -> tuple[Any, Any]:
-    """Two matrices whose product counts the n-grams, so each distinct word is cut up only once."""
+    """Return two matrices whose product counts the n-grams, so each distinct word is cut up only
+    once.
+    """
     if block == "word":
         counts = _count(texts, partial(_word_ngrams, sizes), index, grow)
         return counts, sparse.csr_matrix(sparse.diags(np.ones(max(len(index), 1), np.float32)))
@@ -297,7 +302,7 @@ def _document_counts(units: Any, grams: Any) -> np.ndarray:
 
 
 def _shares(ranked: dict[str, np.ndarray], most: int | None) -> dict[str, int]:
-    """Equal shares of the features, but for what the smaller block does not need."""
+    """Share the features equally between the blocks, but for what the smaller does not need."""
     shares = {block: len(columns) for block, columns in ranked.items()}
     if most is not None:
         for done, block in enumerate(sorted(shares, key=shares.__getitem__)):

@@ -7,7 +7,7 @@ from .._data.encoder import InputOptions
 from .._heads import Head
 from .._learners.base import Learner
 from .._learners.blend.learner import BlendLearner
-from .._learners.blend.pooling import Pooling
+from .._learners.blend.pooling import BlendUpdate
 from .._model.estimator import Estimator, learned_attribute
 from .._model.parameters import AUTO, estimator_class
 from .._raw.choosing import RawOptions
@@ -16,7 +16,7 @@ from ._roster import Roster
 
 @estimator_class
 class BlendEstimator(Estimator):
-    """A subclass is also a ``Classifier`` or a ``Regressor``."""
+    """The base of the two blends. A subclass is also a ``Classifier`` or a ``Regressor``."""
 
     learners: Any = field(default="auto", kw_only=False)
     time_budget: float | None = None
@@ -39,4 +39,4 @@ class BlendEstimator(Estimator):
         return BlendLearner(roster, self.time_budget, self.n_jobs)
 
     def _updater(self) -> Learner:
-        return Pooling(self._learner(self._model.head))
+        return BlendUpdate(self._learner(self._model.head))

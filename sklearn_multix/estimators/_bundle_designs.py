@@ -25,7 +25,10 @@ FOR_BAGS: dict[str, Rule] = {
 
 
 class BundleDesign(Design):
-    """``rules`` replace the usual meanings of "auto"."""
+    """The module and the loss of a Column Bundle.
+
+    ``rules`` replace the usual meanings of "auto".
+    """
 
     module = ColumnBundle
 

@@ -79,7 +79,7 @@ class ForeignLearner:
         return Learned(ForeignClassifier(self._fit_classifier(estimator, task)))
 
     def _fit_classifier(self, estimator: Any, task: Task) -> Any:
-        """One that cannot take several outputs of classes learns each class as a label."""
+        """Fit a classifier. If it cannot take several outputs of classes, each class is a label."""
         (inputs, targets), head, final = task.training, task.head, final_estimator(estimator)
         y, weights = head.inverse_transform(targets), targets.given_weights
         if final.target_type != head.kind and y.ndim == 2:
@@ -98,7 +98,9 @@ class ForeignLearner:
         return fit_on_rows(estimator, inputs.data, y, targets.rows, params, names)
 
     def _row_weights(self, task: Task) -> np.ndarray | None:
-        """For a learner that cannot weigh cells, in which labels do not compete for attention."""
+        """Return a weight for each row, without ``label_weight``, for a learner that cannot weigh
+        cells.
+        """
         head, given = task.head, 1 if self.label_weight is None else self.label_weight
         n_outputs = len(head.class_counts) or len(head.classes)
         by_column = head.per_column(per_label("label_weight", given, n_outputs, head.names))
@@ -111,7 +113,7 @@ class ForeignLearner:
         return None if np.allclose(own.weights[own.rows], 1) else own.weights
 
     def _fit_regressor(self, estimator: Any, task: Task, head: NumberHead) -> ForeignRegressor:
-        """A regressor of this package learns all targets, and another's one each on its known rows.
+        """Fit a regressor of this package to all targets, or another's to each on its known rows.
 
         They see ``y`` in its own units, on which a loss such as Poisson's depends.
         """

@@ -91,7 +91,10 @@ class Entry(NamedTuple):
     bulk: Callable[[Shape], float] = lambda shape: 1.0
 
     def candidate(self, shape: Shape, kind: str, allowance: float | None = None) -> Candidate:
-        """With an ``allowance`` of seconds, the candidate must earn its place in the blend."""
+        """Return the blend's candidate.
+
+        With an ``allowance`` of seconds, it must earn its place.
+        """
         is_network = self.reads == "network"
 
         def whole(learner: Learner) -> Learner:
@@ -121,7 +124,7 @@ def _fit_network(task: Task, **params: Any) -> Learned:
 
 
 def _fit_usual_network(task: Task, many_rows: int) -> Learned:
-    """Beside the other learners, a network's late epochs on large data add little but time."""
+    """Fit a network, with fewer epochs on large data, where late ones add little to a blend."""
     inputs = task.training.inputs
     if inputs.source.shape[1] * (3 if inputs.kind == "bags" else 1) > VOCABULARY:
         return _fit_network(task, hidden_size=64, max_epochs=12)
@@ -219,12 +222,12 @@ def _forest_entry(splitter: str, max_features: Any, patience: float) -> Entry:
 
 
 def _slow_on_words(shape: Shape) -> float:
-    """A linear model or a network reads only a row's own words, and other learners far more."""
+    """Price a learner higher on a vocabulary, of which a linear model reads only a row's words."""
     return 20 if shape.is_vocabulary else 1
 
 
 def _slow_on_large_bags(shape: Shape) -> float:
-    """Each stored instance is compared with each instance of a new bag."""
+    """Price a learner by the bags' size, since it compares every stored and new instance."""
     return max(1, shape.n_instances / shape.n_rows / 10)
 
 

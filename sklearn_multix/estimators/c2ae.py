@@ -185,7 +185,7 @@ class C2AEClassifier(
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:
-        """The architecture and loss of Yeh, Wu, Ko and Wang (2017).
+        """Return the architecture and loss of Yeh, Wu, Ko and Wang (2017).
 
         Layers of 512, batches of 500, lambda 0.5, a sixth of the rows for validation, and one
         network trained until it converges. The paper leaves alpha and the latent size open; they
@@ -205,7 +205,7 @@ class C2AEClassifier(
 
     @classmethod
     def paper_grid(cls) -> dict[str, list[Any]]:
-        """The search of Yeh, Wu, Ko and Wang (2017), to run on :meth:`from_paper`.
+        """Return the search of Yeh, Wu, Ko and Wang (2017), to run on :meth:`from_paper`.
 
         The paper selects its alpha from [0.1, 10], which is [50, 5000] here because it sums the
         ranking loss over a batch of 500. The range is the paper's; the points within it are not.
@@ -218,7 +218,7 @@ class C2AEClassifier(
         return {"alpha": [50.0, 150.0, 500.0, 1500.0, 5000.0]}
 
     def transform(self, X: Any) -> np.ndarray:
-        """The feature codes.
+        """Return the latent codes of the features.
 
         Parameters
         ----------

@@ -73,7 +73,7 @@ class MixedColumnBundle(NumberBundle):
         return replace(options, target_type=MixedHead.kind, target_types=self.target_types)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The likeliest class or the expected value of each target.
+        """Return the likeliest class or the expected value of each target.
 
         Parameters
         ----------
@@ -95,7 +95,7 @@ class MixedColumnBundle(NumberBundle):
         return found
 
     def predict_proba(self, X: Any) -> dict[Any, np.ndarray]:
-        """The probabilities of each binary or categorical target.
+        """Return the probabilities of each binary or categorical target.
 
         Parameters
         ----------
@@ -108,10 +108,10 @@ class MixedColumnBundle(NumberBundle):
             In the order of that column's ``classes_``.
         """
         model = self._current
-        return model.head.arrange(model.scores(model.encoder.transform(X)))
+        return model.head.format_proba(model.scores(model.encoder.transform(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean over targets of accuracy or R², each on its known cells.
+        """Return the mean over targets of accuracy or R², each on its known cells.
 
         Parameters
         ----------

@@ -32,7 +32,8 @@ def raw_columns(estimator: BaseEstimator) -> dict[str, list[str]] | None:
         return None
     found: dict[str, list[str]] = {"text": [], "categories": []}
     for block in raw.blocks:
-        names = raw.feature_names[np.ravel(block.columns)] if block.kind != "numbers" else ()
+        columns = None if block.kind == "numbers" else block.columns
+        names = () if columns is None else raw.feature_names[np.ravel(columns)]
         own = found["categories" if block.kind == "categories" else "text"]
         own += [name for name in names if name not in own]
     return found

@@ -77,7 +77,7 @@ def _has_one_class_column(dataset: Bunch) -> bool:
 
 
 def _fingerprints(dataset: Bunch) -> np.ndarray:
-    """The letter keeps a spreadsheet from reading one as a number."""
+    """Hash each row. A leading letter keeps a spreadsheet from reading the hash as a number."""
     return np.char.mod("r%08x", row_hashes(dataset.data))
 
 
@@ -102,7 +102,7 @@ def _find_label(line: Correction, dataset: Bunch) -> int:
 
 
 def _spellings(cell: str) -> list[str]:
-    """The sheet puts an apostrophe before text that a spreadsheet would run as a formula."""
+    """Return a cell with and without the apostrophe that keeps it from being a formula."""
     return [cell, cell.removeprefix("'")]
 
 

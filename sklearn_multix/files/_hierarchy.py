@@ -56,7 +56,7 @@ def settle_hierarchy(dataset: Bunch, option: str | Path | None, start: int = 0) 
 
 
 def add_implied_labels(dataset: Bunch) -> None:
-    """Where a file marks only the labels that apply, it need not mark their ancestors too."""
+    """Add the labels' ancestors, where a file marks only the labels that apply."""
     if not (dataset.hierarchy and dataset.target_type == "multilabel"):
         return
     if lists_tags(dataset) or dataset.options.get("blank") == "absent":
@@ -92,7 +92,7 @@ def by_name(hierarchy: Mapping[Any, Any] | None, names: Any) -> Parents | None:
 
 
 def scorer(name: str, hierarchy: Mapping[int, Any] | None) -> MaskedScorer:
-    """Any model can be scored by the data's hierarchy, even one that learned without it."""
+    """Return a scorer, which has the data's hierarchy even if the model learned without it."""
     if name not in get_scorer_names("hierarchical"):
         return get_scorer(name)
     if hierarchy is None:
@@ -115,7 +115,7 @@ def _with_ancestors(names: list[str], parents: Parents) -> set[str]:
 
 
 def _check_names(parents: Parents, names: list[str], file: str | Path) -> None:
-    """A taxonomy may be larger than the data; but a misspelled label looks just the same."""
+    """Warn of labels that only the hierarchy has. They may be misspelled, or it may be larger."""
     unused = sorted(parents.keys() - {*names})
     if len(unused) == len(parents):
         raise ValueError(

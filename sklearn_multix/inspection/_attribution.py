@@ -199,7 +199,7 @@ class ViewContributionDisplay:
 
 
 def _draw_map(ax: Any, scores: np.ndarray, coordinates: Any, label: Any) -> Any:
-    """Each instance is a square as wide as the usual gap between neighbours, with y downwards."""
+    """Draw each instance as a square as wide as the usual gap between them, with y downwards."""
     places = np.asarray(coordinates, dtype=float)
     if places.shape != (len(scores), 2) or not np.isfinite(places).all():
         raise ValueError(

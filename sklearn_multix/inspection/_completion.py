@@ -35,7 +35,7 @@ from ._stacking import as_logits, shared_calibration, stacked_probabilities
 def complete_labels(
     estimator: Any, X: Any, Y: Any, *, groups: Any = None, cv: Any = 5, n_jobs: int | None = None
 ) -> np.ndarray:
-    """The probability of each unknown cell, given its row's features and known labels.
+    """Return the probability of each unknown cell, given its row's features and known labels.
 
     The estimator scores every row out of fold, and the scores are calibrated together. The model
     behind the classifiers' ``known=`` then corrects them by how the row's other known labels
@@ -156,7 +156,7 @@ def suspect_labels(
 
 
 def cell_doubts(scores: np.ndarray, matrix: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """Each known cell's probability of its other value, as learned from the other folds."""
+    """Return each known cell's probability of its other value, as learned from the other folds."""
     probabilities = np.empty(matrix.shape)
     for train, test in folds:
         taught = np.full_like(matrix, UNKNOWN)
@@ -166,13 +166,13 @@ def cell_doubts(scores: np.ndarray, matrix: np.ndarray, folds: list[Fold]) -> np
 
 
 def _named(estimator: Any, Y: Any) -> tuple[Any, np.ndarray | None]:
-    """``Y`` and its columns' names. Lists of tags get the columns of a frozen model."""
+    """Return ``Y`` and its columns' names. Lists of tags get the columns of a frozen model."""
     fitted = fitted_label_names(estimator) if isinstance(estimator, FrozenEstimator) else None
     return read_lists(Y, fitted) or (Y, label_names(Y))
 
 
 def _completed_by_fitted(frozen: Any, X: Any, matrix: np.ndarray, names: Any) -> np.ndarray:
-    """A fitted model is calibrated on more rows than these, so its own probabilities stand."""
+    """Complete with a fitted model's own probabilities, which were calibrated on more rows."""
     model, features = unwrap(frozen, X, wrappers=False)
     if isinstance(model, Estimator) and fitted_model(model).takes_known:
         cells = np.where(matrix == UNKNOWN, np.nan, matrix)
@@ -186,7 +186,9 @@ def _completed_by_fitted(frozen: Any, X: Any, matrix: np.ndarray, names: Any) ->
 
 
 def _cell_probabilities(scores: np.ndarray, taught: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    """Each cell's probability from its row's scores and other labels, but never its own value."""
+    """Return each cell's probability from its row's scores and other labels, but never its own
+    value.
+    """
     logits = shared_calibration(scores, taught)
     informed = _given_other_labels(stacked_probabilities(logits, logits, taught), taught, Y)
     # The scores should count for less once the known labels have spoken.

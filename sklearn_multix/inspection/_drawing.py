@@ -28,7 +28,7 @@ def one_sample(X: Any, sample: int) -> Any:
 
 
 def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:
-    """Every name, or evenly spaced ones if there are too many to read."""
+    """Write every name on the axis, or evenly spaced ones if there are too many to read."""
     ticks = range(0, len(names), math.ceil(len(names) / MOST_NAMES))
     size = "small" if len(ticks) > 12 else "medium"
     axis.set_ticks(ticks, [as_text(names[tick]) for tick in ticks], size=size, **style)
@@ -41,7 +41,8 @@ def height_for(n_rows: int) -> float:
 def shown_labels(
     labels: Any, names: list[Any], importance: np.ndarray, order: str
 ) -> tuple[np.ndarray, str]:
-    """The labels' positions, and a title for their axis, in which ``order`` may explain the choice.
+    """Return the labels' positions, and a title for their axis, in which ``order`` may explain the
+    choice.
 
     They are those asked for; or all; or, of too many to name, the most important first.
     """

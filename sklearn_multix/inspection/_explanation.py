@@ -57,7 +57,7 @@ class Explanation:
     removal_effects: np.ndarray
 
     def top(self, label: Any = None, k: int = 10) -> list[tuple[Any, float]]:
-        """The parts that move one label most, for it or against it.
+        """Return the parts that move one label most, for it or against it.
 
         Parameters
         ----------
@@ -185,7 +185,7 @@ def explain(
 
 
 def _outputs(model: FittedModel, inputs: Inputs) -> np.ndarray:
-    """Probabilities, and numbers in their own units."""
+    """Return probabilities, and numbers in their own units."""
     head: Any = model.head
     scores = np.asarray(model.scores(inputs), dtype=float)
     if not head.is_number.any():

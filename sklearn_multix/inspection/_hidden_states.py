@@ -140,7 +140,9 @@ class HiddenStatesDisplay:
 
 
 def _first_member_states(model: Any, one: Any) -> dict[str, np.ndarray]:
-    """Each entry of ``ColumnBundle.hidden_states``, layers first, and which views are present."""
+    """Return each entry of ``ColumnBundle.hidden_states``, layers first, and which views are
+    present.
+    """
     # Completing labels with another model should not have to import torch.
     from ..nn import ViewBatch
 

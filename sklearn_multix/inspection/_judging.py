@@ -29,7 +29,9 @@ MOST_SEEN = 0.2
 
 
 class Judged(NamedTuple):
-    """``truth`` and ``predicted`` are label matrices, in which classes are one-hot.
+    """The scores and decisions that a review is based on.
+
+    ``truth`` and ``predicted`` are label matrices, in which classes are one-hot.
 
     ``names`` are their columns. A row was scored by one of the ``models``.
     """
@@ -45,7 +47,7 @@ class Judged(NamedTuple):
 
 
 def judge(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any) -> Judged:
-    """The arguments are those of ``review``."""
+    """Score each row with a model that did not learn it. The arguments are those of ``review``."""
     if (kind := declared_kind(estimator)) not in ("auto", MULTILABEL, MULTICLASS, SOFT):
         raise ValueError(f"A review is for labels or one column of classes, not {kind} targets.")
     if isinstance(cv, str) and cv != "auto":

@@ -15,7 +15,7 @@ from ..metrics._responses import fitted_label_names
 
 
 def unwrap(estimator: Any, X: Any = None, *, wrappers: bool = True) -> tuple[Any, Any]:
-    """The classifier at the end, and ``X`` as it reaches it.
+    """Return the classifier at the end, and ``X`` as it reaches it.
 
     ``wrappers`` also looks inside those that tune thresholds or calibrate.
     """
@@ -32,7 +32,7 @@ def require_model(model: Any, attribute: str, needed: str) -> None:
 
 
 def names_of(estimator: Any, count: int, given: Any, Y: Any = None) -> list[Any]:
-    """Label names: those given, or the model's, or those of a DataFrame, or else positions."""
+    """Return the given label names, or else the model's, a DataFrame's, or the positions."""
     fitted = (fitted_label_names(estimator), label_names(Y), range(count))
     names = np.asarray(next(n for n in (given, *fitted) if n is not None), dtype=object).tolist()
     if len(names) != count:
@@ -41,7 +41,7 @@ def names_of(estimator: Any, count: int, given: Any, Y: Any = None) -> list[Any]
 
 
 def output_names(estimator: Any, count: int, given: Any) -> list[Any]:
-    """A name for each column of the probabilities: a label, a class or a number."""
+    """Return a name for each column of the probabilities: a label, a class or a number."""
     model, _ = unwrap(estimator)
     if given is None and model.target_type_ == MULTICLASS:
         given = model.classes_
@@ -65,7 +65,7 @@ def check_same_labels(estimator: Any, Y: Any, n_labels: int, n_given: int) -> No
 
 
 def position_of(label: Any, names: list[Any]) -> int:
-    """The place of a name, or else of a position."""
+    """Return the place of a name, or else of a position."""
     if label in names:
         return names.index(label)
     if isinstance(label, Integral) and 0 <= int(label) < len(names):

@@ -77,7 +77,11 @@ def next_to_label(estimator: Any, X: Any, Y: Any = None, *, top_k: int | None = 
 
 
 def _priorities(variances: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Evidence is the Fisher information on a label's log-odds: the sum of its cells' variances."""
+    """Divide each cell's variance by the root of the evidence on its label.
+
+    That evidence is the Fisher information on the label's log-odds, which is the sum of its cells'
+    variances.
+    """
     positives, negatives = ((cells == value).sum(axis=0) for value in (1, 0))
     known = positives * negatives / np.maximum(positives + negatives, 1)
     order, above = np.argsort(-variances, axis=0, kind="stable"), np.empty_like(variances)

@@ -53,7 +53,7 @@ class Reader:
         return X
 
     def text_columns(self, width: int) -> np.ndarray:
-        """Flags of the model's columns that the first step is known to make from text."""
+        """Flag the model's columns that the first step is known to make from text."""
         flags = np.zeros(width, dtype=bool)
         spans = getattr(self.first, "output_indices_", {})
         if isinstance(self.first, RawColumns):
@@ -140,7 +140,7 @@ class Features:
         return self.reader.transform(self.words.keeping(flags))
 
     def as_given(self, kept: np.ndarray) -> Any:
-        """The ``X`` of the model at the end."""
+        """Return the samples with the ``kept`` parts, as the ``X`` of the model at the end."""
         X = self._worded(kept[:, : self.n_words])
         if len(self.columns) == 0:
             return X
@@ -208,7 +208,7 @@ def no_summary(model: Any) -> str:
 
 
 def _differ(rows: Any, others: Any) -> np.ndarray:
-    """Flags of the columns in which any cell does. Two blanks are equal."""
+    """Flag the columns in which any cell differs. Two missing values are equal."""
     if sparse.issparse(rows):
         rows, others = (sparse.csr_array(part, copy=True) for part in (rows, others))
         for part in (rows, others):
@@ -221,7 +221,7 @@ def _differ(rows: Any, others: Any) -> np.ndarray:
 
 
 def _replaced(X: Any, columns: np.ndarray, values: np.ndarray, kept: np.ndarray) -> Any:
-    """``X`` with these values in these columns, but where a cell is ``kept``."""
+    """Return ``X`` with these values in these columns, but where a cell is ``kept``."""
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)[:, columns.tolist()]
         parts = zip(frame.iter_columns(), values, kept.T, strict=True)

@@ -13,7 +13,7 @@ Value = Callable[[np.ndarray], np.ndarray]
 def shapley_values(
     value: Value, n_players: int, max_evals: int, batch_size: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The value of nobody, each player's share of the rest, and what is lost without each.
+    """Return the value of no player, each player's share of the rest, and the loss without each.
 
     Shares are exact if ``max_evals`` covers every subset. Otherwise players join in random orders,
     each also reversed, which is exact for effects of one or two players. Either way they add up.

@@ -19,7 +19,7 @@ from ._models import check_same_labels, names_of, position_of, positions_of, unw
 def nearest_labels(
     estimator: Any, label: Any, *, top_k: int = 5, label_names: Any = None
 ) -> list[tuple[Any, float]]:
-    """The labels closest to one label, by the cosine of their vectors.
+    """Return the labels closest to one label, by the cosine of their vectors.
 
     In a :class:`~sklearn_multix.C2AEClassifier`, a label's vector is the direction in the latent
     space that raises its score. In a Column Bundle it is the label's weights on the central
@@ -154,7 +154,7 @@ class LabelSimilarityDisplay:
 
 
 def _label_vectors(estimator: Any) -> np.ndarray:
-    """One unit vector a label, with the members' axes side by side."""
+    """Return a unit vector for each label, with the members' axes side by side."""
     model, _ = unwrap(estimator)
     params = model.get_params(deep=False)
     if params.keys() & {"orthogonality", "central_readout"} and model.target_type_ == MULTILABEL:
@@ -173,7 +173,7 @@ def _label_vectors(estimator: Any) -> np.ndarray:
 
 
 def _latent_directions(model: Any) -> Any:
-    """(members, latent_size, labels): each score's rise over a unit step along each latent axis."""
+    """Return each score's rise over a unit step on each latent axis, as (members, axes, labels)."""
     # Completing labels with another model should not have to import torch.
     import torch
 
@@ -185,7 +185,7 @@ def _latent_directions(model: Any) -> Any:
 
 
 def _correlation(labels: Labels) -> np.ndarray:
-    """Pearson's coefficient for each pair, over the rows that observe both."""
+    """Return Pearson's coefficient for each pair of labels, over the rows that observe both."""
     positive, observed = (part.astype(np.float64) for part in labels)
     rows, ones = observed.T @ observed, positive.T @ observed
     variances = ones * (rows - ones)

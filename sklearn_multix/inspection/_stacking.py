@@ -21,7 +21,7 @@ _MOST_CALIBRATION_CELLS = 2**20
 
 
 def as_logits(probabilities: np.ndarray) -> np.ndarray:
-    """Finite logits. The 0 and 1 of a forest count as just beyond its other answers."""
+    """Return finite logits. The 0 and 1 of a forest count as just beyond its other answers."""
     nearest_end = np.minimum(probabilities, 1 - probabilities)
     margin = max(nearest_end.min(where=nearest_end > 0, initial=0.02) / 2, 1e-6)
     return logit(np.clip(probabilities, margin, 1 - margin, dtype=np.float64))
@@ -45,7 +45,7 @@ def stacked_probabilities(offsets: np.ndarray, logits: np.ndarray, Y: np.ndarray
 
 
 def shared_calibration(scores: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    """Logits by one logistic curve for all labels, of a cell's score and its label's prior."""
+    """Return logits from one logistic curve of a cell's score and its label's prior."""
     priors = logit(((Y == 1).sum(axis=0) + 0.5) / ((Y != UNKNOWN).sum(axis=0) + 1))
     cells = np.flatnonzero(Y != UNKNOWN)
     if len(cells) > _MOST_CALIBRATION_CELLS:

@@ -176,7 +176,7 @@ class ThresholdCurveDisplay:
 def _second_class(
     estimator: Any, method: str, X: Any, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A binary target and its scores, as one label."""
+    """Return a binary target and its scores, as one label."""
     classes = estimator.classes_
     if len(classes) != 2 or not np.isin(y, classes).all():
         raise ValueError(

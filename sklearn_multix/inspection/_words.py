@@ -33,7 +33,7 @@ class Words:
         self.texts, found = texts, dict[tuple[Any, str], int]()
 
         def cut(column: Any, text: Any) -> list[tuple[str, int]]:
-            """Each piece and its word's number; -1 for the spaces between."""
+            """Return each piece of the text with its word's number, or with -1 for a space."""
             pieces = _pieces(text.isascii()).findall(text) if isinstance(text, str) else []
             return [
                 (p, -1 if p.isspace() else found.setdefault((column, p.lower()), len(found)))
@@ -44,7 +44,7 @@ class Words:
         self.names = [word if width == 1 else f"{column}: {word}" for column, word in found]
 
     def keeping(self, kept: np.ndarray) -> Any:
-        """A copy of the sample for each row of flags."""
+        """Return a copy of the sample for each row of flags."""
         if not self.names:
             return safe_indexing(self.sample, [0] * len(kept))
         edited = {
@@ -69,7 +69,7 @@ class Words:
 
 
 def text_parts(step: Any) -> dict[Any, Any]:
-    """The parts of a first step that are given one column as a sequence, as vectorisers are."""
+    """Return the parts of a first step that read one column as a sequence, as vectorisers do."""
     if isinstance(step, RawColumns):
         return step.text_columns
     if isinstance(step, InstanceTransformer):
@@ -84,7 +84,7 @@ def text_parts(step: Any) -> dict[Any, Any]:
 
 
 def with_columns(table: Any, columns: dict[Any, Any]) -> Any:
-    """A data frame with these columns replaced. Categories stay categories."""
+    """Return a data frame with these columns replaced. Categories stay categories."""
     frame = nw.maybe_reset_index(nw.from_native(table, eager_only=True))
     schema, replaced = frame.schema, []
     for name, values in columns.items():

@@ -11,7 +11,7 @@ from ._cells import ROWS, Cells, Listed, cells_at, places_in_runs, scored
 
 
 def best_cells(cells: Cells, k: Any) -> Listed:
-    """Up to ``k`` a row, best first. Ties go to the earlier column, or the earlier of a ranking."""
+    """Return up to ``k`` cells of each row, best first. Of equal scores, the earlier one wins."""
     if not isinstance(k, int | np.integer) or k < 1:
         raise ValueError(f"The number of top labels must be an integer of at least 1; got {k!r}.")
     k = min(int(k), cells.codes.shape[1])
@@ -31,7 +31,7 @@ def best_cells(cells: Cells, k: Any) -> Listed:
 
 
 def holds_best(scores: Any, codes: Any, k: int | None) -> bool:
-    """Whether ``scores`` are dense, or store each row's ``k`` best observed labels."""
+    """Return whether ``scores`` are dense, or store each row's ``k`` best observed labels."""
     if not sparse.issparse(scores):
         return True
     cells = Cells(codes, scores, np.ones(codes.shape[0]))
@@ -52,7 +52,7 @@ def _dense_contenders(cells: Cells, k: int) -> Iterator[Listed]:
 
 
 def _sparse_contenders(cells: Cells, k: int) -> Listed:
-    """The stored scores and, in a row with too few above 0, the first cells that are 0."""
+    """Return the stored scores and, in a row with too few above 0, the first cells that are 0."""
     stored = cells.stored()
     stored = stored.take(stored.scores != 0)
     is_short = cells.counted & (cells.count(stored.take(stored.scores > 0), ROWS) < k)

@@ -69,7 +69,7 @@ class Cells:
         return Listed(rows, columns, np.zeros(len(rows)))
 
     def negatives(self) -> Iterator[Listed]:
-        """Those with a score other than 0."""
+        """Yield the negative cells whose score is not 0."""
         if sparse.issparse(self.scores):
             stored = self.stored()
             yield stored.take((self.codes_of(stored) == 0) & (stored.scores != 0))
@@ -79,13 +79,16 @@ class Cells:
             yield scored(start + rows, columns, scores[rows, columns])
 
     def stored(self) -> Listed:
-        """The observed cells that sparse scores hold."""
+        """Return the observed cells that sparse scores hold."""
         rows, columns = stored_rows(self.scores), self.scores.indices
         kept = self.counted[rows] & (cells_at(self.codes, rows, columns) != UNKNOWN)
         return scored(rows[kept], columns[kept], self.scores.data[kept])
 
     def dense_blocks(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """The first row, scores and labels of each block. A row that does not count is unknown."""
+        """Yield the first row, scores and labels of each block.
+
+        A row that does not count is unknown.
+        """
         n_rows, n_labels = self.codes.shape
         for rows in gen_batches(n_rows, max(1, _CELLS_A_BLOCK // n_labels)):
             codes = self.codes[rows].toarray()
@@ -99,12 +102,12 @@ class Cells:
         return np.ones(len(listed.rows)) if by == ROWS else self.weights[listed.rows]
 
     def total(self, listed: Listed, by: str, values: Any = 1.0) -> np.ndarray:
-        """The weighted number of the listed cells in each group, or sum of their ``values``."""
+        """Return each group's weighted number of listed cells, or the sum of their ``values``."""
         sums = np.bincount(listed.groups(by), values * self.weights_of(listed, by), self._size(by))
         return sums.astype(float, copy=False)
 
     def count(self, listed: Listed, by: str) -> np.ndarray:
-        """Like :meth:`total`, without weights, and so exact."""
+        """Count the listed cells in each group, without weights and so exactly."""
         return np.bincount(listed.groups(by), minlength=self._size(by))
 
     def total_observed(self, by: str) -> np.ndarray:
@@ -128,27 +131,27 @@ class Cells:
 
 
 def scored(rows: np.ndarray, columns: np.ndarray, scores: np.ndarray) -> Listed:
-    """Observed cells, whose scores must be numbers."""
+    """List observed cells, and refuse scores that are not finite."""
     if not np.isfinite(scores).all():
         raise ValueError("The predictions hold NaN or infinity, which cannot be scored.")
     return Listed(rows, columns, scores.astype(float, copy=False))
 
 
 def cells_at(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Single cells of a dense or CSR matrix."""
+    """Return single cells of a dense or CSR matrix."""
     if not len(rows):
         return np.zeros(0, dtype=matrix.dtype)
     return np.asarray(matrix[rows, columns]).ravel()
 
 
 def sums_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A cumulative sum that starts again wherever the sorted ``keys`` change."""
+    """Return a cumulative sum that starts again wherever the sorted ``keys`` change."""
     sums = np.append(0, values.cumsum())
     return sums[1:] - sums[_starts_of_runs(keys)]
 
 
 def places_in_runs(keys: np.ndarray) -> np.ndarray:
-    """0, 1, 2 and so on, from wherever the sorted ``keys`` change."""
+    """Count 0, 1, 2 and so on, from wherever the sorted ``keys`` change."""
     return np.arange(len(keys)) - _starts_of_runs(keys)
 
 

@@ -18,7 +18,7 @@ def f1_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Harmonic mean of precision and recall, over the observed cells.
+    """Return the harmonic mean of precision and recall, over the observed cells.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ def precision_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Share of the predicted, observed cells that are positive.
+    """Return the share of the predicted, observed cells that are positive.
 
     The parameters and the result are those of :func:`f1_score`.
     """
@@ -77,7 +77,7 @@ def recall_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Share of the positive cells that are predicted.
+    """Return the share of the positive cells that are predicted.
 
     The parameters and the result are those of :func:`f1_score`.
     """
@@ -94,7 +94,7 @@ def jaccard_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Intersection over union of the predicted and the positive cells, among the observed.
+    """Return the intersection over union of the predicted and the positive observed cells.
 
     The parameters and the result are those of :func:`f1_score`.
     """
@@ -103,7 +103,7 @@ def jaccard_score(
 
 
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Share of the observed cells that are predicted wrongly.
+    """Return the share of the observed cells that are predicted wrongly.
 
     The parameters are those of :func:`f1_score`.
 
@@ -118,7 +118,7 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
 
 
 def accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Subset accuracy: the share of rows whose observed cells are all right.
+    """Return the subset accuracy: the share of rows whose observed cells are all right.
 
     The parameters are those of :func:`f1_score`. Rows without an observed cell are left out.
     """
@@ -134,7 +134,7 @@ class Decisions(NamedTuple):
     false_alarms: Listed
 
     def counts(self, by: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of hits, predicted cells and positive cells."""
+        """Return the weights of the true positives, the predicted cells and the positive cells."""
         parts = self.hits, self.false_alarms, self.cells.positives
         hits, false_alarms, positives = (self.cells.total(part, by) for part in parts)
         return hits, hits + false_alarms, positives

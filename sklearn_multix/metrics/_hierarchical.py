@@ -25,7 +25,7 @@ def hierarchical_f1_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """F1 over the known cells, after both sides are extended with their labels' ancestors.
+    """Return the F1 over the known cells, after adding the labels' ancestors to both sides.
 
     Parameters
     ----------
@@ -69,7 +69,7 @@ def hierarchical_precision_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Share of the predicted labels and their ancestors that are true, among the known.
+    """Return the share of the predicted labels and their ancestors that are true, among the known.
 
     The parameters and the result are those of :func:`hierarchical_f1_score`.
     """
@@ -87,7 +87,7 @@ def hierarchical_recall_score(
     sample_weight: Any = None,
     zero_division: float = 0.0,
 ) -> Any:
-    """Share of the true labels and their ancestors that are predicted, or above one that is.
+    """Return the share of the true labels and their ancestors at or above a predicted label.
 
     The parameters and the result are those of :func:`hierarchical_f1_score`.
     """
@@ -107,7 +107,7 @@ def _with_ancestors(
 
 
 def _filled(codes: Any, hierarchy: Hierarchy) -> Any:
-    """``Hierarchy.fill`` on sparse labels."""
+    """Fill the cells that the hierarchy implies, as ``Hierarchy.fill`` does, in sparse labels."""
     rows, above = stored_rows(codes), hierarchy.ancestors[codes.indices]
     owners = stored_rows(above)
     is_zero = cells_at(codes, rows[owners], above.indices) == 0

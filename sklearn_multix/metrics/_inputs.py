@@ -24,7 +24,7 @@ class CheckedLabels(NamedTuple):
 
 
 def check_codes(y_true: Any) -> Any:
-    """Any label matrix as sparse labels."""
+    """Return any label matrix as sparse labels."""
     if isinstance(y_true, CheckedLabels):
         return y_true.codes
     if isinstance(y_true, Labels):
@@ -35,19 +35,19 @@ def check_codes(y_true: Any) -> Any:
 
 
 def never_made_dense(y: Any) -> bool:
-    """Whether to read a matrix by its stored cells, or else a block at a time."""
+    """Return whether to read a matrix by its stored cells, or else a block at a time."""
     shape: Any = shape_of(y)
     return len(shape) == 2 and shape[1] > 1 and (sparse.issparse(y) or is_large(shape))
 
 
 def match_predictions(y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-    """Both with their labels in one order: that of ``y_true``, unless it holds lists of tags."""
+    """Return both with their labels in the order of ``y_true``, unless that holds lists of tags."""
     y_true = tags_to_matrix(y_true, label_names(y_pred))
     return y_true, match_columns(y_pred, label_names(y_pred), label_names(y_true))
 
 
 def column_names(given: Any, y_true: Any, y_pred: Any, n_labels: int) -> Any:
-    """The labels' names, in the order of :func:`match_predictions`, or None."""
+    """Return the labels' names, in the order of :func:`match_predictions`, or None."""
     sources = given, label_names(tags_to_matrix(y_true, label_names(y_pred))), label_names(y_pred)
     names = next((each for each in (*sources, label_names(y_true)) if each is not None), None)
     if names is not None and len(names) != n_labels:
@@ -56,7 +56,10 @@ def column_names(given: Any, y_true: Any, y_pred: Any, n_labels: int) -> Any:
 
 
 def check_cells(y_true: Any, y_score: Any, sample_weight: Any) -> Cells:
-    """What every metric of labels starts from. Dense scores are not copied."""
+    """Check the arguments of a metric of labels, and return its cells.
+
+    Dense scores are not copied.
+    """
     y_true, y_score = match_predictions(y_true, y_score)
     codes = check_codes(y_true)
     is_ranking = isinstance(y_score, tuple) and len(y_score) == 2 and np.ndim(y_score[0]) == 2
@@ -88,7 +91,7 @@ def _read_scores(y_score: Any) -> Any:
 
 
 def _read_ranking(pair: Any, n_labels: int) -> sparse.csr_array:
-    """CSR that keeps each row's labels in their order."""
+    """Return the result of ``predict_top_k`` as CSR that keeps each row's labels in their order."""
     indices, values = np.asarray(pair[0]), np.asarray(pair[1], dtype=float)
     if indices.dtype.kind not in "iu" or indices.shape != values.shape:
         raise ValueError(
@@ -107,7 +110,7 @@ def _read_ranking(pair: Any, n_labels: int) -> sparse.csr_array:
 
 
 def check_average(average: Any) -> str:
-    """The groups of cells that it takes a value of."""
+    """Return the groups of cells that an ``average`` takes a value of."""
     if average not in ("micro", "macro", "weighted", "samples", None):
         raise ValueError(
             f"average must be 'micro', 'macro', 'weighted', 'samples' or None; got {average!r}."
@@ -122,7 +125,7 @@ def quotients(above: np.ndarray, below: np.ndarray, zero_division: float) -> np.
 
 
 def defined_mean(values: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The mean of the values that are not NaN; unweighted if none of them has any weight."""
+    """Return the mean of the values that are not NaN; unweighted if none of them has any weight."""
     defined = ~np.isnan(values)
     if not defined.any():
         return np.nan

@@ -14,7 +14,7 @@ CONTINUOUS, SOFT, MIXED = "continuous", "soft", "mixed"
 
 
 def declared_kind(estimator: Any) -> str:
-    """The ``target_type`` of a model, also inside others; "auto" for most classifiers."""
+    """Return the ``target_type`` of a model, also inside others; "auto" for most classifiers."""
     for layer in layers(estimator):
         if hasattr(layer, "target_types"):
             return MIXED
@@ -28,12 +28,12 @@ def declared_kind(estimator: Any) -> str:
 
 
 def as_measurements(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Floats of one or two dimensions with NaN for unknown, and the side of each bound."""
+    """Return floats of one or two dimensions with NaN for unknown, and the side of each bound."""
     return read_measurements(y, "Leave columns of classes out.")
 
 
 def holds_fractions(y: Any) -> bool:
-    """Whether ``y`` is all numbers and some are not whole, as no classes or hard labels are."""
+    """Return whether ``y`` is all numbers, of which some are fractions and so no classes."""
     try:
         numbers, sides = as_measurements(y)
     except ValueError:

@@ -35,5 +35,5 @@ def match_columns(table: Any, given: Any, expected: Any) -> Any:
 
 
 def _are_default(names: list[str]) -> bool:
-    """Whether pandas or Polars made these names up."""
+    """Return whether pandas or Polars made these names up."""
     return all(name in (str(at), f"column_{at}") for at, name in enumerate(names))

@@ -25,7 +25,7 @@ _UNIFORM = "uniform_average"
 def r2_score(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = _UNIFORM
 ) -> Any:
-    """Share of each target's variance that is explained, on the rows where it is known.
+    """Return the share of each target's variance that is explained, on the rows where it is known.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ default="uniform_average"
 def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = _UNIFORM
 ) -> Any:
-    """Each target's mean squared error, on the rows where it is known.
+    """Return each target's mean squared error, on the rows where it is known.
 
     The parameters and the result are those of :func:`r2_score`.
     """
@@ -67,7 +67,7 @@ def mean_squared_error(
 def root_mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = _UNIFORM
 ) -> Any:
-    """The root of each target's mean squared error, on the rows where it is known.
+    """Return the root of each target's mean squared error, on the rows where it is known.
 
     The parameters and the result are those of :func:`r2_score`.
     """
@@ -78,7 +78,7 @@ def root_mean_squared_error(
 def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = _UNIFORM
 ) -> Any:
-    """Each target's mean absolute error, on the rows where it is known.
+    """Return each target's mean absolute error, on the rows where it is known.
 
     The parameters and the result are those of :func:`r2_score`.
     """
@@ -93,7 +93,7 @@ def relative_root_mean_squared_error(
     sample_weight: Any = None,
     multioutput: Any = _UNIFORM,
 ) -> Any:
-    """Each target's RMSE over that of predicting its mean. Their average is the aRRMSE.
+    """Return each target's RMSE over that of predicting its mean. Their average is the aRRMSE.
 
     It has no unit, so targets of any scale count alike: 0 is perfect, and 1 is no better than the
     mean. A target that the baseline predicts without error is left out, with a warning.
@@ -140,7 +140,7 @@ def interval_coverage(
     sample_weight: Any = None,
     multioutput: Any = _UNIFORM,
 ) -> Any:
-    """Share of each target's known values that lie in their normal prediction interval.
+    """Return the share of each target's known values that lie in their normal prediction interval.
 
     It should be near ``confidence``. Wider intervals always cover more, so choose between
     models with :func:`interval_score`.
@@ -176,7 +176,7 @@ def interval_score(
     sample_weight: Any = None,
     multioutput: Any = _UNIFORM,
 ) -> Any:
-    """Winkler's score: an interval's width, plus any miss times 2 / (1 - ``confidence``).
+    """Return Winkler's score: an interval's width, plus any miss times 2 / (1 - ``confidence``).
 
     Lower is better, and true intervals score lowest. The parameters and the result are those of
     :func:`interval_coverage`.

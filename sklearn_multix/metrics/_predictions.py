@@ -15,7 +15,9 @@ from ._responses import in_label_order, label_response, mean_and_std
 
 @dataclass(eq=False)
 class Predictions:
-    """It also has the model's methods, so that scikit-learn's scorers can take it for the model.
+    """A cache of a fitted model's predictions for some rows.
+
+    It also has the model's methods, so that scikit-learn's scorers can take it for the model.
 
     ``kind`` says how to read the true targets, and ``names`` gives the order of the columns. With
     a ``threshold``, the ``n_labels`` labels are predicted by cutting the probabilities there.
@@ -30,7 +32,10 @@ class Predictions:
     _cache: dict[Any, Any] = field(default_factory=dict)
 
     def labels(self, method: str, n_labels: int, *, dense: bool = False) -> Any:
-        """What ``method`` gives, with one column per label. It may be CSR unless ``dense``."""
+        """Return what ``method`` gives, with one column per label.
+
+        It may be CSR unless ``dense``.
+        """
         if method == "predict" and self.threshold is not None:
             return (self.labels("predict_proba", n_labels) > self.threshold).astype(int)
         predict = partial(label_response, self.model, method, self.X, n_labels, self.names)
@@ -38,7 +43,7 @@ class Predictions:
         return self._once((method, "dense"), predict) if dense and sparse.issparse(found) else found
 
     def numbers(self, *, with_std: bool = False) -> list[Any]:
-        """A regressor's predictions, and their standard deviations if asked."""
+        """Return a regressor's predictions, and their standard deviations if asked."""
         both = partial(mean_and_std, self.model, self.X)
         found = self._once("std", both) if with_std else [self.predict(self.X)]
         return [in_label_order(part, self.model, self.names) for part in found]

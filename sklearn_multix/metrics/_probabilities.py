@@ -19,7 +19,7 @@ from ._standings import Standings, standings
 def roc_auc_score(
     y_true: Any, y_score: Any, *, average: str | None = "macro", sample_weight: Any = None
 ) -> Any:
-    """Area under the ROC curve, over the observed cells.
+    """Return the area under the ROC curve, over the observed cells.
 
     Parameters
     ----------
@@ -48,7 +48,7 @@ def roc_auc_score(
 def average_precision_score(
     y_true: Any, y_score: Any, *, average: str | None = "macro", sample_weight: Any = None
 ) -> Any:
-    """Area under the precision-recall steps, over the observed cells.
+    """Return the area under the precision-recall steps, over the observed cells.
 
     The parameters and the result are those of :func:`roc_auc_score`. As in scikit-learn, a
     label that is observed but never positive scores 0.
@@ -57,7 +57,7 @@ def average_precision_score(
 
 
 def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
-    """Mean binary cross-entropy of an observed cell, in nats.
+    """Return the mean binary cross-entropy of an observed cell, in nats.
 
     ``y_proba`` holds one probability per cell, and so may ``y_true``, with NaN for unknown;
     otherwise as :func:`roc_auc_score`.
@@ -66,7 +66,7 @@ def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
 
 
 def brier_score_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None) -> float:
-    """Mean squared error of the probability of an observed cell.
+    """Return the mean squared error of the probability of an observed cell.
 
     The parameters are those of :func:`log_loss`.
     """
@@ -83,7 +83,7 @@ def _squared_error(truth: Any, probabilities: np.ndarray) -> np.ndarray:
 
 
 def _mean_loss(loss: Callable[..., Any], y_true: Any, y_proba: Any, sample_weight: Any) -> float:
-    """A negative with a probability of 0 loses nothing, so the listed cells hold all the loss."""
+    """Average a loss over the observed cells. A negative with a probability of 0 adds nothing."""
     truth: Any = 1
     try:
         cells = check_cells(y_true, y_proba, sample_weight)

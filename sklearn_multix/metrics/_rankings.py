@@ -11,7 +11,7 @@ from ._standings import standings
 
 
 def label_ranking_loss(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
-    """Share of a row's (positive, negative) pairs that are tied or in the wrong order.
+    """Return the share of a row's (positive, negative) pairs that are tied or in the wrong order.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ def label_ranking_loss(y_true: Any, y_score: Any, *, sample_weight: Any = None) 
 def label_ranking_average_precision_score(
     y_true: Any, y_score: Any, *, sample_weight: Any = None
 ) -> float:
-    """Share of positives among the labels ranked at or above a positive, averaged in each row.
+    """Return the mean share of positives among the labels ranked at or above a positive.
 
     The parameters are those of :func:`label_ranking_loss`. As in scikit-learn, a row without a
     positive counts 1.
@@ -53,7 +53,7 @@ def label_ranking_average_precision_score(
 
 
 def coverage_error(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
-    """How many of a row's best labels it takes to cover all its positives.
+    """Return how many of a row's best labels it takes to cover all its positives.
 
     The parameters are those of :func:`label_ranking_loss`. The count starts at 1, as in
     scikit-learn; many papers report one less.
@@ -65,7 +65,7 @@ def coverage_error(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> f
 
 
 def one_error(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
-    """Share of the rows with a positive whose best observed label is a negative.
+    """Return the share of the rows with a positive whose best observed label is a negative.
 
     The parameters are those of :func:`label_ranking_loss`. Ties go to the earlier column.
     """

@@ -23,7 +23,7 @@ def classification_report(
     output_dict: bool = False,
     zero_division: float = 0.0,
 ) -> Any:
-    """Precision, recall and F1 of each label, with its counts of observed and positive cells.
+    """Report each label's precision, recall and F1, with its counts of observed and positive cells.
 
     Parameters
     ----------

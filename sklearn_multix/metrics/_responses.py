@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._data.labels import UNKNOWN
 from .._data.matrices import as_dense
-from .._unwrap import answering, final_estimator, layers, n_candidates, transformed
+from .._unwrap import final_estimator, layers, n_candidates, predicting_layer, transformed
 from ._names import match_columns
 
 USE_BINARY_RELEVANCE = (
@@ -20,12 +20,12 @@ SCORE_METHODS = ("predict_proba", "decision_function")
 
 
 def available(estimator: Any, methods: Sequence[str]) -> list[str]:
-    """Those of ``methods`` that the estimator has."""
+    """Return those of ``methods`` that the estimator has."""
     return [method for method in methods if hasattr(estimator, method)]
 
 
 def first_method(estimator: Any, methods: Sequence[str]) -> str:
-    """The first of ``methods`` that the estimator has."""
+    """Return the first of ``methods`` that the estimator has."""
     if found := available(estimator, methods):
         return found[0]
     calibrate = available(estimator, ["decision_function"]) and "predict_proba" in methods
@@ -34,18 +34,20 @@ def first_method(estimator: Any, methods: Sequence[str]) -> str:
 
 
 def fitted_label_names(estimator: Any) -> np.ndarray | None:
-    """The ``label_names_`` of a classifier, also at the end of a Pipeline or inside a search."""
-    return getattr(answering(estimator), "label_names_", None)
+    """Return the ``label_names_`` of a classifier, also at the end of a Pipeline or inside a
+    search.
+    """
+    return getattr(predicting_layer(estimator), "label_names_", None)
 
 
 def fitted_hierarchy(estimator: Any) -> Any:
-    """The ``hierarchy`` of a classifier, also inside a Pipeline or a search."""
+    """Return the ``hierarchy`` of a classifier, also inside a Pipeline or a search."""
     found = (getattr(layer, "hierarchy", None) for layer in layers(estimator))
     return next((hierarchy for hierarchy in found if hierarchy is not None), None)
 
 
 def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """A regressor's predictions and their standard deviations, also from inside a search."""
+    """Return a regressor's predictions and their standard deviations, also from inside a search."""
     last = final_estimator(estimator)
     parameters = inspect.signature(last.predict).parameters
     if "return_std" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
@@ -58,7 +60,7 @@ def mean_and_std(estimator: Any, X: Any) -> tuple[Any, Any]:
 
 
 def in_label_order(response: Any, estimator: Any, names: Any) -> Any:
-    """A fitted model's columns in the order of ``names``, which differs if it was frozen."""
+    """Return a fitted model's columns in the order of ``names``, which differs if it was frozen."""
     return match_columns(response, fitted_label_names(estimator), names)
 
 
@@ -95,10 +97,10 @@ def label_response(
 
 
 def _predict(estimator: Any, method: str, X: Any, dense: bool) -> Any:
-    """The one place that asks a model for its candidates alone."""
+    """Call the method or, where a sparse result will do, ask for the model's candidates alone."""
     if dense or not n_candidates(estimator):
         return getattr(estimator, method)(X)
-    X = transformed(estimator, X, until=(model := answering(estimator)))
+    X = transformed(estimator, X, until=(model := predicting_layer(estimator)))
     return model._decide(X) if method == "predict" else model.predict_scores(X)  # noqa: SLF001
 
 

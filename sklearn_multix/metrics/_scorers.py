@@ -44,7 +44,10 @@ _SCIKIT_LEARNS_SHARES = (
 
 
 class _Metric(NamedTuple):
-    """``methods`` are the model's that it can use, and ``depth`` how many labels a row it reads."""
+    """A metric that a scorer can apply.
+
+    ``methods`` are the model's that it can use, and ``depth`` how many labels a row it reads.
+    """
 
     function: Callable[..., float]
     methods: tuple[str, ...]
@@ -116,7 +119,7 @@ _METRICS = _LABEL_METRICS | _HIERARCHICAL_METRICS | _NUMBER_METRICS
 
 
 def scores_labels(name: str) -> bool:
-    """Whether the scorer of this name takes a label matrix."""
+    """Return whether the scorer of this name takes a label matrix."""
     return _metric(name) is not None and name not in _NUMBER_METRICS
 
 
@@ -125,7 +128,7 @@ def _metric(name: str) -> _Metric | None:
 
 
 def get_scorer_names(target_type: str = MULTILABEL) -> list[str]:
-    """The names that :func:`get_scorer` takes for one kind of target.
+    """Return the names that :func:`get_scorer` takes for one kind of target.
 
     Parameters
     ----------
@@ -143,7 +146,7 @@ def get_scorer_names(target_type: str = MULTILABEL) -> list[str]:
 
 
 def get_scorer(name: str, **options: Any) -> "MaskedScorer":
-    """A scorer that leaves unknown cells out, for the ``scoring`` of any search.
+    """Return a scorer that leaves unknown cells out, for the ``scoring`` of any search.
 
     Parameters
     ----------
@@ -245,7 +248,7 @@ class MaskedScorer:
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """The metadata that this scorer asks for."""
+        """Return the metadata that this scorer asks for."""
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
@@ -301,7 +304,7 @@ def score_predictions(
 
 
 def reads_decisions(scorer: Any) -> bool:
-    """Whether a scorer's value may depend on the thresholds."""
+    """Return whether a scorer's value may depend on the thresholds."""
     metric = _metric(scorer.name) if isinstance(scorer, MaskedScorer) else None
     return metric is None or (metric.methods == _DECISIONS and not scorer.options.get("top_k"))
 
@@ -355,7 +358,7 @@ def _scikit_learns(
 
 
 def _as_labels(y_true: Any) -> CheckedLabels | None:
-    """The labels of a test fold, or None for a single output."""
+    """Return the labels of a test fold, or None for a single output."""
     shape = (0, 0) if isinstance(y_true, Labels | CheckedLabels) else np.shape(y_true)
     try:
         return CheckedLabels(check_codes(y_true)) if len(shape) != 1 else None

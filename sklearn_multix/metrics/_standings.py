@@ -27,7 +27,7 @@ class Standings(NamedTuple):
         return self.positives_so_far / (self.positives_so_far + self.negatives_so_far)
 
     def mean(self, values: np.ndarray, empty: float) -> np.ndarray:
-        """Over each group's positives; ``empty`` where it has none."""
+        """Average the values over each group's positives, or give ``empty`` where it has none."""
         size = len(self.all_positives)
         sums, weights = (np.bincount(self.groups, self.positives * v, size) for v in (values, 1))
         return np.divide(sums, weights, out=np.full(size, float(empty)), where=weights > 0)
@@ -38,7 +38,7 @@ class Standings(NamedTuple):
 
 
 def standings(cells: Cells, by: str) -> Standings:
-    """What has come so far includes the ties."""
+    """Rank the positives within each group. The weight "so far" includes that of equal scores."""
     positives = cells.positives
     # One integer orders the cells by group and then by falling score. The last level is a stop.
     levels = np.append(np.unique(-positives.scores), np.inf)

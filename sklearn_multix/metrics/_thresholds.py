@@ -39,7 +39,7 @@ def best_thresholds(
     fallback: float = 0.5,
     expected_positives: np.ndarray | None = None,
 ) -> np.ndarray:
-    """One threshold per label, such that ``scores > thresholds`` maximises ``objective``.
+    """Return one threshold per label, such that ``scores > thresholds`` maximises ``objective``.
 
     "f1_micro" and "f1_samples" share one threshold between the labels. "f1_macro" gives each
     its own; a label without a positive gets the threshold of "f1_micro". With no positive at
@@ -77,7 +77,7 @@ def best_sparse_thresholds(
     *,
     fallback: float = 0.5,
 ) -> np.ndarray:
-    """:func:`best_thresholds` for CSR ``scores``, where a cell not stored is never predicted.
+    """Tune thresholds on CSR ``scores``, in which a cell that is not stored is never predicted.
 
     ``codes`` are sparse labels, and ``weights`` are of rows. A positive without a score is a
     miss at any threshold, so a label whose positives all are gets the threshold of "f1_micro".
@@ -97,7 +97,7 @@ def best_sparse_thresholds(
 
 
 def check_thresholds(threshold: Any, n_labels: int) -> np.ndarray:
-    """A number, or one per label, as a float64 array of shape (n_labels,)."""
+    """Turn a number, or one per label, into a float64 array of shape (n_labels,)."""
     try:
         thresholds = np.array(threshold, dtype=np.float64)
     except (TypeError, ValueError):
@@ -147,7 +147,9 @@ class _Search(NamedTuple):
         return thresholds
 
     def _best_cuts(self, n_groups: int, *, by_row: bool) -> np.ndarray:
-        """The best cut of each group that has a positive. A group is one label, or all of them.
+        """Return the best cut of each group that has a positive.
+
+        A group is one label, or all of them.
 
         Each cell falls into the bin of the highest positive of its group that does not score above
         it. A group's last bin holds the cells below all its positives.
@@ -156,7 +158,7 @@ class _Search(NamedTuple):
         width = len(levels)
 
         def keys_of(cells: _Cells, order: np.ndarray | slice) -> np.ndarray:
-            """One integer that orders cells by group, and then by falling score."""
+            """Return one integer that orders cells by group, and then by falling score."""
             groups = cells.columns[order].astype(np.int64) if n_groups > 1 else 0
             return groups * width + np.searchsorted(levels, -cells.scores[order])
 
@@ -183,7 +185,7 @@ class _Search(NamedTuple):
 
 
 def _between(rejected: np.ndarray, admitted: np.ndarray, floor: float) -> np.ndarray:
-    """Halfway in the scores' own precision, where two neighbours may have nothing between them."""
+    """Return the midpoint in the scores' own precision, or the lower end if there is none."""
     rejected = np.where(admitted > floor, np.maximum(rejected, floor), rejected)
     rejected = np.where(rejected > -np.inf, rejected, np.nextafter(admitted, -np.inf))
     middle = rejected / 2 + admitted / 2
@@ -191,7 +193,9 @@ def _between(rejected: np.ndarray, admitted: np.ndarray, floor: float) -> np.nda
 
 
 def _row_f1_gains(cells: _Cells, order: np.ndarray) -> np.ndarray:
-    """What each cell adds to the weighted F1 of its row, when they are admitted in this order."""
+    """Return what each cell adds to the weighted F1 of its row, when they are admitted in this
+    order.
+    """
     # NumPy sorts small integers in linear time.
     rows = cells.rows.astype(np.min_scalar_type(cells.rows.max(initial=0)))
     order = order[np.argsort(rows[order], kind="stable")]

@@ -15,7 +15,7 @@ from ._names import match_columns
 
 
 def precision_at_k(y_true: Any, y_score: Any, *, k: int = 3, sample_weight: Any = None) -> float:
-    """Share of positives among each row's ``k`` best observed labels.
+    """Return the share of positives among each row's ``k`` best observed labels.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ def precision_at_k(y_true: Any, y_score: Any, *, k: int = 3, sample_weight: Any 
 def recall_at_k(
     y_true: Any, y_score: Any, *, k: int = 3, sample_weight: Any = None, zero_division: float = 0.0
 ) -> float:
-    """Share of each row's positives that are among its ``k`` best observed labels.
+    """Return the share of each row's positives that are among its ``k`` best observed labels.
 
     A row without a positive counts ``zero_division``, and NaN leaves it out. The other parameters
     are those of :func:`precision_at_k`.
@@ -65,7 +65,7 @@ def recall_at_k(
 def ndcg_at_k(
     y_true: Any, y_score: Any, *, k: int = 3, sample_weight: Any = None, zero_division: float = 0.0
 ) -> float:
-    """Normalised discounted cumulative gain of each row's ``k`` best observed labels.
+    """Return the normalised discounted cumulative gain of each row's ``k`` best observed labels.
 
     A positive at rank r gains 1 / log2(r + 1), and a row's gain is divided by the most that any
     ranking would give it. The parameters are those of :func:`recall_at_k`.
@@ -86,7 +86,9 @@ def ndcg_at_k(
 def propensity_scored_precision_at_k(
     y_true: Any, y_score: Any, *, propensities: Any, k: int = 3, sample_weight: Any = None
 ) -> float:
-    """Precision at ``k`` in which a hit counts one over its label's propensity (Jain et al., 2016).
+    """Return the precision at ``k``, in which a hit counts one over its label's propensity.
+
+    This follows Jain et al. (2016).
 
     The sum over all rows is divided by the most that any rankings would give, as papers report it.
 
@@ -121,7 +123,8 @@ def propensity_scored_precision_at_k(
 
 
 def label_propensities(Y: Any, *, A: float = 0.55, B: float = 1.5) -> np.ndarray:
-    """Each label's chance of being recorded where it is true, as Jain et al. (2016) model it.
+    """Return each label's chance of being recorded where it is true, as Jain et al. (2016) model
+    it.
 
     With n rows, of which m have the label, it is 1 / (1 + (ln n - 1) ((B + 1) / (m + B))^A).
 
@@ -156,7 +159,9 @@ def label_propensities(Y: Any, *, A: float = 0.55, B: float = 1.5) -> np.ndarray
 def _ranked(
     y_true: Any, y_score: Any, k: int, sample_weight: Any
 ) -> tuple[Cells, np.ndarray, Listed, np.ndarray]:
-    """The cells, how many each row is judged on, the positives among those, and their places."""
+    """Return the cells, how many each row is judged on, the positives among those, and their
+    places.
+    """
     cells = check_cells(y_true, y_score, sample_weight)
     best = best_cells(cells, k)
     is_hit = cells.codes_of(best) == 1

@@ -158,7 +158,9 @@ def _unbounded(scores: Array, method: str) -> Array:
 
 
 def _scored_cells(held_out: Any) -> tuple[np.ndarray, ...]:
-    """The label, score, truth and weight of each observed cell that has a score and a weight."""
+    """Return the label, score, truth and weight of each observed cell that has a score and a
+    weight.
+    """
     response, targets = held_out.scores, held_out.targets
     if sparse.issparse(response):
         rows, labels, scores = stored_rows(response), response.indices, response.data
@@ -171,7 +173,7 @@ def _scored_cells(held_out: Any) -> tuple[np.ndarray, ...]:
 
 
 def _by_label(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each label that occurs, with the positions where it does."""
+    """Yield each label that occurs, with the positions where it does."""
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)
     return zip(present, np.split(order, starts[1:]), strict=True)
@@ -184,7 +186,7 @@ def _fit_sigmoids(
     weights: np.ndarray,
     priors: np.ndarray,
 ) -> np.ndarray:
-    """Slopes and intercepts of logistic regressions with unit Gaussian priors around ``priors``.
+    """Fit each label's logistic slope and intercept, under unit Gaussian priors around ``priors``.
 
     All the labels take Newton's steps together, and one whose loss rose goes back halfway.
     """

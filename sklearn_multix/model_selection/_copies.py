@@ -39,7 +39,7 @@ def unit_ids(X: Any, groups: Any, n_rows: int, n_parts: int = 2) -> np.ndarray:
 
 
 def _first_copies(X: Any) -> np.ndarray:
-    """For each row, the position of the first row that it is a copy of, or else its own."""
+    """Return for each row the position of the first row that it is a copy of, or else its own."""
     _, first, kinds, counts = np.unique(
         _keys(X), return_index=True, return_inverse=True, return_counts=True
     )
@@ -51,7 +51,7 @@ def _first_copies(X: Any) -> np.ndarray:
 
 
 def _keys(X: Any) -> np.ndarray:
-    """A number for each row, text or bag, which is equal for equal ones."""
+    """Return a number for each row, text or bag, which is equal for equal ones."""
     table = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(table, nw.DataFrame):
         is_numeric = all(dtype.is_numeric() for dtype in table.schema.dtypes())
@@ -72,7 +72,7 @@ def _keys(X: Any) -> np.ndarray:
 
 
 def _has_few_values(rows: Any, n_rows: int) -> bool:
-    """Whether different rows are made of the same few values, as in a table of categories.
+    """Return whether different rows are made of the same few values, as in a table of categories.
 
     Such rows recur by chance. Measurements and texts bring several new values or words a row.
     """

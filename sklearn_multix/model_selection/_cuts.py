@@ -56,7 +56,9 @@ class Cuts(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOutScores:
-    """``scores`` and their ``codes`` have the shape (rows, candidates).
+    """The held-out cells on which a guarantee is proven.
+
+    ``scores`` and their ``codes`` have the shape (rows, candidates).
 
     ``n_positives`` counts each row's true labels, among them any that are no candidates. ``units``
     numbers each row's unit from 0, and units that are copies have the same number in ``originals``.
@@ -72,7 +74,10 @@ class HeldOutScores:
 
 
 def within_cap(scores: Array, max_labels: int | None) -> Array:
-    """Which cells are among their row's ``max_labels`` best. A tie for the last place is out."""
+    """Return which cells are among their row's ``max_labels`` best.
+
+    A tie for the last place is out.
+    """
     if max_labels is None:
         return True
     first_out = best_first(scores, max_labels + 1)[:, np.array([max_labels])]
@@ -80,7 +85,7 @@ def within_cap(scores: Array, max_labels: int | None) -> Array:
 
 
 def choose_cuts(held_out: HeldOutScores, goals: dict[str, float], risk: float, unit: str) -> Cuts:
-    """Cuts that miss any of the goals with a chance of at most ``risk``."""
+    """Return cuts that miss any of the goals with a chance of at most ``risk``."""
     trial, risks = _Trial(held_out), share_risk(goals, risk)
     proven = {name: trial.prove(name, goal, risks[name]) for name, goal in goals.items()}
     if failed := [name for name, places in proven.items() if not len(places)]:
@@ -100,7 +105,7 @@ def choose_cuts(held_out: HeldOutScores, goals: dict[str, float], risk: float, u
 
 
 def share_risk(goals: dict[str, float], risk: float) -> dict[str, float]:
-    """The risk that each goal may run."""
+    """Return the risk that each goal may run."""
     if len(goals) == 1:
         return dict.fromkeys(goals, risk)
     return {"precision": _RISK_OF_PRECISION * risk, "recall": (1 - _RISK_OF_PRECISION) * risk}
@@ -114,7 +119,7 @@ class _Counts(NamedTuple):
     width: int
 
     def of(self, units: np.ndarray) -> list[np.ndarray]:
-        """For some ascending units, the cells right and those at stake, as (units, thresholds)."""
+        """Count these sorted units' cells that are right and at stake, as (units, thresholds)."""
         start, end = units[0] * self.width, (units[-1] + 1) * self.width
 
         def table(cells: np.ndarray) -> np.ndarray:
@@ -124,7 +129,7 @@ class _Counts(NamedTuple):
         return [_above(table(cells)[units - units[0]]) for cells in (self.right, self.at_stake)]
 
     def totals(self) -> list[np.ndarray]:
-        """The same for all units together."""
+        """Count the cells that are right and at stake for each threshold, over all units."""
         places = self.right % self.width, self.at_stake % self.width
         return [_above(np.bincount(some, minlength=self.width)) for some in places]
 
@@ -156,7 +161,7 @@ class _Trial:
         self.places = np.searchsorted(self.grid, held_out.scores)
 
     def counts(self, name: str, cap: int | None = None) -> _Counts:
-        """The cells that a goal is about, of each row's best ``cap`` labels."""
+        """Return the cells that a goal is about, of each row's best ``cap`` labels."""
         held_out, width = self.held_out, len(self.grid) + 1
         cap = None if cap == held_out.scores.shape[1] else cap
         counted = (held_out.codes != UNKNOWN) & within_cap(held_out.scores, cap)
@@ -169,7 +174,7 @@ class _Trial:
         return _Counts(np.sort(cells[counted & (held_out.codes == 1)]), np.sort(at_stake), width)
 
     def prove(self, name: str, goal: float, risk: float) -> np.ndarray:
-        """The places in the grid of the thresholds that are proven to reach the goal."""
+        """Return the places in the grid of the thresholds that are proven to reach the goal."""
         if name == "precision":
             return self._prove_precision(goal, risk)
         # Recall falls as the threshold rises, so the walk goes up from the bottom.
@@ -179,7 +184,10 @@ class _Trial:
         return places[places >= self.places[self.held_out.codes != UNKNOWN].min()]
 
     def cap(self, goal: float) -> int:
-        """The most labels that a row may be given. A low cap proves more, but costs labels."""
+        """Return the most labels that a row may be given.
+
+        A low cap proves more, but costs labels.
+        """
         width = self.held_out.scores.shape[1]
         if self.held_out.average == "samples":
             return width
@@ -194,7 +202,8 @@ class _Trial:
         return min(max(enough, int(free), 1), width)
 
     def _prove_precision(self, goal: float, risk: float) -> np.ndarray:
-        """Precision can rise and fall, so walks go down from a few starts and share the risk.
+        """Test downwards from a few thresholds that share the risk, since precision is not
+        monotonic.
 
         One that reaches the next start hands its share on (a fallback procedure).
         """
@@ -209,7 +218,8 @@ class _Trial:
         return np.concatenate(proven)
 
     def _starts(self, counts: _Counts, cap: int, goal: float, risk: float) -> list[int]:
-        """The places where walks start, from the top down, since a few top cells prove nothing.
+        """Return the places where walks start, from the top down, since a few top cells prove
+        nothing.
 
         A *depth* is the pilot's estimate of how much is at stake among all the units.
         """
@@ -231,7 +241,10 @@ class _Trial:
     def _walk(
         self, counts: _Counts, per_row: int, places: np.ndarray, goal: float, risk: float
     ) -> np.ndarray:
-        """The ``places`` before the first that fails its test. They share that test's risk."""
+        """Return the ``places`` before the first that fails its test.
+
+        They share that test's risk.
+        """
 
         def margins(units: np.ndarray) -> np.ndarray:
             right, at_stake = (part[:, places] for part in counts.of(units))
@@ -249,12 +262,14 @@ class _Trial:
         return 1 if self.held_out.average == "micro" else at_stake.clip(1)
 
     def _most_at_stake(self, per_row: int) -> int:
-        """A bound on at stake / scale that holds for any unit, whether held out or not."""
+        """Return a bound on a unit's scaled cells at stake, which holds whether it is held out or
+        not.
+        """
         return per_row if self.held_out.average == "micro" else 1
 
 
 def _grid(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Thresholds to try: quantiles of the scores and of the positives', and some beyond them."""
+    """Return thresholds to try: quantiles of all scores and of the positives', and some beyond."""
     known = scores[codes != UNKNOWN]
     low, high = known.min(), known.max()
     beyond = ((high - low) or 1 + abs(low)) * np.geomspace(1e-4, 1, 24)
@@ -265,7 +280,7 @@ def _grid(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def _advice(trial: _Trial, name: str, goal: float, risk: float, unit: str) -> str:
-    """Why a goal is refused, and what the same rows would support."""
+    """Say why a goal is refused, and what the same rows would support."""
     held_out = trial.held_out
     advice = f"{len(np.unique(held_out.originals))} held-out {unit} cannot guarantee {name}={goal}."
     lower_goals = np.arange(ceil(round(100 * goal, 6)) - 1, 0, -1) / 100

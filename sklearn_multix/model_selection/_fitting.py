@@ -38,7 +38,9 @@ def keeps_labels_sparse(estimator: Any, y: Any) -> bool:
 
 
 def searched(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Each parameter and value that an unfitted search inside may try, without its step's name."""
+    """Yield each parameter and value that an unfitted search inside may try, without its step's
+    name.
+    """
     for layer in layers(estimator):
         if isinstance(layer, FrozenEstimator):
             return
@@ -53,7 +55,7 @@ def searched(estimator: Any) -> Iterator[tuple[str, Any]]:
 
 
 def settings(estimator: Any, name: str) -> list[Any]:
-    """The values but None that a parameter of the model inside has, or may get from a search."""
+    """Return the values, except None, that a parameter inside has or may get from a search."""
     found = [getattr(final_estimator(estimator), name, None)]
     for key, value in searched(estimator):
         if key == name:
@@ -87,7 +89,7 @@ def check_takes_unknown(estimator: Any, Y: Any) -> None:
 
 
 def vouches_for_unknown(layer: Any) -> bool:
-    """Whether nothing inside this layer will learn -1: it says so itself, or it is frozen."""
+    """Return whether nothing in this layer will learn -1, because it says so or is frozen."""
     return isinstance(layer, FrozenEstimator) or getattr(layer, "accepts_unknown_labels", False)
 
 
@@ -113,7 +115,7 @@ def _check_scoring(scoring: Any) -> None:
 
 
 def private_clone(estimator: Any) -> Any:
-    """A clone that shares no frozen model with its owner, who may go on to refit that."""
+    """Return a clone that shares no frozen model with its owner, who may go on to refit that."""
     return deepcopy(clone(estimator))
 
 

@@ -304,7 +304,7 @@ class GuaranteedLabels(Wrapper):
         return Learned(replace(model, review_share=float(reviewed.sum() / n_known)))
 
     def _hold_out(self, task: Task, groups_val: Any) -> tuple[FoldPlan, np.ndarray]:
-        """The examples that the held-out rows are among, and which they are."""
+        """Return the plan of the examples that hold the held-out rows, and those rows."""
         if task.validation is not None:
             inputs, targets = task.validation
             plan = FoldPlan(inputs, targets, check_groups(groups_val, len(inputs)))
@@ -382,7 +382,7 @@ def _check_kept_apart(groups: Any, X_val: Any, groups_val: Any) -> None:
 def _check_enough(
     with_positives: np.ndarray, goals: dict[str, float], risk: float, unit: str
 ) -> None:
-    """Before any training, refuse a goal that even a flawless model could not prove."""
+    """Refuse a goal that even a flawless model could not prove, before any training."""
     count = len(np.unique(with_positives))
     risks = share_risk(goals, risk)
     needed, name = max((ceil(log(risks[name], goal)), name) for name, goal in goals.items())

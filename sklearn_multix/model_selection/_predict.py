@@ -152,7 +152,7 @@ def cross_val_predict(
 
 
 def partition(cv: Any, X: Any, y: Any, groups: Any) -> tuple[list[Fold], np.ndarray]:
-    """The folds, and the order that puts their test rows back in place."""
+    """Return the folds, and the order that puts their test rows back in place."""
     folds = make_folds(cv, X, y, groups, random_state=0)
     tested = np.concatenate([test for _, test in folds])
     if not np.array_equal(np.sort(tested), np.arange(num_samples(y))):
@@ -171,7 +171,7 @@ def predict_folds(
     n_jobs: int | None,
     as_sparse: bool,
 ) -> Any:
-    """For each fold's test rows in turn, the first of ``methods`` that the model has."""
+    """Predict each fold's test rows in turn, with the first of ``methods`` that the model has."""
 
     def predict(fitted: Any, X: Any) -> Array:
         method = first_method(fitted, methods)
@@ -186,7 +186,7 @@ def predict_folds(
 def _each_fold(
     fit: Callable, predict: Callable, X: Any, folds: Sequence[Fold], n_jobs: int | None
 ) -> list[Any]:
-    """For each fold, ``predict(fit(training rows), test features)``."""
+    """Return ``predict(fit(training rows), test features)`` for each fold."""
     return Parallel(n_jobs=n_jobs)(delayed(_one_fold)(fit, predict, X, fold) for fold in folds)
 
 

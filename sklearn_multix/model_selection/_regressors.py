@@ -33,7 +33,7 @@ class OnePerTarget(RegressorMixin, BaseEstimator):
 def fit_regressor(
     estimator: Any, X: Any, y: np.ndarray, rows: np.ndarray, params: dict[str, Any], names: Any
 ) -> Any:
-    """A clone fitted on ``rows``; or, if it cannot take ``y`` whole, one on each target's known.
+    """Fit a clone on ``rows`` or, if it cannot take ``y`` whole, one on each target's known rows.
 
     That is decided on all of ``y``, so that every fold gets the same model. For another library's
     regressor, a bound is unknown.

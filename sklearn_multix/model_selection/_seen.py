@@ -19,13 +19,16 @@ _FEW_COPIES, _MOST_COPIES, _LARGEST_SHARE = 5, 25, 0.05
 
 
 def row_hashes(X: Any) -> np.ndarray:
-    """A number for each row, text or bag. Saved models hold these, so they must not change."""
+    """Hash each row, text or bag. Saved models hold these hashes, so they must not change."""
     digests = (blake2b(content, digest_size=4).digest() for content in _contents(X))
     return np.frombuffer(b"".join(digests), dtype="<u4")
 
 
 def unseen_rows(X: Any, trained_on: ArrayLike) -> np.ndarray:
-    """Which rows of ``X`` are no copies of the rows with these hashes. Raise if most are."""
+    """Return which rows of ``X`` are no copies of those with these hashes.
+
+    Raise if most are copies.
+    """
     kinds, counts = np.unique(trained_on, return_counts=True)
     most = np.clip(_LARGEST_SHARE * counts.sum(), _FEW_COPIES, _MOST_COPIES)
     hashes = row_hashes(X)
@@ -42,7 +45,7 @@ def unseen_rows(X: Any, trained_on: ArrayLike) -> np.ndarray:
 
 
 def _contents(X: Any) -> Iterator[bytes]:
-    """Each row as bytes, which do not depend on the container that it came in."""
+    """Yield each row as bytes, which do not depend on the container that it came in."""
     if is_bag_sequence(X):
         return (np.sort(row_hashes(bag)).tobytes() for bag in X)
     table = nw.from_native(X, eager_only=True, pass_through=True)
@@ -70,7 +73,7 @@ def _texts(rows: Iterable[object]) -> Iterator[bytes]:
 
 
 def _numbers(X: Any) -> Iterator[bytes]:
-    """The places and the float32 values of each row's non-zeros."""
+    """Yield the places and the float32 values of each row's non-zeros."""
     for rows in gen_batches(X.shape[0], 1024):
         with np.errstate(over="ignore"):
             block = sparse.csr_array(X[rows].astype("<f4"))

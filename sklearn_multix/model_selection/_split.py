@@ -33,7 +33,7 @@ class _StratifiedSplitter(BaseCrossValidator):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of (train, test) pairs that ``split`` yields."""
+        """Return the number of (train, test) pairs that ``split`` yields."""
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
@@ -122,7 +122,7 @@ class RepeatedMultilabelStratifiedKFold(_StratifiedSplitter):
         self.n_repeats = check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of (train, test) pairs that ``split`` yields."""
+        """Return the number of (train, test) pairs that ``split`` yields."""
         return self.n_splits * self.n_repeats
 
 
@@ -133,7 +133,7 @@ class MultilabelStratifiedGroupKFold(_StratifiedSplitter):
     """
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
-        """As :meth:`MultilabelStratifiedKFold.split`, but ``groups`` is required."""
+        """Split as :meth:`MultilabelStratifiedKFold.split` does, but require ``groups``."""
         if groups is None:
             raise ValueError("MultilabelStratifiedGroupKFold needs groups: pass one id per row.")
         return super().split(X, y, groups)
@@ -189,7 +189,7 @@ def train_test_split(
 def _hold_out(
     X: Any, y: Any, groups: Any, test_size: Any, train_size: Any, random_state: Any
 ) -> list[np.ndarray]:
-    """The positions of the training rows and of the test rows, shuffled."""
+    """Return the positions of the training rows and of the test rows, shuffled."""
     if test_size is None and train_size is None:
         test_size = 0.25
     n = num_samples(y)
@@ -202,7 +202,8 @@ def _hold_out(
 
 
 def make_folds(cv: Any, X: Any, y: Any, groups: Any, random_state: Any) -> list[Fold]:
-    """The folds that a ``cv`` parameter means: a count, a held-out share, a splitter or a list.
+    """Return the folds that a ``cv`` parameter means: a count, a held-out share, a splitter or a
+    list.
 
     Identical rows stay on one side, unless ``cv`` lists the rows of each side itself.
     """
@@ -251,7 +252,7 @@ def _with_whole_units(folds: list[Fold], units: np.ndarray) -> list[Fold]:
 
 
 def with_grouped_searches(estimator: Any, X: Any, groups: Any) -> Any:
-    """The estimator, with any search in it set to keep groups and identical rows together.
+    """Return the estimator, with any search in it set to keep groups and identical rows together.
 
     scikit-learn turns a search's number of folds into a splitter that ignores both.
     """
@@ -267,7 +268,7 @@ def with_grouped_searches(estimator: Any, X: Any, groups: Any) -> Any:
 
 
 def _searches(estimator: BaseEstimator) -> list[BaseSearchCV]:
-    """The searches with a number of folds that fitting ``estimator`` would run."""
+    """Return the searches with a number of folds that fitting ``estimator`` would run."""
     parts = [estimator, *estimator.get_params().values()]
     frozen = [id(part.estimator) for part in parts if isinstance(part, FrozenEstimator)]
     searches = (part for part in parts if isinstance(part, BaseSearchCV) and id(part) not in frozen)

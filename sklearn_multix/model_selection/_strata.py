@@ -19,7 +19,7 @@ _MOST_CLASSES_AS_FLOATS = 1000
 
 
 def strata_of(y: Any) -> sparse.csr_array:
-    """As sparse labels."""
+    """Return the columns that stratification balances, as sparse labels."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels y.")
     if never_made_dense(y := tags_to_matrix(y, None)):
@@ -52,7 +52,7 @@ def _are_numbers(values: np.ndarray) -> bool:
 
 
 def _are_measurements(values: np.ndarray) -> bool:
-    """Whether numbers are fractions, or too varied to be classes."""
+    """Return whether numbers are fractions, or too varied to be classes."""
     if not _are_numbers(values):
         return False
     levels = np.unique(values.astype(float))
@@ -61,7 +61,7 @@ def _are_measurements(values: np.ndarray) -> bool:
 
 
 def _column_strata(cells: np.ndarray, missing: np.ndarray) -> Labels:
-    """A column for each class or level; or, for varied numbers, for each cut between them."""
+    """Return a column for each class or level or, for varied numbers, for each cut."""
     values = cells[~missing]
     numeric = _are_numbers(values)
     levels, codes = np.unique(values.astype(float if numeric else str), return_inverse=True)

@@ -23,14 +23,17 @@ _THIN = 0.03
 def stratified_parts(
     codes: Any, units: np.ndarray, sizes: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
-    """The part of each row. Units (0, 1, ...) stay whole, and parts come near their ``sizes``."""
+    """Return the part of each row.
+
+    Units (0, 1, ...) stay whole, and parts come near their ``sizes``.
+    """
     if units.max() + 1 == len(units):
         return _stratify_rows(codes, sizes, rng)
     return _stratify_groups(codes, units, sizes / sizes.sum(), rng)
 
 
 def _stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    """The part of each row, with exactly ``sizes[part]`` rows in each, for sparse labels."""
+    """Return the part of each row, with exactly ``sizes[part]`` rows in each, for sparse labels."""
     traits = _weighted(_traits(codes))
     rarest = traits.max(axis=1).toarray().ravel() if traits.shape[1] else np.zeros(sizes.sum())
     order = np.lexsort((rng.random_sample(len(rarest)), -rarest))
@@ -41,7 +44,7 @@ def _stratify_rows(codes: Any, sizes: np.ndarray, rng: np.random.RandomState) ->
 def _stratify_groups(
     codes: Any, groups: np.ndarray, shares: np.ndarray, rng: np.random.RandomState
 ) -> np.ndarray:
-    """The part of each row, such that a group (0, 1, ...) stays whole and no part is empty."""
+    """Return each row's part, such that a group (0, 1, ...) stays whole and no part is empty."""
     n = len(groups)
     if groups.max() + 1 < len(shares):
         raise ValueError(f"{groups.max() + 1} group(s) cannot fill {len(shares)} parts.")
@@ -60,7 +63,9 @@ def _stratify_groups(
 
 
 def _traits(codes: Any) -> sparse.csr_array:
-    """Each label's two rarer states of positive, negative and unknown; sizes settle the third."""
+    """Return each label's two rarer states of positive, negative and unknown; sizes settle the
+    third.
+    """
     stored = [where_stored(codes, codes.data == code) for code in (UNKNOWN, 1)]
     counts = np.array([state.sum(axis=0) for state in stored])
     counts = np.vstack([codes.shape[0] - counts.sum(axis=0), counts])
@@ -160,7 +165,7 @@ def _overlaps(rows: sparse.csr_array) -> np.ndarray:
 
 
 def _candidates(urge: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    """The rows that most want to move, and as many at random to pair with them."""
+    """Return the rows that most want to move, and as many at random to pair with them."""
     shuffled = rng.permutation(len(urge))
     keenest = shuffled[np.argsort(-urge[shuffled], kind="stable")[: _SWAP_CANDIDATES // 2]]
     return rng.permutation(np.union1d(keenest, shuffled[: _SWAP_CANDIDATES // 2]))

@@ -62,7 +62,7 @@ class BundleLayer(nn.Module):
         )
 
     def pool(self, columns: Tensor, groups: Groups) -> Tensor:
-        """What U multiplies: the pooled state, or all the weighted states side by side."""
+        """Return what U multiplies: the pooled state, or all the weighted states side by side."""
         if self.shared and self.pooling != "attention":
             return groups.mean(columns) if self.pooling == "mean" else groups.maximum(columns)
         weighted = self.shares(columns, groups) * columns
@@ -116,7 +116,7 @@ class Bundle(nn.Module):
     def states(
         self, central: Tensor, columns: Tensor, groups: Groups
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The central and mini-column states of layers 1 to T."""
+        """Yield the central and mini-column states of layers 1 to T."""
         yield central, columns
         if self.halting is not None:
             yield from self._until_halted(self.halting, central, columns, groups)
@@ -128,7 +128,11 @@ class Bundle(nn.Module):
     def _until_halted(
         self, halting: Halting, central: Tensor, columns: Tensor, groups: Groups
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The central column moves by its mini-columns' mean budget, so it halts with the last."""
+        """Yield the states.
+
+        The central column moves by its mini-columns' mean budget, and so halts with the last of
+        them.
+        """
         budget, depth = torch.ones_like(columns[..., :1]), torch.ones_like(central[..., :1])
         for layer in self.steps():
             budget = halting(budget, columns)
@@ -147,7 +151,9 @@ class Bundle(nn.Module):
         return self._drop(central, columns, groups)
 
     def last_central(self, central: Tensor, columns: Tensor, groups: Groups) -> Tensor:
-        """The central state of ``forward``, without the last mini-columns, which it never reads."""
+        """Return the central state of ``forward``, without the last mini-columns, which it never
+        reads.
+        """
         if self.halting is not None or not self.n_steps:
             return self(central, columns, groups)[0]
         (central, columns), (*lower, last) = self._drop(central, columns, groups), self.steps()

@@ -71,7 +71,7 @@ class C2AE(nn.Module):
         return last.bias
 
     def code_and_scores(self, x: Features) -> tuple[Tensor, Tensor]:
-        """``Fx(x)`` of shape (n_members, B, latent_size), and the scores decoded from it."""
+        """Return ``Fx(x)`` of shape (n_members, B, latent_size), and the scores decoded from it."""
         x = self.input_dropout(x)
         code = self.feature_encoder(x)
         scores = self.decoder(code)

@@ -31,7 +31,7 @@ class LabelTable(nn.Module):
         self.weight = random.weights(n_members, n_labels, width, deviation=0.0)
 
     def forward(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
-        """(B, K) to (M, B, K, width)."""
+        """Look up (B, K) labels, and return their vectors as (M, B, K, width)."""
         flat, n_labels = labels.flatten(), self.weight.shape[1]
         if not self.training:
             is_known = (labels < n_labels)[..., None]

@@ -144,7 +144,7 @@ class ColumnBundle(nn.Module):
         return sum(terms[1:], terms[0])
 
     def hidden_states(self, batch: Features | ViewBatch | BagBatch) -> dict[str, list[Tensor]]:
-        """The states of every layer, without dropout between them.
+        """Return the states of every layer, without dropout between them.
 
         Returns
         -------

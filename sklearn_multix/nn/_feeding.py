@@ -145,7 +145,10 @@ class FeedOfUpperLayers(Feed):
 
     @torch.no_grad()
     def _check(self, rows: np.ndarray, arguments: list[Tensor], found: Tensor) -> None:
-        """Some models hand more than their states from layer to layer, and so must run whole."""
+        """Check that the layers can run apart.
+
+        A model that hands on more than states must run whole.
+        """
         try:
             self.is_checked = (
                 self._from_states(rows, arguments) - found

@@ -17,11 +17,11 @@ class Groups(ABC):
 
     @abstractmethod
     def spread(self, values: Tensor) -> Tensor:
-        """Each sample's value, lined up with its mini-columns."""
+        """Return each sample's value, lined up with its mini-columns."""
 
     @abstractmethod
     def shares(self, weights: Tensor) -> Tensor:
-        """Non-negative weights, scaled to add up to one within each sample."""
+        """Scale non-negative weights to add up to one within each sample."""
 
     @abstractmethod
     def mean(self, states: Tensor) -> Tensor: ...

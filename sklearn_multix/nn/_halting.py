@@ -29,14 +29,14 @@ class Halting(nn.Module):
         self._depth: Tensor | None = None
 
     def forward(self, budget: Tensor, columns: Tensor) -> Tensor:
-        """s_t, from s_{t-1} and h_{t-1}. It is shaped as the states are, but one unit wide."""
+        """Return s_t from s_{t-1} and h_{t-1}, shaped as the states are but one unit wide."""
         weight, bias = (part.to(columns.dtype) for part in (self.weight, self.bias))
         if columns.ndim == 4:
             weight, bias = weight[:, None], bias[:, None]
         return (budget - 2 * ((columns * weight).sum(-1, keepdim=True) + bias).sigmoid()).relu()
 
     def count(self, states: Sequence[Tensor]) -> Tensor:
-        """The layers that each mini-column took, given its states in all of them."""
+        """Return the layers that each mini-column took, given its states in all of them."""
         taken = budget = torch.ones_like(states[0][..., :1])
         for columns in states[:-1]:
             budget = self(budget, columns)
@@ -49,7 +49,7 @@ class Halting(nn.Module):
             self._depth = depth
 
     def collect(self) -> Tensor:
-        """What the last training step was charged, once."""
+        """Return what the last training step was charged, and forget it."""
         depth, self._depth = self._depth, None
         assert depth is not None
         return depth

@@ -65,7 +65,7 @@ def drop_features(batch: BagBatch, dropout: Dropout) -> BagBatch:
 
 
 def _drop_from_pieces(pieces: Pieces, dropout: Dropout) -> Pieces:
-    """Drawn once, since a piece is read several times."""
+    """Drop features from pieces by masks drawn once, since a piece is read several times."""
     like, n_bags = pieces.read(pieces.plan[0]), len(pieces.sizes)
     if isinstance(like, SparseRows):
         keep = dropout.mask(like.values.new_empty(_N_DRAWS))
@@ -113,7 +113,7 @@ class ViewBundle(nn.Module):
         self.bundle = Bundle(shape, None if shared else len(widths), random)
 
     def enter(self, batch: ViewBatch) -> tuple[Tensor, Tensor, Groups]:
-        """The first central (M, B, H) and mini-column (M, B, C, D) states."""
+        """Return the first central (M, B, H) and mini-column (M, B, C, D) states."""
         reads = [read(view) for read, view in zip(self.reads, batch.views, strict=True)]
         to_central, to_column = torch.stack(reads, dim=2).split(self.sizes, dim=-1)
         groups = Grid(batch.present)
@@ -145,7 +145,7 @@ class BagBundle(nn.Module):
         self.bundle = Bundle(shape, None, random)
 
     def enter(self, batch: BagBatch) -> tuple[Tensor, Tensor, Groups]:
-        """The first central (M, B, H) and mini-column (M, I, D) states."""
+        """Return the first central (M, B, H) and mini-column (M, I, D) states."""
         x = batch.instances.whole() if isinstance(batch.instances, Pieces) else batch.instances
         groups = Ragged(batch.sizes, x.shape[0])
         return self.read_bag(self._summary(x, groups)).relu(), self.read_instance(x).relu(), groups
@@ -174,7 +174,7 @@ class BagBundle(nn.Module):
         return dropout(central)
 
     def shares(self, pieces: Pieces) -> Tensor:
-        """Each instance's share in the pooling, averaged over members, units and layers."""
+        """Return each instance's share in the pooling, averaged over members, units and layers."""
         centrals = list(self._centrals(pieces, self._first_central(pieces), None))
         found = [
             pieces.shares(partial(self._columns, pieces, centrals[:depth], None), layer.pooling)
@@ -194,7 +194,10 @@ class BagBundle(nn.Module):
         return self.read_bag(torch.cat(parts, dim=-1)[0]).relu()
 
     def _centrals(self, pieces: Pieces, first: Tensor, keep: Tensor | None) -> Iterator[Tensor]:
-        """The central state of each layer. No mini-column is kept, so each starts from layer 1."""
+        """Yield the central state of each layer.
+
+        No mini-column is kept, so each starts from layer 1.
+        """
         centrals, depth = [first], torch.ones_like(first[..., :1])
         for layer in self.bundle.steps():
             yield centrals[-1]
@@ -212,7 +215,7 @@ class BagBundle(nn.Module):
     def _climb(
         self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
     ) -> tuple[Tensor, Tensor]:
-        """A piece's mini-columns in the layer after these central states, and their budgets."""
+        """Return a piece's mini-columns after these central states, and their budgets."""
         columns, halting = self.read_instance(pieces.read(piece)).relu(), self.bundle.halting
         if keep is not None:
             columns = columns * piece.groups.spread(keep[:, piece.bags])
@@ -227,7 +230,7 @@ class BagBundle(nn.Module):
     def _columns(
         self, pieces: Pieces, centrals: list[Tensor], keep: Tensor | None, piece: Piece
     ) -> tuple[Tensor, Tensor | None]:
-        """Those mini-columns, and their scores for attention."""
+        """Return a piece's mini-columns after these central states, and their attention scores."""
         columns, _ = self._climb(pieces, centrals, keep, piece)
         layer = self.bundle.steps()[len(centrals)]
         if layer.pooling != "attention":

@@ -23,7 +23,7 @@ _may_round = ContextVar("may_round", default=False)
 
 @cache
 def instruction_sets() -> tuple[str, ...]:
-    """The builds of the kernel that load and that this processor can run, widest first."""
+    """Return the builds of the kernel that load and that this processor can run, widest first."""
     if os.environ.get("SKLEARN_MULTIX_KERNEL") == "0":
         return ()
     runnable = _RUNNABLE.get(torch.backends.cpu.get_cpu_capability(), ("portable",))
@@ -45,7 +45,7 @@ def build(name: str) -> ModuleType:
 
 
 def uses_bfloat16() -> bool:
-    """Only AMD's instruction for it does twice the work of that for single precision."""
+    """Return whether to use bfloat16, which only on AMD is twice as fast as single precision."""
     return (
         os.environ.get("SKLEARN_MULTIX_BFLOAT16") != "0"
         and "avx512" in instruction_sets()
@@ -60,7 +60,7 @@ def _has_bfloat16() -> bool:
 
 @contextmanager
 def mixed_precision(enabled: bool = True) -> Iterator[None]:
-    """Lets large products, and their gradients, round their factors to bfloat16."""
+    """Let large products, and their gradients, round their factors to bfloat16."""
     token = _may_round.set(enabled and uses_bfloat16())
     try:
         yield
@@ -69,7 +69,7 @@ def mixed_precision(enabled: bool = True) -> Iterator[None]:
 
 
 def in_precision(instruction_set: str, like: Tensor, n_multiplications: int) -> str:
-    """The build for a job: that of the instruction set, or its twin in bfloat16."""
+    """Return the build for a job: that of the instruction set, or its twin in bfloat16."""
     is_worth_it = _may_round.get() and n_multiplications >= _SMALLEST_ROUNDED
     rounds = is_worth_it and instruction_set == "avx512" and like.dtype == torch.float32
     return "bfloat16" if rounds else instruction_set
@@ -85,6 +85,6 @@ def supports(tensor: Tensor) -> bool:
 
 
 def check(tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> None:
-    """The kernel trusts its addresses, so a wrong shape must stop here."""
+    """Refuse a wrong shape or type, since the kernel trusts its addresses."""
     if (tensor.shape, tensor.dtype, tensor.is_cpu) != (shape, dtype, True):
         raise ValueError(f"Expected {dtype} {shape}; got {tensor.dtype} {tuple(tensor.shape)}.")

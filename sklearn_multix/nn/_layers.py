@@ -89,7 +89,7 @@ class Dropout(nn.Module):
         self.random = random
 
     def mask(self, like: Tensor) -> Tensor:
-        """The factors that a tensor of this shape would be multiplied by."""
+        """Return the factors that a tensor of this shape would be multiplied by."""
         if self.training and self.rate:
             return self.random.keep_mask(like, self.rate)
         return torch.ones_like(like)
@@ -101,7 +101,7 @@ class Dropout(nn.Module):
 
 
 def highway(state: Tensor, candidate_and_gate: Tensor) -> Tensor:
-    """``sigmoid(gate) * relu(candidate) + (1 - sigmoid(gate)) * state``.
+    """Return ``sigmoid(gate) * relu(candidate) + (1 - sigmoid(gate)) * state``.
 
     The last axis of ``candidate_and_gate`` is twice as wide as that of ``state``.
     """

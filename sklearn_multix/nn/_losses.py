@@ -14,7 +14,7 @@ _LARGEST_EXPONENT = 20.0
 
 
 def label_cross_entropy(logits: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
-    """Each row's negative log-likelihood under one sigmoid per label (Column Bundle, eq. 7).
+    """Return each row's negative log-likelihood under one sigmoid per label (Column Bundle, eq. 7).
 
     Parameters
     ----------
@@ -36,7 +36,7 @@ def label_cross_entropy(logits: Tensor, positive: Tensor, observed: Tensor) -> T
 def class_cross_entropy(
     logits: Tensor, positive: Tensor, observed: Tensor, class_counts: Sequence[int]
 ) -> Tensor:
-    """Each row's negative log-likelihood under one softmax an output (Column Bundle, eq. 7).
+    """Return each row's negative log-likelihood under one softmax an output (Column Bundle, eq. 7).
 
     Parameters
     ----------
@@ -58,7 +58,8 @@ def class_cross_entropy(
 
 
 def pairwise_ranking_loss(scores: Tensor, positive: Tensor, observed: Tensor) -> Tensor:
-    """Each row's mean of ``exp(s_q - s_p)`` over known positives p and negatives q (C2AE, eq. 3).
+    """Return each row's mean of ``exp(s_q - s_p)`` over known positives p and negatives q (C2AE,
+    eq. 3).
 
     The mean factorises, so a row costs O(L). It is zero for a row without such a pair, and grows
     linearly beyond ``exp(20)``, so it is finite for any row.
@@ -90,7 +91,7 @@ def pairwise_ranking_loss(scores: Tensor, positive: Tensor, observed: Tensor) ->
 def alignment_loss(
     feature_code: Tensor, label_code: Tensor, orthogonality: float, shares: Tensor | None = None
 ) -> Tensor:
-    """C2AE's latent loss (eq. 2 with multipliers), scaled so that batch size does not matter.
+    """Return C2AE's latent loss (eq. 2 with multipliers), scaled to ignore the batch's size.
 
     It is ``mean |zx - zy|^2 + orthogonality * (|mean zx zx' - I|^2 + |mean zy zy' - I|^2)``.
 
@@ -118,7 +119,7 @@ def alignment_loss(
 
 
 def encode_missing_labels(positive: Tensor, observed: Tensor) -> Tensor:
-    """C2AE's encoder input: 1 if positive, 0 if unknown, and -positives/negatives if negative.
+    """Return C2AE's label input: 1 if positive, 0 if unknown, and else -positives/negatives.
 
     Parameters
     ----------

@@ -79,7 +79,7 @@ class OutputBundle(nn.Module):
         return central, logits if self.head_bias is None else logits + self.head_bias
 
     def states(self, x: Features) -> Iterator[tuple[Tensor, Tensor]]:
-        """The central (M, B, H) and mini-column (M, B, C, D) states of each layer."""
+        """Yield the central (M, B, H) and mini-column (M, B, C, D) states of each layer."""
         central, start, shift = self._enter(x)
         return self.bundle.states(central, self._first_columns(start, shift), Grid())
 
@@ -88,7 +88,7 @@ class OutputBundle(nn.Module):
         return len(self.column_of_class) == 0
 
     def _enter(self, x: Features) -> tuple[Tensor, Tensor | None, Tensor]:
-        """The first central state, and the columns' inputs from the embeddings and from x."""
+        """Return the first central state, and the columns' inputs from the embeddings and x."""
         read = self.read(x)
         H = self.shape.hidden_size
         central, shift = read.split([H, read.shape[-1] - H], dim=-1)

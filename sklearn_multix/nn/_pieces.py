@@ -62,7 +62,10 @@ class Pieces:
     def gather(
         self, function: Callable[[Piece], Tensor], random: RandomSource | None = None
     ) -> Tensor:
-        """(M, parts, k), from a ``function`` that draws from ``random``, or not at all."""
+        """Stack ``function`` of each piece as (M, parts, k).
+
+        Any draws must come from ``random``.
+        """
 
         def draws() -> tuple[Any, Any]:
             if random is None:
@@ -79,12 +82,12 @@ class Pieces:
         return torch.cat([run(piece) for piece in self.plan], dim=1)
 
     def mean(self, means: Tensor) -> Tensor:
-        """Each bag's, from those of its parts."""
+        """Return each bag's mean, from the means of its parts."""
         sizes = torch.cat([piece.sizes for piece in self.plan])
         return self.parts.total(means * sizes[:, None]) / self.sizes[:, None]
 
     def pool(self, states_of: States, pooling: str, random: RandomSource | None = None) -> Tensor:
-        """(M, B, k), by "mean", "max", "log_mean_exp" or "attention"."""
+        """Pool each bag to (M, B, k), by "mean", "max", "log_mean_exp" or "attention"."""
 
         def of_parts(piece: Piece) -> Tensor:
             (states, scores), groups = states_of(piece), piece.groups
@@ -103,7 +106,7 @@ class Pieces:
         return self.mean(found) if pooling == "mean" else parts.maximum(found)
 
     def shares(self, states_of: States, pooling: str) -> Tensor:
-        """Each instance's share in :meth:`pool`, averaged over members and units."""
+        """Return each instance's share in :meth:`pool`, averaged over members and units."""
 
         def rivals(piece: Piece) -> tuple[Tensor, None]:
             return states_of(piece)[pooling == "attention"], None

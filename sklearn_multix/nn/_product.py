@@ -17,7 +17,10 @@ _MIXED = torch.float64, torch.float32
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """``x @ weight + bias``: (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k), typed as ``x``."""
+    """Return ``x @ weight + bias`` in the type of ``x``.
+
+    The shapes (M, B, d), (M, d, k) and (M, 1, k) give (M, B, k).
+    """
     is_traced = torch.compiler.is_compiling()
     if x.dtype != weight.dtype:
         is_few = not (is_traced or torch.is_grad_enabled()) and x.shape[1] <= _FEW_ROWS
@@ -41,7 +44,7 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 @cache
 def is_faster() -> bool:
-    """torch multiplies with Intel's MKL, which leaves AMD's wide vector units unused."""
+    """Return whether the kernel beats torch, whose MKL leaves AMD's wide vector units unused."""
     widest = _kernel.instruction_sets()[0]
     return (
         widest == "avx512" and torch.backends.mkl.is_available() and _kernel.build(widest).is_amd()
@@ -91,7 +94,7 @@ def multiply(build: str, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Te
 
 
 def _in_lines(matrices: Tensor) -> Tensor:
-    """The kernel reads whole rows or whole columns."""
+    """Make the rows or the columns contiguous, since the kernel reads them whole."""
     if 1 in matrices.stride()[1:]:
         return matrices
     return matrices.clone(memory_format=torch.contiguous_format)

@@ -20,13 +20,13 @@ class RandomSource:
         self._generators: dict[torch.device, torch.Generator] = {}
 
     def generator(self, device: torch.device) -> torch.Generator:
-        """The generator for ``device``."""
+        """Return the generator for ``device``."""
         if device not in self._generators:
             self._generators[device] = torch.Generator(device).manual_seed(self.seed)
         return self._generators[device]
 
     def weights(self, *shape: int, deviation: float | None = None) -> nn.Parameter:
-        """Uniform weights, by default with Glorot's variance for the last two sizes."""
+        """Return uniform weights, by default with Glorot's variance for the last two sizes."""
         if deviation is None:
             deviation = math.sqrt(2 / (shape[-2] + shape[-1]))
         bound = math.sqrt(3) * deviation
@@ -36,7 +36,7 @@ class RandomSource:
         return nn.Parameter(draws.to(torch.get_default_dtype()))
 
     def keep_mask(self, like: Tensor, rate: float) -> Tensor:
-        """Zeros at the given rate, and ``1 / (1 - rate)`` elsewhere."""
+        """Return zeros at the given rate, and ``1 / (1 - rate)`` elsewhere."""
         # Four 16-bit draws from each 64-bit one: the generator is the slow part of dropout.
         words = torch.empty((like.numel() + 3) // 4, dtype=torch.int64, device=like.device)
         words.random_(-(2**63), None, generator=self.generator(like.device))

@@ -58,11 +58,11 @@ class SparseRows:
         return SparseRows(self.offsets[ends], self.columns, values)
 
     def to(self, device: torch.device) -> "SparseRows":
-        """The same rows on ``device``."""
+        """Return the same rows on ``device``."""
         return SparseRows(*(part.to(device) for part in (self.offsets, self.columns, self.values)))
 
     def scaled(self, factors: Tensor) -> "SparseRows":
-        """The same pattern, with each stored value multiplied by its factor."""
+        """Return the same pattern, with each stored value multiplied by its factor."""
         return replace(self, values=self.values * factors)
 
     @cached_property
@@ -77,7 +77,7 @@ class SparseRows:
 
 
 def sparse_product(x: SparseRows, weight: Tensor, sparse_gradient: bool) -> Tensor:
-    """``x @ weight[m]`` for each member: (B, d) and (M, d, k) give (M, B, k).
+    """Return ``x @ weight[m]`` for each member: (B, d) and (M, d, k) give (M, B, k).
 
     A sparse gradient holds only the features that occur in ``x``.
     """

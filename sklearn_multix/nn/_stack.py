@@ -51,7 +51,7 @@ def can_fuse(bundle: Bundle, central: Tensor) -> bool:
 def fused_bundle(
     bundle: Bundle, central: Tensor, start: Tensor, shift: Tensor, head: Tensor, drops: bool = True
 ) -> tuple[Tensor, Tensor]:
-    """``bundle`` and a linear head on each mini-column, with the same dropout draws::
+    """Run ``bundle`` and a linear head on each mini-column, with the same dropout draws::
 
         central, columns = bundle(central, relu(start + shift[:, :, None]), Grid())
         logits = (columns * head).sum(-1)
@@ -169,7 +169,9 @@ class _Stack(torch.autograd.Function):
 def _borrow(
     spare: list[np.ndarray], borrower: Any, like: Tensor, sizes: list[int]
 ) -> tuple[Tensor, ...]:
-    """Flat tensors in one block of memory, which returns to ``spare`` when the borrower dies."""
+    """Return flat tensors in one block of memory, which returns to ``spare`` when the borrower
+    dies.
+    """
     n_bytes = sum(sizes) * like.element_size()
     try:
         block = spare.pop()

@@ -10,7 +10,7 @@ from sklearn_multix._candidates import index as index_module
 from sklearn_multix._candidates import references, search
 from sklearn_multix._candidates.index import unit_rows
 from sklearn_multix._candidates.largest import largest, pruned
-from sklearn_multix._candidates.searcher import cross_fitted, find_candidates, remember
+from sklearn_multix._candidates.searcher import cross_fitted, find_candidates, index_rows
 from sklearn_multix._candidates.words import as_words
 from sklearn_multix._data.folds import FoldPlan
 from sklearn_multix._data.inputs import Inputs, Matrix
@@ -20,7 +20,7 @@ from sklearn_multix._data.sparse_labels import SparseTargets, as_sparse_labels
 def fitted(X, Y, earlier=None, weights=None):
     weights = np.ones(Y.shape[0]) if weights is None else weights
     examples = Inputs([Matrix(X)]), SparseTargets(as_sparse_labels(Y), weights)
-    return *remember(earlier, *examples), examples
+    return *index_rows(earlier, *examples), examples
 
 
 def documents(n_rows=120, n_words=90, n_labels=25):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_multix import ColumnBundleClassifier, MultiInstanceCLB, MultixClassifier
 from sklearn_multix._data import categories, encoding
-from sklearn_multix._data.gaps import tells
+from sklearn_multix._data.missingness import is_informative
 from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.baselines import MiVLAD, MLkNN
 from tests.internals import fit_encoder
@@ -198,11 +198,11 @@ def test_gaps_tell_where_a_correlation_test_says_so():
     y = rng.random((2000, 1)) < 0.5
     gaps = 1.0 * (rng.random((2000, 60)) < 0.3 + y * np.linspace(0, 0.12, 60))
     chances = np.array([stats.pearsonr(column, 1.0 * y[:, 0]).pvalue for column in gaps.T])
-    found = tells(gaps, y, np.ones_like(y))
+    found = is_informative(gaps, y, np.ones_like(y))
     assert found[chances < 0.008].all() and not found[chances > 0.012].any()
     assert 10 < found.sum() < 50
-    assert not tells(gaps, y, np.arange(2000)[:, None] < 5).any()
-    assert not tells(np.eye(2000, 1), np.eye(2000, 1), np.ones_like(y))
+    assert not is_informative(gaps, y, np.arange(2000)[:, None] < 5).any()
+    assert not is_informative(np.eye(2000, 1), np.eye(2000, 1), np.ones_like(y))
 
 
 @pytest.mark.parametrize("kind", ["matrix", "sparse", "views", "bags"])

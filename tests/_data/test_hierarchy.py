@@ -22,13 +22,13 @@ def test_ones_rise_and_zeros_sink():
 
 def test_coherent_probabilities_match_a_loop_and_stay_put():
     hierarchy, p = Hierarchy.read(DAG, 5, NAMES), np.random.default_rng(0).random((50, 5))
-    coherent = hierarchy.cohere(p)
+    coherent = hierarchy.make_consistent(p)
     for label, above in ABOVE.items():
         below = [other for other in ABOVE if label in ABOVE[other]]
         expected = (p[:, above].min(axis=1) + p[:, below].max(axis=1)) / 2
         np.testing.assert_allclose(coherent[:, label], expected)
         assert (coherent[:, [label]] <= coherent[:, above]).all()
-    np.testing.assert_allclose(hierarchy.cohere(coherent), coherent)
+    np.testing.assert_allclose(hierarchy.make_consistent(coherent), coherent)
 
 
 def test_a_contradiction_is_named():

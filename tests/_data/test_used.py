@@ -24,7 +24,7 @@ from sklearn_multix import (
     save,
     update,
 )
-from sklearn_multix._data.used import Unread, find_used, narrow
+from sklearn_multix._data.used import Unread, find_used, select_columns
 from sklearn_multix._learners.network.widening import widened
 from sklearn_multix._model.estimator import fitted_model
 from sklearn_multix.inspection import explain, novelty
@@ -71,7 +71,7 @@ def test_narrowing_against_plain_indexing():
         # Few values are searched for, and many are looked up in a table.
         for rows in (np.arange(2), np.tile(np.arange(50), 3)):
             found = sparse.csr_array(
-                narrow(given[rows], columns[:-3], places[:-3].argsort().argsort())
+                select_columns(given[rows], columns[:-3], places[:-3].argsort().argsort())
             )
             order = columns[:-3][places[:-3].argsort()]
             np.testing.assert_array_equal(found.toarray(), X[rows][:, order])

@@ -21,14 +21,16 @@ GROUPS, SETTING = RNG.integers(12, size=30), np.array([-1, 0.3, 0.5, -0.2, 0])
 GRAM = Matern(np.sqrt(5) / relevance.gains_of(SETTING), nu=2.5)(Z)
 
 
-def test_surprise_is_a_gaussian_likelihood_and_its_gradient_its_slope():
-    value, gradient = relevance.surprise(SETTING, Z, Y, WEIGHTS)
+def test_the_objective_is_a_gaussian_likelihood_and_its_gradient_its_slope():
+    value, gradient = relevance.negative_log_likelihood(SETTING, Z, Y, WEIGHTS)
     covariance = GRAM + np.diag(np.exp(SETTING[0]) / WEIGHTS)
     amplitudes = (Y * np.linalg.solve(covariance, Y)).mean(axis=0)
     pairs = zip(amplitudes, Y.T, strict=True)
     expected = -sum(multivariate_normal(cov=a * covariance).logpdf(y) for a, y in pairs)
     assert value + Y.size / 2 * np.log(2 * np.pi * np.e / 30) == pytest.approx(expected)
-    slope = approx_fprime(SETTING, lambda s: relevance.surprise(s, Z, Y, WEIGHTS)[0], 1e-6)
+    slope = approx_fprime(
+        SETTING, lambda s: relevance.negative_log_likelihood(s, Z, Y, WEIGHTS)[0], 1e-6
+    )
     assert_allclose(gradient, slope, atol=1e-3)
 
 

@@ -28,7 +28,7 @@ _CENTRES = ("statistics_", "mean_", "center_", "data_min_", "max_abs_", "centre"
 
 
 def input_type(parts: Parts, asked: Any) -> np.dtype:
-    """float32, unless its rounding of features or of predictions would move the answers.
+    """Return float32, unless its rounding of features or of predictions would move the answers.
 
     A feature's spread may be any share of its size, so the model is tried at every such scale.
     Values are moved away from the typical one, since a model may treat a tie with it apart.
@@ -75,7 +75,7 @@ def check_agreement(parts: Parts, exported: OnnxModel, dtype: Any) -> None:
 
 
 def _samples(parts: Parts, *, nearest: float, rounding: float = 0) -> tuple[Any, np.ndarray | None]:
-    """Made-up rows, the same at every call, and the sizes of their bags."""
+    """Return made-up rows, which are the same at every call, and the sizes of their bags."""
     rng = np.random.default_rng(0)
     sizes = rng.integers(1, 5, _N_SAMPLES) if parts.has_bags else None
     distances = np.geomspace(1, nearest, _N_SAMPLES if sizes is None else sizes.sum())
@@ -85,7 +85,10 @@ def _samples(parts: Parts, *, nearest: float, rounding: float = 0) -> tuple[Any,
 def _made_up_rows(
     parts: Parts, distances: np.ndarray, rounding: float, rng: np.random.Generator
 ) -> Any:
-    """At these relative distances from the typical row, with gaps and absent views if allowed."""
+    """Make rows at these relative distances from the typical one.
+
+    They have missing values and absent views if the model allows those.
+    """
     encoder, width = parts.model.encoder, parts.width
     encoding = encoder.encoding
     # Values in unused columns would put nothing to the test.
@@ -130,7 +133,7 @@ def _expected(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nd
 
 
 def _answers(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.ndarray]:
-    """From the model's public methods, in the shapes of the graph's outputs."""
+    """Return what the model's public methods give, in the shapes of the graph's outputs."""
     model = parts.core
     for step in parts.inside:
         X = np.asarray(step.transform(X))
@@ -162,7 +165,10 @@ def _answers(parts: Parts, X: Any, sizes: np.ndarray | None) -> dict[str, np.nda
 
 
 def _error(parts: Parts, expected: dict[str, Any], found: dict[str, Any]) -> float:
-    """The largest but for a few rows'. A number's is relative to its target's spread."""
+    """Return the largest error, but for a few rows.
+
+    That of a number is relative to its target's spread.
+    """
     head: Any = fitted_model(parts.core).head
     errors = []
     for name in found.keys() - {"labels"}:

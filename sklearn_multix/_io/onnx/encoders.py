@@ -20,7 +20,10 @@ _TOLERANCE = 1e-3
 
 @stored("onnx_encoder")
 class OnnxEncoder:
-    """``model`` is the bytes of an ONNX file. A missing sample's features are all ``missing``."""
+    """An exported encoder.
+
+    ``model`` is the bytes of an ONNX file. A missing sample's features are all ``missing``.
+    """
 
     batcher: Batcher
     model: np.ndarray

@@ -183,7 +183,7 @@ def _search(parts: Parts) -> dict[str, Any] | None:
 
 
 def _reads_category_names(parts: Parts) -> bool:
-    """Whether a step takes one-hot columns by name, as it may under ``set_output``."""
+    """Return whether a step takes one-hot columns by name, as it may under ``set_output``."""
     read = (state.get("feature_names_in_", ()) for _, state in nested_states(parts.outside))
     spelled = names_of_categories(parts.outside)
     return any(name.endswith(spelled) for names in read if np.ndim(names) for name in names)

@@ -23,7 +23,7 @@ from .values import Value
 
 
 def _converted(estimator: Any, rows: Rows) -> Any:
-    """(n, 1): a regressor's prediction, or a binary classifier's ``positive_score``."""
+    """Return a regressor's prediction, or a binary classifier's ``positive_score``, as a column."""
     converter, last = require("skl2onnx", "onnx"), final_estimator(estimator)
     options = {"zipmap": False} if gives_probabilities(last) else {}
     try:

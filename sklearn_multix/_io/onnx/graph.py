@@ -16,7 +16,7 @@ _MOST_BYTES = 2**31 - 2**24
 
 
 class Output(NamedTuple):
-    """``width`` is None if a sample has one value."""
+    """One output of a graph. ``width`` is None if a sample has one value."""
 
     value: Value
     width: int | None
@@ -25,7 +25,7 @@ class Output(NamedTuple):
 def serialise(
     inputs: Sequence[Value], outputs: Mapping[str, Output], metadata: Mapping[str, str]
 ) -> bytes:
-    """Only what the outputs need is written, and equal constants once."""
+    """Write the graph with only the nodes that the outputs need, and with equal constants once."""
     writer = _Writer()
     helper = writer.helper
     values = _needed([output.value for output in outputs.values()])
@@ -63,7 +63,7 @@ def serialise(
 
 
 def _needed(results: list[Value]) -> list[Value]:
-    """The results and all that they come from, each after its inputs."""
+    """Return the results and all the values that they depend on, each after its inputs."""
     found, waiting = {}, list(results)
     while waiting:
         value = waiting.pop()
@@ -97,7 +97,7 @@ class _Writer:
         return self.helper.make_tensor_value_info(name, self._type(dtype), shape)
 
     def nodes(self, values: list[Value]) -> list[Any]:
-        """Each goes into the innermost loop whose variable it depends on."""
+        """Place each node in the innermost loop whose variable it depends on."""
         variables: dict[int, set[int]] = {}
         bodies: dict[int, list[Any]] = defaultdict(list)
         for value in values:

@@ -13,12 +13,12 @@ from ..._data.categories import Categories, _blocks, as_category
 
 
 def hash_text(text: str, salt: str) -> str:
-    """The first 16 hexadecimal digits of the SHA-256 of the salt followed by the text."""
+    """Return the first 16 hexadecimal digits of the SHA-256 of the salt followed by the text."""
     return hashlib.sha256((salt + text).encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def hash_cell(cell: Any, salt: str) -> str | None:
-    """Equal values get one hash, whatever their types. A missing value gets None."""
+    """Hash a cell so that equal values of any type agree. A missing value gives None."""
     if isinstance(cell, np.datetime64 | datetime) and cell == cell:
         cell = cell.astype("datetime64[us]") if isinstance(cell, np.datetime64) else cell
         return hash_text(str(cell).replace("T", " ").removesuffix(".000000"), salt)
@@ -29,12 +29,12 @@ def hash_cell(cell: Any, salt: str) -> str | None:
 
 
 def hash_categories(categories: Categories, salt: str) -> Categories:
-    """Each column's categories as hashes, in the same order."""
+    """Return each column's categories as hashes, in the same order."""
     return [(at, [_stand_in(value, salt) for value in known]) for at, known in categories]
 
 
 def recognise_categories(X: Any, categories: Categories, salt: str) -> Categories:
-    """Hashed ``categories``, with those that occur in ``X`` back as their values."""
+    """Replace each hashed category that occurs in ``X`` with its value."""
     seen = {
         as_category(cell) for cells in _blocks(X) for at, _ in categories for cell in cells[:, at]
     }
@@ -43,7 +43,7 @@ def recognise_categories(X: Any, categories: Categories, salt: str) -> Categorie
 
 
 def _stand_in(value: Any, salt: str) -> str | int:
-    """A number stays one, so that a column of the wrong type is still noticed."""
+    """Keep the hash of a number numeric, so that a column of the wrong type is still noticed."""
     digits = str(hash_cell(value, salt))
     # JSON readers that use doubles keep 13 hexadecimal digits exactly.
     return digits if isinstance(value, str) else int(digits[:13], 16)

@@ -63,7 +63,7 @@ class Rows(NDArrayOperatorsMixin):
 
     @classmethod
     def compressed(cls, sizes: Any, columns: Any, values: Any, width: int) -> "Rows":
-        """From the number of values in each row, and all of those end to end."""
+        """Build the matrix from the number of values in each row, and those values in order."""
         runs = Runs.of(sizes)
         # One more place keeps the arrays from being empty.
         places = np.hstack([np.where(runs.present, runs.positions, -1), sizes[:, None] * 0 - 1])
@@ -81,7 +81,7 @@ class Rows(NDArrayOperatorsMixin):
         )
 
     def per_cell(self, of_columns: np.ndarray) -> Any:
-        """Something of each column, lined up with the ``values``."""
+        """Line up an entry for each column with the ``values``."""
         return of_columns if self.columns is None else as_value(of_columns)[self.columns]
 
     def dense(self) -> "Rows":
@@ -115,7 +115,7 @@ class Rows(NDArrayOperatorsMixin):
         return Rows(np.where(found < 0, 0, self.values), len(columns), found.clip(0))
 
     def times(self, matrix: Any, dtype: Any = np.float64) -> Any:
-        """The dense product with a constant, which may be sparse too."""
+        """Return the dense product with a constant, which may be sparse too."""
         if sparse.issparse(matrix) and not matrix.nnz:
             return tile_rows(np.zeros(matrix.shape[1], dtype), self.values.size_of(0))
         n_cells = np.prod(matrix.shape)
@@ -132,7 +132,7 @@ class Rows(NDArrayOperatorsMixin):
 
 
 def _unpacked(matrix: Any) -> Any:
-    """A constant that is sparse in the file, and that the runtime makes dense once, as it loads."""
+    """Return a constant that is sparse in the file, and becomes dense as the runtime loads it."""
     zeros = tile_rows(np.zeros(matrix.shape[1], matrix.dtype), as_value(np.array(matrix.shape[0])))
     places = as_value((matrix.row * matrix.shape[1] + matrix.col).astype(np.int32)).astype(np.int64)
     return scatter(zeros.reshape(-1), places, as_value(matrix.data), "add").reshape(*matrix.shape)

@@ -24,7 +24,10 @@ _SIZES = {"samples": 2, "instances": 5, "stored": 3}
 
 @dataclass(frozen=True)
 class _PaddedRows(SparseRows):
-    """``columns`` and ``values`` are (rows, the most stored). ``offsets`` may hold the bags."""
+    """Sparse rows, padded to one length.
+
+    ``columns`` and ``values`` are (rows, the most stored). ``offsets`` may hold the bags.
+    """
 
     offsets: Any
 
@@ -71,7 +74,7 @@ def _mean_logits(source: Rows, network: Network, inputs: Any) -> Any:
 def _scored_candidates(
     source: Rows, model: Shortlisted, inputs: Inputs, is_dense: bool = False
 ) -> Any:
-    """The search cannot run in a graph, so what it finds is a further input."""
+    """Score the candidates, which are a further input, since their search cannot run in a graph."""
     trace = TRACE.get()
     shape: list[int | str] = ["samples", model.size]
     labels = trace.input("candidates", np.int64, shape)

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..._candidates.related import SMOOTHING, relatedness_to
 from ..._data import bags, encoding, matrices
 from ..._data.inputs import Inputs, Matrix, copy_block, no_columns, unchecked_inputs
-from ..._data.used import narrow
+from ..._data.used import select_columns
 from ..._learners import forest, kernel_ridge, prototypes, set_kernel, spaces, trees
 from ...model_selection._calibration import interpolate
 from .matrices import Rows, Runs, searchsorted
@@ -29,13 +29,13 @@ matrices.as_matrix.register(Value, Rows)
 matrices.may_any.register(Value, lambda flags: True)
 matrices.in_blocks.register(Value | Rows, lambda X, function, _, *aligned: function(X, *aligned))
 encoding.has_nan.register(Rows, lambda X: True)
-encoding.has_gaps.register(Rows, lambda X, absence: True)
+encoding.has_missing.register(Rows, lambda X, absence: True)
 unchecked_inputs.register(Rows | bags.Bags, lambda X: Inputs([Matrix(X)]))
 copy_block.register(Rows, lambda X, rows, columns: X if columns is None else X.narrowed(columns))
 bags.bag_means.register(Value, lambda instances, runs: runs.mean(instances))
 
 
-@narrow.register
+@select_columns.register
 def _narrow(X: Rows, columns: np.ndarray, places: np.ndarray | None = None) -> Rows:
     return X.narrowed(columns if places is None else columns[np.argsort(places)])
 
@@ -64,8 +64,8 @@ def _minus_row(X: Rows, row: np.ndarray) -> Rows:
     return Rows(values, X.width, np.hstack([X.columns, np.broadcast_arrays(moved, block)[0]]))
 
 
-@encoding.without_gaps.register
-def _without_gaps(X: Rows, absence: Any, message: str) -> Rows:
+@encoding.refuse_missing.register
+def _refuse_missing(X: Rows, absence: Any, message: str) -> Rows:
     gaps = np.isnan(X.values)
     if absence is not None:
         gaps &= _per_row_value(X, absence.present, absence.view_of)
@@ -109,7 +109,7 @@ def _best_first(keys: Value, count: int) -> Any:
 
 @matrices.look_up.register
 def _look_up(positions: Value, table: Any) -> Any:
-    """A graph holds numbers of one type, or else strings."""
+    """Look up numbers of one type, or else strings, since a graph holds nothing else."""
     entries = table.tolist()
     is_plain = {*map(type, entries)} in ({int}, {bool}, {float})
     return as_value(entries if is_plain else [*map(str, entries)])[positions]
@@ -216,7 +216,7 @@ def _relatedness_to(known: Value, positive: Any) -> Any:
 
 @interpolate.register
 def _interpolate(scores: Value, labels: Any, curves: list[np.ndarray]) -> Any:
-    """A level stretch is exact, since a threshold may equal it."""
+    """Interpolate so that a level stretch is exact, since a threshold may equal it."""
     length = 1 + max(curve.shape[1] for curve in curves)
     padded = [np.pad(curve, [(0, 0), (0, length - curve.shape[1])], "edge") for curve in curves]
     knots, heights = np.stack(padded, axis=1)

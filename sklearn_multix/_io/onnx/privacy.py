@@ -27,7 +27,7 @@ _ROW_ATTRIBUTES = {
 
 
 def holders_of_rows(model: Any, stored_steps: list[Any]) -> list[str]:
-    """The names of the learners and steps that cannot predict without training rows."""
+    """Return the names of the learners and steps that cannot predict without training rows."""
     names = [
         f"the {part.name} learner" if isinstance(part, Member) else type(part).__name__
         for part, state in nested_states(model, stored_steps)
@@ -51,7 +51,10 @@ def _holds_rows(part: Any, state: dict[Any, Any]) -> bool:
 
 
 def _may_hold(step: Any, state: dict[Any, Any]) -> bool:
-    """A step is stored whole: ours with its summary of the rows, and a stranger's with anything."""
+    """Return whether a stored step may hold rows.
+
+    Ours keeps a summary of them, and another library's may keep anything.
+    """
     if type(step).__module__.partition(".")[0] in ("builtins", "sklearn", "sklearn_multix"):
         return isinstance(step, Estimator)
     return any(has_shape(value) and np.ndim(value) == 2 for value in state.values())

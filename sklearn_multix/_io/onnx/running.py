@@ -98,7 +98,7 @@ def load_onnx(
 
 
 def sealed(content: bytes) -> bytes:
-    """The file's bytes, with the checksum of all before it in the place that was kept for it."""
+    """End the file's bytes with the checksum of all the earlier ones, in the place kept for it."""
     return b"".join([body := memoryview(content)[:-_CHECKSUM_BYTES], _checksum(body)])
 
 
@@ -223,7 +223,10 @@ class OnnxModel:
         return {at: scores[:, a:b] for at, (a, b) in zip(counts, spans, strict=True)}  # type: ignore[index]
 
     def _likeliest(self, found: dict[str, np.ndarray]) -> dict[int, np.ndarray]:
-        """Unlike "labels", each output keeps its own type."""
+        """Return each output's likeliest class.
+
+        Unlike in "labels", each output keeps its own type.
+        """
         parts = self._by_output(found).items()
         return {at: self.classes_[at][part.argmax(axis=1)] for at, part in parts}
 
@@ -238,7 +241,7 @@ class OnnxModel:
         return named, dict(zip(self.label_names_[numbers], found["std"].T, strict=True))
 
     def _read(self, X: Any) -> tuple[Any, np.ndarray | None]:
-        """A matrix of codes, and the sizes of its bags."""
+        """Return ``X`` as a matrix of codes, and the sizes of its bags."""
         if isinstance(X, str):
             raise ValueError(
                 "X is one text, but a sequence of samples is needed. Put it in a list."
@@ -273,7 +276,7 @@ class OnnxModel:
         return X, sizes
 
     def _in_order(self, X: Any) -> Any:
-        """A data frame's features by name."""
+        """Select a data frame's features by name."""
         names = self._about["feature_names"]
         if names is None or not is_frame(X) or list(X.columns) == names:
             return X

@@ -25,8 +25,11 @@ from .tracing import NotExportableError
 
 
 class Parts(NamedTuple):
-    """``X`` passes the ``outside`` steps or the ``inside`` ones, and becomes the codes that the
-    ``core`` reads: a copy of the model and its wrappers, whose innermost is the ``learner``."""
+    """A model, taken apart for its export.
+
+    ``X`` passes the ``outside`` steps or the ``inside`` ones, and becomes the codes that the
+    ``core`` reads: a copy of the model and its wrappers, whose innermost is the ``learner``.
+    """
 
     outside: list[Any]
     inside: list[Any]

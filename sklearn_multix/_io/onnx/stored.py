@@ -41,7 +41,7 @@ def nested_states(*values: Any) -> Iterator[tuple[Any, dict[Any, Any]]]:
 
 
 def names_of_categories(steps: list[Any]) -> tuple[str, ...]:
-    """The names that one-hot encoders give their columns, which spell the categories out."""
+    """Return the names that one-hot encoders give their columns, which spell the categories out."""
     encoders = (
         step
         for step, state in nested_states(steps)
@@ -51,7 +51,7 @@ def names_of_categories(steps: list[Any]) -> tuple[str, ...]:
 
 
 def with_hashed_terms(steps: list[Any], salt: str) -> list[Any]:
-    """Copies of the steps for the file."""
+    """Return copies of the steps for the file, in which words and categories are hashed."""
     steps = copy.deepcopy(steps)
     for step, state in nested_states(steps):
         if "_transformers_feature_names_out" in state:
@@ -137,6 +137,6 @@ def _encoded(step: _Encoder, salt: str, X: Any) -> Any:
 
 
 def _hashed_cells(cells: np.ndarray, salt: str) -> np.ndarray:
-    """Missing values stay as they are, since encoders treat them apart."""
+    """Hash the cells, but keep the missing values, which encoders treat apart."""
     hashes = [hash_cell(cell, salt) or cell for cell in cells.flat]
     return np.array(hashes, dtype=object).reshape(cells.shape)

@@ -20,7 +20,10 @@ class NotExportableError(ValueError):
 
 @dataclass
 class Trace:
-    """``precision`` is the type of the ``inputs``. A network that is asked twice runs once."""
+    """The state of an export while it records the model.
+
+    ``precision`` is the type of the ``inputs``. A network that is asked twice runs once.
+    """
 
     precision: np.dtype
     inputs: list[Value] = field(default_factory=list)

@@ -37,7 +37,7 @@ class Value(NDArrayOperatorsMixin):
         raise TypeError("A graph's values are not known until it runs.")
 
     def __getitem__(self, key: Any) -> Any:
-        """Slices, None, one ``...``, and at most one index or array of them."""
+        """Index with slices, None, one ``...``, and at most one index or array of indices."""
         parts = key if isinstance(key, tuple) else (key,)
         rest = next((at for at, part in enumerate(parts) if part is ...), len(parts))
         axes = [(at if at < rest else at - len(parts), part) for at, part in enumerate(parts)]
@@ -59,7 +59,7 @@ class Value(NDArrayOperatorsMixin):
         return self if self.dtype == dtype else Value("Cast", self, dtype=dtype, to=np.dtype(dtype))
 
     def reshape(self, *shape: int) -> Any:
-        """A 0 keeps the size of that axis."""
+        """Reshape as NumPy does, except that a 0 keeps the size of that axis."""
         return Value("Reshape", self, shape)
 
     def clip(self: Any, low: Any = None, high: Any = None) -> Any:
@@ -93,7 +93,10 @@ class Value(NDArrayOperatorsMixin):
 
 
 def as_value(given: Any, dtype: Any = None) -> Any:
-    """A Value of this type. Index a constant with a Value as ``as_value(table)[rows]``."""
+    """Return a Value of this type.
+
+    To index a constant with a Value, write ``as_value(table)[rows]``.
+    """
     if isinstance(given, Value):
         return given if dtype is None else given.astype(dtype)
     array = np.asarray(given, dtype)
@@ -105,7 +108,7 @@ def graph_input(name: str, dtype: Any, shape: Sequence[int | str], default: Any)
 
 
 def gram(x: Any) -> Any:
-    """``x @ x.T``, which onnxruntime 1.20 would fuse into a node that lacks float64."""
+    """Return ``x @ x.T``, written so that onnxruntime 1.20 keeps it in float64."""
     return Value("Einsum", x, x, equation="ik,jk->ij")
 
 
@@ -114,7 +117,7 @@ def arange(stop: Value) -> Any:
 
 
 def tile_rows(row: Any, n_rows: Value) -> Any:
-    """(n_rows, len(row))."""
+    """Repeat a row ``n_rows`` times."""
     return Value("Expand", row, np.concatenate([n_rows[None], [1]]))
 
 
@@ -125,26 +128,29 @@ def scatter(into: Any, columns: Any, values: Any, how: str = "none") -> Any:
 
 
 def for_each(n_rows: Value, function: Callable[[Any], Value]) -> Any:
-    """``function(row)`` stacked, where all rows at once would take too much memory."""
+    """Stack ``function(row)`` in a loop, where all rows at once would take too much memory."""
     row = Value("Variable", dtype=np.int64)
     result = function(row)
     return Value("ForEach", row, result, n_rows, dtype=result.dtype)
 
 
 def until_settled(start: Value, step: Callable[[Any], Value], most_steps: int) -> Any:
-    """``step`` of ``step`` of ... ``start``, until that changes nothing."""
+    """Apply ``step`` to ``start`` again and again, until that changes nothing."""
     state = Value("Variable", dtype=start.dtype)
     result = step(state)
     return Value("While", state, result, most_steps, start, (result != state).any())
 
 
 def checked(x: Value, is_wrong: Value, message: str) -> Any:
-    """``x``, or a run that fails with ``message``: the name of a look-up that is out of range."""
+    """Return ``x``, but make the run fail with ``message`` if any flag is set.
+
+    The message is the name of a look-up that is then out of range.
+    """
     return x + Value("Gather", np.zeros(1, x.dtype), is_wrong.any().astype(np.int64), name=message)
 
 
 def _alike(*given: Any, least: Any = bool) -> list[Any]:
-    """In one type. Booleans that meet arithmetic become the ``least`` type."""
+    """Convert the values to one type. Booleans that meet arithmetic become the ``least`` type."""
     types = [part.dtype for part in given if isinstance(part, Value)]
     floats = [dtype for dtype in types if dtype.kind == "f"]
     constants = [np.asarray(part).dtype for part in given if not isinstance(part, Value)]

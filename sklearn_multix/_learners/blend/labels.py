@@ -83,14 +83,17 @@ class Cells(NamedTuple):
     weights: np.ndarray
 
     def fit(self, terms: list, start: np.ndarray, n_positive: int, pull: float) -> np.ndarray:
-        """Logistic coefficients, drawn to ``start``. The first ``n_positive`` stay above zero."""
+        """Fit logistic coefficients, penalised towards ``start``.
+
+        The first ``n_positive`` of them cannot be negative.
+        """
         X = np.array([np.broadcast_to(term, self.known.shape)[self.known] for term in terms])
         bounds = [(0, None)] * n_positive + [(None, None)] * (len(X) - n_positive)
         options: Any = {"penalty": pull, "scale": 1 / len(self.truth), "bounds": bounds}
         return fit_logistic(X.T, self.truth, self.weights, start, tol=1e-8, **options)
 
     def fit_each_label(self, terms: list, logits: np.ndarray, pull: float) -> np.ndarray:
-        """(terms, labels): coefficients, drawn to zero, of what to add to each label's logits."""
+        """Fit a correction to each label's logits, and return its (terms, labels) coefficients."""
         X = np.stack([np.broadcast_to(term, logits.shape).T for term in terms], axis=1)
         truth, weights = np.zeros((2, *logits.shape))
         truth[self.known], weights[self.known] = self.truth, self.weights
@@ -134,7 +137,7 @@ def _fit(scores: list[np.ndarray], targets: TargetTable, priors: np.ndarray) -> 
 def _label_weights(
     cells: Cells, logits: list[np.ndarray], shares: np.ndarray, priors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The (learners, labels) weights, and each label's offset.
+    """Return the (learners, labels) weights, and each label's offset.
 
     They first follow the label's frequency, which pools the evidence of rare labels: a learner
     that is good for the common ones may be poor for these. Then they follow the label's own cells.
@@ -155,7 +158,7 @@ def _log_odds(scores: list[np.ndarray], curves: np.ndarray, priors: np.ndarray) 
 
 
 def _curve_terms(scores: np.ndarray, priors: np.ndarray) -> list:
-    """Rising functions of a score, to suit a probability, a regression or a margin."""
+    """Return rising functions of a score, to suit a probability, a regression or a margin."""
     odds = [logit(scores.clip(floor, 1 - floor)) for floor in (1e-5, 0.02)]
     return [4 * (scores.clip(-2, 3) - 0.5), *odds, logit(priors), 1.0]
 

@@ -29,7 +29,9 @@ _LEAST_ROOM = 500_000
 
 @dataclass(frozen=True)
 class BlendLearner:
-    """``candidates`` gives the learners for a task and its flat inputs, by name and cheapest first.
+    """Learns a weighted blend of other learners.
+
+    ``candidates`` gives the learners for a task and its flat inputs, by name and cheapest first.
 
     ``share`` is the part of a model's rows that the task brings, and so of the room that it gets.
     If some learners are ``proven`` on earlier rows, the others are not raced again.

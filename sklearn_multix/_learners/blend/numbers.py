@@ -19,7 +19,10 @@ _PULL_TO_EQUAL, _PULL_TO_SHARED = 25.0, 50.0
 
 @stored("number_combiner")
 class NumberCombiner:
-    """``weights`` is (members, targets). They are 0 but for the ``columns`` that vary."""
+    """Blends numeric predictions.
+
+    ``weights`` is (members, targets). They are 0 but for the ``columns`` that vary.
+    """
 
     columns: np.ndarray
     weights: np.ndarray
@@ -64,7 +67,9 @@ def _fit(scores: list[np.ndarray], targets: TargetTable) -> tuple[np.ndarray, np
 
 
 def _evidence(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A few rows with the least squares of ``table``, predictions then truth, in units of noise.
+    """Reduce ``table`` to a few rows with the same least squares, in units of the noise.
+
+    Its columns are the predictions, and then the truth.
 
     The noise is measured where the learners disagree, since those rows decide the weights. So a
     few wild values count as the few that they are.

@@ -22,7 +22,7 @@ _FEWEST_ROWS, _MOST_LATER_MODELS = 10, 20
 
 
 @dataclass(frozen=True)
-class Pooling:
+class BlendUpdate:
     """Goes on from ``task.start``. ``inner`` learns the model of a batch, if one is needed."""
 
     inner: BlendLearner

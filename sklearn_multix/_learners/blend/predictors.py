@@ -15,7 +15,10 @@ class Combiner(Protocol):
     """How a blend turns its members' scores into its own."""
 
     def combine(self, scores: list[Array], empty: Array) -> Array:
-        """There may be no ``scores``, so ``empty`` has the rows, and no columns."""
+        """Return the blend of the ``scores``.
+
+        There may be none, so ``empty`` gives the number of rows.
+        """
 
 
 def inputs_for(reads: str, inputs: Inputs, flat: Inputs) -> Inputs:

@@ -68,7 +68,10 @@ def race(candidates: dict[str, Candidate], run: Runner, room: float) -> list[Run
 
 
 def _drop_the_bulky(runs: list[Run], optional: dict[str, float], task: Task) -> None:
-    """``optional`` has the price of a byte, for each learner that may go."""
+    """Drop the learners that gain too little for their size.
+
+    ``optional`` has the price of a byte for each learner that may be dropped.
+    """
     if len(runs) < 2:
         return
     prices = {r.name: n_bytes(to_plain(r.member)) * optional.get(r.name, 0) for r in runs}

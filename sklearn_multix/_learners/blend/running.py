@@ -133,7 +133,7 @@ def _try(
 
 
 def _without_originals(task: Task) -> Task:
-    """A data frame or a list of bags would travel to workers beside the matrix made from it."""
+    """Drop the user's own ``X``, which would travel to workers beside the matrix made from it."""
     training = replace(task.training.inputs, original=None)
     given = task.validation and replace(task.validation.inputs, original=None)
     return task.with_inputs(training, given)

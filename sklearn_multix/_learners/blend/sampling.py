@@ -10,12 +10,12 @@ import numpy as np
 
 from ..._data.folds import FoldPlan
 from ..._data.mapped import rows_in_memory
-from ..._data.typical import spaced
+from ..._data.typical import subsample
 from ..base import Examples, Task
 
 
 def sample_size(folds: FoldPlan) -> int | None:
-    """None if the rows are in memory, or so few that a sample would save little."""
+    """Return how many rows to sample, or None if they are in memory or too few for that to pay."""
     inputs, rows = folds.inputs, folds.targets.rows
     if not inputs.parts[0].is_mapped:
         return None
@@ -24,7 +24,10 @@ def sample_size(folds: FoldPlan) -> int | None:
 
 
 def with_rows_aside(task: Task, seed: int) -> tuple[Task, np.ndarray | None]:
-    """If there will be a sample, and the user gave no validation rows; and which rows those are."""
+    """Hold rows out of a task that will be sampled, and return the task and those rows.
+
+    If the user gave validation rows, or there will be no sample, the rows are None.
+    """
     if task.validation is not None or (size := sample_size(task.folds)) is None:
         return task, None
     targets = task.training.targets
@@ -33,7 +36,7 @@ def with_rows_aside(task: Task, seed: int) -> tuple[Task, np.ndarray | None]:
     weights[fold] = 0
     training = task.training._replace(targets=targets._replace(weights=weights))
     # A few large groups can make a fold of many rows.
-    fold = spaced(fold, size)
+    fold = subsample(fold, size)
     aside = Examples(training.inputs.take_with_original(fold), targets.take(fold))
     return replace(task, training=training, validation=aside), fold
 
@@ -41,5 +44,5 @@ def with_rows_aside(task: Task, seed: int) -> tuple[Task, np.ndarray | None]:
 def sampled(task: Task) -> Task:
     if (size := sample_size(task.folds)) is None:
         return task
-    rows = spaced(task.training.targets.rows, size)
+    rows = subsample(task.training.targets.rows, size)
     return replace(task, training=task.training.take(rows), folds=task.folds.take(rows))

@@ -55,7 +55,7 @@ def _linear_path(problem: Problem, _: Settings) -> bool:
 
 
 def _n_members(problem: Problem, settings: Settings) -> int:
-    """Small data gains most from an ensemble, and pays least for it."""
+    """Use more members on small data, which gains most from an ensemble and pays least for it."""
     work = problem.n_samples * (problem.n_outputs + 100)
     wanted = 8 if work < 1e6 else 5 if work < 5e6 else 3
     if problem.n_labels:
@@ -68,7 +68,7 @@ def _n_members(problem: Problem, settings: Settings) -> int:
 
 
 def _validation_fraction(problem: Problem, settings: Settings) -> float:
-    """Between them, the members of an ensemble validate on every row of a small set."""
+    """Hold out so much of a small set that, between them, the members validate on every row."""
     if settings["n_members"] < 3 or problem.n_samples > 10_000:
         return 0.1
     return min(0.2, 1 / settings["n_members"])
@@ -83,7 +83,7 @@ def _steps_per_epoch(problem: Problem, settings: Settings) -> int:
 
 
 def _weight_decay(problem: Problem, settings: Settings) -> float:
-    """Weights forget over 20 epochs or 400 steps. Only AdamW's decay has such a time scale."""
+    """Let weights decay over 20 epochs or 400 steps. Only AdamW's decay has such a time scale."""
     if settings["optimizer"] != "adamw":
         return 0.0
     steps = max(400, 20 * _steps_per_epoch(problem, settings))

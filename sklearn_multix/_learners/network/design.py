@@ -54,5 +54,8 @@ class Design:
         return target.mean(target.cross_entropy(logits)), logits
 
     def gives_logits(self, settings: Settings) -> bool:
-        """If not, the scores are calibrated whatever ``calibrate`` says."""
+        """Return whether the scores are logits.
+
+        If not, they are calibrated whatever ``calibrate`` says.
+        """
         return True

@@ -27,12 +27,12 @@ def choose_device(device: str | torch.device, *, required: bool) -> torch.device
 
 
 def data_budget(device: torch.device) -> int:
-    """How many bytes of scaled features may stay on the device for a whole fit."""
+    """Return how many bytes of scaled features may stay on the device for a whole fit."""
     return torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else _CPU_BUDGET
 
 
 def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """An array on the device, without waiting for the work queued there."""
+    """Copy an array to the device, without waiting for the work that is queued there."""
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     if device.type == "cuda":
         tensor = tensor.pin_memory()
@@ -41,7 +41,7 @@ def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
 
 @contextmanager
 def standard_modes() -> Iterator[None]:
-    """Sets aside the caller's ``no_grad``, inference mode, autocast and default device."""
+    """Set aside the caller's ``no_grad``, inference mode, autocast and default device."""
     with torch.inference_mode(False), torch.enable_grad(), ExitStack() as modes:
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             modes.enter_context(torch.autocast(kind, enabled=False))

@@ -183,7 +183,7 @@ class NetworkLearner:
 
 
 @dataclass(frozen=True)
-class Absorbing:
+class NetworkUpdate:
     """Goes on from ``task.start`` without its rows: ``inner`` trains on, and the weights then move
     back towards the old ones by their share of all the rows."""
 

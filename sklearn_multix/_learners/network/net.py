@@ -147,7 +147,7 @@ class Net(NeuralNet):
             return functional_call(self.module_, weights, (rows.features,), tie_weights=False)[0]
 
     def _run_batches(self, samples: Samples, prefix: str, step_fn: Any) -> list[Tensor]:
-        """As in skorch, but a GPU reports its losses once an epoch rather than once a batch."""
+        """Run an epoch as skorch does, but fetch a GPU's losses once rather than for each batch."""
         results, training = [], prefix == "train"
         self.batches_left_ = len(samples.plan)
         for batch in samples:
@@ -175,7 +175,7 @@ class Net(NeuralNet):
     # Scoring callbacks call these, and get what the estimator would give after this epoch.
 
     def predict_proba(self, X: Any) -> Any:
-        return self.outputs.head.arrange(self._probabilities(X, self.calibrator.link()))
+        return self.outputs.head.format_proba(self._probabilities(X, self.calibrator.link()))
 
     def predict(self, X: Any) -> np.ndarray:
         link, scores = self.calibrator.link(), self.validation_scores_

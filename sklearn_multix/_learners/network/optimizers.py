@@ -75,7 +75,7 @@ def make_optimizer(
     weight_decay: float,
     options: Mapping[str, Any],
 ) -> torch.optim.Optimizer:
-    """Weight decay spares the biases, which carry the priors and the gates."""
+    """Build the optimiser. Weight decay spares the biases, which carry the priors and the gates."""
     named = list(network.named_parameters())
     weights = [weight for name, weight in named if not name.endswith("bias")]
     biases = [weight for name, weight in named if name.endswith("bias")]

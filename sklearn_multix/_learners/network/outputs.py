@@ -40,16 +40,16 @@ class Target(NamedTuple):
     head: Head
 
     def cross_entropy(self, logits: Tensor) -> Tensor:
-        """The loss of each member and row."""
+        """Return the loss of each member and row."""
         return self.head.loss(logits, self.positive, self.cell_weights)
 
     def mean(self, row_losses: Tensor) -> Tensor:
-        """The loss of each member."""
+        """Return the loss of each member."""
         return (row_losses * self.shares).sum(-1)
 
 
 class Link(TypedDict):
-    """``slope * scores + offset`` are logits."""
+    """The calibration of a network's scores. ``slope * scores + offset`` are logits."""
 
     slope: Any
     offset: np.ndarray
@@ -71,7 +71,10 @@ class Outputs:
         return self.head.link(self.frequencies)
 
     def class_weights(self, scheme: Any) -> np.ndarray:
-        """(2, O) weights for negative and positive cells; a softmax uses only the second row."""
+        """Return the weights of negative and positive cells, as two rows.
+
+        A softmax uses the second.
+        """
         if scheme is None:
             return np.ones(self.counts.shape)
         if scheme == "log":
@@ -117,7 +120,7 @@ class Calibrator:
         self.coefficients = np.array(self.neutral)
 
     def log_loss(self, scores: Tensor) -> float:
-        """The mean over rows, after a quick calibration on some of them."""
+        """Return the mean log loss of a row, after a quick calibration on some of the rows."""
         self.fit(scores, max_cells=2**16)
         coefficients = torch.tensor(self.coefficients)
         step = max(1, 2**20 // scores.shape[1])

@@ -30,7 +30,10 @@ def check_room(
     task: Task,
     device: torch.device,
 ) -> None:
-    """The way out is that of the largest part. Of a fit on a GPU, the host's share counts."""
+    """Refuse a fit that would not fit in memory, with advice on its largest part.
+
+    On a GPU, only the host's share is counted.
+    """
     outline = module(**architecture, random=_Unallocated())
     n_weights = sum(weight.numel() for weight in outline.parameters())
     n_held_out = _count_held_out(task, settings)
@@ -78,7 +81,10 @@ def _count_held_out(task: Task, settings: Mapping[str, Any]) -> int:
 
 
 def _states_an_output(architecture: Mapping[str, Any]) -> int:
-    """The kernel keeps no states of the first and last layers of shared, averaged columns."""
+    """Count the values that training keeps for each output.
+
+    With shared, averaged columns, the kernel keeps none of the first and last layers.
+    """
     is_fused = architecture.get("share_columns") and architecture.get("pooling") == "mean"
     n_layers = max(0, architecture.get("n_layers", 1) - 2 * bool(is_fused))
     return 1 + architecture.get("column_size", 0) * n_layers

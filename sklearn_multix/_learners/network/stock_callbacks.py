@@ -17,7 +17,7 @@ Named = list[tuple[str, Any]]
 
 
 def named(callbacks: Any) -> Named:
-    """As in skorch, a callback without a name goes by that of its class."""
+    """Pair each callback with its name, which by default is that of its class, as in skorch."""
     return [
         (item[0], item[1]) if isinstance(item, tuple | list) else (_class_name(item), item)
         for item in callbacks or []
@@ -35,7 +35,7 @@ def callback_params(callbacks: Any) -> dict[str, Any]:
 
 
 def with_params(callbacks: Any, params: dict[str, Any]) -> list[Any]:
-    """A new list, in which ``name`` is replaced and ``name__parameter`` is set."""
+    """Return a new list, in which ``name`` is replaced and ``name__parameter`` is set."""
     changed, names = list(callbacks or []), [name for name, _ in named(callbacks)]
     for key, value in sorted(params.items()):
         name, _, parameter = key.partition("__")
@@ -54,7 +54,7 @@ def with_params(callbacks: Any, params: dict[str, Any]) -> list[Any]:
 
 
 def private_copies(callbacks: Any) -> list[Any]:
-    """Copies to train with, which leave the caller's as they were."""
+    """Return copies to train with, so that the caller's callbacks stay as they were."""
     copies = [_instance(callback) for _, callback in named(callbacks) if callback is not None]
     for callback in copies:
         if isinstance(callback, ScoringBase):
@@ -102,7 +102,9 @@ class ResumeSchedules(stock.Callback):
         }
 
     def _schedulers(self, net: Any) -> Iterator[tuple[str, Any]]:
-        """The key holds the settings, so that a changed schedule starts afresh."""
+        """Return the schedulers under keys that hold their settings, so that a changed one
+        restarts.
+        """
         for _, callback in net.callbacks_:
             if isinstance(callback, stock.LRScheduler):
                 key = repr([callback.policy_.__name__, net.lr, _plain(callback.kwargs)])
@@ -125,7 +127,7 @@ def _instance(callback: Any) -> Any:
 
 
 def _score(scoring: Any, net: Any, X: Any, y: Any) -> float:
-    """skorch's scoring, on ``y`` as the user spells it, and over known cells only."""
+    """Score as skorch does, but on ``y`` in the user's form, and over the known cells only."""
     cells = X.labels[X.rows].cpu().numpy() if y is None else y
     y = net.outputs.head.inverse_transform(TargetTable.from_cells(cells))
     if scoring in ("f1", "precision", "recall") and y.ndim == 2:
@@ -140,7 +142,7 @@ def _score(scoring: Any, net: Any, X: Any, y: Any) -> float:
 
 
 def _clip(clipping: Any, net: Any, named_parameters: Any, **_: Any) -> None:
-    """torch takes no norm of a sparse gradient, so it is shown the stored values."""
+    """Clip the stored values of sparse gradients too, since torch takes no norm of those."""
     gradients = ((name, w.grad) for name, w in named_parameters if w.grad is not None)
     stored = [(n, SimpleNamespace(grad=g._values() if g.is_sparse else g)) for n, g in gradients]
     clipping.on_grad_computed(net, stored)

@@ -64,7 +64,9 @@ class Result(NamedTuple):
 
 @dataclass
 class Trainer:
-    """``settings`` are the estimator's parameters, with every "auto" resolved.
+    """Trains a network with skorch.
+
+    ``settings`` are the estimator's parameters, with every "auto" resolved.
 
     ``cells`` is the room that one member needs for a sample and for a matrix row. The same
     ``fold_seed`` gives the same validation rows. ``must_calibrate`` is for scores that are no
@@ -196,7 +198,7 @@ class Trainer:
         return _samples(data, data.targets.weights[None].astype(np.float32), plan)
 
     def _stopping(self, theirs: list[Any], has_validation: bool) -> tuple[KeepBest | None, Plateau]:
-        """The user's callbacks have the last word on when to stop, and on which epoch to keep."""
+        """Set up early stopping, unless the user's callbacks decide that themselves."""
         settings = self.settings
         stops_early = settings["early_stopping"] and has_validation
         restores = any(getattr(callback, "load_best", False) for callback in theirs)
@@ -237,7 +239,7 @@ class Trainer:
         return optimizer
 
     def _use_sparse_gradients(self, data: Data) -> None:
-        """Where a batch holds few of many features, update only the weights of those."""
+        """Update only the weights of a batch's own features, if it holds few of many."""
         for layer in self._feature_layers():
             chances = self._chances_in_a_batch(data, layer.view)
             if data.features.parts[layer.view].is_sparse:
@@ -289,5 +291,5 @@ def _arrays(tensors: Mapping[str, Any]) -> Arrays:
 
 
 def _epoch_summary(epoch: dict[str, Any]) -> dict[str, Any]:
-    """Without the batches, and without the duration, which would make equal fits differ."""
+    """Return an epoch's record without its batches or duration, so that equal fits agree."""
     return {key: value for key, value in epoch.items() if key not in ("batches", "dur")}

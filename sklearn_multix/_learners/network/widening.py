@@ -32,7 +32,11 @@ def widened(network: Network, widths: list[int]) -> Network:
     )
 
     def wider(name: str, array: np.ndarray) -> np.ndarray:
-        """A layer reads the features and then their ramps, once or for each summary of a bag."""
+        """Insert weights for new features.
+
+        A layer reads the features and then their piecewise-linear codes, once or for each summary
+        of a bag.
+        """
         old, new = network.weights[name].shape, module.get_parameter(name).shape
         if old == new or array.shape[:2] != old[:2]:
             return array

@@ -98,7 +98,7 @@ class Columns:
         return learned
 
     def _check_class(self, name: Any, known: set[Any], place: str) -> None:
-        """A sample can miss the few cells that change how the whole column is read."""
+        """Refuse a cell that would have changed how its column is read, had the sample held it."""
         if known and isinstance(name, str) != isinstance(next(iter(known)), str):
             raise ValueError(
                 f"{place}: The classes are numbers, or yes and no, but for a few other words. "

@@ -22,7 +22,10 @@ _CANDIDATE_CELLS = 200
 
 
 class Sample:
-    """``rows`` are some of the file's ``n_rows``, each of which takes about ``bytes_per_row``."""
+    """A random sample of a file to stream.
+
+    ``rows`` are some of the file's ``n_rows``, each of which takes about ``bytes_per_row``.
+    """
 
     def __init__(self, file: TrainingFile, network: BaseEstimator, seed: int) -> None:
         log.info(f"Sampling {file.path}")

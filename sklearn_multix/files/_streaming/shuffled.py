@@ -77,7 +77,7 @@ class ShuffledFile:
                 yield chunk.take(np.flatnonzero(trains))
 
     def _hold_out(self, chunk: Chunk, n_expected: float) -> None:
-        """Of groups that are larger than a chunk, only some rows are kept."""
+        """Add rows to the held-out ones, but only some of any group that is larger than a chunk."""
         kept = self._rng.random(chunk.n_rows) < 1.2 * self._sample.chunk_rows / n_expected
         if kept.any():
             new = chunk.take(np.flatnonzero(kept))
