@@ -1,8 +1,8 @@
 """Labels that are known in a few rows only, beside labels that are known in many.
 
-The others shape a network's hidden layers and decide when its training stops, so it may only learn
-such a label's cells by heart. A logistic model then answers for the label, unless the network ranks
-held-out cells better, as it does for a label that resembles the others.
+The others shape a network's hidden layers and decide when its training stops. That helps a label
+that resembles them, but an unrelated label's cells are only learned by heart. A logistic model
+therefore answers for a label that the features predict clearly better than the other labels do.
 """
 
 from dataclasses import dataclass, replace
@@ -20,11 +20,13 @@ from .._data.inputs import Inputs
 from .._data.matrices import Array, product, put_columns
 from .._data.scaling import Scaling, apply_scaling
 from .._stored import stored
-from .base import Examples, HeldOut, Learned, Learner, Predictor, Task, innermost
+from .base import Examples, Learned, Learner, Predictor, Task, innermost
 
 _MOST_CELLS, _LARGEST_SHARE = 100, 0.25
 # The logistic C, for rows of unit mean length.
 _C = 20.0
+# A lead in ROC AUC below this is mostly the noise of so few cells.
+_CLEAR_LEAD = 0.15
 
 
 @stored("scarce_labels")
@@ -97,7 +99,7 @@ class ScarceLabels:
             {**s, "limit": s["limit"] and 4 * s["limit"], "ramps": s["ramps"][:, :0]}
             for s in innermost(network).scalings
         ]
-        if (predictor := _fit(network, scalings, task, scarce, held_out)) is None:
+        if (predictor := _fit(network, scalings, task, scarce, only_unrelated=True)) is None:
             return Learned(network, held_out)
         # The network's scores for these labels say nothing about their thresholds.
         scarce = np.isin(np.arange(len(scarce)), predictor.columns)
@@ -116,7 +118,7 @@ def _fit(
     scalings: list[Scaling],
     task: Task,
     scarce: np.ndarray,
-    held_out: HeldOut | None = None,
+    only_unrelated: bool = False,
 ) -> WithScarceLabels | None:
     inputs, targets = task.training.take(task.training.targets.of_columns(scarce).rows)
     X = sparse.hstack(list(map(sparse.csr_array, _scaled_views(inputs, scalings))), "csr")
@@ -125,6 +127,7 @@ def _fit(
     gains = np.concatenate([1 - np.log(s["frequency"].clip(1e-6)) for s in scalings])
     gains = gains * np.sqrt(len(inputs) / ((X * gains).power(2).sum() or 1))
     X = sparse.csr_array(X * gains)
+    others = _other_logits(network, inputs, scarce) if only_unrelated else None
     columns, coef, intercept = [], [], []
     for column in np.flatnonzero(scarce).tolist():
         rows = np.flatnonzero(targets.observed[:, column])
@@ -134,7 +137,7 @@ def _fit(
             columns.append(column)
             coef.append(sparse.csr_array((1, X.shape[1])))
             intercept.append(logit((y.sum() + 0.5) / (len(y) + 1)))
-        elif held_out is None or not _network_is_better(held_out, column, model, X[rows], y):
+        elif others is None or _is_unrelated(model, X[rows], others[rows], y):
             model.fit(X[rows], y, targets.weights[rows])
             columns.append(column)
             coef.append(sparse.csr_array(model.coef_ * gains))
@@ -145,15 +148,22 @@ def _fit(
     return WithScarceLabels(network, np.array(columns), weights, np.array(intercept), scalings)
 
 
-def _network_is_better(
-    held_out: HeldOut, column: int, model: LogisticRegression, X: Array, y: np.ndarray
-) -> bool:
-    known = held_out.targets.observed[:, column]
-    truth = held_out.targets.values[known, column]
-    if min(truth.sum(), (~truth).sum(), y.sum(), (~y).sum()) < 5:
+def _other_logits(network: Predictor, inputs: Inputs, scarce: np.ndarray) -> np.ndarray:
+    """Return the network's logits for the other labels, centred, in rows of unit mean length."""
+    logits = logit(network.scores(inputs)[:, ~scarce].clip(1e-4, 1 - 1e-4))
+    logits -= logits.mean(axis=0)
+    return logits / np.sqrt((logits**2).sum(axis=1).mean() or 1)
+
+
+def _is_unrelated(model: LogisticRegression, X: Array, others: np.ndarray, y: np.ndarray) -> bool:
+    """Return whether ``X`` clearly beats ``others`` at ranking ``y`` in cross-validation."""
+    if (n_folds := min(5, y.sum(), (~y).sum())) < 2:
         return False
-    rival = cross_val_predict(model, X, y, method="decision_function")
-    return roc_auc_score(truth, held_out.scores[known, column]) > roc_auc_score(y, rival)
+    by_features, by_others = (
+        roc_auc_score(y, cross_val_predict(model, rows, y, cv=n_folds, method="decision_function"))
+        for rows in (X, others)
+    )
+    return by_features > by_others + _CLEAR_LEAD
 
 
 def _scaled_views(inputs: Inputs, scalings: list[Scaling]) -> list[Array]:

@@ -124,9 +124,9 @@ def test_each_kind_of_target(agrees, y, options):
 )
 def test_the_side_model_of_a_scarce_label(agrees, kind, features):
     labels = Y.copy()
-    labels[12:, 2] = -1
+    labels[20:, 3] = -1
     model = kind(**SHALLOW).fit(features, labels)
-    assert fitted_model(model).predictor.columns.tolist() == [2]
+    assert fitted_model(model).predictor.columns.tolist() == [3]
     agrees(model, features)
 
 

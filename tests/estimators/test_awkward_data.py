@@ -57,6 +57,20 @@ def test_a_scarcely_known_label_ranks_as_well_as_its_own_model(make):
     assert precision[0] > precision[1] - 0.08 and (ours > 0.5).mean() < 0.3
 
 
+def test_a_scarcely_known_label_learns_from_a_label_that_it_resembles():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 60))
+    score = X.sum(axis=1)
+    truth = np.column_stack([score > 0, X[:, 0] > 0, score > 2]).astype(int)
+    Y = truth[:600].copy()
+    Y[40:, 2] = -1
+    ours, own = (
+        roc_auc_score(truth[600:, 2], m.fit(X[:600], Y).predict_proba(X[600:])[:, 2])
+        for m in (ColumnBundleClassifier(n_members=2, random_state=0), BinaryRelevance())
+    )
+    assert ours > own + 0.05
+
+
 def test_partial_fit_learns_hashed_features_that_come_late():
     rng = np.random.default_rng(0)
 
