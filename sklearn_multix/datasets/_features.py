@@ -16,7 +16,7 @@ from ._cells import distinct, filled, first_row
 from ._columns import as_list, find_columns, loosely, warn_of_spellings, with_exact_names
 from ._lists import as_numbers, parse_list, printed_lists, stored_lists, whole_list
 from ._sheets import BLANKS, NUMBER, Sheet
-from ._smiles import fingerprints, looks_like_smiles
+from ._smiles import check_smiles, fingerprints, looks_like_smiles
 from ._source import FileError, Source, Where, shown
 from ._tags import stack
 from ._targets import TRUTH_WORDS, LabelColumn
@@ -42,7 +42,7 @@ Entries = dict[str, int]
 def choose_features(
     names: list[str], source: Source, taken: Iterable[int]
 ) -> list[tuple[str, Entries]]:
-    """The chosen columns, or else all that have no other role; a block is given as its entries."""
+    """Return the chosen columns, or else all without another role, with the entries wanted."""
     excluded = {names[i] for i in (*taken, *find_columns(names, source.drop, "drop"))}
     wanted = names if source.features is None else as_list(source.features)
     known = {} if source.features is None else {loosely(name): name for name in names}
@@ -104,7 +104,7 @@ def feature_frame(sheet: Sheet, chosen: list[tuple[str, Entries]], source: Sourc
 
 
 def text_or_category(name: str, cells: np.ndarray, source: Source, *, coded: bool = False) -> Any:
-    """Strings stay text if the options say so or they read as phrases; else they are categories."""
+    """Read strings as text if the options say so or they are phrases, and else as categories."""
     codes, values = distinct(cells, source.list_separator or " ")
     if name in source.text or name in source.categories or coded:
         is_text = name in source.text
@@ -133,7 +133,7 @@ def has_decimal_commas(cells: np.ndarray) -> bool:
 
 
 def _feature(sheet: Sheet, name: str, source: Source) -> tuple[Any, list[str]]:
-    """A column of a kind that no option gives, and the names of its features."""
+    """Read a column whose kind no option gives, and also return the names of its features."""
     cells, where = sheet.columns[name], sheet.where
     if cells.dtype != object and name not in source.smiles:
         return cells.astype(float), [name]
@@ -146,9 +146,10 @@ def _feature(sheet: Sheet, name: str, source: Source) -> tuple[Any, list[str]]:
         return X, [f"{name}_{index}" for index in range(X.shape[1])]
     column = filled(name, cells)
     if name in source.smiles or (not settled and looks_like_smiles(name, column.values)):
-        X = fingerprints(column, source, where)
         if source.keeps_smiles:
+            check_smiles(column, source, where)
             return text_or_category(name, cells, replace(source, text=[name])), [name]
+        X = fingerprints(column, source, where)
         return X, [f"{name}_morgan_{index}" for index in range(X.shape[1])]
     coded = name in sheet.coded and not settled
     if not coded and (numbers := _numbers(column, source, where, settled)) is not None:
@@ -172,7 +173,7 @@ def _entries(sheet: Sheet, name: str, entries: Entries, source: Source) -> np.nd
 
 
 def vector_column(name: str, cells: np.ndarray, where: Where) -> np.ndarray | None:
-    """Lists of numbers as a matrix; None for other cells, and for lists of words."""
+    """Return lists of numbers as a matrix, or None for other cells and for lists of words."""
     column = stored_lists(name, cells)
     if column is not None:
         first = next((entries for entries in column.values if len(entries)), [""])
@@ -202,7 +203,7 @@ def vector_column(name: str, cells: np.ndarray, where: Where) -> np.ndarray | No
 
 
 def _plain_numbers(cells: np.ndarray) -> np.ndarray | None:
-    """The fast path for strings that are all numbers or blanks; None for any other column."""
+    """Convert strings that are all numbers or blanks, quickly. Return None for any other column."""
     with suppress(ValueError, AttributeError):
         words = ["nan" if cell is None or cell.lower() in BLANKS else cell for cell in cells]
         # float() would also take 1_000 and other scripts' digits.
@@ -212,7 +213,7 @@ def _plain_numbers(cells: np.ndarray) -> np.ndarray | None:
 
 
 def _numbers(column: LabelColumn, source: Source, where: Where, needed: bool) -> np.ndarray | None:
-    """A column of strings as floats; None if it holds words, unless numbers are ``needed``."""
+    """Convert strings to floats. Return None if they are words, unless numbers are ``needed``."""
     words = [value.lower().replace("\u2212", "-") for value in column.values]
     # Single letters are more often categories, such as F for female.
     if all(len(word) > 1 and word in TRUTH_WORDS for word in words):
@@ -250,5 +251,5 @@ def _numbers(column: LabelColumn, source: Source, where: Where, needed: bool) ->
 
 
 def mostly(column: LabelColumn, flags: list[bool]) -> bool:
-    """Whether over half of the filled rows hold a value that is flagged."""
+    """Return whether over half of the filled rows hold a value that is flagged."""
     return bool(np.array(flags)[column.codes[column.codes >= 0]].mean() > 0.5)

@@ -40,7 +40,28 @@ def parse_smiles(text: str) -> Any:
 
 
 def fingerprints(column: LabelColumn, source: Source, where: Where) -> np.ndarray:
-    """One row of bits a sample, or of NaN where the molecule is blank or invalid."""
+    """Return a row of bits for each sample, or of NaN if its molecule is blank or invalid."""
+    _require_rdkit(column)
+    generators = require("rdkit.Chem.rdFingerprintGenerator", "chem")
+    morgan = generators.GetMorganGenerator(radius=RADIUS, fpSize=N_BITS)
+    bits = np.zeros((len(column.values) + 2, N_BITS), dtype=np.uint8)
+    valid = np.zeros(len(bits), dtype=bool)
+    for code, text in enumerate(column.values):
+        if molecule := parse_smiles(text):
+            bits[code], valid[code] = morgan.GetFingerprintAsNumPy(molecule), True
+    _report_invalid(column, valid[:-2].tolist(), source, where)
+    X = bits[column.codes].astype(np.float32)
+    X[~valid[column.codes]] = np.nan
+    return X
+
+
+def check_smiles(column: LabelColumn, source: Source, where: Where) -> None:
+    """Report a column's invalid molecules as :func:`fingerprints` does, without computing any."""
+    _require_rdkit(column)
+    _report_invalid(column, [bool(parse_smiles(text)) for text in column.values], source, where)
+
+
+def _require_rdkit(column: LabelColumn) -> None:
     try:
         require("rdkit.Chem", "chem")
     except ImportError as error:
@@ -48,23 +69,15 @@ def fingerprints(column: LabelColumn, source: Source, where: Where) -> np.ndarra
             f"The column {column.name!r} holds SMILES; to do without their fingerprints, name it "
             f"in text= or drop=. {error}"
         ) from error
-    morgan = require("rdkit.Chem.rdFingerprintGenerator", "chem").GetMorganGenerator(
-        radius=RADIUS, fpSize=N_BITS
-    )
-    bits = np.zeros((len(column.values) + 2, N_BITS), dtype=np.uint8)
-    valid = np.zeros(len(bits), dtype=bool)
-    for code, text in enumerate(column.values):
-        if molecule := parse_smiles(text):
-            bits[code], valid[code] = morgan.GetFingerprintAsNumPy(molecule), True
-    if invalid := np.flatnonzero(~valid[:-2]).tolist():
+
+
+def _report_invalid(column: LabelColumn, valid: list[bool], source: Source, where: Where) -> None:
+    if invalid := [code for code, is_valid in enumerate(valid) if not is_valid]:
         places = (f"{shown(column.values[c])} ({where(first_row(column, c))})" for c in invalid[:5])
         cause = (
             f"RDKit cannot parse {len(invalid):,} of the molecules in {column.name!r}: "
             f"{', '.join(places)}{', ...' * (len(invalid) > 5)}."
         )
-        if not valid.any() and source.features is None:
+        if not any(valid) and source.features is None:
             raise FileError(f"{cause} If the column holds no SMILES, name it in text=.")
-        warnings.warn(f"{cause} Their features are missing.", stacklevel=2)
-    X = bits[column.codes].astype(np.float32)
-    X[~valid[column.codes]] = np.nan
-    return X
+        warnings.warn(f"{cause} Their features are missing.", stacklevel=3)
