@@ -38,7 +38,9 @@ class CellSample(NamedTuple):
         # A soft cell is an example of both classes.
         shares = np.concatenate([self.weights * (1 - self.truth), self.weights * self.truth])
         used = np.flatnonzero(shares)
-        model = LogisticRegression(C=1 / _PENALTY, solver="newton-cholesky", tol=1e-6)
+        # If no term varies, Newton's line search may start at the optimum, and then warns.
+        solver = "newton-cholesky" if X.any() else "lbfgs"
+        model = LogisticRegression(C=1 / _PENALTY, solver=solver, tol=1e-6)
         model.fit(X[used % n], used // n, shares[used])
         coef = model.coef_[0] / scales
         constant = next(at for at, term in enumerate(terms) if isinstance(term, float))

@@ -156,3 +156,10 @@ def test_the_command_line_takes_descriptions_even_of_a_tag_that_no_row_has(heade
     model = sklearn_multix.load("m.multix")
     (found,) = model.predict(["help with my voucher"])
     assert model[-1].label_names_[found == 1].tolist() == ["tag_21"]
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_names_that_say_nothing_of_balanced_classes_raise_no_warning():
+    texts = [f"{what} order {n}" for n in range(20) for what in ("refund", "track")]
+    model = MultixClassifier(["linear"], random_state=0).fit(texts, ["billing", "post"] * 20)
+    assert model.predict(["refund it"]).tolist() == ["billing"]
