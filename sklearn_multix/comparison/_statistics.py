@@ -113,11 +113,14 @@ def _wilcoxon(differences: np.ndarray) -> tuple[float, float]:
     gaps = gaps[gaps != 0]
     if len(gaps) < 2:
         return 0.0, 1.0
-    # SciPy's exact distribution holds only without ties, and its default depends on its version.
-    has_ties = len(np.unique(np.abs(gaps))) < len(gaps)
-    signs = stats.PermutationMethod(2**14, random_state=0)
-    found = stats.wilcoxon(gaps, method=signs if has_ties else "exact")
-    return float(found.statistic), float(found.pvalue)
+    # SciPy's exact distribution holds only without ties. Doubled, tied ranks are whole numbers.
+    ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)
+    smaller = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    chances = np.eye(1, smaller + 1)[0]
+    for rank in ranks:
+        chances[rank:] += chances[:-rank].copy()
+        chances /= 2
+    return float(smaller / 2), min(1.0, 2 * float(chances.sum()))
 
 
 def alike_spans(result: RankTest) -> list[tuple[float, float]]:

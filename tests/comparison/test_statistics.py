@@ -94,10 +94,10 @@ def test_wilcoxon_with_zeros_and_ties(gaps, p_value):
     assert rank_test({"a": np.array(gaps), "b": np.zeros(len(gaps))}).p_value == p_value
 
 
-def test_wilcoxon_with_ties_on_many_data_sets_is_nearly_exact():
+def test_wilcoxon_with_ties_on_many_data_sets_is_exact():
     gaps = np.repeat([1, -1], [15, 5])
     found = rank_test({"a": gaps, "b": np.zeros(20)}).p_value
-    assert found == pytest.approx(stats.binomtest(5, 20).pvalue, abs=0.005)
+    assert found == pytest.approx(stats.binomtest(5, 20).pvalue)
 
 
 def test_bars_join_the_models_that_are_not_told_apart():
