@@ -41,11 +41,11 @@ def find_used(
     columns = np.arange(0)
     for rows in row_slices(X.shape[0], cells_per_row(X)):
         block = X[rows] if counted is None else X[rows][counted[rows]]
-        columns = np.union1d(columns, _filled_columns(block))
+        columns = _union(columns, _filled_columns(block))
         if len(columns) > _MOST_IN_USE * X.shape[1]:
             return None
     empty = [view[0] for view in views or [range(X.shape[1])] if not _among(view, columns).size]
-    columns = np.union1d(columns, empty).astype(np.int64)
+    columns = _union(columns, empty).astype(np.int64)
     places = np.arange(len(columns))
     return Used(columns=columns, places=places, views=[_among(view, columns) for view in views])
 
@@ -98,7 +98,7 @@ class Unread(NamedTuple):
         """Return the used columns, extended by those that ``X`` fills."""
         used, new = self.used, np.arange(0)
         for block in row_blocks(self.X):
-            new = np.union1d(new, _filled_columns(block))
+            new = _union(new, _filled_columns(block))
         new = new[_lookup(used["columns"], new) < 0]
         places = len(used["columns"]) + np.arange(len(new))
         at = np.searchsorted(used["columns"], new)
@@ -113,6 +113,11 @@ class Unread(NamedTuple):
 def as_array(positions: Positions) -> np.ndarray:
     is_run = isinstance(positions, range)
     return np.arange(positions.start, positions.stop) if is_run else positions  # type: ignore
+
+
+def _union(columns: Any, others: Any) -> np.ndarray:
+    # Asked for counts, NumPy sorts. Otherwise it hashes, which is far slower for many columns.
+    return np.unique(np.concatenate([columns, others]), return_counts=True)[0]
 
 
 def _filled_columns(block: Array) -> np.ndarray:

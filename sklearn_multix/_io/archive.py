@@ -89,12 +89,15 @@ def _public_schema(archive: zipfile.ZipFile) -> Any:
     return schema
 
 
-def _nodes(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict) and isinstance(value.get("__loader__"), str):
-        yield value
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _nodes(item)
+def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    waiting = [schema]
+    while waiting:
+        if isinstance(value := waiting.pop(), list):
+            waiting += value
+        elif isinstance(value, dict):
+            waiting += value.values()
+            if isinstance(value.get("__loader__"), str):
+                yield value
 
 
 def _rewrite(archive: zipfile.ZipFile, schema: Any, extra: dict[str, str], method: int) -> bytes:

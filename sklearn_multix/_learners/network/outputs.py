@@ -122,19 +122,18 @@ class Calibrator:
     def log_loss(self, scores: Tensor) -> float:
         """Return the mean log loss of a row, after a quick calibration on some of the rows."""
         self.fit(scores, max_cells=2**16)
-        coefficients = torch.tensor(self.coefficients)
+        slope, offset = scores.new_tensor(self._line(self.coefficients))
         step = max(1, 2**20 // scores.shape[1])
         blocks = (slice(start, start + step) for start in range(0, len(scores), step))
-        total = sum(self._total(coefficients, scores[b], self._truth(b, scores)) for b in blocks)
+        total = sum(self._total(slope * scores[b] + offset, self._truth(b, scores)) for b in blocks)
         return float(total / self.targets.weights.sum())
 
     def link(self) -> Link:
-        slope, offset = self._line(torch.tensor(self.coefficients))
+        slope, offset = self._line(self.coefficients)
         # A dict states costs, which are meant to tilt the predictions.
         tilt = self.shift if isinstance(self.class_weight, Mapping) else 0
-        return Link(
-            slope=slope.numpy() if slope.ndim else slope.item(), offset=offset.numpy() + tilt
-        )
+        has_numbers = self.outputs.head.is_number.any()
+        return Link(slope=slope if has_numbers else float(slope[0]), offset=offset + tilt)
 
     def held_out(self, scores: Tensor, link: Link) -> HeldOut:
         return HeldOut(self.rows, self.outputs.probabilities(scores.numpy(), link), self.targets)
@@ -144,13 +143,18 @@ class Calibrator:
             return
         rows = slice(None, None, 1 + scores.numel() // max_cells)
         sample = scores[rows].double()
-        truth, neutral = self._truth(rows, sample), sample.new_tensor(self.neutral)
+        truth, values = self._truth(rows, sample), sample.numpy()
 
-        def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-            coefficients = torch.tensor(values, requires_grad=True)
-            penalty = (coefficients - neutral).square().sum() / 2
-            loss = (self._total(coefficients, sample, truth) + penalty) / len(sample)
-            return loss.item(), torch.autograd.grad(loss, coefficients)[0].numpy()
+        def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+            slope, offset = self._line(coefficients)
+            logits = torch.from_numpy(slope * values + offset).requires_grad_()
+            loss = self._total(logits, truth)
+            # On a few rows, each step of autograd costs more than its arithmetic.
+            by_logit = torch.autograd.grad(loss, logits)[0].numpy()
+            by_line = np.stack([(by_logit * values).sum(axis=0), by_logit.sum(axis=0)])
+            away = coefficients - self.neutral
+            gradient = np.einsum("lo,loc->c", by_line, self._basis) + away
+            return (loss.item() + away @ away / 2) / len(sample), gradient / len(sample)
 
         bounds = [(_SMALLEST_SLOPE, None), (None, None), (None, None), (_SMALLEST_SLOPE, None)]
         bounds = bounds[: len(self.neutral)]
@@ -160,22 +164,23 @@ class Calibrator:
         ).x
 
     @cached_property
-    def _baselines(self) -> tuple[Tensor, Tensor]:
-        return torch.tensor(self.outputs.prior_logits), torch.tensor(self.shift)
+    def _basis(self) -> np.ndarray:
+        """The outputs' slopes and offsets for a unit of each coefficient, in the last axis."""
+        priors = self.outputs.prior_logits
+        is_number = np.broadcast_to(self.outputs.head.is_number, priors.shape)
+        basis = np.zeros((2, len(priors), len(_NEUTRAL)))
+        basis[0, :, 0], basis[0, :, 3] = ~is_number, is_number
+        basis[1, :, 0], basis[1, :, 1], basis[1, :, 2] = -self.shift, priors, 1
+        basis[1, is_number] = 0
+        return basis[..., : len(self.neutral)]
 
-    def _line(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-        (a, b, c, *own), (prior_logits, shift) = coefficients, self._baselines
-        offset = b * prior_logits - a * shift + c
-        if not own:
-            return a, offset
-        is_number = torch.tensor(self.outputs.head.is_number)
-        return own[0].where(is_number, a), offset * ~is_number
+    def _line(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.einsum("loc,c->lo", self._basis, coefficients)
 
     def _truth(self, rows: slice, like: Tensor) -> list[Tensor]:
         targets = self.targets.take(rows)
         return [like.new_tensor(p) for p in (targets.values, targets.factors, targets.weights)]
 
-    def _total(self, coefficients: Tensor, scores: Tensor, truth: list[Tensor]) -> Tensor:
-        slope, offset = (part.to(scores.dtype) for part in self._line(coefficients))
+    def _total(self, logits: Tensor, truth: list[Tensor]) -> Tensor:
         values, factors, weights = truth
-        return self.outputs.head.loss(slope * scores + offset, values, factors) @ weights
+        return self.outputs.head.loss(logits, values, factors) @ weights
