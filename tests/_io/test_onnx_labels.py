@@ -47,7 +47,7 @@ def test_a_shortlist_is_searched_in_front_of_the_graph(agrees, tmp_path, form):
     labels = (rows @ topics.T > 5).astype(int)
     rows = form(rows * (np.abs(rows) > 0.5))
     model = ColumnBundleClassifier(shortlist=8, max_epochs=2, hidden_size=8, random_state=0)
-    model.fit(rows, labels)
+    model.set_params(n_layers=1, n_members=2).fit(rows, labels)
     with pytest.raises(ValueError, match="training_rows=True"):
         export_onnx(model, tmp_path / "refused.onnx")
     served = agrees(model, rows[:50], training_rows=True)

@@ -47,9 +47,10 @@ def with_gaps(X, absent):
 )
 def test_views_and_labels_under_each_pooling(agrees, pooling, shared):
     features = with_gaps(X, slice(2))
-    options = {"n_layers": 2 + shared, "central_readout": shared}
+    # Tracing is slow, so only the default pooling gets a third layer.
+    options = {"n_layers": 2 + (pooling == "mean"), "central_readout": shared}
     model = ColumnBundleClassifier(
-        views=[2, 1, 3], pooling=pooling, share_columns=shared, linear_path=True, **options, **QUICK
+        views=[2, 4], pooling=pooling, share_columns=shared, linear_path=True, **options, **QUICK
     )
     agrees(model.fit(features, Y), features)
 

@@ -60,19 +60,15 @@ def small(name):
     return model.set_params(**{key: value for key, value in SMALL.items() if key in known})
 
 
-def expected_failures(model):
-    reason = WEIGHTS_ARE_NOT_COPIES.get(type(model).__name__)
-    kinds = ("dense", "sparse") if reason else ()
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
-
-
-@parametrize_with_checks(
-    [small(name) for name in baselines.__all__],
-    expected_failed_checks=expected_failures,
-)
+@parametrize_with_checks([small(name) for name in baselines.__all__])
 def test_scikit_learn_accepts(estimator, check):
+    reason = WEIGHTS_ARE_NOT_COPIES.get(type(estimator).__name__)
+    if reason and check.func.__name__.startswith("check_sample_weight_equivalence"):
+        pytest.skip(reason)
     if type(estimator).__name__ in baselines._NETWORKS and _repeats_another(check):
         pytest.skip("the main networks run this variant, on the code that all networks share")
+    if check.keywords.get("readonly_memmap") and "X_dtype" not in check.keywords:
+        pytest.skip("the variant in float32 reads a memory map too")
     is_network = type(estimator).__name__ in baselines._NETWORKS
     if is_network and check.func.__name__ == "check_classifier_multioutput":
         # It expects labels to be rounded probabilities, and a network's default threshold is tuned.

@@ -1,3 +1,4 @@
+import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -10,11 +11,6 @@ from sklearn_multix import (
     MultixClassifier,
 )
 
-MINI_BATCHES = "a repeated row and a weighted one fall into different mini-batches"
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": MINI_BATCHES,
-    "check_sample_weight_equivalence_on_sparse_data": MINI_BATCHES,
-}
 PLAIN = {"hidden_size": 16, "n_members": 1, "max_epochs": 4, "learning_rate": 0.05, "n_bins": 0}
 PLAIN |= {"batch_size": 64, "dropout": 0.0}
 
@@ -27,10 +23,13 @@ PLAIN |= {"batch_size": 64, "dropout": 0.0}
         ColumnBundleRegressor(**PLAIN),
         MultiInstanceRegressor(**PLAIN),
         MultixClassifier(["kernel"]),
-    ],
-    expected_failed_checks=lambda _: EXPECTED_FAILURES,
+    ]
 )
 def test_estimator_checks(estimator, check):
+    if check.func.__name__.startswith("check_sample_weight_equivalence"):
+        pytest.skip("a repeated row and a weighted one fall into different mini-batches")
+    if check.keywords.get("readonly_memmap") and "X_dtype" not in check.keywords:
+        pytest.skip("the variant in float32 reads a memory map too")
     if check.func.__name__ == "check_classifier_multioutput":
         # It expects labels to be rounded probabilities, and the default threshold is tuned.
         estimator = clone(estimator).set_params(threshold=0.5)

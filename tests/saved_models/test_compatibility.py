@@ -1,6 +1,7 @@
 """Models saved by earlier releases still open, and predict what they did then."""
 
 import warnings
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -35,8 +36,9 @@ def test_saved_model_predicts_as_it_did(path, suffix):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
+def test_saved_model_is_whole_and_can_be_trained_further_and_saved_again(path, tmp_path):
     model, case = opened(path.with_suffix(".multix")), unfitted(path.stem)
+    assert field_names(model) == fresh_field_names(path.stem)
     last, y = final_estimator(model), CLASSES if path.stem == "command_line_classes" else case.y
     if path.stem.startswith("updated"):
         model = sklearn_multix.update(model, case.data, y)
@@ -55,14 +57,16 @@ def test_saved_model_can_be_trained_further_and_saved_again(path, tmp_path):
     )
 
 
-@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_migrated_model_has_the_attributes_and_fields_of_a_fresh_one(path):
-    fresh = opened(path.parents[1] / f"format_{FORMAT}" / f"{path.stem}.multix")
-    old, fresh = (final_estimator(model) for model in (opened(path.with_suffix(".multix")), fresh))
-    assert vars(old).keys() == vars(fresh).keys()
-    if isinstance(network := predictor_of(old), Network):
-        for field in ("architecture", "training"):
-            assert vars(network)[field].keys() == vars(predictor_of(fresh))[field].keys()
+def field_names(model):
+    last = final_estimator(model)
+    network = predictor_of(last)
+    parts = (network.architecture, network.training) if isinstance(network, Network) else ()
+    return [set(part) for part in (vars(last), *parts)]
+
+
+@cache
+def fresh_field_names(name):
+    return field_names(opened(Path(__file__).with_name(f"format_{FORMAT}") / f"{name}.multix"))
 
 
 def test_further_training_keeps_the_settings_that_an_old_model_had():
