@@ -48,8 +48,8 @@ def weights(module):
 @pytest.mark.parametrize("kind", [ColumnBundleClassifier, C2AEClassifier])
 def test_a_copy_of_the_module_is_trained_end_to_end(kind):
     # Its first features are the same for every row, so only training can make them tell.
-    blind = spike_finder()
-    blind[0].weight.data *= 1e-9
+    blind = seeded(*spike_finder(), nn.Linear(24, 24))
+    blind[-1].weight.data.zero_()
     before, state = weights(blind), torch.get_rng_state()
     model = kind(encoder=blind, **QUICK).fit(X, Y)
     assert model.score(NEW, NEW_Y) > 0.9
@@ -134,8 +134,8 @@ def test_the_module_reads_each_instance_of_a_bag(model):
 
 
 def test_a_blend_adds_a_network_that_trains_the_module():
-    blind = spike_finder()
-    blind[0].weight.data *= 1e-9
+    blind = seeded(*spike_finder(), nn.Linear(24, 24))
+    blind[-1].weight.data.zero_()
     model = MultixClassifier(["linear"], encoder=blind, random_state=0).fit(X, Y)
     assert model.leaderboard_[0]["learner"] == "encoder"
     assert model.score(NEW, NEW_Y) > 0.9
