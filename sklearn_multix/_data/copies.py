@@ -1,16 +1,19 @@
 """Rows that are copies of each other, and so would leak from training into validation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import joblib
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .inputs import Inputs, Matrix
 
 # A row that recurs more than this is a common case rather than a copy: new data holds it too.
-_MOST_COPIES, _LARGEST_SHARE = 25, 0.05
+LARGEST_SHARE, FEW_COPIES, MOST_COPIES_OF_CATEGORIES = 0.05, 5, 25
+_SAMPLED_ROWS = 50
 
 
 def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
@@ -18,17 +21,44 @@ def copy_ids(inputs: Inputs, counted: Any = np.s_[:]) -> np.ndarray:
 
     Only the ``counted`` samples, given in order, can be copies.
     """
-    keys = row_keys(inputs.source)
-    if inputs.offsets is not None:
-        keys = np.add.reduceat(_scramble(keys), inputs.offsets[:-1])
-    ids = np.arange(len(keys))
-    keys, samples = keys[counted], ids[counted]
-    _, first, kind, counts = np.unique(
+    X, ids = inputs.source, np.arange(len(inputs))
+    keys = row_keys(X) if inputs.offsets is None else bag_keys(X, inputs.offsets)
+    samples = ids[counted].copy()
+    ids[counted] = samples[first_copies(keys[counted], lambda at: inputs.take(samples[at]).source)]
+    return np.unique(ids, return_inverse=True)[1]
+
+
+def first_copies(keys: np.ndarray, rows_at: Callable[[np.ndarray], Any]) -> np.ndarray:
+    """Return for each row the position of the first row that it is a copy of, or else its own."""
+    _, first, kinds, counts = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    common = counts[kind] > min(_MOST_COPIES, _LARGEST_SHARE * len(keys))
-    ids[counted] = np.where(common, samples, samples[first[kind]])
-    return np.unique(ids, return_inverse=True)[1]
+    most = max(LARGEST_SHARE * len(keys), FEW_COPIES)
+    frequent = first[counts > MOST_COPIES_OF_CATEGORIES][:_SAMPLED_ROWS]
+    if len(frequent) and _has_few_values(rows_at(frequent), len(frequent)):
+        most = min(most, MOST_COPIES_OF_CATEGORIES)
+    return np.where(counts[kinds] > most, np.arange(len(keys)), first[kinds])
+
+
+def joined_groups(
+    groups: np.ndarray, copies: np.ndarray, n_parts: int = 2, counted: Any = np.s_[:]
+) -> np.ndarray:
+    """Join the groups that hold copies of one row, and number them from 0.
+
+    Nothing is joined if the ``counted`` rows could then hardly be split into ``n_parts``.
+    """
+    n = len(groups)
+    links = sparse.coo_array((np.ones(n), (groups, n + copies)), shape=(2 * n, 2 * n))
+    joined = np.unique(connected_components(links)[1][groups], return_inverse=True)[1]
+    before, after = np.bincount(groups[counted]), np.bincount(joined[counted])
+    # Copies can chain most of the groups into one.
+    is_chained = after.max() > max(after.sum() / 2, before.max() + after.sum() / 10)
+    return groups if is_chained or np.count_nonzero(after) < n_parts else joined
+
+
+def bag_keys(instances: Any, offsets: np.ndarray) -> np.ndarray:
+    """Return a key for each bag, which is equal for bags of equal instances in any order."""
+    return np.add.reduceat(_scramble(row_keys(instances) + np.uint64(1)), offsets[:-1])
 
 
 def row_keys(X: Any) -> np.ndarray:
@@ -51,3 +81,14 @@ def _scramble(words: np.ndarray) -> np.ndarray:
     """Mix the bits of each word, so that different rows almost never have the same sum."""
     words = (words ^ (words >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return words ^ (words >> np.uint64(29))
+
+
+def _has_few_values(rows: Any, n_rows: int) -> bool:
+    """Return whether different rows are made of the same few values, as in a table of categories.
+
+    Such rows recur by chance. Measurements and texts bring several new values or words a row.
+    """
+    if sparse.issparse(rows):
+        rows = rows.data
+    cells = rows if isinstance(rows, list) else np.ravel(rows)
+    return len({word for cell in cells for word in str(cell).split()}) < 2 * n_rows

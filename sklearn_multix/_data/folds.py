@@ -5,10 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from .copies import copy_ids
+from .copies import copy_ids, joined_groups
 from .inputs import Inputs
 from .labels import cells_and_missing
 from .mapped import rows_to_score
@@ -46,14 +44,9 @@ class FoldPlan:
     @cached_property
     def groups(self) -> np.ndarray:
         """Each row's group, from 0. A row with no companion is a group of its own."""
-        copies, given = copy_ids(self.inputs, self.targets.rows), self.given_groups
-        if given is None:
-            return copies
-        n = len(given)
-        links = sparse.coo_array((np.ones(n), (given, n + copies)), shape=(2 * n, 2 * n))
-        joined = np.unique(connected_components(links)[1][given], return_inverse=True)[1]
-        # Copies can chain all the groups into one, and then the user's word stands alone.
-        return joined if np.bincount(joined).max() <= n / 2 else given
+        rows, given = self.targets.rows, self.given_groups
+        given = np.arange(len(self.inputs)) if given is None else given
+        return joined_groups(given, copy_ids(self.inputs, rows), counted=rows)
 
     def held_out(self, fraction: float, count: int, seed: int) -> list[np.ndarray]:
         """Return the rows of ``count`` folds, which overlap only if there are too few rows.
@@ -101,6 +94,5 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError(
             f"groups has no id in row {np.argwhere(missing)[0, 0]}. Give such a row one of its own."
         )
-    return np.unique(ids.astype(str) if ids.dtype == object else ids, return_inverse=True)[
-        1
-    ].ravel()
+    ids = ids.astype(str) if ids.dtype == object else ids
+    return np.unique(ids.ravel(), return_inverse=True)[1]

@@ -13,9 +13,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .._data.bags import is_bag_sequence
-
-# A row that recurs more than this is a common case rather than a copy: new data holds it too.
-_FEW_COPIES, _MOST_COPIES, _LARGEST_SHARE = 5, 25, 0.05
+from .._data.copies import FEW_COPIES, LARGEST_SHARE, MOST_COPIES_OF_CATEGORIES
 
 
 def row_hashes(X: Any) -> np.ndarray:
@@ -30,7 +28,7 @@ def unseen_rows(X: Any, trained_on: ArrayLike) -> np.ndarray:
     Raise if most are copies.
     """
     kinds, counts = np.unique(trained_on, return_counts=True)
-    most = np.clip(_LARGEST_SHARE * counts.sum(), _FEW_COPIES, _MOST_COPIES)
+    most = np.clip(LARGEST_SHARE * counts.sum(), FEW_COPIES, MOST_COPIES_OF_CATEGORIES)
     hashes = row_hashes(X)
     # Common cases recur by chance, but the whole training set does not.
     is_same_set = np.array_equal(np.sort(hashes), np.sort(trained_on))

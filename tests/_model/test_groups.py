@@ -20,6 +20,7 @@ from sklearn_multix._data.targets import TargetTable
 from sklearn_multix.baselines import BinaryRelevance
 from sklearn_multix.metrics import log_loss
 from sklearn_multix.model_selection import CalibratedLabels, cross_val_predict, train_test_split
+from sklearn_multix.model_selection._copies import unit_ids
 
 rng = np.random.default_rng(0)
 CENTRES = rng.normal(size=(400, 30))
@@ -108,6 +109,27 @@ def test_copies_are_found_in_every_container():
     assert_array_equal(copy_ids(Inputs([Matrix(np.vstack(bags))], None, np.arange(64) * 2)), ids)
     common = np.vstack([CENTRES[:50], np.zeros((10, 30))])
     assert_array_equal(copy_ids(unchecked_inputs(common)), np.arange(60))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_copies", "are_categories", "are_joined"),
+    [(30, 3, False, True), (900, 40, False, True), (900, 40, True, False), (300, 40, False, False)],
+)
+def test_a_fit_and_a_splitter_agree_on_what_is_a_copy(n_rows, n_copies, are_categories, are_joined):
+    rows = np.random.default_rng(0).normal(size=(n_rows, 40))
+    rows[:n_copies] = 0 if are_categories else rows[0]
+    known = np.ones((n_rows, 1), bool)
+    plan = FoldPlan(unchecked_inputs(rows), TargetTable(known, known, np.ones(n_rows)), None)
+    assert len(set(plan.groups[:n_copies])) == (1 if are_joined else n_copies)
+    assert_array_equal(plan.groups, unit_ids(rows, None, n_rows))
+
+
+def test_a_few_identical_labelled_rows_can_still_be_held_out():
+    known = (np.arange(60) < 4)[:, None]
+    rows = np.where(known, CENTRES[0], CENTRES[:60])
+    assert FoldPlan(
+        unchecked_inputs(rows), TargetTable(known, known, np.ones(60)), None
+    ).can_hold_out
 
 
 def test_train_test_split_keeps_groups_whole():
