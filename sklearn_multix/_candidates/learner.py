@@ -15,7 +15,7 @@ from .._data.matrices import scattered
 from .._data.sparse_labels import SparseTargets
 from .._data.typical import subsample
 from .._heads import LabelHead
-from .._learners.base import Examples, HeldOut, Learned, Learner, Task
+from .._learners.base import Examples, HeldOut, Learned, Learner, Task, find
 from .._learners.chance import warn_if_no_better_than_priors
 from .predictor import Shortlisted
 from .related import fit_relating
@@ -31,12 +31,13 @@ class Shortlisting:
     """Gives ``inner`` so many candidates a row. "auto" is four a positive, from 64 to 256."""
 
     inner: Learner
-    size: Any
+    size: int | str
 
     def __call__(self, task: Task) -> Learned:
-        inputs, earlier, targets = task.training.inputs, task.start, _sparse(task.training)
+        inputs, targets = task.training.inputs, _sparse(task.training)
+        earlier = find(task.start, Shortlisted)
         size = earlier.size if earlier else self._size(targets)
-        searcher, rows, pool = index_rows(earlier and earlier.searcher, inputs, targets)
+        searcher, rows, pool = index_rows(earlier.searcher if earlier else None, inputs, targets)
         share = len(rows) / searcher["n_rows"]
         matches = task.label_features.matches if task.label_features else []
         where = task.folds, rows, size, task.deadline, matches
@@ -58,7 +59,7 @@ class Shortlisting:
             head=LabelHead(task.head.classes[:size]),
             folds=FoldPlan(*training, check_groups(groups, len(rows))),
             validation=given,
-            start=earlier and earlier.inner,
+            start=earlier.inner if earlier else None,
             label_features=None,
             thresholds_for=lambda _: usual,
         )
@@ -93,7 +94,7 @@ def add_references(task: Task, absent: np.ndarray | bool) -> Learned:
 
     That holds for new labels too. ``absent`` marks the labels that the rows have no column for.
     """
-    model, targets = task.start, _sparse(task.training)
+    model, targets = task.earlier(Shortlisted), _sparse(task.training)
     searcher = index_rows(model.searcher, task.training.inputs, targets, absent)[0]
     unlisted = np.pad(model.unlisted, (0, targets.codes.shape[1] - len(model.unlisted)), "median")
     named = task.label_features

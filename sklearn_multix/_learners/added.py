@@ -68,6 +68,7 @@ class AddingLabels:
 
     def __call__(self, task: Task) -> Learned:
         (inputs, targets), head, predictor = task.training, task.head, task.start
+        assert predictor is not None
         earlier = predictor if isinstance(predictor, WithAddedLabels) else None
         predictor = earlier.inner if earlier else predictor
         columns, counts = earlier.columns if earlier else np.arange(0), innermost(predictor).counts

@@ -123,7 +123,7 @@ class Task:
     random_state: int = 0
     validation: Examples | None = None
     needs_held_out: bool = False
-    start: Any = None
+    start: Predictor | None = None
     streams: bool = False
     deadline: float = np.inf
     params: dict[str, Any] = field(default_factory=dict)
@@ -148,6 +148,12 @@ class Task:
             return inputs.data, targets.labels, targets.weights
         factors = targets.factors.astype(np.float32)
         return inputs.data, Labels(factors * targets.values, factors), targets.weights
+
+    def earlier(self, kind: type[Part]) -> Part:
+        """Return the part of ``start`` that is of this class, which must exist."""
+        found = find(self.start, kind)
+        assert found is not None
+        return found
 
     def take(self, rows: np.ndarray) -> "Task":
         """Return the task on these sorted training rows alone."""
@@ -209,7 +215,7 @@ def innermost(predictor: Predictor) -> Any:
     return last
 
 
-def find(predictor: Predictor, kind: type[Part]) -> Part | None:
+def find(predictor: Predictor | None, kind: type[Part]) -> Part | None:
     """Return the outermost of the :func:`nested` predictors that is of this class."""
     return next((part for part in nested(predictor) if isinstance(part, kind)), None)
 

@@ -13,13 +13,14 @@ from .._learners.base import innermost, with_fields
 from .._learners.network.defaults import Problem, resolve
 from .._learners.network.predictor import Network
 from .estimator import fitted_model
+from .network import NetworkEstimator
 
 # As in ``fit``, slighter gains in the loss are not worth more epochs.
 _SMALLEST_GAIN = 1e-3
 
 
 def fit_in_chunks(
-    network: Any,
+    network: NetworkEstimator,
     chunk: Callable[[int], tuple[Any, Any]],
     n_chunks: int,
     n_rows: int,
@@ -63,7 +64,7 @@ def fit_in_chunks(
     network.set_params(**dict.fromkeys(chosen, "auto"), verbose=verbose)
 
 
-def _autos(network: Any, first: tuple[Any, Any], n_rows: int) -> dict[str, Any]:
+def _autos(network: NetworkEstimator, first: tuple[Any, Any], n_rows: int) -> dict[str, Any]:
     """Resolve each "auto" for all the rows, which a first chunk would resolve for its own size."""
     quiet = {"verbose": 0, "threshold": 0.5}
     params = network.get_params(deep=False)
@@ -74,11 +75,11 @@ def _autos(network: Any, first: tuple[Any, Any], n_rows: int) -> dict[str, Any]:
     return {name: settings[name] for name in trial.auto_params_}
 
 
-def _has_stalled(network: Any, history: list[dict[str, Any]]) -> bool:
+def _has_stalled(network: NetworkEstimator, history: list[dict[str, Any]]) -> bool:
     best, waited = math.inf, 0
     for loss in (epoch["valid_loss"] for epoch in history if "valid_loss" in epoch):
         best, waited = (loss, 0) if loss < best * (1 - _SMALLEST_GAIN) else (best, waited + 1)
-    return network.early_stopping and waited >= network.patience
+    return network.early_stopping and waited >= int(network.patience)
 
 
 def _as_if_fitted(network: Network, n_rows: int, n_epochs: int) -> dict[str, Any]:

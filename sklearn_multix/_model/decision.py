@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._data.labels import UNKNOWN
 from .._data.matrices import Array, best_first, look_up, put_columns
+from .._data.sparse_labels import SparseTargets
 from .._data.weights import by_label
 from .._duck import is_keyed
 from .._heads import Head, LabelHead
@@ -56,7 +57,7 @@ class Rule(Protocol):
 class Thresholding(NamedTuple):
     """Predicts the labels above their ``thresholds``, but no fewer or more than the ``bounds``."""
 
-    thresholds: Any
+    thresholds: Array
     bounds: tuple[int, int] | None
 
     @property
@@ -210,8 +211,8 @@ class DecisionOptions:
         is_tuned = key == "auto" and self.tunes_auto and isinstance(head, LabelHead)
         return "f1_micro" if is_tuned else key
 
-    def _tuned(self, head: Head, held_out: Any, objective: str) -> np.ndarray:
-        if head.is_sparse:
+    def _tuned(self, head: Head, held_out: HeldOut, objective: str) -> np.ndarray:
+        if isinstance(held_out.targets, SparseTargets):
             codes, weights = held_out.targets
             return best_sparse_thresholds(held_out.scores, codes, objective, weights)
         columns = head.cut_columns

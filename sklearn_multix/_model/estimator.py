@@ -254,7 +254,7 @@ def fitted_model(estimator: Estimator) -> FittedModel:
     return estimator._current  # noqa: SLF001
 
 
-def with_model(estimator: Estimator, model: FittedModel) -> Any:
+def with_model(estimator: Estimator, model: FittedModel) -> Estimator:
     """Return a copy of the estimator that predicts with this model."""
     copied = object.__new__(type(estimator))
     copied.__dict__.update(vars(estimator), _model=model)

@@ -1,7 +1,6 @@
 """What a verbose fit says at its end."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +8,8 @@ from tabulate import tabulate
 
 from .._data.bags import offsets_of
 from .._data.labels import UNKNOWN
-from .._data.sparse_labels import where_stored
+from .._data.matrices import Array
+from .._data.sparse_labels import SparseTargets, where_stored
 from .._heads.base import Head
 from .._learners.base import HeldOut, innermost
 from .fitted import FittedModel
@@ -27,9 +27,9 @@ def fit_report(model: FittedModel, held_out: HeldOut | None, thresholds: np.ndar
     return "\n".join(lines)
 
 
-def _score(head: Head, held_out: Any, thresholds: Any) -> str:
+def _score(head: Head, held_out: HeldOut, thresholds: Array) -> str:
     _, scores, targets = held_out
-    if head.is_sparse:
+    if isinstance(targets, SparseTargets):
         chosen = where_stored(scores, scores.data > thresholds[scores.indices])
         truth = targets.positive
         chosen = chosen > sparse.csr_array(targets.codes == UNKNOWN)

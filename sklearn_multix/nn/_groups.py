@@ -101,6 +101,12 @@ class Ragged(Groups):
         return largest + self.total((states - self.spread(largest)).exp()).log()
 
 
+def bag_groups(sizes: Tensor, n_instances: int) -> Ragged:
+    """Return the quickest groups for bags of these sizes. An export takes any number of bags."""
+    is_one = not torch.compiler.is_compiling() and len(sizes) == 1
+    return (OneBag if is_one else Ragged)(sizes, n_instances)
+
+
 class OneBag(Ragged):
     """Plain reductions, which are several times as fast as scattered ones."""
 

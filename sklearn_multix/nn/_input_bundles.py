@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ._bundle import Bundle, BundleShape
-from ._groups import Grid, Groups, Ragged
+from ._groups import Grid, Groups, Ragged, bag_groups
 from ._layers import Dropout, FeatureLayer, Features
 from ._pieces import Piece, Pieces
 from ._random import RandomSource
@@ -147,7 +147,7 @@ class BagBundle(nn.Module):
     def enter(self, batch: BagBatch) -> tuple[Tensor, Tensor, Groups]:
         """Return the first central (M, B, H) and mini-column (M, I, D) states."""
         x = batch.instances.whole() if isinstance(batch.instances, Pieces) else batch.instances
-        groups = Ragged(batch.sizes, x.shape[0])
+        groups = bag_groups(batch.sizes, x.shape[0])
         return self.read_bag(self._summary(x, groups)).relu(), self.read_instance(x).relu(), groups
 
     def _summary(self, x: Features, groups: Ragged) -> Features:

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from ._groups import OneBag, Ragged
+from ._groups import Ragged, bag_groups
 from ._layers import Features
 from ._random import RandomSource
 
@@ -29,8 +29,7 @@ class Piece(NamedTuple):
 
     @property
     def groups(self) -> Ragged:
-        kind = OneBag if len(self.sizes) == 1 else Ragged
-        return kind(self.sizes, self.rows.stop - self.rows.start)
+        return bag_groups(self.sizes, self.rows.stop - self.rows.start)
 
 
 # The states (M, I, k) of a piece's instances and, for attention, their scores (M, I, 1).

@@ -28,6 +28,7 @@ class BlendUpdate:
     inner: BlendLearner
 
     def __call__(self, task: Task) -> Learned:
+        assert task.start is not None
         if (flat := self._for_linear_members(task)) is not None:
             return Learned(_moved(task, flat))
         pooled = task.start if isinstance(task.start, Pooled) else Pooled(task.start, [])
@@ -76,7 +77,7 @@ def _is_linear(member: Member) -> bool:
 
 def _moved(task: Task, flat: Inputs) -> Predictor:
     """Return the blend with its linear members trained further, and weighed as they were."""
-    targets, blend = task.training.targets, innermost(task.start)
+    targets, blend = task.training.targets, task.earlier(Blend)
 
     def moved(member: Member) -> Member:
         own: Any = find(member.predictor, WithConstants)

@@ -191,7 +191,7 @@ class NetworkUpdate:
 
     def __call__(self, task: Task) -> Learned:
         inputs, targets = task.training
-        before = widened(task.start, [part.width for part in inputs.parts])
+        before = widened(task.earlier(Network), [part.width for part in inputs.parts])
         if (silent := ~targets.observed.any(axis=0)).any():
             # Unless held to its own answers, the network forgets the columns that these rows lack.
             values = np.where(silent, before.scores(inputs), targets.values)
