@@ -65,6 +65,11 @@ def test_a_costly_learner_is_finished_only_if_its_trial_helps(monkeypatch):
     ]
 
 
+@pytest.mark.parametrize(("cost", "status"), [(20, "fitted"), (400, "dropped after a trial")])
+def test_the_gain_that_a_learner_must_show_is_in_proportion_to_its_time(monkeypatch, cost, status):
+    assert statuses(monkeypatch, helps=((2, 2), cost, 1))[0][0] == status
+
+
 def test_a_slow_trial_is_made_only_if_nothing_else_has_learned(monkeypatch):
     slow = (2, 2), 100, 20
     assert statuses(monkeypatch, slow=slow) == [("too slow for this data", [])]

@@ -20,7 +20,7 @@ from ..base import Task
 from ..cells import CellSample
 from .running import Candidate, Run, Runner
 
-# The gain that repays one unit of a candidate's squared cost, and one unit of room.
+# The gain that repays one unit of a candidate's cost, and one unit of room.
 _PRICE_OF_TIME, _PRICE_OF_ROOM = 0.002, 0.0004
 _COSTLIEST_TRIAL = 1.5
 # Below this gain over the priors, nothing has been learned, and every learner is worth a trial.
@@ -53,7 +53,7 @@ def race(candidates: dict[str, Candidate], run: Runner, room: float) -> list[Run
         loss = _losses(rivals, run.task)
     for trial in tried:
         gain, cost = _gain(loss, rivals, [trial]), costly[trial.name].cost
-        if gain > _PRICE_OF_TIME * cost**2 or (is_stuck and gain > _LITTLE):
+        if gain > _PRICE_OF_TIME * cost or (is_stuck and gain > _LITTLE):
             finalists[trial.name] = costly[trial.name]
         elif len(trial.rows) < _ENOUGH_ROWS and cheap:
             trial.status = "dropped after a trial"
