@@ -169,7 +169,7 @@ def meaning(value: str) -> int:
     if value in ("0", "1"):
         return int(value)
     word = value.strip().lower()
-    if re.fullmatch(r"[+-]?[01]([.,]0{1,2})?|[+-]?[01]\.0*(e[+-]?0+)?", word):
+    if re.fullmatch(r"[+-]?[01](,0{1,2}|\.0*|([.,]0*)?e[+-]?0+)?", word):
         return int(float(word.replace(",", ".")))
     return TRUTH_WORDS.get(word, _NOT_A_LABEL)
 

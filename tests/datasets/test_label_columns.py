@@ -156,3 +156,15 @@ def test_blank_as_absent(write, saved):
 def test_blank_as_absent_in_bags(write):
     path = write("a.csv", "id,x,a,b\nu,1,,\nu,2,1,\nv,3,,1\n")
     assert load(path, -2, bag_id="id", blank="absent").target.tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("ending", [".", ".000", ",00", "E+00", ",00E+00", ".000000e+00"])
+def test_a_label_may_have_any_number_format(write, ending):
+    path = write("a.csv", f"x;a;b\n5;1{ending};0{ending}\n7;0{ending};1{ending}\n")
+    assert load(path, ["a", "b"]).target.tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("cell", ["1,000", "1E+01", "1.5"])
+def test_another_number_is_no_label(write, cell):
+    with pytest.raises(ValueError, match="a label is 1/0"):
+        load(write("a.csv", f"x;a;b\n5;{cell};0\n7;0;1\n"), ["a", "b"])
