@@ -51,9 +51,11 @@ def joined_groups(
     links = sparse.coo_array((np.ones(n), (groups, n + copies)), shape=(2 * n, 2 * n))
     joined = np.unique(connected_components(links)[1][groups], return_inverse=True)[1]
     before, after = np.bincount(groups[counted]), np.bincount(joined[counted])
+    if np.count_nonzero(after) < n_parts:
+        return groups
     # Copies can chain most of the groups into one.
     is_chained = after.max() > max(after.sum() / 2, before.max() + after.sum() / 10)
-    return groups if is_chained or np.count_nonzero(after) < n_parts else joined
+    return groups if is_chained else joined
 
 
 def bag_keys(instances: Any, offsets: np.ndarray) -> np.ndarray:

@@ -132,6 +132,12 @@ def test_a_few_identical_labelled_rows_can_still_be_held_out():
     ).can_hold_out
 
 
+def test_rows_without_any_label_are_each_a_group():
+    known = np.zeros((60, 1), bool)
+    plan = FoldPlan(unchecked_inputs(CENTRES[:60]), TargetTable(known, known, np.ones(60)), None)
+    assert_array_equal(plan.groups, np.arange(60))
+
+
 def test_train_test_split_keeps_groups_whole():
     names = np.array([f"patient {group}" for group in GROUPS])
     train, test, _, Y_test = train_test_split(names, Y, groups=names, test_size=0.2, random_state=0)
