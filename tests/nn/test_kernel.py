@@ -132,11 +132,13 @@ def test_a_build_of_other_sources_is_left_unused(stale, monkeypatch):
 
 
 @pytest.mark.parametrize("n_rows", [1, 3, 40])
-@pytest.mark.parametrize("has_bias", [True, False])
-def test_rows_in_double_precision_lose_nothing_to_weights_in_single(kernel, n_rows, has_bias):
+@pytest.mark.parametrize(("depth", "has_bias"), [(1, True), (37, False), (256, True), (600, True)])
+def test_rows_in_double_precision_lose_nothing_to_weights_in_single(
+    kernel, n_rows, depth, has_bias
+):
     # Half of the factors are zero, and the members share one batch.
-    x = draw(n_rows, 2 * 37).double().relu()[:, ::2].expand(M, -1, -1) / 3
-    weight, bias = draw(M, 37, 21, seed=1), draw(M, 1, 21, seed=2)
+    x = draw(n_rows, 2 * depth).double().relu()[:, ::2].expand(M, -1, -1) / 3
+    weight, bias = draw(M, depth, 21, seed=1), draw(M, 1, 21, seed=2)
     with torch.no_grad():
         found = _product.affine(x, weight, bias if has_bias else None)
     expected = (x[..., None] * weight[:, None].double()).sum(2) + has_bias * bias.double()
