@@ -38,6 +38,12 @@ def _is_object_series(X: Any) -> bool:
     return is_pandas(X) and X.ndim == 1 and X.dtype == object
 
 
+def check_not_one_text(X: Any) -> None:
+    """Refuse a lone string, which would pass for a sequence of its characters."""
+    if isinstance(X, str | bytes):
+        raise ValueError("X is one text, but a sequence of samples is needed. Put it in a list.")
+
+
 def check_table(X: Any, owner: str) -> None:
     """Refuse bags where one table is needed, and times, whose numbers depend on their unit."""
     if sparse.issparse(X):

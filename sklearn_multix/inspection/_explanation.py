@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar, indexable
 
+from .._data.containers import check_not_one_text
 from .._data.inputs import Inputs
 from .._data.typical import find_typical
 from .._learners.base import MAX_SEED
@@ -144,8 +145,7 @@ def explain(
     if by not in _PARTS:
         raise ValueError(f"by must be one of {list(_PARTS)}; got {by!r}.")
     check_scalar(max_evals, "max_evals", Integral, min_val=1)
-    if isinstance(X, str):
-        raise ValueError("X is one text, but a sequence of samples is needed. Put it in a list.")
+    check_not_one_text(X)
     model, background = unwrap(estimator, background)
     if not isinstance(model, Estimator):
         raise ValueError(f"explain needs a model of this package; got {type(model).__name__}.")

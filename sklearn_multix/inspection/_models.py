@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.labels import label_names
+from .._data.labels import in_order, label_names
+from .._data.lists import tags_to_matrix
 from .._data.targets import MULTICLASS, MULTIOUTPUT
 from .._heads import MixedHead
 from .._model.estimator import Estimator
@@ -53,15 +54,13 @@ def output_names(estimator: Any, count: int, given: Any) -> list[Any]:
     return names_of(estimator, count, given)
 
 
-def check_same_labels(estimator: Any, Y: Any, n_labels: int, n_given: int) -> None:
-    if n_given != n_labels:
-        raise ValueError(f"Y has {n_given} labels, but the model has {n_labels}.")
-    fitted, given = fitted_label_names(estimator), label_names(Y)
-    if fitted is not None and given is not None and not np.array_equal(fitted, given):
-        raise ValueError(
-            "The label columns differ from those seen in fit, in name or order. "
-            "Select them with Y[model.label_names_]."
-        )
+def as_fitted_labels(estimator: Any, Y: Any, n_labels: int) -> Any:
+    """Return a label matrix or lists of tags with the model's columns, in the model's order."""
+    names = fitted_label_names(estimator)
+    Y = in_order(tags_to_matrix(Y, names), names, "Y")
+    if np.shape(Y)[1:] != (n_labels,):
+        raise ValueError(f"Y has shape {np.shape(Y)}, but the model has {n_labels} labels.")
+    return Y
 
 
 def position_of(label: Any, names: list[Any]) -> int:

@@ -7,10 +7,9 @@ import numpy as np
 from sklearn.utils import Bunch, check_scalar
 
 from .._data.labels import UNKNOWN, read_label_subset
-from .._data.lists import tags_to_matrix
 from .._sklearn import num_samples
-from ..metrics._responses import first_method, fitted_label_names, label_response
-from ._models import check_same_labels, names_of, unwrap
+from ..metrics._responses import first_method, label_response
+from ._models import as_fitted_labels, names_of, unwrap
 
 
 def next_to_label(estimator: Any, X: Any, Y: Any = None, *, top_k: int | None = 100) -> Bunch:
@@ -56,9 +55,7 @@ def next_to_label(estimator: Any, X: Any, Y: Any = None, *, top_k: int | None = 
     shape = num_samples(X), len(model.classes_)
     cells = np.full(shape, UNKNOWN, dtype=np.int8)
     if Y is not None:
-        Y = tags_to_matrix(Y, fitted_label_names(estimator))
-        cells = read_label_subset(Y)
-        check_same_labels(estimator, Y, shape[1], cells.shape[1])
+        cells = read_label_subset(as_fitted_labels(estimator, Y, shape[1]))
     if len(cells) != shape[0]:
         raise ValueError(f"X has {shape[0]} rows, but Y has {len(cells)}.")
     method = first_method(estimator, ["predict_proba"])

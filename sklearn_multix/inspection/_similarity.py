@@ -13,7 +13,7 @@ from .._data.targets import MULTILABEL
 from .._learners.base import innermost
 from .._model.estimator import fitted_model
 from ._drawing import MOST_NAMES, name_ticks, new_axes
-from ._models import check_same_labels, names_of, position_of, positions_of, unwrap
+from ._models import as_fitted_labels, names_of, position_of, positions_of, unwrap
 
 
 def nearest_labels(
@@ -100,7 +100,7 @@ class LabelSimilarityDisplay:
             The labels to show, in order. By default all; more than 30 are ordered so that
             correlated ones are adjacent, and only some are named.
         label_names : sequence, default=None
-            By default the columns of a DataFrame, or else positions.
+            In the order of the fit. By default the columns of a DataFrame, or else positions.
         ax : pair of matplotlib Axes, default=None
             By default a new figure's.
 
@@ -108,8 +108,8 @@ class LabelSimilarityDisplay:
         -------
         LabelSimilarityDisplay
         """
-        vectors, truth = _label_vectors(estimator), check_labels(Y)
-        check_same_labels(estimator, Y, len(vectors), truth.observed.shape[1])
+        vectors = _label_vectors(estimator)
+        truth = check_labels(as_fitted_labels(estimator, Y, len(vectors)))
         names = names_of(estimator, len(vectors), label_names, Y)
         shown = np.arange(len(names)) if labels is None else positions_of(labels, names)
         correlation = _correlation(truth.take(np.s_[:, shown]))

@@ -11,9 +11,9 @@ from .._data.labels import UNKNOWN, cells_and_missing
 from ..comparison._plots import as_text
 from ..metrics._cells import Cells
 from ..metrics._inputs import check_cells
-from ..metrics._responses import SCORE_METHODS, first_method, label_response
+from ..metrics._responses import SCORE_METHODS, first_method, fitted_label_names, label_response
 from ._drawing import new_axes
-from ._models import check_same_labels, names_of, position_of, unwrap
+from ._models import as_fitted_labels, names_of, position_of, unwrap
 
 _MOST_POINTS = 4000
 
@@ -72,7 +72,7 @@ class ThresholdCurveDisplay:
         label : str or int, default=None
             The name or position of one label. By default all cells are pooled (micro average).
         label_names : sequence, default=None
-            By default the columns of a DataFrame, or else positions.
+            In the order of the fit. By default the columns of a DataFrame, or else positions.
         ax : matplotlib Axes, default=None
             By default a new figure's.
 
@@ -84,14 +84,16 @@ class ThresholdCurveDisplay:
         method = first_method(estimator, SCORE_METHODS)
         cells, _ = cells_and_missing(Y)
         if cells.ndim == 1:
-            Y, scores = _second_class(estimator, method, X, cells)
+            truth, scores = _second_class(estimator, method, X, cells)
             label_names = estimator.classes_[1:] if label_names is None else label_names
         else:
-            scores = label_response(estimator, method, X, cells.shape[1])
-            check_same_labels(estimator, Y, scores.shape[1], cells.shape[1])
+            fitted = fitted_label_names(estimator)
+            n_labels = cells.shape[1] if fitted is None else len(fitted)
+            scores = label_response(estimator, method, X, n_labels)
+            truth = as_fitted_labels(estimator, Y, scores.shape[1])
         names = names_of(estimator, scores.shape[1], label_names, Y)
         thresholds = getattr(model, "thresholds_", None)
-        return cls._from_cells(check_cells(Y, scores, None), label, names, thresholds).plot(ax)
+        return cls._from_cells(check_cells(truth, scores, None), label, names, thresholds).plot(ax)
 
     @classmethod
     def from_predictions(

@@ -166,14 +166,22 @@ def test_names_do_not_overlap_at_a_thousand_labels():
         assert not any(above.overlaps(below) for above, below in pairwise(boxes))
 
 
+def test_label_columns_go_by_name(c2ae):
+    tables = Y, Y[NAMES[::-1]]
+    own, turned = (LabelSimilarityDisplay.from_estimator(c2ae, y).correlation for y in tables)
+    np.testing.assert_array_equal(own, turned)
+    own, turned = (ThresholdCurveDisplay.from_estimator(c2ae, X, y, label="sea") for y in tables)
+    np.testing.assert_array_equal(own.precision, turned.precision)
+
+
 def test_misuse_names_the_cause(bundle, c2ae):
     linear = BinaryRelevance().fit(X, Y)
     for message, call in {
         "no label vectors": lambda: nearest_labels(linear, 0),
         "no label 'fish'": lambda: nearest_labels(c2ae, "fish"),
         "has 1 names": lambda: nearest_labels(c2ae, 0, label_names=["sea"]),
-        "name or order": lambda: LabelSimilarityDisplay.from_estimator(c2ae, Y[NAMES[::-1]]),
-        "has 2 labels": lambda: LabelSimilarityDisplay.from_estimator(c2ae, Y[NAMES[:2]]),
+        "it lacks": lambda: LabelSimilarityDisplay.from_estimator(c2ae, Y[NAMES[:2]]),
+        r"\(300, 2\)": lambda: LabelSimilarityDisplay.from_estimator(c2ae, Y.to_numpy()[:, :2]),
         "pair of Axes": lambda: LabelSimilarityDisplay.from_estimator(c2ae, Y, ax=pyplot.gca()),
         "list of names": lambda: ViewContributionDisplay.from_estimator(bundle, X, labels="sea"),
         "needs a network": lambda: TrainingCurveDisplay.from_estimator(linear),

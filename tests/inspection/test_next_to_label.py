@@ -52,10 +52,15 @@ def test_new_rows_need_no_labels_and_known_rows_give_nothing(model):
     assert next_to_label(model, X[:1], [[1, -1, 1]]).label.tolist() == ["b"]
 
 
+def test_label_columns_go_by_name(model):
+    own, turned = (next_to_label(model, X, y) for y in (Y, Y[["b", "a", "c"]]))
+    assert own.row.tolist() == turned.row.tolist() and own.label.tolist() == turned.label.tolist()
+
+
 def test_mistakes_are_named(model):
     with pytest.raises(ValueError, match="1500 rows, but Y has 9"):
         next_to_label(model, X, Y[:9])
-    with pytest.raises(ValueError, match="name or order"):
-        next_to_label(model, X, Y[["b", "a", "c"]])
+    with pytest.raises(ValueError, match=r"lacks \['c'\]"):
+        next_to_label(model, X, Y[["b", "a"]])
     with pytest.raises(ValueError, match="label matrix"):
         next_to_label(BinaryRelevance().fit(X, TRUTH[:, 0]), X)
