@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 # Smaller jobs are not worth a look at the machine, which would slow the prediction of one row.
 _ALWAYS_FITS = 2**28
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -23,6 +21,8 @@ class TooLargeError(MemoryError, ValueError):
 
 def memory_left() -> float:
     """Return the bytes that this process may still take, under its cgroups' and shell's limits."""
+    import psutil  # A server of ONNX files needs it only for a job this large.
+
     process = psutil.Process()
     used, rooms = process.memory_info(), [psutil.virtual_memory().available]
     rooms += _cgroup_rooms(used.rss)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._duck import as_numpy, is_frame, is_missing
+from .._duck import as_numpy, by_position, is_frame, is_missing
 from .._memory import check_fits
-from .._sklearn import safe_indexing
 from .lists import read_lists, tags_to_matrix
 from .mapped import is_mapped, row_blocks, rowwise
 from .matrices import Array
@@ -183,7 +182,17 @@ def in_order(Y: Any, names: Any, what: str = "y") -> Any:
             f"The columns of {what} differ from the labels seen in fit: {' and '.join(problems)}. "
             "Give it the columns of model.label_names_, with 0 for absent and NaN for unknown."
         )
-    return safe_indexing(Y, [places[name] for name in names], axis=1)
+    return by_position(Y)[:, [places[name] for name in names]]
+
+
+def places_among(Y: Any, names: Any) -> list[int]:
+    """Return where each column of a data frame of some labels stands among all their ``names``."""
+    places = {name: place for place, name in enumerate(names)}
+    if strangers := [name for name in Y.columns if name not in places]:
+        raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
+    if len(set(Y.columns)) < len(Y.columns):
+        raise ValueError("There are two columns of the same name. Rename or drop one.")
+    return [places[name] for name in Y.columns]
 
 
 class LabelFinder:

@@ -17,6 +17,7 @@ from .._data.labels import (
     in_order,
     label_names,
     lacks_zeros,
+    places_among,
     read_label_subset,
     unknown_cells,
 )
@@ -131,12 +132,8 @@ class LabelHead(Head):
     def encode_some(self, y: Any) -> np.ndarray:
         if self.names is None or not is_frame(y):
             return self._encode_all(y)
-        places = {name: place for place, name in enumerate(self.names)}
-        if strangers := [name for name in y.columns if name not in places]:
-            raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
-        if len(set(y.columns)) < len(y.columns):
-            raise ValueError("There are two columns of the same name. Rename or drop one.")
-        return self._widened(self.read(y, self.classes)[1], [places[name] for name in y.columns])
+        columns = places_among(y, self.names)
+        return self._widened(self.read(y, self.classes)[1], columns)
 
     def _widened(self, cells: Any, columns: list[int]) -> Any:
         """Return codes that hold ``cells`` in these columns, and are unknown elsewhere."""

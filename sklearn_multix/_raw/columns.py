@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from .._data.bag_files import BagFile
 from .._data.bags import offsets_of
 from .._data.categories import as_codes
+from .._data.containers import check_not_one_text
 from .._data.inputs import Trainable
 from .._data.mapped import in_file
 from .._data.matrices import as_dense
@@ -158,10 +159,7 @@ class RawColumns:
         return np.array(found, dtype=object)
 
     def _table(self, X: Any) -> tuple[Any, np.ndarray | None]:
-        if isinstance(X, str | bytes):
-            raise ValueError(
-                "X is one text, but a sequence of samples is needed. Put it in a list."
-            )
+        check_not_one_text(X)
         X, offsets = instances_of(X) if self.bags else (X, None)
         if self.n_features is None:
             return X, offsets

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
+from .._data.containers import check_not_one_text
 from .._optional import require
 from ..bags import InstanceTransformer
 from ._columns import listed
@@ -81,8 +82,7 @@ class ColumnSelector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return len(self.columns)
 
     def _frame(self, X: Any) -> Any:
-        if isinstance(X, str | bytes):
-            raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
+        check_not_one_text(X)
         pd, names = require("pandas", "pandas"), list(self.columns)
         X = X.toarray() if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X
         frame = pd.DataFrame(X.tolist() if isinstance(X, pd.Series) else X)

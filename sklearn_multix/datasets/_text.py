@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.containers import check_not_one_text
 from .._data.labels import cells_and_missing
 from .._data.matrices import stored_rows
 from .._duck import has_shape
@@ -200,8 +201,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
 def as_texts(X: Any) -> list[str]:
     """Return a sequence, or one column, as strings. A missing text is an empty one."""
-    if isinstance(X, str | bytes):
-        raise ValueError("X is one text, but a sequence of texts is needed. Put it in a list.")
+    check_not_one_text(X)
     if type(X) is list and set(map(type, X)) == {str}:
         return X
     # NumPy would pad every string of a list to the length of the longest.

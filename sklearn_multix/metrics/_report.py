@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 from ._cells import LABELS
 from ._decisions import check_decisions
@@ -81,6 +80,8 @@ def classification_report(
         if len(report) < len(rows):
             raise ValueError("output_dict=True needs distinct label names. Pass label_names.")
         return report
+    from tabulate import tabulate  # A server of ONNX files imports the metrics, and lacks it.
+
     text = [[_format(cell, digits) for cell in row] for row in rows]
     text.insert(len(names), [""] * len(text[0]))
     alignment = ["left", *["right"] * len(columns)]

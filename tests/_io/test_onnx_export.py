@@ -1,15 +1,20 @@
 """What stands around a learner: steps, wrappers, the file, and refusals."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
@@ -88,9 +93,24 @@ def test_the_file_needs_only_onnxruntime(fitted, file):
     assert metadata["thresholds"] == [0.4] * 3
 
 
-def test_raw_text_is_served_where_torch_cannot_be_imported(agrees, tmp_path, file):
+def with_requirements(names):
+    needs = (Requirement(line) for name in names for line in metadata.requires(name) or ())
+    more = {need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})}
+    return {*map(canonicalize_name, names), *(with_requirements(more) if more else ())}
+
+
+def test_a_server_needs_only_the_packages_that_the_manual_lists(agrees, tmp_path, file):
     model = make_pipeline(TextVectorizer(), network()).fit(TEXTS, Y)
     assert input_names(agrees(model, TEXTS)) == ["features"]
+    page = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    listed = " ".join(re.findall(r"\$ pip install (\w[\w -]*)", page)).split()
+    installed = {"sklearn-multix", *with_requirements(listed)}
+    absent = {
+        module
+        for module, owners in metadata.packages_distributions().items()
+        if installed.isdisjoint(map(canonicalize_name, owners))
+    }
+    assert {"torch", "onnx", "skorch"} <= absent
     script = f"""
 import sys
 from importlib.machinery import PathFinder
@@ -98,7 +118,7 @@ from importlib.machinery import PathFinder
 class Without(PathFinder):
     @classmethod
     def find_spec(cls, name, path=None, target=None):
-        return None if name in ("torch", "onnx") else super().find_spec(name, path, target)
+        return None if name in {absent!r} else super().find_spec(name, path, target)
 
 sys.meta_path[sys.meta_path.index(PathFinder)] = Without
 from sklearn_multix import load_onnx

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -20,10 +21,32 @@ Y = Y.astype(int)
 def test_known_labels_inform_the_others(agrees, hierarchy):
     model = MultixClassifier(["linear"], hierarchy=hierarchy, random_state=0).fit(X, Y)
     served = agrees(model, X)
-    for known in (Y[["c", "a"]], Y.where(RNG.random(Y.shape) < 0.4).to_numpy()):
+    some = Y.where(RNG.random(Y.shape) < 0.4)
+    words, cells = some.replace({1: "yes", 0: "no"}), sparse.csr_array(some.fillna(-1).to_numpy())
+    tags = pd.Series([list(Y.columns[row == 1]) for row in Y.to_numpy()])
+    for known in (Y[["c", "a"]], some.to_numpy(), words, cells, tags):
         assert_allclose(served.predict_proba(X, known), model.predict_proba(X, known), atol=1e-5)
         assert_array_equal(served.predict(X, known=known), model.predict(X, known))
     assert (served.predict(X, known=Y[["a"]])[:, 1] == Y["b"]).mean() > 0.8
+
+
+def test_a_parent_is_ranked_before_a_child_that_is_as_likely(agrees):
+    twins = pd.DataFrame({"child": X[:, 0] > 0, "parent": X[:, 0] > 0})
+    model = MultixClassifier(["linear"], hierarchy={"child": "parent"}).fit(X, twins)
+    indices, probabilities = agrees(model, X).predict_top_k(X, 2)
+    assert (probabilities[:, 0] == probabilities[:, 1]).any() and (indices == [1, 0]).all()
+
+
+def test_containers_are_read_as_the_model_reads_them(agrees):
+    holes = RNG.random(X.shape) < 0.2
+    model = MultixClassifier(["linear"]).fit(np.where(holes, np.nan, X), X[:, :2] > 0)
+    masked = np.ma.masked_array(X, holes)
+    served = agrees(model, masked)
+    for rows in list(masked), torch.tensor(X, requires_grad=True), torch.tensor(X).bfloat16():
+        assert_allclose(served.predict_proba(rows), model.predict_proba(rows), atol=1e-5)
+    for rows, message in (np.zeros((2, 4), "M8[D]"), "dates or times"), (X + 1j, "complex"):
+        with pytest.raises(ValueError, match=message):
+            served.predict(rows)
 
 
 def test_bad_known_labels_are_refused(agrees):
@@ -31,7 +54,8 @@ def test_bad_known_labels_are_refused(agrees):
     for known, message in [
         (Y[:5], "known has 5 rows"),
         (Y.add_prefix("x"), "no labels"),
-        (2 * Y, "1, 0, or unknown"),
+        (Y[["a", "a"]], "two columns of the same name"),
+        (2 * Y, r"holds 1, 0 and -1 \(unknown\)"),
         (Y.assign(a=0, c=1), "contradict the hierarchy"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -223,6 +223,7 @@ def _metadata(parts: Parts, salt: str | None) -> dict[str, Any]:
     is_matrix = model.target_type_ in ("multilabel", "soft")
     classes = None if is_matrix else fitted_model(model).head.classes
     are_dates = isinstance(classes, np.ndarray) and classes.dtype.kind == "M"
+    hierarchy = parts.model.head.hierarchy
     return {
         "sklearn_multix_format": FORMAT,
         "estimator": type(parts.learner).__name__,
@@ -232,6 +233,7 @@ def _metadata(parts: Parts, salt: str | None) -> dict[str, Any]:
         "date_type": np.asarray(classes).dtype if are_dates else None,
         "thresholds": None if thresholds is None else np.nan_to_num(thresholds),
         "lower_threshold": getattr(model, "lower_threshold_", None),
+        "depths": None if hierarchy is None else hierarchy.depths,
         "n_features": parts.width,
         # Stored steps put the columns in order, and may name them after categories.
         "feature_names": None if names_of_categories(parts.outside) else parts.feature_names,

@@ -15,7 +15,10 @@ from scipy import sparse
 
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
 from ..._data.categories import as_codes
-from ..._data.matrices import as_dense
+from ..._data.containers import check_not_one_text, check_table, unmasked
+from ..._data.labels import UNKNOWN, places_among, read_label_subset
+from ..._data.lists import tags_to_matrix
+from ..._data.matrices import as_dense, best_first
 from ..._duck import has_shape, is_frame
 from ..._optional import require
 from .hashing import recognise_categories
@@ -25,7 +28,10 @@ CHECKSUM = "sha256"
 # The checksum ends the file, as 64 hexadecimal digits in quotes.
 _CHECKSUM_BYTES = 66
 _CHUNK_SAMPLES, _CHUNK_CELLS = 64, 2**21
-_KEYS = ("target_type", "label_names", "classes", "n_features", "feature_names", "categories")
+_KEYS = (
+    *("target_type", "label_names", "classes", "date_type", "depths"),
+    *("n_features", "feature_names", "categories", "salt"),
+)
 
 
 def load_onnx(
@@ -130,10 +136,7 @@ class OnnxModel:
     def __init__(self, session: Any, steps: list[Any], search: Any = None) -> None:
         self.session, self.steps, self._search = session, steps, search
         metadata = session.get_modelmeta().custom_metadata_map
-        self._about = {key: json.loads(metadata[key]) for key in _KEYS}
-        self._salt, self._date_type = (
-            json.loads(metadata.get(key, "null")) for key in ("salt", "date_type")
-        )
+        self._about = {key: json.loads(metadata.get(key, "null")) for key in _KEYS}
         self._inputs = [given.name for given in session.get_inputs()]
         self._outputs = [given.name for given in session.get_outputs()]
         self._dtype = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
@@ -141,7 +144,7 @@ class OnnxModel:
         names, classes = self._about["label_names"], self._about["classes"]
         self.label_names_: Any = None if names is None else np.array(names, dtype=object)
         self.classes_: Any = classes and (
-            np.array(classes, self._date_type)
+            np.array(classes, self._about["date_type"])
             if self.target_type_ == "multiclass"
             else [values and np.array(values) for values in classes]
         )
@@ -188,10 +191,16 @@ class OnnxModel:
         if self.classes_ is not None or "probabilities" not in self._outputs or k < 1:
             raise ValueError("predict_top_k needs probabilities of labels, and a k of 1 or more.")
         indices, values = [], []
+        # Of two labels that are as likely, the parent comes first.
+        order = np.argsort(self._about["depths"] or np.zeros(self._n_labels), kind="stable")
         for chunk in self._chunks(*self._read(X), None):
-            indices.append(np.argsort(-chunk["probabilities"], kind="stable")[:, :k].copy())
+            indices.append(order[best_first(chunk["probabilities"][:, order], k)])
             values.append(np.take_along_axis(chunk["probabilities"], indices[-1], axis=1))
         return np.vstack(indices), np.vstack(values)
+
+    @property
+    def _n_labels(self) -> int:
+        return self.session.get_outputs()[0].shape[1]
 
     def _read_known(self, known: Any) -> np.ndarray:
         """Return a cell for each label. A data frame may have only some of them, in any order."""
@@ -199,19 +208,11 @@ class OnnxModel:
             raise ValueError(
                 "This file takes no known labels. Export a network or a blend that held rows out."
             )
-        width, table = (
-            self.session.get_outputs()[0].shape[1],
-            np.ma.masked_array(known, dtype=object),
-        )
-        cells = np.nan_to_num(as_codes(np.atleast_2d(table.filled(-1)), [], known), nan=-1)
-        if not np.isin(cells, (1, 0, -1)).all():
-            raise ValueError("A cell of known is 1, 0, or unknown as -1, NaN or None.")
-        if self.label_names_ is not None and is_frame(known):
-            places = {name: place for place, name in enumerate(self.label_names_)}
-            if strangers := [name for name in known.columns if name not in places]:
-                raise ValueError(f"The model has no labels {strangers[:10]}. See its label_names_.")
-            given, cells = cells, np.full((len(cells), width), -1)
-            cells[:, [places[name] for name in known.columns]] = given
+        width, names = self._n_labels, self.label_names_
+        cells = read_label_subset(tags_to_matrix(known, range(width) if names is None else names))
+        if names is not None and is_frame(known):
+            given, cells = cells, np.full((len(cells), width), UNKNOWN)
+            cells[:, places_among(known, names)] = given
         if cells.shape[1] != width:
             raise ValueError(f"known has {cells.shape[1]} labels, but the model has {width}.")
         return cells.astype(np.int64)
@@ -242,10 +243,7 @@ class OnnxModel:
 
     def _read(self, X: Any) -> tuple[Any, np.ndarray | None]:
         """Return ``X`` as a matrix of codes, and the sizes of its bags."""
-        if isinstance(X, str):
-            raise ValueError(
-                "X is one text, but a sequence of samples is needed. Put it in a list."
-            )
+        check_not_one_text(X := unmasked(X))
         # A selector would only make a table of these texts, which takes longer than all the rest.
         kinds = [type(step).__name__ for step in self.steps]
         skips = kinds == ["ColumnSelector", "RawColumns"] and self.steps[1].takes_strings(X)
@@ -257,6 +255,7 @@ class OnnxModel:
             X, sizes = bags.instances, bags.sizes
         else:
             X = header = self._in_order(X)
+        check_table(header, "model")
         categories, width = self._about["categories"], self._about["n_features"]
         if not has_shape(X):
             X = np.asarray(X, dtype=object if categories else None)
@@ -267,8 +266,10 @@ class OnnxModel:
             )
         if not (categories or sparse.issparse(X)):
             X = np.asarray(X)
-        if categories and self._salt:
-            categories = recognise_categories(X, categories, self._salt)
+        if categories and (salt := self._about["salt"]):
+            categories = recognise_categories(X, categories, salt)
+        elif np.iscomplexobj(X):
+            raise ValueError("X holds complex numbers. Pass their real parts, or their sizes.")
         if categories or X.dtype == object:
             X = as_codes(X, categories, header)
         if "sizes" in self._inputs and sizes is None:
@@ -288,8 +289,8 @@ class OnnxModel:
         """Return the outputs for a matrix of numbers that has passed any stored steps already."""
         chunks = list(self._chunks(X, sizes, known))
         found = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in self._outputs}
-        if self._date_type:
-            found["labels"] = found["labels"].astype(self._date_type)
+        if date_type := self._about["date_type"]:
+            found["labels"] = found["labels"].astype(date_type)
         return found
 
     def _chunks(self, X: Any, sizes: Any, known: Any) -> Iterator[dict[str, np.ndarray]]:
