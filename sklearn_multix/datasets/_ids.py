@@ -1,7 +1,8 @@
 """Find the columns that say which row this is: row counters, ids and file paths.
 
 In a file that is sorted by label, such a column gives the labels away, and it is of no use for
-new rows.
+new rows. A reader leaves out all that an estimator would refuse. It also leaves out the doubtful
+columns, since a warning costs less than a refusal.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._data.identifiers import FEWEST_ROWS, is_identifier
 from .._data.labels import cells_and_missing
 from ._columns import listed
 from ._source import FileError
@@ -24,8 +26,6 @@ _SUFFIXES = (
     "pdf|docx?|txt|csv|json|xml|html?|gz|zip"
 )
 _PATH = re.compile(rf"(?i)[^\n]*\.({_SUFFIXES})|\S*[/\\]\S*\.[a-z]\w{{0,4}}|(\.*/|[a-z]:\\)\S+")
-# In fewer rows than this, any column may be distinct or in order by chance.
-_FEWEST_ROWS = 20
 # Most columns show in their first rows that they are no ids, which spares sorting them.
 _FIRST_ROWS = 200
 
@@ -92,7 +92,9 @@ def _is_id(name: str, column: Any) -> bool:
     # A few ids that repeat, such as those of three shops, are a category like any other.
     if ID_NAME.fullmatch(name) and len(distinct) >= min(max(len(values), 5), 10):
         return True
-    return _are_codes(distinct, len(values)) if are_words else _are_serial(distinct, len(values))
+    if are_words:
+        return _are_codes(distinct, len(values))
+    return is_identifier(name, np.array(values)) or _are_serial(distinct, len(values))
 
 
 def _are_codes(distinct: list[str], n_rows: int) -> bool:
@@ -100,7 +102,7 @@ def _are_codes(distinct: list[str], n_rows: int) -> bool:
     some = distinct[:1000]
     if len(some) >= 5 and np.mean([bool(_PATH.fullmatch(value[-300:])) for value in some]) >= 0.9:
         return True
-    if n_rows < _FEWEST_ROWS or len(distinct) < 0.95 * n_rows:
+    if n_rows < FEWEST_ROWS or len(distinct) < 0.95 * n_rows:
         return False
     patterns = {re.sub(r"[0-9]+", "0", value) for value in some}
     return len(patterns) == 1 or all(count_words(value) <= 1 for value in some)
@@ -109,7 +111,7 @@ def _are_codes(distinct: list[str], n_rows: int) -> bool:
 def _are_serial(distinct: list[float], n_rows: int) -> bool:
     """Return whether whole numbers follow the rows' order, or repeat too seldom to be measured."""
     n_repeats = n_rows - len(distinct)
-    if len(distinct) < _FEWEST_ROWS or n_repeats > 0.05 * n_rows:
+    if len(distinct) < FEWEST_ROWS or n_repeats > 0.05 * n_rows:
         return False
     steps = np.diff(np.array(distinct, dtype=float))
     is_ordered = (steps >= 0).all() or (steps <= 0).all()

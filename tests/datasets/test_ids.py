@@ -24,6 +24,7 @@ IDS = {
     "pattern": [f"Case {number}" for number in range(N)],
     "scan": [f"my scans/{'sick' if row < 60 else 'well'} {row // 10}.PNG" for row in range(N)],
     "patientId": np.arange(N) // 6,
+    "idx": np.random.default_rng(1).choice(10**6, N, replace=False),
 }
 FEATURES = {
     "age": np.sort(RNG.integers(18, 90, N)),
