@@ -12,8 +12,8 @@ from .._data.matrices import Array, in_blocks, times_columns
 from .._stored import stored
 from .base import Learned, Task
 from .landmarks import MOST_EXACT_ROWS, USUAL_SECONDS, Stopwatch, affordable_landmarks
-from .leave_out import left_out_residuals, nystroem_basis
-from .relevance import gains_of, invert, matern, maximise_likelihood
+from .leave_out import left_out_residuals, nystroem_basis, solve_exactly
+from .relevance import gains_of, matern, maximise_likelihood
 from .spaces import Space, place, spaces_for
 from .weights import cell_weights, weighed_alike
 
@@ -156,10 +156,7 @@ def _solve(
     known, weights, groups, held_out = Y[rows], weights[rows], groups[rows], np.zeros_like(Y)
     if len(landmarks) == len(Y):
         kernel, dual = matern(Z[rows], Z[rows]), np.zeros_like(Y)
-        kernel.flat[:: len(rows) + 1] += penalty / weights
-        inverse = invert(kernel)[0]
-        dual[rows] = inverse @ known
-        held_out[rows] = known - _left_out(inverse, dual[rows], groups)
+        dual[rows], held_out[rows] = solve_exactly(kernel, known, penalty / weights, groups)
         return dual, held_out
     kernel = matern(Z[rows], Z[landmarks])
     gram = kernel.T @ (weights[:, None] * kernel)
@@ -169,13 +166,3 @@ def _solve(
     residuals = known - features @ coef
     held_out[rows] = known - left_out_residuals(features, residuals, weights, diagonal, groups)
     return vectors @ coef, held_out
-
-
-def _left_out(inverse: np.ndarray, dual: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return the residuals of each group when it is left out, from its block of the inverse."""
-    found, order = np.empty_like(dual), np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)[groups[order]]
-    for size in np.unique(sizes):
-        rows = order[sizes == size].reshape(-1, size)
-        found[rows] = np.linalg.solve(inverse[rows[:, :, None], rows[:, None]], dual[rows])
-    return found

@@ -30,7 +30,7 @@ from ._schema import PathLike
 from ._targets import LABELS, NUMBERS, columns_of, keep_rows, known_cells, majority_labels
 from ._training import TrainingFile, log, read_labelled
 
-# The scorers that ``compare`` uses by default, for each kind of target.
+# The default scorers for each kind of target.
 _SCORING = {
     "multilabel": LABEL_SCORING,
     "soft": (*LABEL_SCORING, "neg_brier_score"),
