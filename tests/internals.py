@@ -10,7 +10,7 @@ from sklearn_multix._heads import read_targets
 from sklearn_multix._learners.base import innermost, with_fields
 from sklearn_multix._learners.network.predictor import mean_logits
 from sklearn_multix._model.estimator import fitted_model, with_model
-from sklearn_multix.estimators import _roster
+from sklearn_multix.estimators import _blend_network
 
 
 def predictor_of(model):
@@ -62,4 +62,4 @@ def shrink_networks(monkeypatch, **params):
         "MultiInstanceCLB",
         "MultiInstanceRegressor",
     ):
-        monkeypatch.setattr(_roster, name, partial(getattr(_roster, name), **params))
+        monkeypatch.setattr(_blend_network, name, partial(getattr(_blend_network, name), **params))

@@ -8,76 +8,43 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._data.flat import VOCABULARY
 from .._data.inputs import Inputs
 from .._duck import is_estimator
-from .._learners.base import Learned, Learner, Task, innermost, with_fields
+from .._learners.base import Learned, Learner, Task
+from .._learners.blend import costs
+from .._learners.blend.costs import Shape
 from .._learners.blend.running import Candidate
 from .._learners.boosting import fit_boosting
 from .._learners.constants import OnVaryingColumns
 from .._learners.forest import fit_label_forest, fit_number_forest, usual_trees
 from .._learners.kernel_ridge import fit_kernel_ridge
-from .._learners.landmarks import MOST_EXACT_ROWS
 from .._learners.linear_svm import fit_linear_svm, linear_seconds
 from .._learners.matern import fit_matern_ridge
-from .._learners.network.predictor import Network
 from .._learners.prototypes import fit_prototype_ridge
 from .._learners.ridge import fit_ridge
 from .._learners.set_kernel import fit_set_kernel_ridge
-from .._learners.spaces import n_values
 from .._learners.validation import HoldingOut
 from .._model.estimator import Estimator
 from .._unwrap import final_estimator
 from ..baselines import BinaryRelevance
+from ._blend_network import (
+    fit_label_network,
+    fit_network,
+    fit_usual_network,
+    network_seconds,
+    network_suits,
+)
 from ._foreign import foreign_candidate
-from .bundle_regressors import ColumnBundleRegressor, MultiInstanceRegressor
-from .column_bundle import ColumnBundleClassifier
-from .multi_instance import MultiInstanceCLB
 
-_MOST_TREES, _TRIAL_TREES, _TRIAL_LANDMARKS, _TRIAL_BAGS = 100, 8, 300, 20
-
-
-class Shape(NamedTuple):
-    """The size of the data as one matrix. ``n_instances`` is 0 unless it came as bags."""
-
-    n_rows: int
-    n_features: int
-    n_values: int
-    n_columns: int
-    n_instances: int
-
-    @classmethod
-    def of(cls, task: Task, flat: Inputs) -> "Shape":
-        (inputs, targets), X = task.training, flat.source
-        n_instances = 0 if inputs.offsets is None else int(inputs.offsets[-1])
-        return cls(len(inputs), X.shape[1], n_values(X), targets.values.shape[1], n_instances)
-
-    @property
-    def is_vocabulary(self) -> bool:
-        return self.n_features > VOCABULARY
-
-    @property
-    def has_large_bags(self) -> bool:
-        """Whether a few telling instances may be lost in a bag's summary or its mean kernel."""
-        return self.n_instances >= 10 * self.n_rows
-
-    @property
-    def is_wide(self) -> bool:
-        """Mostly zeros, or more features than rows."""
-        return self.n_values < 0.3 * self.n_rows * self.n_features or self.n_features > self.n_rows
-
-    @property
-    def allowance(self) -> float:
-        """The seconds that a learner may take on data of this size without a trial."""
-        return 2 + 5e-7 * self.n_values + self.n_rows * (2e-4 + 5e-6 * self.n_columns)
+_MOST_TREES = 100
 
 
 class Entry(NamedTuple):
     """A learner, and the data that it ``suits`` under "auto".
 
     It ``reads`` one "matrix", or needs "bags", or is a "network" that takes whatever there is.
-    ``seconds`` estimates its time and that of its ``trial`` on an ordinary core. They follow from
-    the shape alone, so that a seed fixes the fit. The other fields are those of ``Candidate``.
+    ``seconds`` estimates its time and that of its ``trial``. The other fields are those of
+    ``Candidate``.
     """
 
     learner: Learner
@@ -111,87 +78,6 @@ class Entry(NamedTuple):
         return Candidate(*own, self.trial and whole(self.trial), cost, trial_cost, self.bulk(shape))
 
 
-def _fit_network(task: Task, **params: Any) -> Learned:
-    inputs, is_numbers = task.training.inputs, bool(task.head.is_number.all())
-    of_rows = ColumnBundleRegressor if is_numbers else ColumnBundleClassifier
-    of_bags = MultiInstanceRegressor if is_numbers else MultiInstanceCLB
-    network = (of_bags if inputs.kind == "bags" else of_rows)(**params)
-    predictor, held_out = network._learner(task.head)(task)  # noqa: SLF001
-    if task.head.is_number.any() or inputs.candidates is not None:
-        return Learned(predictor, held_out)
-    weights = innermost(predictor).compact().weights
-    return Learned(with_fields(predictor, Network, weights=weights, built={}), held_out)
-
-
-def _fit_usual_network(task: Task, many_rows: int) -> Learned:
-    """Fit a network, with fewer epochs on large data, where late ones add little to a blend."""
-    inputs = task.training.inputs
-    if inputs.source.shape[1] * (3 if inputs.kind == "bags" else 1) > VOCABULARY:
-        return _fit_network(task, hidden_size=64, max_epochs=12)
-    if inputs.kind == "bags" and inputs.source.shape[0] > 10_000:
-        # Ramps would multiply the cost of each instance.
-        return _fit_network(task, n_bins=0, max_epochs=60)
-    return _fit_network(task, **{"max_epochs": 40} if len(inputs) > many_rows else {})
-
-
-def _quick_network(n_rows: int, n_features: int) -> dict[str, Any]:
-    """Return the settings of a small network, which adds as much to a blend as a large one."""
-    is_vocabulary = n_features > VOCABULARY
-    return {
-        "n_members": 5 if n_rows <= 5000 else 3 if n_rows <= 20_000 else 1,
-        "hidden_size": 32 if is_vocabulary else 64 if n_rows <= 10_000 else 128,
-        "n_layers": 1,
-        "column_size": 4,
-        "batch_size": int(np.clip(n_rows / 8, 32, 256 if n_rows <= 20_000 else 512)),
-        "learning_rate": 0.012 if n_rows <= 10_000 else 0.006,
-        "max_epochs": 8 if is_vocabulary else 40,
-        "patience": 1 if is_vocabulary else 4,
-        # The blend calibrates.
-        "calibrate": False,
-    }
-
-
-def _fit_label_network(task: Task, **params: Any) -> Learned:
-    inputs = task.training.inputs
-    if inputs.kind != "matrix" or inputs.candidates is not None:
-        return _fit_usual_network(task, many_rows=5000)
-    return _fit_network(task, **_quick_network(*inputs.source.shape) | params)
-
-
-def _network_seconds(shape: Shape) -> tuple[float, float]:
-    if shape.n_instances:
-        return 0.0, 0.0
-    own = _quick_network(shape.n_rows, shape.n_features)
-    n_steps = 0.7 * own["max_epochs"] * shape.n_rows / own["batch_size"]
-    n_read = min(shape.n_features, own["batch_size"] * shape.n_values / shape.n_rows / 4)
-    n_units = own["hidden_size"] + shape.n_columns
-    a_member = (2e-8 if shape.is_vocabulary else 6e-9) * n_read * n_units + 1e-7 * own[
-        "batch_size"
-    ] * shape.n_columns
-    return n_steps * (2e-3 + own["n_members"] * a_member), n_steps * (2e-3 + a_member)
-
-
-def _network_suits(shape: Shape) -> bool:
-    # On a few hundred small bags with one label it takes most of the time, and adds nothing.
-    few_bags = shape.n_instances > 0 and shape.n_rows * shape.n_columns < 1000
-    return shape.has_large_bags or (shape.n_rows >= 30 and not few_bags)
-
-
-def _kernel_seconds(shape: Shape) -> tuple[float, float]:
-    def with_landmarks(count: int) -> float:
-        a_pair = 1e-7 + 8e-10 * shape.n_values / shape.n_rows + 1e-10 * shape.n_columns
-        solving = 4e-11 * count if count == shape.n_rows else 2e-10 * count
-        return shape.n_rows * count * (a_pair + solving) + 2e-6 * shape.n_values
-
-    is_exact = shape.n_rows <= MOST_EXACT_ROWS
-    return with_landmarks(shape.n_rows if is_exact else 2000), with_landmarks(_TRIAL_LANDMARKS)
-
-
-def _set_kernel_seconds(shape: Shape) -> tuple[float, float]:
-    whole = 3 * shape.n_instances**2 * (1e-8 + 1e-11 * shape.n_values / shape.n_rows)
-    return whole, whole * min(1, 3 * _TRIAL_BAGS / shape.n_rows)
-
-
 def _linear_entry(**settings: Any) -> Entry:
     def seconds(shape: Shape) -> tuple[float, float]:
         size = shape.n_rows, shape.n_values, shape.n_columns
@@ -211,24 +97,11 @@ def _forest_entry(splitter: str, max_features: Any, patience: float) -> Entry:
         return fit_label_forest(task, count, splitter, max_features)
 
     def seconds(shape: Shape) -> tuple[float, float]:
-        a_tree = 2e-7 * shape.n_rows * shape.n_features**0.5
-        a_tree = 1.3e-7 * shape.n_values if shape.is_vocabulary else a_tree
-        if splitter == "best":
-            a_tree = 2e-7 * shape.n_values + 1e-8 * shape.n_rows * shape.n_features
-        return n_trees(shape.n_rows, shape.n_features) * a_tree, _TRIAL_TREES * a_tree
+        a_tree = costs.tree_seconds(shape, splitter)
+        return n_trees(shape.n_rows, shape.n_features) * a_tree, costs.TRIAL_TREES * a_tree
 
-    trial = partial(fit, count=_TRIAL_TREES)
-    return Entry(fit, patience=patience, trial=trial, seconds=seconds, bulk=_slow_on_words)
-
-
-def _slow_on_words(shape: Shape) -> float:
-    """Price a learner higher on a vocabulary, of which a linear model reads only a row's words."""
-    return 20 if shape.is_vocabulary else 1
-
-
-def _slow_on_large_bags(shape: Shape) -> float:
-    """Price a learner by the bags' size, since it compares every stored and new instance."""
-    return max(1, shape.n_instances / shape.n_rows / 10)
+    trial = partial(fit, count=costs.TRIAL_TREES)
+    return Entry(fit, patience=patience, trial=trial, seconds=seconds, bulk=costs.slow_on_words)
 
 
 def _has_few_instances(shape: Shape) -> bool:
@@ -239,18 +112,24 @@ FOR_LABELS = {
     "kernel": Entry(
         fit_kernel_ridge,
         margins=True,
-        trial=partial(fit_kernel_ridge, n_landmarks=_TRIAL_LANDMARKS),
-        seconds=_kernel_seconds,
-        bulk=_slow_on_words,
+        trial=partial(fit_kernel_ridge, n_landmarks=costs.TRIAL_LANDMARKS),
+        seconds=costs.kernel_seconds,
+        bulk=costs.slow_on_words,
     ),
     "prototypes": Entry(
-        fit_prototype_ridge, _has_few_instances, 0.5, 0.3, "bags", True, bulk=_slow_on_large_bags
+        fit_prototype_ridge,
+        _has_few_instances,
+        0.5,
+        0.3,
+        "bags",
+        True,
+        bulk=costs.slow_on_large_bags,
     ),
     "set_kernel": Entry(
         *(fit_set_kernel_ridge, _has_few_instances, 0.5, 0.5, "bags", True),
-        trial=partial(fit_set_kernel_ridge, n_landmarks=_TRIAL_BAGS),
-        seconds=_set_kernel_seconds,
-        bulk=_slow_on_large_bags,
+        trial=partial(fit_set_kernel_ridge, n_landmarks=costs.TRIAL_BAGS),
+        seconds=costs.set_kernel_seconds,
+        bulk=costs.slow_on_large_bags,
     ),
     "linear": _linear_entry()._replace(patience=0.6),
     "extra_trees": _forest_entry("random", "sqrt", patience=0.4),
@@ -259,9 +138,9 @@ FOR_LABELS = {
         suits=lambda shape: shape.is_wide and not shape.n_instances, patience=0.4
     ),
     "network": Entry(
-        *(_fit_label_network, _network_suits, 0.85, 2.0, "network"),
-        trial=partial(_fit_label_network, n_members=1),
-        seconds=_network_seconds,
+        *(fit_label_network, network_suits, 0.85, 2.0, "network"),
+        trial=partial(fit_label_network, n_members=1),
+        seconds=network_seconds,
     ),
 }
 
@@ -279,7 +158,7 @@ FOR_NUMBERS = {
         patience=0.6,
     ),
     "network": Entry(
-        partial(_fit_usual_network, many_rows=2000),
+        partial(fit_usual_network, many_rows=2000),
         lambda shape: shape.n_rows >= 30 or shape.has_large_bags,
         *(0.85, 4.0, "network"),
     ),
@@ -328,7 +207,7 @@ class Roster:
             )
             chosen[first] = chosen[first]._replace(trial=None)
         if inputs.tuned is not None:
-            entry = Entry(_fit_network, reads="network", least_seconds=4.0)
+            entry = Entry(fit_network, reads="network", least_seconds=4.0)
             chosen["encoder"] = entry.candidate(shape, inputs.kind)._replace(reads="tuned")
         if not chosen:
             raise ValueError("learners is empty. Name at least one, or use 'auto'.")
