@@ -24,7 +24,7 @@ def new_axes(width: float, height: float, count: int = 1) -> Any:
 
 def one_sample(X: Any, sample: int) -> Any:
     check_scalar(sample, "sample", Integral, min_val=0, max_val=num_samples(X) - 1)
-    return safe_indexing(indexable(X)[0], [sample])
+    return safe_indexing(indexable(X)[0], [int(sample)])
 
 
 def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from bs4 import BeautifulSoup
 from sklearn import metrics
@@ -28,6 +29,13 @@ Y = pd.DataFrame((X[:, :3] + rng.normal(size=(400, 3)) / 3 > 0.3) * 1, columns=[
 WORDS = np.array(["refund", "crash", "parcel"])
 TEXTS = [" ".join([*WORDS[row == 1], f"w{i % 17} v{i % 13}"]) for i, row in enumerate(Y.to_numpy())]
 TINY = {"n_members": 1, "hidden_size": 8, "max_epochs": 2, "random_state": 0}
+
+
+def test_a_polars_table_is_reviewed_as_one_of_pandas_is():
+    table = pd.DataFrame(X, columns=[*"wxyz"]).assign(shop=WORDS[np.arange(400) % 3])
+    model = MultixClassifier(["linear"], random_state=0).fit(table[:200], Y[:200])
+    own, other = (review(model, t[200:], Y[200:]) for t in (table, pl.from_pandas(table)))
+    assert own.rows["text"] and own.rows == other.rows
 
 
 def test_the_tables_agree_with_scikit_learn_and_a_loop():
