@@ -267,13 +267,15 @@ def _as_numbers(cells: np.ndarray, missing: np.ndarray, first_row: int = 0) -> n
 
 
 def not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
+    recoded = (
+        " If you called scikit-learn's cross_val_predict(method='predict_proba'), it recoded -1, "
+        "0, 1 as 0, 1, 2: use sklearn_multix.model_selection.cross_val_predict instead."
+    )
     return NotALabelError(
         f"A label matrix holds 1, 0 and -1 (unknown), but row {row}, column {column} is {cell!r}. "
-        "If each column is a multi-class output, set target_type='multiclass-multioutput' on "
-        "ColumnBundleClassifier or MultiInstanceCLB; for fractions, target_type='soft'; for "
-        "numbers, use a regressor. If you called scikit-learn's "
-        "cross_val_predict(method='predict_proba'), it recoded -1, 0, 1 as 0, 1, 2: use "
-        "sklearn_multix.model_selection.cross_val_predict instead."
+        "Correct the cell, round fractions, or give each class a column of its own."
+        + recoded
+        * (str(cell) in ("2", "2.0"))
     )
 
 

@@ -57,6 +57,11 @@ class Meanings:
         elif given is not None:
             if is_pandas(given) and set(given.index) <= set(labels):
                 given = given.loc[[label for label in labels if label in given.index]]
+            if isinstance(given, list | tuple) and any(isinstance(row, str) for row in given):
+                raise ValueError(
+                    "label_features is a list of strings. Give descriptions as a dict, from each "
+                    "label to its text."
+                )
             rows = as_dense(check_array(as_numpy(given), accept_sparse=True))
             self = replace(
                 self, array=rows if self.array is None else np.vstack([self.array, rows])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.labels import dense_bytes, in_order
+from .._data.labels import NotALabelError, dense_bytes, in_order
 from .._data.lists import tags_to_matrix
 from .._data.matrices import Array
 from .._data.sparse_labels import is_extreme
@@ -75,12 +75,19 @@ class TargetOptions:
         head: Head
         if self.names is not None:
             y = in_order(tags_to_matrix(y, self.names), self.names)
-        if self.keeps_sparse(y, has_cell_weights=has_cell_weights):
-            head, codes = SparseLabelHead.read(y)
-        elif self.target_type == MixedHead.kind:
-            head, codes = MixedHead.read(y, classes, self.target_types)
-        else:
-            head, codes = read_targets(y, self.target_type, classes)
+        try:
+            if self.keeps_sparse(y, has_cell_weights=has_cell_weights):
+                head, codes = SparseLabelHead.read(y)
+            elif self.target_type == MixedHead.kind:
+                head, codes = MixedHead.read(y, classes, self.target_types)
+            else:
+                head, codes = read_targets(y, self.target_type, classes)
+        except NotALabelError as error:
+            raise NotALabelError(
+                f"{error} MultixClassifier and the Column Bundles also take fractions, with "
+                "target_type='soft', and columns of classes, with "
+                "target_type='multiclass-multioutput'. For numbers, use a regressor."
+            ) from None
         if self.target_type == "auto" and classes is None:
             check_classes_are_meant(y, head)
         if self.names is not None and isinstance(head, LabelHead):

@@ -136,6 +136,7 @@ def test_it_exports():
     [
         ({"refunds": "money back"}, r"describes \['refunds'\], but y has no such label"),
         ({"voucher": 3}, "gives each label a string"),
+        (["money back"] * 22, "Give descriptions as a dict"),
         (np.eye(5), "has 5 rows so far, but there are 22 labels"),
     ],
 )
