@@ -59,7 +59,7 @@ class OutputBundle(nn.Module):
 
     def start_from(self, features: Tensor) -> None:
         """Move the label embeddings towards (labels, k) ``features``, so that like labels meet."""
-        if self.shared:
+        if self.shared and len(features) > 1:
             size = min(self.embeddings.shape[-1], features.shape[1])
             own, given = self.embeddings.data[..., :size], features[:, :size]
             own.lerp_(given * own.std() / given.std().clamp(min=1e-6), 0.5).mul_(2**0.5)

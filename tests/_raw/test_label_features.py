@@ -38,6 +38,11 @@ def test_names_lift_a_blend_and_a_network():
         assert f1(model) > max(0.9, f1(model.set_params(label_features=None)) + 0.1)
 
 
+def test_a_network_learns_a_lone_label_that_has_a_name():
+    model = ColumnBundleClassifier(**QUICK).fit(NEW[:100], NEW_Y[:100][["printer"]])
+    assert roc_auc_score(NEW_Y["printer"][100:], model.predict_proba(NEW[100:])[:, -1]) > 0.9
+
+
 def test_a_match_is_the_cosine_of_the_n_grams():
     model = blend().fit(TEXTS, Y)
     words, covered, *_ = model._model.predictor.features.matches
