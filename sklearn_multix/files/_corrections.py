@@ -41,6 +41,9 @@ def as_sheet(suspects: Table, dataset: Bunch) -> Table:
 
 def read_decisions(path: str | Path) -> list[Correction]:
     """Return the lines that have a decision."""
+    # A review that finds no suspect writes only the header, which is no table to load.
+    if Path(path).expanduser().read_bytes().rstrip().endswith(b"decision,fingerprint"):
+        return []
     table = load(path, [], features=_COLUMNS, text=_COLUMNS, header=1, decimal=".").data
     lines = (Correction(*cells) for cells in table.itertuples(index=False))
     return [line for line in lines if line.decision]

@@ -71,6 +71,13 @@ def test_a_review_replaces_no_decision_and_no_data(run, tagger, sheet):
         assert Path(f"{name}.csv").read_bytes() == before
 
 
+def test_a_sheet_without_suspects_corrects_nothing_and_may_be_replaced(run, tagger, sheet):
+    sheet[:0].to_csv("review.csv", index=False)
+    assert (corrected() == TRUTH[:300, :3]).all()
+    run(f"review {tagger} train.csv -o review.html")
+    assert len(pd.read_csv("review.csv")) == len(sheet)
+
+
 def test_new_rows_are_scored_by_the_model_itself_and_formulas_stay_text(run, tagger):
     tickets()[400:600].assign(text=lambda t: "=1+" + t.text).to_csv("test.csv", index=False)
     assert "as it is" in run(f"review {tagger} test.csv -o r.html")
