@@ -182,10 +182,8 @@ class Inputs:
         """Return the first ``width`` columns. Further training may have brought later ones."""
         if width is None or width == self.source.shape[1]:
             return self
-        source, columns = (
-            select_columns(self.source, np.arange(width)),
-            (p.columns for p in self.parts),
-        )
+        source = select_columns(self.source, np.arange(width))
+        columns = (p.columns for p in self.parts)
         parts = [Matrix(source, own if own is None else own[own < width]) for own in columns]
         return replace(self, parts=parts)
 

@@ -102,10 +102,8 @@ def blend_predictor(model: State, head: State, kind: str) -> State:
     head, columns = _truncated(head, counts.shape[1]), model.pop("_learned", None)
     if columns is not None:
         blend = blend if fitted else np.zeros((0, counts.shape[1]))
-        combiner, weights = (
-            part("number_combiner", columns=columns, weights=blend),
-            blend.sum(axis=1),
-        )
+        combiner = part("number_combiner", columns=columns, weights=blend)
+        weights = blend.sum(axis=1)
     else:
         blend = blend if fitted else dict.fromkeys(("curves", "weights", "context"), np.empty(0))
         is_binary = head["_kind"] == "class_head" and len(head["classes"]) == 2

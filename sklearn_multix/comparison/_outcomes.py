@@ -121,10 +121,8 @@ class Outcomes:
         table = np.full((len(folds), 1 + self.sampling.n_resamples, len(self.labels)), np.nan)
         if all(metric in fold["per_label"] for fold in folds):
             for values, fold in zip(table, folds, strict=True):
-                values[0], values[1:] = (
-                    fold["per_label"][metric],
-                    fold["resampled"].get(metric, np.nan),
-                )
+                values[0] = fold["per_label"][metric]
+                values[1:] = fold["resampled"].get(metric, np.nan)
         found = self.sampling.intervals(table[:, 0], table[:, 1:], confidence)
         return np.column_stack([found.clip(*self.bounds[metric]), (~np.isnan(table[:, 0])).sum(0)])
 

@@ -67,11 +67,9 @@ class _OneOutput(ClassifierMixin, BaseEstimator):
     """Stands in for a model of one output, of which it is given the responses by method."""
 
     def __init__(self, responses: dict[str, Any], classes: Any = None) -> None:
-        self.predicted, self.std, self.classes_ = (
-            responses["predict"],
-            responses.get("std"),
-            classes,
-        )
+        self.predicted = responses["predict"]
+        self.std = responses.get("std")
+        self.classes_ = classes
         for method in responses.keys() - {"predict", "std"}:
             setattr(self, method, lambda X, scores=responses[method]: scores)
 

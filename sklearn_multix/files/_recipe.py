@@ -162,11 +162,9 @@ class Recipe:
     def build(self, model: Any, dataset: Bunch, file: TrainingFile) -> Pipeline:
         """Return the whole model, not yet fitted. For a table it picks its columns by name."""
         estimator = self.estimator(model, dataset.target_type)
-        name, bags, X = (
-            type(estimator).__name__,
-            holds_bags(dataset.data),
-            matrices(dataset.data)[0],
-        )
+        name = type(estimator).__name__
+        bags = holds_bags(dataset.data)
+        X = matrices(dataset.data)[0]
         if bags and not get_tags(estimator).input_tags.three_d_array:
             raise ValueError(f"{file.path} holds bags, but {name} takes none. Use model='miclb'.")
         if dataset.hierarchy and not set_known(estimator, hierarchy=by_position(dataset)):

@@ -57,10 +57,8 @@ class LabelCombiner:
         return combiner, weights, losses
 
     def combine(self, scores: list[Array], empty: Array) -> Array:
-        priors, columns = (
-            self.priors[self.columns],
-            self.columns[: len(self.columns) * bool(scores)],
-        )
+        priors = self.priors[self.columns]
+        columns = self.columns[: len(self.columns) * bool(scores)]
 
         def of_block(blended: Array, *parts: Array) -> Array:
             if parts:

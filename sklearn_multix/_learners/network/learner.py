@@ -59,10 +59,8 @@ class NetworkLearner:
                 "This model has labels that update added, so only update can train it further."
             )
         earlier: Any = task.start and widened(task.start, [part.width for part in inputs.parts])
-        before, stream = (
-            earlier and earlier.training,
-            earlier.training if earlier and task.streams else None,
-        )
+        before = earlier and earlier.training
+        stream = earlier.training if earlier and task.streams else None
         targets, n_rows, mean_weight = _weigh(task.training.targets, stream)
         prepared = design.prepare(Examples(inputs, targets), params, before and before["prepared"])
         huge_bags = before["huge_bags"] if before else are_huge(inputs, targets.rows)
