@@ -21,7 +21,7 @@ def with_cell(array, value):
         (lambda X, Y: (with_cell(X, np.inf), Y), "infinity"),
         (lambda X, Y: (with_cell(X, 1e300), Y), "too large"),
         (lambda X, Y: (X[1:], Y), "X has 119 and y has 120"),
-        (lambda X, Y: (X, with_cell(Y, 2)), "target_type.*cross_val_predict"),
+        (lambda X, Y: (X, with_cell(Y, 2)), "cross_val_predict.*target_type"),
         (lambda X, Y: (X, with_cell(Y, 0.5)), "row 3, column 1 is 0.5"),
         (lambda X, Y: (X, np.where(Y == 1, 1, -1)), "ambiguous"),
         (lambda X, Y: (X, np.full_like(Y, -1)), "Every cell"),

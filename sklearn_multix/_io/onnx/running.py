@@ -191,16 +191,13 @@ class OnnxModel:
         if self.classes_ is not None or "probabilities" not in self._outputs or k < 1:
             raise ValueError("predict_top_k needs probabilities of labels, and a k of 1 or more.")
         indices, values = [], []
-        # Of two labels that are as likely, the parent comes first.
-        order = np.argsort(self._about["depths"] or np.zeros(self._n_labels), kind="stable")
         for chunk in self._chunks(*self._read(X), None):
-            indices.append(order[best_first(chunk["probabilities"][:, order], k)])
-            values.append(np.take_along_axis(chunk["probabilities"], indices[-1], axis=1))
+            found = chunk["probabilities"]
+            # Of two labels that are as likely, the parent comes first.
+            order = np.argsort(self._about["depths"] or np.zeros(found.shape[1]), kind="stable")
+            indices.append(order[best_first(found[:, order], k)])
+            values.append(np.take_along_axis(found, indices[-1], axis=1))
         return np.vstack(indices), np.vstack(values)
-
-    @property
-    def _n_labels(self) -> int:
-        return self.session.get_outputs()[0].shape[1]
 
     def _read_known(self, known: Any) -> np.ndarray:
         """Return a cell for each label. A data frame may have only some of them, in any order."""
@@ -208,7 +205,7 @@ class OnnxModel:
             raise ValueError(
                 "This file takes no known labels. Export a network or a blend that held rows out."
             )
-        width, names = self._n_labels, self.label_names_
+        width, names = self.session.get_outputs()[0].shape[1], self.label_names_
         cells = read_label_subset(tags_to_matrix(known, range(width) if names is None else names))
         if names is not None and is_frame(known):
             given, cells = cells, np.full((len(cells), width), UNKNOWN)
