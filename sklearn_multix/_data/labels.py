@@ -267,15 +267,15 @@ def _as_numbers(cells: np.ndarray, missing: np.ndarray, first_row: int = 0) -> n
 
 
 def not_a_label(cell: Any, row: int, column: int) -> NotALabelError:
-    recoded = (
-        " If you called scikit-learn's cross_val_predict(method='predict_proba'), it recoded -1, "
-        "0, 1 as 0, 1, 2: use sklearn_multix.model_selection.cross_val_predict instead."
-    )
+    advice = "Correct the cell, round fractions, or give each class a column of its own."
+    if str(cell) in ("2", "2.0"):
+        advice += (
+            " If you called scikit-learn's cross_val_predict(method='predict_proba'), it recoded "
+            "-1, 0, 1 as 0, 1, 2: use sklearn_multix.model_selection.cross_val_predict instead."
+        )
     return NotALabelError(
         f"A label matrix holds 1, 0 and -1 (unknown), but row {row}, column {column} is {cell!r}. "
-        "Correct the cell, round fractions, or give each class a column of its own."
-        + recoded
-        * (str(cell) in ("2", "2.0"))
+        + advice
     )
 
 
