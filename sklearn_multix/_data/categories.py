@@ -100,11 +100,12 @@ def _blocks(X: Any) -> Iterator[np.ndarray]:
 def as_category(cell: Any) -> Any:
     """Return a cell as a string or a number, which a model file can hold; None if it is missing."""
     if type(cell) is str:
-        return cell
+        # Parquet and data frames spell a date with its midnight, and CSV and Excel without.
+        return cell.removesuffix(" 00:00:00")
     if is_missing(cell):
         return None
     cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
-    return cell if type(cell) in (bool, int, float) else str(cell)
+    return cell if type(cell) in (bool, int, float) else as_category(str(cell))
 
 
 def holds_words(column: np.ndarray) -> bool:
@@ -129,7 +130,7 @@ def _commonest(count: Counter) -> list[Any]:
 
 
 def _codes(column: np.ndarray, known: list[Any], header: Any, at: int) -> list[float]:
-    positions = {value: float(position) for position, value in enumerate(known)}
+    positions = {as_category(value): float(position) for position, value in enumerate(known)}
     values = list(map(as_category, column))
     # A 7 for "7", or codes for names, would otherwise pass for a column of unseen categories.
     for value in set(values).difference(positions, [None]) if known else ():

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
-from sklearn_multix import files
+from sklearn_multix import export_onnx, files, load, load_onnx
+from sklearn_multix._data.categories import as_codes
 from sklearn_multix._io.saving import write_model
 from sklearn_multix.baselines import BinaryRelevance
 from tests.cli.files import X, Y, tickets
@@ -124,3 +125,26 @@ def test_the_first_form_of_notes_is_converted_on_load(monkeypatch):
     model = files.FileModel.load("m")
     assert_allclose(predicted(model, "new.svm", proba=True), pipeline.predict_proba([[0, 5, 0]]))
     assert model.schema.like["options"]["blank"] == "unknown"
+
+
+@pytest.mark.filterwarnings("ignore:.*(holds dates|no better than)")
+@pytest.mark.parametrize("n_days", [12, 200])
+def test_a_date_is_one_category_in_any_container(n_days):
+    days = np.random.default_rng(0).integers(n_days, size=200)
+    table = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D"), "y": days % 2})
+    table.to_csv("a.csv", index=False)
+    table.to_parquet("a.parquet")
+    found = []
+    for path in "a.csv", "a.parquet":
+        files.fit_file(path, labels="y", params=LINEAR).save("m.multix")
+        export_onnx(model := load("m.multix"), "m.onnx")
+        for rows in table, pd.read_csv("a.csv"):
+            found += [m.predict_proba(rows) for m in (model, load_onnx("m.onnx"))]
+    assert np.ptp(found, axis=0).max() < 1e-5
+    assert n_days > 12 or (found[0].argmax(axis=1) == table.y).all()
+
+
+def test_a_stored_date_with_its_midnight_still_matches():
+    cells = np.array([["2020-01-02"], ["2020-01-01 00:00:00"]], dtype=object)
+    known = ["2020-01-01 00:00:00", "2020-01-02 00:00:00"]
+    assert as_codes(cells, [(0, known)], None).tolist() == [[1], [0]]

@@ -21,7 +21,7 @@ def hash_cell(cell: Any, salt: str) -> str | None:
     """Hash a cell so that equal values of any type agree. A missing value gives None."""
     if isinstance(cell, np.datetime64 | datetime) and cell == cell:
         cell = cell.astype("datetime64[us]") if isinstance(cell, np.datetime64) else cell
-        return hash_text(str(cell).replace("T", " ").removesuffix(".000000"), salt)
+        cell = str(cell).replace("T", " ").removesuffix(".000000")
     if (value := as_category(cell)) is None:
         return None
     is_whole = not isinstance(value, str) and value % 1 == 0
