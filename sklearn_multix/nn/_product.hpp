@@ -62,35 +62,8 @@ void run_product(const Product& p, int threads) {
     }
 }
 
-constexpr long MIXED_DEPTH = 256, MIXED_RUN = 8;
-
-// out += a b, for at most MIXED_DEPTH entries of one row a. A zero skips its row of b.
-inline void add_mixed_rows(const double* a, long step, const float* b, long depth, long width,
-                           double* out) {
-    double factors[MIXED_DEPTH + MIXED_RUN];
-    const float* lines[MIXED_DEPTH + MIXED_RUN];
-    long count = 0;
-    // Listed without a branch, since half of a layer's units are zero at random.
-    for (long k = 0; k < depth; ++k) {
-        factors[count] = a[k * step];
-        lines[count] = b + k * width;
-        count += factors[count] != 0;
-    }
-    std::fill_n(factors + count, MIXED_RUN, 0.0);
-    std::fill_n(lines + count, MIXED_RUN, b);
-    for (long k = 0; k < count; k += MIXED_RUN) {
-#pragma omp simd
-        for (long j = 0; j < width; ++j) {
-            double sum = out[j];
-#pragma GCC unroll 8
-            for (long i = 0; i < MIXED_RUN; ++i) sum += factors[k + i] * lines[k + i][j];
-            out[j] = sum;
-        }
-    }
-}
-
 // The same product of a few rows in double precision, with contiguous weights and bias in single.
-// Reading the weights is nearly all of its cost, so they stay narrow.
+// Reading the weights is nearly all of its cost, so they stay narrow, and a zero skips its row.
 inline void run_mixed_product(const Product& p) {
     for (long row = 0; row < p.members * p.rows; ++row) {
         const long m = row / p.rows;
@@ -99,8 +72,11 @@ inline void run_mixed_product(const Product& p) {
         const float* bias = static_cast<const float*>(p.bias);
         double* const out = static_cast<double*>(p.out) + row * p.width;
         for (long j = 0; j < p.width; ++j) out[j] = bias ? bias[m * p.width + j] : 0;
-        for (long k = 0; k < p.depth; k += MIXED_DEPTH)
-            add_mixed_rows(a + row % p.rows * p.a.row + k * p.a.column, p.a.column,
-                           b + k * p.width, std::min(MIXED_DEPTH, p.depth - k), p.width, out);
+        for (long k = 0; k < p.depth; ++k, b += p.b.row) {
+            const double factor = a[row % p.rows * p.a.row + k * p.a.column];
+            if (factor == 0) continue;
+#pragma omp simd
+            for (long j = 0; j < p.width; ++j) out[j] += factor * b[j];
+        }
     }
 }
