@@ -1,5 +1,6 @@
 """The sheet of suspect labels that a review writes, and the decisions that a person adds to it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,7 +43,7 @@ def as_sheet(suspects: Table, dataset: Bunch) -> Table:
 def read_decisions(path: str | Path) -> list[Correction]:
     """Return the lines that have a decision."""
     # A review that finds no suspect writes only the header, which is no table to load.
-    if Path(path).expanduser().read_bytes().rstrip().endswith(b"decision,fingerprint"):
+    if re.fullmatch(rb"[^\r\n]*decision,fingerprint\s*", Path(path).expanduser().read_bytes()):
         return []
     table = load(path, [], features=_COLUMNS, text=_COLUMNS, header=1, decimal=".").data
     lines = (Correction(*cells) for cells in table.itertuples(index=False))

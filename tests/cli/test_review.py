@@ -78,6 +78,12 @@ def test_a_sheet_without_suspects_corrects_nothing_and_may_be_replaced(run, tagg
     assert len(pd.read_csv("review.csv")) == len(sheet)
 
 
+def test_decisions_above_an_appended_empty_sheet_are_not_replaced(run, tagger, sheet):
+    sheet.assign(decision="accept").to_csv("review.csv", index=False)
+    sheet[:0].to_csv("review.csv", index=False, mode="a")
+    assert "would be lost" in run(f"review {tagger} train.csv -o review.html", 1)
+
+
 def test_new_rows_are_scored_by_the_model_itself_and_formulas_stay_text(run, tagger):
     tickets()[400:600].assign(text=lambda t: "=1+" + t.text).to_csv("test.csv", index=False)
     assert "as it is" in run(f"review {tagger} test.csv -o r.html")
