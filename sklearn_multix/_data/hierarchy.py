@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .labels import UNKNOWN, LabelFinder
-from .matrices import Array, in_blocks, reduce_runs
+from .matrices import Array, best_first, in_blocks, look_up, reduce_runs
 
 _CELLS_AT_ONCE = 2**22
 
@@ -94,6 +94,14 @@ class Hierarchy(NamedTuple):
         This is the mean of two ways to do so: lowering the children, and raising the parents.
         """
         return (self.min_above(probabilities) + self.max_below(probabilities)) / 2
+
+
+def rank_labels(scores: Array, count: int, depths: Any) -> Array:
+    """Return each row's ``count`` best labels in order. With ``depths``, a parent wins a tie."""
+    if depths is None:
+        return best_first(scores, count)
+    downwards = np.argsort(depths, kind="stable")
+    return look_up(best_first(scores[:, downwards], count), downwards)
 
 
 def _name(label: int, names: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from .._data.hierarchy import Hierarchy
+from .._data.hierarchy import Hierarchy, rank_labels
 from .._data.labels import (
     UNKNOWN,
     Labels,
@@ -22,7 +22,7 @@ from .._data.labels import (
     unknown_cells,
 )
 from .._data.lists import read_lists, tags_to_matrix
-from .._data.matrices import Array, as_dense, best_first, look_up
+from .._data.matrices import Array, as_dense
 from .._data.targets import MULTILABEL, TargetTable
 from .._duck import is_frame
 from .._stored import stored
@@ -201,10 +201,7 @@ class LabelHead(Head):
 
     def ranked(self, scores: Array, count: int) -> Array:
         """Return each row's ``count`` best labels in order. A parent precedes its children."""
-        if self.hierarchy is None:
-            return best_first(scores, count)
-        downwards = np.argsort(self.hierarchy.depths, kind="stable")
-        return look_up(best_first(scores[:, downwards], count), downwards)
+        return rank_labels(scores, count, self.hierarchy and self.hierarchy.depths)
 
     def format_proba(self, probabilities: np.ndarray) -> Any:
         # As in scikit-learn's forests, a list of classes goes with a list of probabilities.

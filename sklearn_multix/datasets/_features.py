@@ -110,9 +110,10 @@ def text_or_category(name: str, cells: np.ndarray, source: Source, *, coded: boo
         is_text = name in source.text
     else:
         counts = np.bincount(codes) * [bool(value) for value in values]
-        is_text = are_phrases({value: n for value, n in zip(values, counts, strict=True) if value})
-        if counts.any() and all(re.fullmatch(_DATE, value) for value in values if value):
-            is_text = False
+        written = {value: n for value, n in zip(values, counts, strict=True) if value}
+        are_dates = counts.any() and all(re.fullmatch(_DATE, value) for value in written)
+        is_text = not are_dates and are_phrases(written)
+        if are_dates:
             warnings.warn(
                 f"The column {name!r} holds dates, which are read as words and so have no "
                 "order. Turn them into numbers, or name the column in categories= or drop=.",

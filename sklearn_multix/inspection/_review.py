@@ -11,9 +11,10 @@ from scipy.special import expit
 from sklearn.utils import check_scalar, indexable
 
 from .._data.labels import UNKNOWN
-from .._sklearn import num_samples, safe_indexing
+from .._sklearn import num_samples
 from ..model_selection._split import make_folds
 from ._completion import cell_doubts
+from ._drawing import one_sample
 from ._explanation import explain
 from ._judging import Judged, judge
 from ._review_page import Review, Table
@@ -161,7 +162,7 @@ def _reasons(judged: Judged, X: Any, row: int, labels: np.ndarray) -> list[list[
     """Explain by the model that made the mistake. Another library's gives no reasons."""
     model = judged.models[judged.model_of_row[row]]
     with suppress(ValueError):
-        (why,) = explain(model, safe_indexing(X, [int(row)]), max_evals=256)
+        (why,) = explain(model, one_sample(X, row), max_evals=256)
         names = why.label_names
         if not judged.are_classes and judged.names[0] not in names:
             return [why.top(names[at], _N_REASONS) for at in labels]
@@ -197,7 +198,7 @@ def _table(rows: list[Any], *names: str) -> Table:
 
 def _text(X: Any, row: int) -> str:
     """Return the start of whatever strings a sample holds."""
-    sample = nw.from_native(safe_indexing(X, [int(row)]), eager_only=True, pass_through=True)
+    sample = nw.from_native(one_sample(X, row), eager_only=True, pass_through=True)
     cells = sample.row(0) if isinstance(sample, nw.DataFrame) else next(iter(sample))
     cells = cells if isinstance(cells, tuple | list) or np.ndim(cells) == 1 else [cells]
     text = " | ".join(cell for cell in cells if isinstance(cell, str) and cell)

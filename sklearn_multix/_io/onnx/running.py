@@ -16,9 +16,10 @@ from scipy import sparse
 from ..._data.bags import is_bag_sequence, offsets_of, stack_bags
 from ..._data.categories import as_codes
 from ..._data.containers import check_not_one_text, check_table, unmasked
+from ..._data.hierarchy import rank_labels
 from ..._data.labels import UNKNOWN, places_among, read_label_subset
 from ..._data.lists import tags_to_matrix
-from ..._data.matrices import as_dense, best_first
+from ..._data.matrices import as_dense
 from ..._duck import has_shape, is_frame
 from ..._optional import require
 from .hashing import recognise_categories
@@ -193,9 +194,7 @@ class OnnxModel:
         indices, values = [], []
         for chunk in self._chunks(*self._read(X), None):
             found = chunk["probabilities"]
-            # Of two labels that are as likely, the parent comes first.
-            order = np.argsort(self._about["depths"] or np.zeros(found.shape[1]), kind="stable")
-            indices.append(order[best_first(found[:, order], k)])
+            indices.append(rank_labels(found, k, self._about["depths"]).copy())
             values.append(np.take_along_axis(found, indices[-1], axis=1))
         return np.vstack(indices), np.vstack(values)
 
